@@ -1,0 +1,66 @@
+"""The errors and warnings of the course. Every message names a cause and a fix."""
+
+from typing import Any
+
+
+class CudaError(Exception):
+    """Base of every launch, memory and kernel error of the emulator and of `cuda_check`."""
+
+    #: What the threads did, where the launch ran far enough to tell.
+    trace: Any = None
+
+
+class LaunchError(CudaError):
+    """The launch was refused: its shape or its arguments are wrong."""
+
+
+class TransferError(CudaError, ValueError):
+    """An array can't be made or copied as asked. Numba raises a ValueError for these."""
+
+
+class OutOfMemoryError(CudaError):
+    """The device has too little free memory for an allocation."""
+
+
+class IllegalAddressError(CudaError):
+    """A kernel touched memory far from any allocation, which poisons a GPU's context."""
+
+
+class CompileError(CudaError):
+    """The GPU's compiler refuses this kernel."""
+
+
+class UnsupportedError(CudaError):
+    """A GPU may run this, but the emulator can't, and won't guess."""
+
+
+class StepBudgetError(CudaError):
+    """A kernel went round its loops more often than the caller allowed."""
+
+
+class KernelBugError(CudaError):
+    """Base of the bugs that a GPU lets pass in silence."""
+
+
+class OutOfBoundsError(KernelBugError):
+    """An index lies outside its array."""
+
+
+class UninitializedError(KernelBugError):
+    """A thread read memory that nothing wrote, or a variable that it never assigned."""
+
+
+class RaceError(KernelBugError):
+    """Two threads touched one element in no promised order, and one of them wrote it."""
+
+
+class BarrierError(KernelBugError):
+    """Threads that have to meet at a barrier or a warp operation did not."""
+
+
+class SignatureError(KernelBugError):
+    """An array's type contradicts the kernel's explicit signature."""
+
+
+class KernelWarning(UserWarning):
+    """The kernel gave the GPU's answer, but what it did is probably a mistake."""
