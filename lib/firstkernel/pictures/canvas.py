@@ -1,0 +1,169 @@
+"""Boxes, arrows and labels in screen pixels, with y running down the page."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Literal
+
+from firstkernel.pictures import style
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MARGIN = 20
+Point = tuple[float, float]
+
+
+class Canvas:
+    """A page for a diagram. What is drawn later lies on top, and text lies on top of it all."""
+
+    def __init__(self, height: float = 400) -> None:
+        self.height = height
+        self._figure = style.figure(height)
+        self._artists: list[Any] = []
+
+    def box(
+        self,
+        x: float,
+        y: float,
+        width: float,
+        height: float,
+        fill: str = "none",
+        edge: str = "none",
+        *,
+        radius: float = 0,
+        weight: float = 1,
+        hatch: str | None = None,
+        dashed: bool = False,
+    ) -> None:
+        """Draw a box from its top left corner. A hatch has the color of the edge."""
+        from matplotlib.patches import FancyBboxPatch
+
+        radius = min(radius, width / 2, height / 2)
+        shape = f"round,pad=0,rounding_size={radius}" if radius > 0 else "square,pad=0"
+        box = FancyBboxPatch((x, y), width, height, shape, fc=fill, ec=edge, lw=weight, hatch=hatch)
+        box.set_linestyle((0, (3, 2)) if dashed and weight else "-")
+        self._artists.append(box)
+
+    def polygon(self, corners: Sequence[Point], fill: str, opacity: float = 1) -> None:
+        from matplotlib.patches import Polygon
+
+        self._artists.append(Polygon(corners, fc=fill, ec="none", alpha=opacity))
+
+    def dot(self, x: float, y: float, radius: float, fill: str, edge: str = "none") -> None:
+        from matplotlib.patches import Circle
+
+        self._artists.append(Circle((x, y), radius, fc=fill, ec=edge, lw=1.2))
+
+    def line(
+        self,
+        points: Sequence[Point],
+        color: str = style.MUTED,
+        weight: float = 1,
+        *,
+        dashed: bool = False,
+    ) -> None:
+        from matplotlib.lines import Line2D
+
+        xs, ys = zip(*points, strict=True)
+        dashes = (0, (3, 2)) if dashed else "-"
+        self._artists.append(Line2D(xs, ys, color=color, lw=weight, ls=dashes))
+
+    def arrow(
+        self, start: Point, end: Point, color: str = style.MUTED, weight: float = 1.5
+    ) -> None:
+        length = math.dist(start, end) or 1
+        head = 3.5 + 2.2 * weight
+        dx, dy = ((tip - tail) / length * head for tail, tip in zip(start, end, strict=True))
+        x, y = end[0] - dx, end[1] - dy
+        self.line([start, (x, y)], color, weight)
+        self.polygon([end, (x - dy / 2, y + dx / 2), (x + dy / 2, y - dx / 2)], color)
+
+    def text(
+        self,
+        x: float,
+        y: float,
+        words: str,
+        size: float = 13,
+        color: str = style.INK,
+        *,
+        align: Literal["left", "center", "right"] = "center",
+        bold: bool = False,
+        code: bool = False,
+        room: float | None = None,
+    ) -> None:
+        """Write words centered on y. To fit into `room` they shrink a little, then are cut."""
+        from matplotlib.text import Text
+
+        if room is not None:
+            while size > 10 and text_width(words, size, bold, code) > room:
+                size -= 1
+            while len(words) > 2 and text_width(words, size, bold, code) > room:
+                words = words[:-2] + "…"
+        # Placing by the baseline keeps neighbors level, whatever their letters.
+        baseline = y + size * (0.36 + 0.6 * words.count("\n"))
+        font = _font(size, bold, code)
+        self._artists.append(
+            Text(x, baseline, words, color=color, ha=align, fontproperties=font, parse_math=False)
+        )
+
+    def pixels(self, x: float, y: float, width: float, height: float, colors: Any) -> None:
+        """Stretch an array of (rows, columns, RGB or RGBA) over a box."""
+        from matplotlib.image import BboxImage
+        from matplotlib.transforms import Bbox
+
+        image = BboxImage(Bbox.from_bounds(x, y, width, height), interpolation="nearest")
+        image.set_data(colors)
+        self._artists.append(image)
+
+    def title(self, heading: str, detail: str = "") -> None:
+        """Write the heading, and a quieter line under it. Drawing can start at y = 40 or 62."""
+        room = style.WIDTH - 2 * MARGIN
+        self.text(MARGIN, 22, heading, 16, align="left", bold=True, room=room)
+        if detail:
+            self.text(MARGIN, 44, detail, 13, style.MUTED, align="left", room=room)
+
+    def legend(self, y: float, entries: Sequence[tuple[str, dict[str, Any]]]) -> None:
+        """Write a row of labels, each after a swatch made from the arguments of `box`."""
+        x: float = MARGIN
+        for label, look in entries:
+            self.box(x, y - 7, 18, 14, **look)
+            self.text(x + 24, y, label, 12, style.MUTED, align="left")
+            x += 44 + text_width(label, 12)
+
+    def finish(self, height: float | None = None) -> "Figure":
+        """Return the figure, cut to `height` if that is only known by now."""
+        from matplotlib.image import BboxImage
+        from matplotlib.text import Text
+        from matplotlib.transforms import Affine2D, TransformedBbox
+
+        height = math.ceil(height or self.height)
+        figure = self._figure
+        figure.set_figheight(height / style.PIXELS_PER_INCH)
+        to_page = Affine2D().scale(1 / style.WIDTH, -1 / height).translate(0, 1)
+        transform = to_page + figure.transFigure
+        for artist in self._artists:
+            if isinstance(artist, BboxImage):
+                artist.bbox = TransformedBbox(artist.bbox, transform)
+            else:
+                artist.set_transform(transform)
+            artist.set_zorder(2 if isinstance(artist, Text) else 1)
+            figure.add_artist(artist)
+        return figure
+
+
+@lru_cache(maxsize=4096)
+def text_width(words: str, size: float, bold: bool = False, code: bool = False) -> float:
+    """The width of the widest line, in pixels."""
+    from matplotlib.textpath import text_to_path
+
+    font = _font(size, bold, code)
+    measure = text_to_path.get_text_width_height_descent
+    return max(float(measure(line, font, ismath=False)[0]) for line in words.split("\n"))
+
+
+def _font(size: float, bold: bool, code: bool) -> Any:
+    from matplotlib.font_manager import FontProperties
+
+    family = style.CODE_FONT if code else style.FONT
+    return FontProperties(family=[family], size=size, weight="bold" if bold else "normal")

@@ -1,0 +1,69 @@
+"""A PNG with a description, which shows itself in a notebook."""
+
+import base64
+import io
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from firstkernel.pictures import style
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+#: Image pixels to a screen pixel, to stay sharp on a dense screen and on a projector.
+SHARPNESS = 2
+
+
+class Picture:
+    """A picture, drawn when first needed. Its description is its text form and its alt text."""
+
+    def __init__(self, description: str, draw: Callable[[], "Figure"]) -> None:
+        self.description = description
+        self._draw = draw
+
+    @cached_property
+    def png(self) -> bytes:
+        import matplotlib.style
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+        from PIL import Image
+
+        # The reader's own matplotlib settings, such as a dark style, must not leak in.
+        with matplotlib.style.context("default"):
+            figure = self._draw()
+            figure.set_dpi(style.PIXELS_PER_INCH * SHARPNESS)
+            pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+        image = Image.frombytes("RGBA", size, pixels).convert("RGB")
+        file = io.BytesIO()
+        # A palette makes the file a third of the size, and notebooks store every picture.
+        image.quantize(256, Image.Quantize.FASTOCTREE).save(file, "PNG")
+        return file.getvalue()
+
+    def save(self, path: str | Path) -> None:
+        """Write the picture to a PNG file."""
+        if Path(path).suffix.lower() != ".png":
+            raise ValueError(f"a picture is saved as a PNG, so {str(path)!r} must end in .png.")
+        Path(path).write_bytes(self.png)
+
+    def show(self) -> None:
+        """Show the picture from the middle of a cell. Outside a notebook, print its description."""
+        if in_notebook():
+            sys.modules["IPython.display"].display(self)
+        else:
+            print(self.description)
+
+    def __repr__(self) -> str:
+        return self.description
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
+        width = int.from_bytes(self.png[16:20], "big") // SHARPNESS
+        data = {"image/png": base64.b64encode(self.png).decode(), "text/plain": self.description}
+        return data, {"image/png": {"width": width, "alt": self.description}}
+
+
+def in_notebook() -> bool:
+    """Is this code run by a Jupyter kernel, which can show a picture?"""
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
