@@ -1,0 +1,34 @@
+"""Where the notebooks are, and the environment in which they are recorded and checked."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+NOTEBOOKS = ROOT / "notebooks"
+
+#: Generous, since CI runners are slow and shared: it is there to end a cell that hangs.
+CELL_TIMEOUT_SECONDS = 300
+
+
+def all_notebooks() -> list[Path]:
+    return sorted(NOTEBOOKS.glob("*.ipynb")) + sorted(NOTEBOOKS.glob("solutions/*.ipynb"))
+
+
+def course_name(path: Path) -> Path:
+    """A notebook's path below notebooks/, or its bare name if it lies elsewhere."""
+    return path.relative_to(NOTEBOOKS) if path.is_relative_to(NOTEBOOKS) else Path(path.name)
+
+
+def find_notebooks(name: str) -> list[Path]:
+    """The notebooks meant by a path, a chapter's number or name, `solutions/3` or `solutions`."""
+    if Path(name).is_file() and name.endswith(".ipynb"):
+        return [Path(name).resolve()]
+    folder, slash, last = name.replace("\\", "/").removeprefix("notebooks/").rpartition("/")
+    prefix = folder + slash + (last.zfill(2) if last.isdigit() else last)
+    return [path for path in all_notebooks() if course_name(path).as_posix().startswith(prefix)]
+
+
+def kernel_environment(scratch: Path) -> dict[str, str]:
+    """Variables that make Jupyter's kernel use this checkout and none of the user's settings."""
+    search_path = [str(ROOT / "lib"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {"PYTHONPATH": os.pathsep.join(search_path), "IPYTHONDIR": str(scratch / "ipython")}

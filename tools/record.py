@@ -1,0 +1,146 @@
+"""Runs notebooks and saves their outputs, on the GPU if there is one."""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import nbformat
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from nbformat import NotebookNode
+
+from tools import course
+from tools.outputs import clean_outputs, clean_text
+
+Machine = dict[str, str | None]
+
+#: These chapters show times, which a neighbor on the same card would spoil.
+TIMING_CHAPTERS = ("04_", "06_")
+
+
+def describe_machine() -> Machine:
+    """What the notebooks will run on. Called in a child, which takes its hold on the GPU along."""
+    sys.path.insert(0, str(course.ROOT / "lib"))
+    from firstkernel import device_info
+
+    info = device_info()
+    return {
+        "backend": info.backend,
+        "card": info.name if info.backend == "gpu" else None,
+        "matplotlib": version("matplotlib"),
+    }
+
+
+def gpu_environment(out: Path | None) -> dict[str, str]:
+    """On a GPU, also renew the results that readers without one are shown."""
+    results = out.resolve() / "recordings" if out else course.ROOT / "lib/firstkernel/recordings"
+    # "gpu" makes it an error, not a mislabeled recording, if one kernel can't get the card.
+    return {"FIRSTKERNEL_RECORD_RESULTS": str(results), **os.environ, "FIRSTKERNEL_BACKEND": "gpu"}
+
+
+def execute(notebook: NotebookNode, folder: Path, environment: dict[str, str]) -> None:
+    # With no folders to search, "python3" is this interpreter whatever the user has installed.
+    specs = KernelSpecManager(kernel_dirs=[])
+    client = NotebookClient(
+        notebook,
+        AsyncKernelManager(kernel_name="python3", kernel_spec_manager=specs),
+        timeout=course.CELL_TIMEOUT_SECONDS,
+        record_timing=False,
+        store_widget_state=False,
+        extra_arguments=["--IPKernelApp.log_level=ERROR"],
+    )
+    client.comm_open_handlers.clear()  # an Output widget would swallow outputs that nbval sees
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        environment = environment | course.kernel_environment(Path(scratch))
+        client.execute(cwd=str(folder), env=environment, cleanup_kc=True)
+
+
+def tidy(notebook: NotebookNode) -> None:
+    notebook.metadata.pop("widgets", None)
+    notebook.metadata["language_info"] = {"name": "python", "pygments_lexer": "ipython3"}
+    for cell in notebook.cells:
+        cell.metadata.pop("execution", None)
+        if cell.cell_type == "code":
+            cell.outputs = clean_outputs(cell.outputs)
+
+
+def record(path: Path, out: Path | None, machine: Machine) -> tuple[bool, str]:
+    """Record one notebook. Returns whether that worked, and a line to report."""
+    name = course.course_name(path)
+    target = out / name if out else path
+    started = time.monotonic()
+    before = path.read_bytes()
+    try:
+        notebook = nbformat.reads(before.decode("utf-8-sig"), as_version=4)
+    except (ValueError, nbformat.ValidationError) as error:
+        return False, f"FAILED {name}: it is not a valid notebook ({error})"
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs, cell.execution_count = [], None
+    notebook.metadata.setdefault("firstkernel", {})["recorded"] = machine
+    environment = gpu_environment(out) if machine["backend"] == "gpu" else dict(os.environ)
+    try:
+        execute(notebook, path.parent, environment)
+    except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
+        if out:
+            _save(notebook, target.with_suffix(".failed.ipynb"))
+        return False, f"FAILED {name}, which is left as it was:\n{clean_text(str(error))}"
+    if not out and path.read_bytes() != before:
+        return False, f"FAILED {name}: it was edited while it ran, so record it again"
+    _save(notebook, target)
+    card = machine["card"] or "the emulator"
+    return True, f"recorded {name} on {card} in {time.monotonic() - started:.0f} s"
+
+
+def _save(notebook: NotebookNode, target: Path) -> None:
+    tidy(notebook)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
+
+
+def batches(paths: list[Path]) -> list[list[Path]]:
+    """Groups of notebooks that may run at the same time."""
+    together = [path for path in paths if not path.name.startswith(TIMING_CHAPTERS)]
+    return [together] + [[path] for path in paths if path not in together]
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python run.py record", description=__doc__)
+    parser.add_argument(
+        "names",
+        nargs="*",
+        metavar="NOTEBOOK",
+        help="a path, a chapter's number, solutions/NUMBER or solutions (default: all)",
+    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write there, not in place")
+    args = parser.parse_args(argv)
+
+    paths = [] if args.names else course.all_notebooks()
+    for name in args.names:
+        found = course.find_notebooks(name)
+        if not found:
+            known = ", ".join(course.course_name(p).as_posix() for p in course.all_notebooks())
+            parser.error(f"no notebook matches {name!r}. Choose from: {known}")
+        paths += [path for path in found if path not in paths]
+
+    with ProcessPoolExecutor(1) as child:
+        machine = child.submit(describe_machine).result()
+    failures = 0
+    with ProcessPoolExecutor(min(os.cpu_count() or 1, len(paths), 8) or 1) as pool:
+        for batch in batches(paths):
+            for worked, report in pool.map(partial(record, out=args.out, machine=machine), batch):
+                print(report, flush=True)
+                failures += not worked
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

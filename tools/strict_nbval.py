@@ -1,0 +1,138 @@
+"""A pytest plugin that makes nbval strict. docs/development.md lists the rules."""
+
+import os
+import tempfile
+from collections.abc import Generator, Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pytest
+from nbformat import NotebookNode
+from nbval.plugin import IPyNbCell, IPyNbFile, coalesce_streams, get_sanitize_patterns
+
+from tools import compare_pictures, course
+from tools.outputs import clean_outputs
+
+SANITIZE = course.ROOT / "tests" / "notebooks" / "sanitize"
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    config.add_cleanup(scratch.cleanup)
+    os.environ.update(course.kernel_environment(Path(scratch.name)))
+    config.option.nbval_cell_timeout = course.CELL_TIMEOUT_SECONDS
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[None, Any, Any]:
+    collectors = yield
+    return [
+        StrictNotebook.from_parent(parent, path=file_path) if isinstance(one, IPyNbFile) else one
+        for one in collectors
+    ]
+
+
+class StrictNotebook(IPyNbFile):
+    running: "StrictCell"
+
+    def collect(self) -> Iterator[pytest.Item]:
+        for item in super().collect():
+            if item.cell.source.strip():
+                yield StrictCell.from_parent(
+                    self,
+                    name=item.name,
+                    cell_num=item.cell_num,
+                    cell=item.cell,
+                    options=item.options,
+                )
+
+    def get_sanitize_files(self) -> list[Path]:
+        own = SANITIZE / course.course_name(self.path).with_suffix(".cfg")
+        return [path for path in (SANITIZE / "common.cfg", own) if path.exists()]
+
+    def setup_sanitize_files(self) -> None:
+        for path in self.get_sanitize_files():  # nbval would read them in the locale's encoding
+            self.sanitize_patterns.update(get_sanitize_patterns(path.read_text(encoding="utf-8")))
+
+    def setup(self) -> None:
+        super().setup()
+        self.kernel.execute_cell_input = self._execute_with_history
+
+    def _execute_with_history(self, source: str, allow_stdin: bool) -> str:
+        """IPython looks for a trailing `;` in its history, which nbval turns off."""
+        return self.kernel.kc.execute(source, allow_stdin=allow_stdin, stop_on_error=False)
+
+    def get_kernel_message(self, timeout: float | None = None, stream: str = "iopub") -> Any:
+        """Apply the messages that change earlier outputs, as a recording does and nbval doesn't."""
+        while True:
+            message = super().get_kernel_message(timeout, stream)
+            if not self.running.revise_outputs(message["msg_type"], message["content"]):
+                return message
+
+
+class StrictCell(IPyNbCell):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.tags = self.cell.metadata.get("tags", [])
+        self.output_timeout = 60
+        self.displays: dict[str, int] = {}
+
+    def revise_outputs(self, kind: str, content: dict[str, Any]) -> bool:
+        """Return whether the message was one that only revises outputs."""
+        display = (content.get("transient") or {}).get("display_id")
+        if kind == "display_data" and display:
+            self.displays[display] = len(self.test_outputs)
+        elif kind == "update_display_data" and display in self.displays:
+            self.test_outputs[self.displays[display]]["data"] = content["data"]
+        elif kind == "clear_output":
+            self.test_outputs.clear()
+            self.displays.clear()
+        return kind in ("update_display_data", "clear_output")
+
+    def runtest(self) -> None:
+        opted_out = self.options["skip"] or not self.options["check"]
+        self.options.update(skip=False, check=False)  # run it all the same, for the cells after it
+        self.parent.running = self
+        super().runtest()
+        if opted_out:
+            self.raise_cell_error("Every cell is checked: sanitize what must differ instead")
+        if self.cell.execution_count != self._position():
+            self.raise_cell_error(
+                "The cell was not recorded in one run from the top: run `python run.py record`"
+            )
+        raised = any(output.output_type == "error" for output in self.test_outputs)
+        if self.options["check_exception"] and not raised:
+            self.raise_cell_error("The cell is tagged raises-exception, but raised nothing")
+
+        recorded, live = clean_outputs(self.cell.outputs), clean_outputs(self.test_outputs)
+        pictures = compare_pictures.take_pictures(recorded), compare_pictures.take_pictures(live)
+        if not self.compare_outputs(self._comparable(live), self._comparable(recorded)):
+            self.raise_cell_error("Cell outputs differ", "\n".join(self.comparison_traceback))
+        self._compare_pictures(*pictures)
+
+    def _position(self) -> int:
+        cells = [cell for cell in self.parent.nb.cells if cell.cell_type == "code"]
+        return sum(bool(cell.source.strip()) for cell in cells[: self.cell_num + 1])
+
+    def _comparable(self, outputs: list[NotebookNode]) -> list[NotebookNode]:
+        outputs = coalesce_streams(outputs)
+        for output in outputs:
+            if output.output_type == "stream" and "any-order" in self.tags:
+                output.text = "\n".join(sorted(self.sanitize(output.text).split("\n")))
+            if output.output_type == "error" and "details-vary" in self.tags:
+                output.evalue = output.evalue.partition("\n")[0]
+        return outputs
+
+    def _compare_pictures(self, recorded: list[Any], live: list[Any]) -> None:
+        if len(recorded) != len(live):
+            self.raise_cell_error(f"It drew {len(live)} pictures; {len(recorded)} were recorded")
+        machine = self.parent.nb.metadata.get("firstkernel", {}).get("recorded", {})
+        same_renderer = machine.get("matplotlib") == version("matplotlib")
+        for number, (before, after) in enumerate(zip(recorded, live, strict=True), start=1):
+            if compare_pictures.is_blank(after):
+                self.raise_cell_error(f"Picture {number} is blank")
+            if "picture-varies" not in self.tags:
+                change = compare_pictures.difference(before, after, same_renderer=same_renderer)
+                if change:
+                    self.raise_cell_error(f"Picture {number} differs: {change}")
