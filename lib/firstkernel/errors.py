@@ -64,3 +64,24 @@ class SignatureError(KernelBugError):
 
 class KernelWarning(UserWarning):
     """The kernel gave the GPU's answer, but what it did is probably a mistake."""
+
+
+#: The first line of every IllegalAddressError.
+ILLEGAL_ADDRESS = "a kernel touched an illegal address, outside the memory that it was given."
+
+
+def out_of_memory(nbytes: int, free: int) -> OutOfMemoryError:
+    """Return the error for a refused allocation. Its first line is the same on any back end."""
+    return OutOfMemoryError(
+        f"the device has no room for {nbytes:,} bytes ({format_bytes(nbytes)}).\n"
+        f"Free now: {format_bytes(free)}.\n"
+        "Fix: ask for less, work in pieces, or `del` the device arrays that you no longer need."
+    )
+
+
+def format_bytes(nbytes: float) -> str:
+    """Return a size such as "3.8 MiB"."""
+    for power, unit in ((50, "PiB"), (40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if nbytes >= 2**power:
+            return f"{nbytes / 2**power:,.1f} {unit}"
+    return f"{nbytes:.0f} bytes"

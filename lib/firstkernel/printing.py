@@ -1,0 +1,71 @@
+"""Brings a kernel's `print` into the notebook's cell.
+
+A GPU's driver writes to the process's file descriptor 1, behind the back of Python's
+`sys.stdout`. So we point that descriptor at a temporary file, and print the file afterwards.
+"""
+
+import ctypes
+import io
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+
+from firstkernel import backend
+
+
+@contextmanager
+def device_output() -> Iterator[None]:
+    """Wait for the kernels launched inside the block, and show what they printed."""
+    if not backend.on_gpu():
+        yield  # The emulator prints to sys.stdout as each launch ends.
+        return
+    cuda = backend.current().cuda
+    with _collect_stdout():
+        try:
+            yield
+        except BaseException:
+            _wait_despite_errors()
+            raise
+        cuda.synchronize()
+
+
+def _wait_despite_errors() -> None:
+    """Let earlier kernels print, without hiding the error that is on its way out."""
+    with suppress(Exception):
+        backend.current().cuda.synchronize()
+
+
+@contextmanager
+def _collect_stdout() -> Iterator[None]:
+    """Gather what Python and C write to standard output, and print it at the end, in order."""
+    sys.stdout.flush()
+    _flush_c_streams()
+    with tempfile.TemporaryFile(buffering=0) as file:
+        original = os.dup(1)
+        os.dup2(file.fileno(), 1)
+        python_side = _InOrder(file, encoding="utf-8", errors="replace", write_through=True)
+        try:
+            with redirect_stdout(python_side):
+                yield
+        finally:
+            _flush_c_streams()
+            os.dup2(original, 1)
+            os.close(original)
+            file.seek(0)
+            text = file.read().decode("utf-8", errors="replace")
+            print(text.replace("\r\n", "\n"), end="", flush=True)
+
+
+class _InOrder(io.TextIOWrapper):
+    """Keeps the host's prints behind what the driver has already printed."""
+
+    def write(self, text: str) -> int:
+        _flush_c_streams()
+        return super().write(text)
+
+
+def _flush_c_streams() -> None:
+    c_library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+    c_library.fflush(None)
