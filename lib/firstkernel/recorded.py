@@ -35,10 +35,10 @@ def runs_here(name: str, needs: str | Sequence[str], files: str | Sequence[str] 
     code = fingerprint(_cells, map(course_file, _as_list(files))) if _cells else None
     missing = [NEED_NAMES.get(need, need) for need in _as_list(needs) if not _available(need)]
     folder = os.environ.get(RECORD_VARIABLE)
-    if folder and (missing or not backend.on_gpu()):
+    if folder and not backend.on_gpu():
         raise CudaError(
-            f"{name} can't be recorded without {_listed(missing or ['a GPU'])}.\n"
-            f"Fix: record on a machine that has all it needs, or unset {RECORD_VARIABLE}."
+            f"{name} can't be recorded without a GPU.\n"
+            f"Fix: record on a machine that has one, or unset {RECORD_VARIABLE}."
         )
     if missing:
         print(f"[Not run here: it needs {_listed(missing)}. {_recorded(name, code)}", end="")

@@ -1,5 +1,37 @@
 """The course's pictures. Each is a PNG with a description in words."""
 
+from firstkernel.pictures.arrays import draw_arrays
+from firstkernel.pictures.block_programs import draw_layout, draw_program
+from firstkernel.pictures.compilers import draw_compilers, draw_nvcc
+from firstkernel.pictures.grid import draw_grid
+from firstkernel.pictures.hardware import draw_cpu_and_gpu, draw_memories, draw_multiprocessors
+from firstkernel.pictures.images import draw_images
+from firstkernel.pictures.lost_update import draw_lost_update
+from firstkernel.pictures.mask import draw_mask
 from firstkernel.pictures.picture import Picture
+from firstkernel.pictures.program import draw_queue, draw_steps
+from firstkernel.pictures.sliders import explore_launch
+from firstkernel.pictures.timing_plots import plot_bars, plot_curves
+from firstkernel.pictures.trace import draw_trace
 
-__all__ = ["Picture"]
+__all__ = [
+    "Picture",
+    "draw_arrays",
+    "draw_compilers",
+    "draw_cpu_and_gpu",
+    "draw_grid",
+    "draw_images",
+    "draw_layout",
+    "draw_lost_update",
+    "draw_mask",
+    "draw_memories",
+    "draw_multiprocessors",
+    "draw_nvcc",
+    "draw_program",
+    "draw_queue",
+    "draw_steps",
+    "draw_trace",
+    "explore_launch",
+    "plot_bars",
+    "plot_curves",
+]
