@@ -1,0 +1,120 @@
+"""Reads and writes a file of measurements: JSON with a format version. See docs/performance.md."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from firstkernel.measurements.figures import Measurement
+
+FORMAT = "firstkernel-measurements"
+VERSION = 1
+SHIPPED = Path(__file__).with_name("recorded.json")
+
+
+class MeasurementError(ValueError):
+    """Measurements can't be taken, found, read or saved as asked."""
+
+
+class Recording(Mapping[str, Measurement]):
+    """Maps the name of each timing function to its figures. `machine` says what ran them."""
+
+    def __init__(self, machine: Mapping[str, Any], measurements: Mapping[str, Measurement]) -> None:
+        self.machine = MappingProxyType(dict(machine))
+        self._measurements = dict(measurements)
+
+    def __getitem__(self, name: str) -> Measurement:
+        if name not in self._measurements:
+            raise KeyError(f"nothing is recorded as {name!r}. The recording has {list(self)}.")
+        return self._measurements[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._measurements)
+
+    def __len__(self) -> int:
+        return len(self._measurements)
+
+    def __repr__(self) -> str:
+        facts = "".join(f"\n  {key}: {value}" for key, value in self.machine.items())
+        return f"A recording of {', '.join(self)}, made with{facts}"
+
+
+def load(path: str | Path | None = None) -> Recording:
+    """Read a file that `save` wrote or, with no path, the recording that comes with the course."""
+    path = SHIPPED if path is None else Path(path)
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise MeasurementError(
+            f"can't read {path}: {error.strerror}.\nFix: give the path of a file that save() wrote."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise _damaged(path, f"it is not JSON ({error})") from None
+    if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+        raise _damaged(path, f'it lacks "format": "{FORMAT}"')
+    version = stored.get("version")
+    if type(version) is not int or version < 1:
+        raise _damaged(path, f"its version is {version!r}")
+    if version > VERSION:
+        raise MeasurementError(
+            f"{path} has format version {version}, and this release reads up to {VERSION}.\n"
+            "Fix: upgrade firstkernel."
+        )
+    machine, entries = stored.get("machine"), stored.get("measurements")
+    if not isinstance(machine, dict) or not isinstance(machine.get("card"), str):
+        raise _damaged(path, "it does not name its card")
+    if not isinstance(entries, dict):
+        raise _damaged(path, 'it has no "measurements"')
+    measurements = {}
+    for name, entry in entries.items():
+        try:
+            measurements[name] = _from_json(name, entry, machine["card"])
+        except (ValueError, OverflowError) as error:
+            raise _damaged(path, f"in {name!r}, {str(error).rstrip('.')}") from None
+    return Recording(machine, measurements)
+
+
+def write(path: Path, recording: Recording) -> None:
+    """Write the whole file or nothing, so that an interruption can't damage an older one."""
+    stored = {
+        "format": FORMAT,
+        "version": VERSION,
+        "machine": dict(recording.machine),
+        "measurements": {
+            name: {"unit": figures.unit, "values": _rounded(figures)}
+            for name, figures in recording.items()
+        },
+    }
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(json.dumps(stored, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        raise MeasurementError(
+            f"can't write {path}: {error.strerror}.\nFix: choose a folder that you can write to."
+        ) from None
+
+
+def _from_json(name: str, entry: object, card: str) -> Measurement:
+    if not isinstance(entry, dict) or not isinstance(entry.get("values"), dict):
+        raise ValueError('there are no "values"')
+    values = {
+        label: {int(x): y for x, y in value.items()} if isinstance(value, dict) else value
+        for label, value in entry["values"].items()
+    }
+    return Measurement(name, values, entry.get("unit", ""), card, live=False)
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _rounded(inner) for key, inner in value.items()}
+    return float(f"{value:.6g}")
+
+
+def _damaged(path: Path, why: str) -> MeasurementError:
+    return MeasurementError(
+        f"{path} is not a file of measurements: {why}.\n"
+        "Fix: use a file that save() or `firstkernel measure` wrote, unedited."
+    )

@@ -1,0 +1,100 @@
+"""Runs a chapter's timing function on the GPU, or looks up what it gave on a real card."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from firstkernel import backend
+from firstkernel.measurements import figures, files, machine
+from firstkernel.measurements.figures import Measurement
+from firstkernel.measurements.files import MeasurementError, Recording
+
+#: Names a file to which every live measurement is saved. `firstkernel measure` sets it.
+RECORD_VARIABLE = "FIRSTKERNEL_RECORD"
+
+_taken: dict[str, Measurement] = {}
+
+
+def measure(function: Callable[[], Mapping[str, Any]], *, unit: str = "s") -> Measurement:
+    """Call `function`, then print and return its figures: {label: number} or {label: {x: number}}.
+
+    The emulator's times say nothing of a GPU's. So without one the function is not called, and
+    the figures are those that the function of the same name gave on a real card.
+    """
+    if not callable(function) or not hasattr(function, "__name__"):
+        raise TypeError(
+            f"measure needs a function, and got {type(function).__name__}.\n"
+            "Fix: don't call it yourself. Write measure(time_it), not measure(time_it())."
+        )
+    figures.check_unit(unit)
+    name = function.__name__
+    if backend.on_gpu():
+        result = _taken[name] = _run(function, unit, machine.card())
+        heading = figures.origin(result)
+        if path := os.environ.get(RECORD_VARIABLE):
+            save(path)
+    elif os.environ.get(RECORD_VARIABLE):
+        result = _run(function, unit, "the emulator (a dry run, not a GPU's figures)")
+        heading = figures.origin(result)
+    else:
+        result = _recorded(name, unit)
+        heading = f"No GPU here, so {name}() did not run. {figures.origin(result)}"
+    if figures.has_series(result):
+        print(f"{heading}:\n  series " + ", ".join(map(repr, result)))
+    else:
+        print(f"{heading}:\n{figures.table(result)}")
+    return result
+
+
+def save(path: str | Path) -> None:
+    """Save everything that `measure` has measured live since Python started.
+
+    A file of the same card is added to, and newer figures replace older ones of the same name.
+    Any other file is left alone.
+    """
+    path = Path(path)
+    if not _taken:
+        raise MeasurementError(
+            "there is nothing to save: nothing has been measured on a GPU.\n"
+            "Fix: run the cells that call measure() first, on a machine that has one."
+        )
+    earlier: Mapping[str, Measurement] = {}
+    if path.exists():
+        earlier = _load_same_card(path)
+    files.write(path, Recording(machine.describe(), {**earlier, **_taken}))
+
+
+def _load_same_card(path: Path) -> Recording:
+    try:
+        recording = files.load(path)
+    except MeasurementError:
+        holds = "something other than measurements that this release can read"
+    else:
+        if recording.machine["card"] == machine.card():
+            return recording
+        holds = f"the measurements of another card, {recording.machine['card']}"
+    raise MeasurementError(f"{path} already holds {holds}.\nFix: save under another name.")
+
+
+def _run(function: Callable[[], object], unit: str, card: str) -> Measurement:
+    values = function()
+    try:
+        return Measurement(function.__name__, values, unit, card, live=True)
+    except ValueError as error:
+        raise MeasurementError(f"can't use what {function.__name__}() returned: {error}") from None
+
+
+def _recorded(name: str, unit: str) -> Measurement:
+    recording = files.load()
+    if name not in recording:
+        raise MeasurementError(
+            f"there is no GPU here to run {name}(), and no recording of it.\n"
+            f"Fix: run it on a GPU, or explore what is recorded: {', '.join(recording)}."
+        )
+    if recording[name].unit != unit:
+        raise MeasurementError(
+            f"{name}() was recorded in {recording[name].unit}, not in {unit}.\n"
+            f"Fix: write measure({name}, unit={recording[name].unit!r})."
+        )
+    return recording[name]

@@ -1,0 +1,164 @@
+"""Plots of measurements: a panel for each card, each saying whether it is live or recorded."""
+
+from typing import TYPE_CHECKING
+
+from firstkernel.measurements import Measurement, load
+from firstkernel.measurements.figures import format_value, has_series, origin
+from firstkernel.pictures import style
+from firstkernel.pictures.picture import Picture
+from firstkernel.timing import format_seconds
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
+
+MOST_PANELS = 3
+#: Figures that span more than this factor get a logarithmic axis.
+LINEAR_SPAN = 400
+
+
+def plot_bars(measurement: Measurement, *others: Measurement, title: str = "") -> Picture:
+    """Draw a bar for each figure, with a panel for each of `others` or else the recorded card."""
+    panels = _panels(measurement, others, series=False)
+    title = title or ("Time" if measurement.unit == "s" else "Speed")
+
+    def draw() -> "Figure":
+        labels = list(dict.fromkeys(label for panel in panels for label in panel))
+        values = [value for panel in panels for value in panel.values()]
+        log = min(values) > 0 and max(values) > LINEAR_SPAN * min(values)
+        page, all_axes = _page(title, panels, _quantity(measurement, log), 135 + 34 * len(labels))
+        for axes, panel in zip(all_axes, panels, strict=True):
+            rows = [labels.index(label) for label in panel]
+            bars = axes.barh(rows, list(panel.values()), height=0.66, color=style.BLUE)
+            texts = [format_value(value, panel.unit) for value in panel.values()]
+            axes.bar_label(bars, texts, padding=5, fontsize=13, color=style.INK)
+            axes.set_yticks(range(len(labels)), [_plain(label) for label in labels])
+            axes.set_ylim(len(labels) - 0.5, -0.5)
+            axes.tick_params("y", length=0, labelsize=13, labelcolor=style.INK)
+            axes.tick_params("y", labelleft=axes is all_axes[0])
+            axes.grid(False, axis="y")
+            room = 0.2 * len(panels)  # for the figure at the end of the longest bar
+            if log:
+                axes.set_xscale("log")
+                span = 3 * max(values) / min(values)
+                axes.set_xlim(min(values) / 3, max(values) * span**room)
+            else:
+                axes.set_xlim(0, max(values) * (1 + room) or 1)
+            _label_ticks(axes.xaxis, panel.unit, log, most=8 // len(panels))
+        return page
+
+    return Picture(f"{title}: a bar for each of {_listed(measurement)}.", draw)
+
+
+def plot_curves(
+    measurement: Measurement, *others: Measurement, title: str = "", xlabel: str = "elements (n)"
+) -> Picture:
+    """Draw a curve for each series, with a panel for each of `others` or else the recorded card."""
+    panels = _panels(measurement, others, series=True)
+    title = title or ("Time" if measurement.unit == "s" else "Speed")
+
+    def draw() -> "Figure":
+        labels = list(dict.fromkeys(label for panel in panels for label in panel))
+        every_series = [series for panel in panels for series in panel.values()]
+        xs = sorted({x for series in every_series for x in series})
+        ys = [y for series in every_series for y in series.values()]
+        log = measurement.unit == "s" and min(ys) > 0
+        page, all_axes = _page(title, panels, _plain(xlabel), 380)
+        all_axes[0].set_ylabel(_quantity(measurement, log))
+        lines = {}
+        for axes, panel in zip(all_axes, panels, strict=True):
+            for label, series in panel.items():
+                color, marker, dash = style.SERIES[labels.index(label) % len(style.SERIES)]
+                (lines[_plain(label)],) = axes.plot(
+                    list(series), list(series.values()), color=color, marker=marker, ls=dash, lw=2
+                )
+            _size_axis(axes, xs, crowded=len(panels) > 1)
+            if log:
+                axes.set_yscale("log")
+                axes.set_ylim(min(ys) / 2, max(ys) * 2)
+            else:
+                axes.set_ylim(0, max(ys) * 1.1 or 1)
+            _label_ticks(axes.yaxis, panel.unit, log, most=7)
+            axes.tick_params("y", labelleft=axes is all_axes[0])
+        page.legend(
+            lines.values(), lines, loc="outside lower center", ncols=4, frameon=False, fontsize=12
+        )
+        return page
+
+    return Picture(f"{title}: a curve for each of {_listed(measurement)}, against {xlabel}.", draw)
+
+
+def _panels(first: Measurement, others: tuple[Measurement, ...], series: bool) -> list[Measurement]:
+    panels = [first, *others]
+    for panel in panels:
+        if not isinstance(panel, Measurement):
+            raise TypeError(
+                f"can't plot a {type(panel).__name__}.\n"
+                "Fix: pass what measure() returned, or one entry of a file: load(path)[name]."
+            )
+        if has_series(panel) != series:
+            holds, fix = ("single figures", "plot_bars") if series else ("series", "plot_curves")
+            raise ValueError(f"{panel.name} holds {holds}.\nFix: draw it with {fix}.")
+        if panel.unit != first.unit:
+            raise ValueError(
+                f"{first.name} is in {first.unit} and {panel.name} in {panel.unit}.\n"
+                "Fix: draw them in two pictures."
+            )
+    if len(panels) > MOST_PANELS:
+        raise ValueError(f"a picture has room for {MOST_PANELS} cards.\nFix: draw several.")
+    if first.live and not others:
+        recorded = load().get(first.name)
+        comparable = recorded and (recorded.unit, has_series(recorded)) == (first.unit, series)
+        if recorded and comparable and recorded.card != first.card:
+            panels.append(recorded)
+    return panels
+
+
+def _page(
+    title: str, panels: list[Measurement], xlabel: str, height: int
+) -> tuple["Figure", list["Axes"]]:
+    page, all_axes = style.plot(_plain(title), xlabel, height=height, columns=len(panels))
+    for axes, panel in zip(all_axes, panels, strict=True):
+        heading = origin(panel) if len(panels) == 1 else origin(panel).replace(" on ", " on\n", 1)
+        axes.set_title(_plain(heading), loc="left", fontsize=13, color=style.MUTED)
+    return page, all_axes
+
+
+def _size_axis(axes: "Axes", xs: list[int], crowded: bool) -> None:
+    axes.set_xscale("log")
+    axes.set_xlim(xs[0] / 1.3, xs[-1] * 1.3)
+    powers = [10**power for power in range(13) if xs[0] <= 10**power <= xs[-1]]
+    ticks = xs if len(powers) < 3 else powers[:: 2 if crowded else 1]
+    axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+    axes.minorticks_off()
+
+
+def _label_ticks(axis: "Axis", unit: str, log: bool, most: int) -> None:
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+    def text(value: float, _: object) -> str:
+        if unit != "s" or value <= 0:
+            return f"{value:,g}"
+        number, prefix = format_seconds(value).split()
+        return f"{float(number.replace(',', '')):,g} {prefix}"
+
+    axis.set_major_locator(
+        LogLocator(numticks=most + 1) if log else MaxNLocator(most, steps=[1, 2, 5, 10])
+    )
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(text)
+
+
+def _quantity(measurement: Measurement, log: bool) -> str:
+    name = "time" if measurement.unit == "s" else measurement.unit
+    return f"{name} (logarithmic scale)" if log else name
+
+
+def _listed(measurement: Measurement) -> str:
+    return ", ".join(map(repr, measurement))
+
+
+def _plain(text: str) -> str:
+    """Matplotlib would read text between dollar signs as a formula."""
+    return text.replace("$", r"\$")
