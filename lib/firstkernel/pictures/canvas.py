@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 from firstkernel.pictures import style
 
 if TYPE_CHECKING:
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
 
 MARGIN = 20
 Point = tuple[float, float]
+#: Keyword arguments of `Canvas.box`.
+Look = dict[str, Any]
 
 
 class Canvas:
@@ -69,6 +73,12 @@ class Canvas:
         dashes = (0, (3, 2)) if dashed else "-"
         self._artists.append(Line2D(xs, ys, color=color, lw=weight, ls=dashes))
 
+    def lines(self, paths: Sequence[Sequence[Point]], color: str, weight: float = 1) -> None:
+        """Draw many lines at once, which is much quicker than one by one."""
+        from matplotlib.collections import LineCollection
+
+        self._artists.append(LineCollection(paths, colors=color, linewidths=weight))
+
     def arrow(
         self, start: Point, end: Point, color: str = style.MUTED, weight: float = 1.5
     ) -> None:
@@ -78,6 +88,22 @@ class Canvas:
         x, y = end[0] - dx, end[1] - dy
         self.line([start, (x, y)], color, weight)
         self.polygon([end, (x - dy / 2, y + dx / 2), (x + dy / 2, y - dx / 2)], color)
+
+    def wires(self, ends: Sequence[tuple[Point, Point]], color: str, weight: float = 1.4) -> None:
+        """Draw many arrows that leave and arrive pointing down, and curve in between."""
+        from matplotlib.collections import LineCollection, PolyCollection
+
+        head = 3.5 + 1.6 * weight
+        t = np.linspace(0, 1, 25)
+        sideways, down = t * t * (3 - 2 * t), t * (1.2 - 0.6 * t + 0.4 * t * t)
+        curves = [
+            np.column_stack([x0 + (x1 - x0) * sideways, y0 + (y1 - head - y0) * down])
+            for (x0, y0), (x1, y1) in ends
+        ]
+        tips = sorted({end for _, end in ends})
+        heads = [[(x, y), (x - head * 0.6, y - head), (x + head * 0.6, y - head)] for x, y in tips]
+        self._artists.append(LineCollection(curves, colors=color, linewidths=weight))
+        self._artists.append(PolyCollection(heads, facecolors=color, edgecolors="none"))
 
     def text(
         self,
@@ -123,13 +149,16 @@ class Canvas:
         if detail:
             self.text(MARGIN, 44, detail, 13, style.MUTED, align="left", room=room)
 
-    def legend(self, y: float, entries: Sequence[tuple[str, dict[str, Any]]]) -> None:
-        """Write a row of labels, each after a swatch made from the arguments of `box`."""
+    def legend(self, y: float, entries: Sequence[tuple[str, Look]]) -> float:
+        """Write labels, each after a swatch of its look. Return the y of the last row."""
         x: float = MARGIN
         for label, look in entries:
+            if x + 24 + text_width(label, 12) > style.WIDTH - MARGIN:
+                x, y = MARGIN, y + 20
             self.box(x, y - 7, 18, 14, **look)
             self.text(x + 24, y, label, 12, style.MUTED, align="left")
-            x += 44 + text_width(label, 12)
+            x += 42 + text_width(label, 12)
+        return y
 
     def finish(self, height: float | None = None) -> "Figure":
         """Return the figure, cut to `height` if that is only known by now."""
@@ -144,7 +173,7 @@ class Canvas:
         transform = to_page + figure.transFigure
         for artist in self._artists:
             if isinstance(artist, BboxImage):
-                artist.bbox = TransformedBbox(artist.bbox, transform)
+                artist.bbox = TransformedBbox(artist.bbox.frozen(), transform)
             else:
                 artist.set_transform(transform)
             artist.set_zorder(2 if isinstance(artist, Text) else 1)

@@ -8,10 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from firstkernel.pictures import style
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from PIL.Image import Image
 
 #: Image pixels to a screen pixel, to stay sharp on a dense screen and on a projector.
 SHARPNESS = 2
@@ -37,8 +40,7 @@ class Picture:
             pixels, size = FigureCanvasAgg(figure).print_to_buffer()
         image = Image.frombytes("RGBA", size, pixels).convert("RGB")
         file = io.BytesIO()
-        # A palette makes the file a third of the size, and notebooks store every picture.
-        image.quantize(256, Image.Quantize.FASTOCTREE).save(file, "PNG")
+        _with_palette(image).save(file, "PNG")
         return file.getvalue()
 
     def save(self, path: str | Path) -> None:
@@ -67,3 +69,31 @@ def in_notebook() -> bool:
     """Is this code run by a Jupyter kernel, which can show a picture?"""
     ipython = sys.modules.get("IPython")
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+def _with_palette(image: "Image") -> "Image":
+    """Keep 256 colors, which cuts the file to a third. A photograph keeps all of its own.
+
+    Pillow's quantizers average their colors, which turns the paper and the pale fills one gray.
+    """
+    from PIL import Image
+
+    census = image.getcolors(20_000)
+    if census is None:
+        return image
+    weight = np.sqrt([count for count, _ in census])
+    colors = np.array([color for _, color in census], np.int32).T
+    error, nearest = np.full(len(census), 1 << 20), np.zeros(len(census), np.uint8)
+    palette: list[int] = []
+    for slot in range(min(256, len(census))):
+        worst = colors[:, np.argmax(weight * error)]
+        distance = ((colors - worst[:, None]) ** 2).sum(axis=0)
+        nearest[distance < error] = slot
+        error = np.minimum(error, distance)
+        palette += worst.tolist()
+    slots = np.zeros(1 << 24, np.uint8)
+    slots[colors[0] | colors[1] << 8 | colors[2] << 16] = nearest
+    packed = np.frombuffer(image.tobytes("raw", "RGBX"), "<u4") & 0xFFFFFF
+    reduced = Image.frombytes("P", image.size, slots[packed].tobytes())
+    reduced.putpalette(palette)
+    return reduced

@@ -1,0 +1,123 @@
+"""Arrays as they stand right now, each in the memory that holds it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from firstkernel.pictures import style
+from firstkernel.pictures.canvas import MARGIN, Canvas
+from firstkernel.pictures.hardware import draw_side
+from firstkernel.pictures.picture import Picture
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_VALUES = 8
+SIDE_WIDTH = 386
+DIFFERENT = dict(fill=style.tint(style.ORANGE, 0.45), edge=style.INK, weight=2)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    name: str
+    on_device: bool
+    size: int
+    #: The first few values, or None for garbage.
+    values: np.ndarray | None
+
+    @property
+    def labels(self) -> list[str]:
+        if self.values is None:
+            return ["?"] * min(self.size, MOST_VALUES)
+        return [_short(value) for value in self.values.tolist()]
+
+
+def to_numpy(array: Any, name: str) -> np.ndarray:
+    """A copy on the host of a NumPy array or a device array."""
+    if hasattr(array, "copy_to_host"):
+        return np.asarray(array.copy_to_host())
+    values = np.array(array)
+    if values.dtype.kind not in "biufc":
+        raise TypeError(f"{name} must be an array of numbers, not a {type(array).__name__}.")
+    return values
+
+
+def draw_arrays(*, title: str = "", garbage: Sequence[str] = (), **arrays: Any) -> Picture:
+    """Draw the first values of each array, and mark where `x` and `d_x` differ.
+
+    The arrays named in `garbage` are drawn as question marks: their values change from run to run.
+    """
+    garbage = [garbage] if isinstance(garbage, str) else garbage
+    if not arrays or set(garbage) - set(arrays):
+        raise ValueError(
+            'name each array to draw: draw_arrays(a=a, d_out=d_out, garbage=["d_out"]).'
+        )
+    shots = {}
+    for name, array in arrays.items():
+        values = to_numpy(array, name).ravel()
+        first = None if name in garbage else values[:MOST_VALUES].copy()
+        shots[name] = Snapshot(name, hasattr(array, "copy_to_host"), values.size, first)
+    rows: list[list[Snapshot]] = []
+    for shot in shots.values():
+        twins = (row for row in rows if len(row) == 1 and _are_twins(row[0], shot))
+        if row := next(twins, None):
+            row.append(shot)
+        else:
+            rows.append([shot])
+
+    def draw() -> "Figure":
+        canvas = Canvas()
+        top, height = 44 if title else 14, 44 + 40 * len(rows)
+        canvas.title(title)
+        draw_side(canvas, MARGIN, top, SIDE_WIDTH, height, "Host memory")
+        draw_side(
+            canvas, style.WIDTH - MARGIN - SIDE_WIDTH, top, SIDE_WIDTH, height, "Device memory"
+        )
+        canvas.line([(MARGIN + SIDE_WIDTH, top + 28), (454, top + 28)], style.MUTED, 2)
+        canvas.text(430, top + 16, "bus", 12, style.MUTED)
+        for number, row in enumerate(rows):
+            _draw_row(canvas, row, top + 56 + 40 * number)
+        bottom: float = top + height
+        if any(map(_differences, rows)):
+            bottom = canvas.legend(bottom + 18, [("the two copies differ here", DIFFERENT)]) + 2
+        return canvas.finish(bottom + 14)
+
+    lines = [title] * bool(title)
+    for shot in shots.values():
+        values_text = " ".join(shot.labels) + " ..." * (shot.size > MOST_VALUES)
+        lines.append(f"{'device' if shot.on_device else 'host'} {shot.name}: {values_text}")
+    lines += [f"{row[0].name} and {row[1].name} differ." for row in rows if _differences(row)]
+    return Picture("\n".join(lines), draw)
+
+
+def _are_twins(one: Snapshot, other: Snapshot) -> bool:
+    same_name = one.name.removeprefix("d_") == other.name.removeprefix("d_")
+    return same_name and one.on_device != other.on_device and one.size == other.size
+
+
+def _differences(row: list[Snapshot]) -> list[int]:
+    if len(row) < 2 or row[0].values is None or row[1].values is None:
+        return []
+    return np.flatnonzero(~np.isclose(row[0].values, row[1].values, 0, 0, equal_nan=True)).tolist()
+
+
+def _short(value: complex) -> str:
+    return str(value) if isinstance(value, int) else f"{value:.4g}"
+
+
+def _draw_row(canvas: Canvas, row: list[Snapshot], y: float) -> None:
+    different = _differences(row)
+    for shot in row:
+        left = style.WIDTH - MARGIN - SIDE_WIDTH if shot.on_device else MARGIN
+        color = style.DEVICE if shot.on_device else style.HOST
+        canvas.text(left + 14, y, shot.name, 14, align="left", bold=True, code=True, room=60)
+        for index, label in enumerate(shot.labels):
+            look = DIFFERENT if index in different else dict(fill=style.PAPER, edge=color)
+            canvas.box(left + 78 + 37 * index, y - 15, 35, 30, **look, dashed=shot.values is None)
+            canvas.text(left + 95.5 + 37 * index, y, label, 14, room=34)
+        if shot.size > MOST_VALUES:
+            canvas.text(left + 379, y, "⋯", 10, style.MUTED)
+    if different:
+        canvas.text(430, y, "≠", 22, bold=True)

@@ -1,0 +1,109 @@
+"""How threads and elements look in every picture of a trace."""
+
+import textwrap
+
+from firstkernel.pictures import style, words
+from firstkernel.pictures.activity import Activity
+from firstkernel.pictures.canvas import MARGIN, Canvas, Look, text_width
+from firstkernel.pictures.style import tint
+
+ROUND = 99
+LOOKS: dict[str, tuple[str, Look]] = {
+    "block": ("block", dict(fill=style.PANEL, edge=style.MUTED, radius=4)),
+    "working": ("thread", dict(fill=tint(style.GREEN, 0.25), edge=style.GREEN, radius=ROUND)),
+    "idle": ("idle thread", dict(fill=style.PAPER, edge=style.MUTED, radius=ROUND, dashed=True)),
+    "stray": (
+        "stray thread",
+        dict(fill=tint(style.FAULT, 0.15), edge=style.FAULT, radius=ROUND, weight=2.2),
+    ),
+    "culprit": ("thread named above", dict(fill=style.FAULT, edge=style.FAULT, radius=ROUND)),
+    "unknown": ("not recorded", dict(fill=tint(style.FAINT, 0.6), radius=ROUND)),
+    "read": ("read", dict(fill=tint(style.READ, 0.2), edge=style.READ)),
+    "write": ("written", dict(fill=tint(style.WRITE, 0.5), edge="#a06e00")),
+    "atomic": ("atomic update", dict(fill=tint(style.ATOMIC, 0.4), edge="#9c4a78", radius=5)),
+    "unseen": ("no access recorded", dict(fill=tint(style.FAINT, 0.35))),
+    "untouched": ("untouched", dict(fill=style.PAPER, edge=style.FAINT)),
+    "outside": (
+        "out of bounds",
+        dict(fill=style.PAPER, edge=tint(style.FAULT, 0.45), hatch="////"),
+    ),
+    "faulty": ("its access", dict(fill=style.FAULT, edge=style.FAULT)),
+    "followed": ("one thread, followed", dict(edge=style.INK, weight=2.2)),
+}
+BLOCK: Look = dict(fill=style.PANEL, edge=style.FAINT, radius=7)
+_LETTERING = {
+    "idle": style.MUTED,
+    "unknown": style.MUTED,
+    "untouched": style.MUTED,
+    "stray": style.FAULT,
+    "outside": "#8f2c00",
+    "culprit": style.PAPER,
+    "faulty": style.PAPER,
+}
+
+
+class Page(Canvas):
+    """A canvas with a trace's heading, which ends in a legend of the looks that were used."""
+
+    def __init__(self, activity: Activity) -> None:
+        super().__init__()
+        self.activity = activity
+        self._used: set[str] = set()
+        self._notes: dict[str, None] = {}
+        #: Where the next part goes.
+        self.y: float = 48
+        launch = words.launch(activity.trace)
+        width = min(400, text_width(launch, 16, True, True))
+        self.text(MARGIN, 24, launch, 16, align="left", bold=True, code=True, room=400)
+        left = MARGIN + width + 16
+        room = style.WIDTH - MARGIN - left
+        self.text(left, 24.5, words.headcount(activity), 14, style.MUTED, align="left", room=room)
+        if activity.trace.fault:
+            room = style.WIDTH - 2 * MARGIN
+            self.box(MARGIN, 42, room, 26, tint(style.FAULT, 0.1), radius=4)
+            self.text(
+                MARGIN + 8, 55, words.fault(activity), 13, "#8f2c00", align="left", room=room - 16
+            )
+            self.y = 80
+
+    def mark(
+        self, look: str, x: float, y: float, width: float, height: float, label: str = ""
+    ) -> None:
+        """Draw a thread or an element around the point (x, y)."""
+        self._used.add(look)
+        self.box(x - width / 2, y - height / 2, width, height, **LOOKS[look][1])
+        bold = look in ("culprit", "faulty")
+        sizes = range(13 if "\n" not in label else 10, 7, -1)
+        size = next((one for one in sizes if text_width(label, one, bold) <= width - 4), None)
+        if label and size:
+            self.text(x, y, label, size, _LETTERING.get(look, style.INK), bold=bold)
+
+    def thread(
+        self, thread: int, x: float, y: float, width: float, height: float, label: str
+    ) -> None:
+        look = "culprit" if thread in self.activity.culprits else self.activity.state(thread)
+        self.mark(look, x, y, width, height, label)
+
+    def explain(self, look: str) -> None:
+        """Put a look into the legend."""
+        self._used.add(look)
+
+    def note(self, sentence: str) -> None:
+        """Put a sentence under the legend."""
+        self._notes[sentence] = None
+
+    def close(self) -> None:
+        """Write the legend and the notes, and cut the page below them."""
+        labels = {look: label for look, (label, _) in LOOKS.items()}
+        if self.activity.trace.fault:
+            labels |= {"idle": "no access so far", "untouched": "untouched so far"}
+        if not self.activity.complete:
+            labels["untouched"] = "no access recorded"
+        if self.activity.trace.fault and self.activity.trace.fault.kind == "race":
+            labels |= {"culprit": "racing pair", "faulty": "where they race"}
+        entries = [(labels[look], LOOKS[look][1]) for look in LOOKS if look in self._used]
+        y = self.legend(self.y + 20, entries) + 3
+        for note in textwrap.wrap(" ".join(self._notes), 138):
+            y += 17
+            self.text(MARGIN, y, note, 11, style.MUTED, align="left", room=style.WIDTH - 2 * MARGIN)
+        self.height = y + 17

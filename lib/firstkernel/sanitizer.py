@@ -1,0 +1,93 @@
+"""Run a kernel in the emulator with every check on, on either back end, and draw what it did."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+from firstkernel import emulator
+from firstkernel.emulator.trace import Trace
+from firstkernel.errors import KernelBugError, LaunchError
+from firstkernel.pictures import Picture, draw_trace
+from firstkernel.pictures.picture import in_notebook
+
+FORALL_THREADS = 256
+DEVICE_ARRAY_NOTE = "On a GPU, sanitize takes device arrays as initialized."
+
+
+class DrawnTrace(Trace):
+    """A trace that shows itself as a picture."""
+
+    def __init__(self, trace: Trace, footnotes: list[str]) -> None:
+        super().__init__(**{name: getattr(trace, name) for name in Trace.__dataclass_fields__})
+        self._footnotes = footnotes
+
+    @cached_property
+    def picture(self) -> Picture:
+        return draw_trace(self, self._footnotes)
+
+    def __repr__(self) -> str:
+        return self.picture.description
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        return self.picture._repr_mimebundle_(**options)
+
+
+class SanitizedKernel:
+    """Launched like the kernel that it wraps: `[blocks, threads](...)` or `.forall(n)(...)`."""
+
+    def __init__(self, kernel: Any, strict: bool) -> None:
+        self._kernel = kernel
+        self._strict = strict
+
+    def __getitem__(self, config: Any) -> Callable[..., DrawnTrace]:
+        if not isinstance(config, tuple) or not 2 <= len(config) <= 4:
+            raise _no_configuration()
+        return partial(self._launch, config)
+
+    def __call__(self, *args: Any) -> None:
+        raise _no_configuration()
+
+    def forall(
+        self, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0
+    ) -> Callable[..., DrawnTrace]:
+        """Launch at least `ntasks` threads, in blocks of `tpb`. The names are Numba's."""
+        threads = tpb or FORALL_THREADS
+        return self[-(-ntasks // threads), threads, stream, sharedmem]
+
+    def _launch(self, config: tuple[Any, ...], *args: Any) -> DrawnTrace:
+        __tracebackhide__ = True
+        on_device = any(hasattr(one, "copy_to_host") for one in args)
+        footnotes = [DEVICE_ARRAY_NOTE] * on_device
+        try:
+            return DrawnTrace(emulator.trace_launch(self._kernel, config, args), footnotes)
+        except KernelBugError as error:
+            if error.trace is None:
+                raise
+            trace = error.trace = DrawnTrace(error.trace, footnotes)
+            if not self._strict and trace.fault:
+                return trace
+            if in_notebook():
+                trace.picture.show()
+            raise
+
+
+def sanitize(kernel: Any, *, strict: bool = True) -> SanitizedKernel:
+    """Wrap a kernel so that a launch runs in the emulator and returns a trace that draws itself.
+
+    A bug raises its error, with the trace in `error.trace`. With `strict=False` the launch
+    returns the trace instead, with the bug in `trace.fault`.
+    """
+    if not emulator.is_kernel(kernel):
+        raise TypeError(
+            f"sanitize takes a kernel, and got a {type(kernel).__name__}.\n"
+            "Fix: decorate the function with @cuda.jit, and put the launch after the "
+            "parentheses: sanitize(kernel)[blocks, threads](...)."
+        )
+    return SanitizedKernel(kernel, strict)
+
+
+def _no_configuration() -> LaunchError:
+    return LaunchError(
+        "a launch needs its number of blocks and of threads in a block.\n"
+        "Fix: write sanitize(kernel)[blocks, threads](...)."
+    )
