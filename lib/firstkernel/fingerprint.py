@@ -1,7 +1,9 @@
 """A short digest of a notebook cell and of all that it builds on, to notice when any is edited."""
 
 import ast
+import contextlib
 import hashlib
+import re
 import symtable
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -67,11 +69,11 @@ def _cells_behind_last(cells: Sequence[str]) -> set[int]:
 
 def _names_in(cell: str) -> _Names:
     names = _Names()
-    python = "\n".join(line for line in cell.splitlines() if not line.startswith(("%", "!")))
-    try:
-        _visit(ast.parse(python), names)
-    except SyntaxError:
-        return _Names()
+    without_magics = re.sub(r"(?m)^([ \t]*)[%!].*", r"\1pass", re.sub(r"%time +", "", cell))
+    for python in (cell, without_magics):
+        with contextlib.suppress(SyntaxError):
+            _visit(ast.parse(python), names)
+            break
     return names
 
 
@@ -104,6 +106,11 @@ def _visit(node: ast.AST, names: _Names) -> None:
             names.changed_in_place |= _root_name(node)
         case ast.Expr(value=ast.Call(func=ast.Attribute() as method)):
             names.changed_in_place |= _root_name(method)
+        case ast.keyword(arg="out"):
+            names.changed_in_place |= _root_name(node.value)
+        case ast.Call(func=ast.Subscript(), args=[output, *others]):  # a launch
+            arguments = set().union(*map(_root_name, others))
+            names.changed_in_place |= _root_name(output) | {a for a in arguments if a[:2] == "d_"}
         case ast.Name(ctx=ast.Load()) if node.id not in names.assigned:
             names.read.add(node.id)
         case ast.Name():

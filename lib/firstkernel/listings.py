@@ -2,7 +2,6 @@
 
 import html
 import re
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -59,8 +58,9 @@ def _listing(files: list[str], parts: Sequence[str]) -> Listing:
 
 def _paragraph(text: str, part: str, file: str) -> str:
     for paragraph in re.split(r"\n\s*\n", text):
-        if found := re.search(rf"(?m)^[ \t]*(//|#) {re.escape(part)}", paragraph):
-            return textwrap.dedent(paragraph[found.start() :]).strip()
+        if found := re.search(rf"(?m)^([ \t]*)(//|#) {re.escape(part)}", paragraph):
+            lines, indent = paragraph[found.start() :].splitlines(), found[1]
+            return "\n".join(line.removeprefix(indent) for line in lines if line.startswith(indent))
     raise ValueError(f"{file} has no comment that begins with {part!r}.")
 
 

@@ -4,26 +4,23 @@ import os
 import shutil
 import sys
 import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
-from weakref import WeakKeyDictionary
-
-import numpy as np
 
 from firstkernel import backend
 from firstkernel.device import device_info
-from firstkernel.errors import CompileError, OutOfBoundsError, UnsupportedError
+from firstkernel.errors import CompileError, UnsupportedError
+from firstkernel.triton_pointers import DevicePointer, InterpreterPointer
 
 __all__ = ["compile_triton", "pointer", "start_triton"]
 
 #: The oldest card that Triton supports, and the card that we compile for when it has none.
 OLDEST_CARD = (8, 0)
 STAND_IN_CARD = (9, 0)
-
-#: Room on each side of an interpreted array, so that a stray store lands in memory of ours.
-MARGIN_BYTES = 1 << 20
-MARGIN_FILL = 0xA5
 
 
 def start_triton() -> None:
@@ -45,7 +42,7 @@ def pointer(array: Any) -> Any:
             "this array's elements don't lie one after another, and a pointer can't say so.\n"
             "Fix: pass a whole array, or a slice with no step."
         )
-    return _InterpreterPointer(array) if _start() else _DevicePointer(array)
+    return InterpreterPointer(array) if _start() else DevicePointer(array)
 
 
 def compile_triton(kernel: Any, *args: Any, **options: Any) -> Any:
@@ -53,15 +50,14 @@ def compile_triton(kernel: Any, *args: Any, **options: Any) -> Any:
 
     This goes through Triton's own cache, and needs no GPU.
     """
-    interpreted = _start() is not None
+    _start()
     import triton
 
     if not isinstance(kernel, triton.KernelInterface):
         raise TypeError("compile_triton() takes a kernel that @triton.jit made.")
-    if interpreted and kernel not in _compilable:
-        _compilable[kernel] = triton.JITFunction(kernel.fn)
     try:
-        return _compilable.get(kernel, kernel).warmup(*args, grid=(1,), **options)
+        with _compilable(kernel) as function:
+            return function.warmup(*args, grid=(1,), **options)
     except triton.CompilationError as error:
         cause: BaseException = error
         while cause.__cause__ is not None:
@@ -70,7 +66,46 @@ def compile_triton(kernel: Any, *args: Any, **options: Any) -> Any:
         raise CompileError(f"Triton can't compile {kernel.fn.__name__}: {reason}") from error
 
 
-_compilable: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+@contextmanager
+def _compilable(kernel: Any) -> Iterator[Any]:
+    """For a while, undo what the interpreter did to a kernel and to the functions it may call."""
+    if _start() is None:
+        yield kernel
+        return
+    from triton.runtime.interpreter import InterpretedFunction
+
+    # Once a kernel has called another function, the interpreter leaves its patches in place.
+    for owner, original in _unpatched_language().items():
+        for name, value in original.items():
+            if vars(owner).get(name) is not value:
+                setattr(owner, name, value)
+    library = [vars(owner) for owner in _unpatched_language() if isinstance(owner, ModuleType)]
+    swaps = [
+        (scope, name, value)
+        for scope in [kernel.fn.__globals__, *library]
+        for name, value in scope.items()
+        if isinstance(value, InterpretedFunction)
+    ]
+    try:
+        for scope, name, value in swaps:
+            scope[name] = _jit_function(value.fn)
+        yield _jit_function(kernel.fn)
+    finally:
+        for scope, name, value in swaps:
+            scope[name] = value
+
+
+@cache
+def _unpatched_language() -> dict[Any, dict[str, Any]]:
+    """The contents of triton.language's modules and main classes, as of the first call."""
+    core = sys.modules["triton.language.core"]
+    modules = [m for name, m in sys.modules.items() if name.startswith("triton.language")]
+    return {owner: dict(vars(owner)) for owner in [*modules, core.tensor, core.dtype]}
+
+
+@cache
+def _jit_function(function: Any) -> Any:
+    return sys.modules["triton"].JITFunction(function)
 
 
 @cache
@@ -84,6 +119,8 @@ def _start() -> str | None:
         )
     if reason:
         os.environ["TRITON_INTERPRET"] = "1"
+    # Fuse multiply and add, as Numba and nvcc do. Triton 3.9 warns unless it is told.
+    os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")
     try:
         import triton
     except ImportError as error:
@@ -91,6 +128,7 @@ def _start() -> str | None:
             f"Triton does not load ({error}).\nFix: pip install triton. It exists for Linux only."
         ) from None
     triton.runtime.driver.set_active(_driver(on_card=reason is None))
+    _unpatched_language()
     return reason
 
 
@@ -130,76 +168,3 @@ def _driver(on_card: bool) -> Any:
             return device_info().compute_capability if on_card else STAND_IN_CARD
 
     return Driver()
-
-
-class _DevicePointer:
-    def __init__(self, array: Any) -> None:
-        self.array = array
-        self.dtype = array.dtype
-
-    def data_ptr(self) -> int:
-        return int(self.array.__cuda_array_interface__["data"][0])
-
-
-class _InterpreterPointer(_DevicePointer):
-    """Plays the part of a PyTorch tensor and of its storage, as far as the interpreter looks.
-
-    The interpreter calls `cpu()` before a launch, runs on the copy, and ends with `copy_()`.
-    """
-
-    def data_ptr(self) -> int:
-        # It only tells arrays apart. A card's allocations are aligned, and the compiler looks.
-        return id(self.array) * 16
-
-    def untyped_storage(self) -> "_InterpreterPointer":
-        return self
-
-    def cpu(self) -> "_HostCopy":
-        return _HostCopy(self.array.copy_to_host())
-
-    def new_empty(self, size: int, device: str) -> "_HostTensor":
-        return _HostTensor(self.dtype)
-
-    def storage_offset(self) -> None:
-        """The copy starts at the array's first element, so it has no use for these three."""
-
-    size = stride = storage_offset
-
-    def copy_(self, copy: "_HostCopy") -> None:
-        if (copy.margins != MARGIN_FILL).any():
-            raise OutOfBoundsError(
-                f"the Triton kernel stored outside an array of {self.array.size:,} elements.\n"
-                "Fix: give tl.store a mask that is False for every offset past the array's end."
-            )
-        # Only what changed goes back, since another argument may overlap this one.
-        changed = copy.bytes != copy.before
-        if changed.any():
-            values = self.array.copy_to_host()
-            values.reshape(-1).view(np.uint8)[changed] = copy.bytes[changed]
-            self.array.copy_to_device(values)
-
-
-class _HostCopy:
-    def __init__(self, values: np.ndarray) -> None:
-        self.before = values.reshape(-1).view(np.uint8)
-        self._whole = np.pad(self.before, MARGIN_BYTES, constant_values=MARGIN_FILL)
-        self.bytes = self._whole[MARGIN_BYTES:-MARGIN_BYTES]
-        self.address = self._whole.ctypes.data + MARGIN_BYTES
-
-    @property
-    def margins(self) -> np.ndarray:
-        return np.concatenate([self._whole[:MARGIN_BYTES], self._whole[-MARGIN_BYTES:]])
-
-
-class _HostTensor:
-    def __init__(self, dtype: np.dtype) -> None:
-        self.dtype = dtype
-
-    def set_(self, copy: _HostCopy, *layout: None) -> None:
-        self._copy = copy
-
-    def untyped_storage(self) -> _HostCopy:
-        return self._copy
-
-    def data_ptr(self) -> int:
-        return self._copy.address

@@ -9,7 +9,6 @@
 
 // Stop the program, naming the line, if a CUDA call returns an error code.
 #define CUDA_CHECK(call) stop_on_error((call), __FILE__, __LINE__)
-
 inline void stop_on_error(cudaError_t status, const char *file, int line) {
     if (status != cudaSuccess) {
         fprintf(stderr, "%s:%d: CUDA error: %s\n", file, line, cudaGetErrorString(status));
@@ -19,7 +18,6 @@ inline void stop_on_error(cudaError_t status, const char *file, int line) {
 
 // Stop the program if malloc found no memory, which it reports with a null pointer.
 #define MALLOC_CHECK(pointer) stop_on_null((pointer), #pointer, __FILE__, __LINE__)
-
 inline void stop_on_null(const void *pointer, const char *name, const char *file, int line) {
     if (pointer == nullptr) {
         fprintf(stderr, "%s:%d: no host memory for %s\n", file, line, name);

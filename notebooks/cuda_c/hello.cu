@@ -3,7 +3,8 @@
 
 // The kernel
 __global__ void hello() {
-    printf("Hello from block %d thread %d\n", blockIdx.x, threadIdx.x);
+    printf("Hello from block %d thread %d\n",
+           blockIdx.x, threadIdx.x);
 }
 
 // The host program

@@ -6,7 +6,8 @@ from firstkernel import cuda, cuda_check
 # The kernel
 @cuda.jit
 def hello():
-    print("Hello from block", cuda.blockIdx.x, "thread", cuda.threadIdx.x)
+    block, thread = cuda.blockIdx.x, cuda.threadIdx.x
+    print("Hello from block", block, "thread", thread)
 
 
 # The host program

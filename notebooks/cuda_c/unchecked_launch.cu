@@ -8,10 +8,9 @@ __global__ void add_one(float *a, int n) {
     }
 }
 
+// Time one launch
 float microseconds_with(int threads, float *d_a, int n) {
     GpuTimer timer;
-
-    // Time one launch
     int blocks = (n + threads - 1) / threads;
     timer.start();
     add_one<<<blocks, threads>>>(d_a, n);
