@@ -1,0 +1,145 @@
+"""Runs a few lines in a Python process of their own, where a fault can't poison the notebook."""
+
+import ast
+import inspect
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from firstkernel import backend
+from firstkernel.errors import CudaError
+
+__all__ = ["compute_sanitizer", "run_in_child"]
+
+TIME_LIMIT_SECONDS = 120
+TOOLS = ("memcheck", "initcheck", "racecheck", "synccheck")
+IMPORTS = "import numpy as np\nfrom firstkernel import cuda, cuda_check\n"
+ONE_BY_ONE = """
+from firstkernel.child import _attempt
+for _statement in {statements!r}:
+    _attempt(_statement, globals())
+"""
+
+
+def run_in_child(kernel: Any, program: str) -> None:
+    """Run each statement of `program` in a new process, and print whether it raised an error.
+
+    The program can use the kernel, `np`, `cuda` and `cuda_check`.
+    """
+    program = textwrap.dedent(program)
+    statements = [ast.get_source_segment(program, one) for one in ast.parse(program).body]
+    finished = _run(_definitions(kernel, set()) + ONE_BY_ONE.format(statements=statements), [])
+    print(finished.stdout, end="")
+    if finished.returncode:
+        raise CudaError(
+            f"the child process ended with status {finished.returncode}.\n{finished.stderr}"
+        )
+
+
+def compute_sanitizer(kernel: Any, program: str, tool: str = "memcheck") -> str:
+    """Run `program` on the GPU under NVIDIA's compute-sanitizer, and return its report.
+
+    The report holds the first finding in full, and ends with a line that counts them all.
+    """
+    if tool not in TOOLS:
+        raise ValueError(f"compute-sanitizer has no tool {tool!r}. Choose from {', '.join(TOOLS)}.")
+    path = shutil.which("compute-sanitizer")
+    if path is None or not backend.on_gpu():
+        raise CudaError(
+            "compute-sanitizer needs a GPU, and has to be on the PATH.\n"
+            "Fix: install NVIDIA's CUDA Toolkit, or use sanitize(kernel), which needs neither."
+        )
+    script = f"{_definitions(kernel, set())}\n{textwrap.dedent(program)}\ncuda.synchronize()\n"
+    finished = _run(script, [path, "--tool", tool, "--print-limit", "1", "--show-backtrace", "no"])
+    report = _tidy(finished.stdout)
+    # A fault ends the program with an error too. Any other failure means that nothing was checked.
+    if finished.returncode and not re.search(r"SUMMARY: [1-9]", report):
+        raise CudaError(f"the program failed under compute-sanitizer.\n{report}\n{finished.stderr}")
+    return report
+
+
+def _tidy(output: str) -> str:
+    """Keep the tool's own lines, less its margin and the type codes in a kernel's name."""
+    lines = [line[10:] for line in output.splitlines() if line.startswith("=========")]
+    lines = [re.sub(r"__main__::(\w+).*\+0x[0-9a-f]+", r"\1", line) for line in lines]
+    noise = ("COMPUTE-SANITIZER", "Target application returned", "were not printed")
+    return "\n".join(line for line in lines if line.strip() and not any(n in line for n in noise))
+
+
+def _definitions(kernel: Any, seen: set[str]) -> str:
+    """The source of a kernel, after that of the modules, numbers and device functions it uses."""
+    if not hasattr(kernel, "py_func"):
+        raise TypeError(f"expected a kernel made by @cuda.jit, and got a {type(kernel).__name__}.")
+    function = kernel.py_func
+    seen.add(function.__name__)
+    used = inspect.getclosurevars(function)
+    source = ""
+    for name, value in {**used.globals, **used.nonlocals}.items():
+        if name in seen or name in ("cuda", "np"):
+            continue
+        seen.add(name)
+        if isinstance(value, ModuleType):
+            source += f"import {value.__name__} as {name}\n"
+        elif hasattr(value, "py_func"):
+            source += _definitions(value, seen) + f"{name} = {value.py_func.__name__}\n"
+        elif isinstance(value, int | float | tuple | np.number):
+            source += f"{name} = {value!r}\n"
+        else:
+            raise TypeError(
+                f"{function.__name__} uses {name}, which can't be sent to another process.\n"
+                "Fix: pass it to the kernel as an argument."
+            )
+    return source + textwrap.dedent(inspect.getsource(function))
+
+
+def _run(script: str, wrapper: list[str]) -> subprocess.CompletedProcess[str]:
+    search_path = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
+    environment = os.environ | {
+        "FIRSTKERNEL_BACKEND": backend.current().name,
+        "PYTHONPATH": os.pathsep.join(filter(None, search_path)),
+        "PYTHONUTF8": "1",
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "program.py").write_text(IMPORTS + script, encoding="utf-8")
+        try:
+            return subprocess.run(
+                [*wrapper, sys.executable, str(Path(folder, "program.py"))],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=TIME_LIMIT_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise CudaError(
+                f"the child process was stopped after {TIME_LIMIT_SECONDS} seconds.\n"
+                "Fix: look for a loop that never ends."
+            ) from None
+
+
+def _attempt(statement: str, names: dict[str, Any]) -> None:
+    """In the child: run one statement and report on it."""
+    shown = statement.replace("\n", "\n" + " " * 8)
+    try:
+        exec(statement, names)
+    except Exception as error:
+        message = str(error).partition("\n")[0]
+        code = re.search(r"CUDA_ERROR_\w+", message)
+        cause = (
+            code[0]
+            if code and not isinstance(error, CudaError)
+            else f"{type(error).__name__}: {message}"
+        )
+        print(f"FAILED  {shown}\n          -> {cause}")
+    else:
+        print(f"ok      {shown}")
