@@ -1,0 +1,258 @@
+"""Types an expression's syntax tree."""
+
+import ast
+import dis
+import operator
+from dataclasses import replace
+
+import numpy as np
+
+from firstkernel.emulator.language import attributes, calls, kinds, outer, subscripts
+from firstkernel.emulator.language.kinds import Conflict, Expr, Static, describe
+from firstkernel.emulator.language.operators import SYMBOLS, call, operate, truth
+from firstkernel.emulator.language.scope import NotYetAssigned, Scope, names_in
+from firstkernel.emulator.language.source import MISSING
+from firstkernel.emulator.language.subscripts import Index, Slice
+from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.numbers.operations import OPERATORS
+from firstkernel.emulator.numbers.rules import BOOL
+from firstkernel.emulator.runtime import flow
+from firstkernel.emulator.runtime.lanes import Group, Partial
+
+_TRUE, _FALSE = kinds.fixed(BOOL, np.True_, True), kinds.fixed(BOOL, np.False_, False)
+_ARITHMETIC = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop)
+_COLLECTIONS = {
+    **dict.fromkeys((ast.List, ast.ListComp), "a list"),
+    **dict.fromkeys((ast.Dict, ast.DictComp), "a dict"),
+    **dict.fromkeys((ast.Set, ast.SetComp), "a set"),
+    **dict.fromkeys((ast.GeneratorExp, ast.Yield, ast.YieldFrom), "a generator"),
+}
+
+
+def expression(scope: Scope, node: ast.expr) -> Expr:
+    if (folded := _fold(node)) is not MISSING:
+        return outer.constant(scope, node, folded)
+    match node:
+        case ast.Name(name):
+            return _name(scope, node, name)
+        case ast.Attribute(owner):
+            return attributes.attribute(scope, node, expression(scope, owner))
+        case ast.Tuple(items):
+            return kinds.pack(_items(scope, items))
+        case ast.Subscript(container, index):
+            typed = expression(scope, container)
+            return subscripts.subscript(scope, container, typed, indices(scope, index))
+        case ast.UnaryOp(ast.Not(), operand):
+            test = condition(scope, operand)
+            negated = None if test.constant is None else not test.constant
+            return replace(call(BOOL, operator.invert, [test]), constant=negated)
+        case ast.UnaryOp(op, operand):
+            return operate(scope, node, SYMBOLS[type(op)], expression(scope, operand))
+        case ast.BinOp(left, op, right):
+            return operate(scope, node, SYMBOLS[type(op)], *_items(scope, [left, right]))
+        case ast.BoolOp(op, values):
+            return _short_circuit(scope, node, isinstance(op, ast.And), values)
+        case ast.Compare(left, ops, rights):
+            return _comparisons(scope, node, expression(scope, left), ops, rights)
+        case ast.IfExp(test_node, then, otherwise):
+            test = condition(scope, test_node)
+            if test.constant is not None:
+                return expression(scope, then if test.constant else otherwise)
+            return _choose(scope, node, test, *_items(scope, [then, otherwise]))
+        case ast.Call():
+            return _call(scope, node)
+        case ast.JoinedStr():
+            cause = "a kernel can't build an f-string"
+            raise scope.refusal(node, cause, 'give print the pieces one by one: print("i is", i).')
+    if type(node) in _COLLECTIONS:
+        raise scope.refusal(
+            node,
+            f"a kernel can't allocate {_COLLECTIONS[type(node)]}",
+            "use a tuple, or cuda.local.array(size, dtype) and a loop.",
+        )
+    names = {ast.Lambda: "lambda in a kernel", ast.NamedExpr: "the := operator"}
+    raise scope.unsupported(node, names.get(type(node), f"the expression {ast.unparse(node)}"))
+
+
+def condition(scope: Scope, node: ast.expr) -> Expr:
+    """An expression of which only the truth matters, so `and` and `or` may mix any types."""
+    if not isinstance(node, ast.BoolOp):
+        return truth(scope, node, expression(scope, node))
+    first, *rest = node.values
+    test, both = condition(scope, first), isinstance(node.op, ast.And)
+    if test.constant is not None and test.constant != both:
+        return test
+    others = rest[0] if len(rest) == 1 else ast.copy_location(ast.BoolOp(node.op, rest), node)
+    later = condition(scope, others)
+    if test.constant is not None:
+        return later
+    return _choose(scope, others, test, *((later, _FALSE) if both else (_TRUE, later)))
+
+
+def sequence(scope: Scope, node: ast.expr) -> Expr:
+    """What follows `in`, where Python makes a tuple of a list in brackets."""
+    if isinstance(node, ast.List):
+        return kinds.pack(_items(scope, node.elts))
+    return expression(scope, node)
+
+
+def indices(scope: Scope, node: ast.expr) -> list[Index]:
+    typed: list[Index] = []
+    for item in node.elts if isinstance(node, ast.Tuple) else [node]:
+        if isinstance(item, ast.Slice):
+            parts = [
+                part and expression(scope, part) for part in (item.lower, item.upper, item.step)
+            ]
+            typed.append(
+                Slice(*(part if part and part.type != kinds.NONE else None for part in parts))
+            )
+        elif isinstance(item, ast.Constant) and item.value in (None, ...):
+            raise scope.unsupported(node, f"{ast.unparse(item)} as an index", "give every index.")
+        else:
+            typed.append(expression(scope, item))
+    return typed
+
+
+def _fold(node: ast.expr) -> object:
+    """Python works out arithmetic on literals, such as `16 * 16`, before Numba sees it."""
+    if isinstance(node, ast.Constant):
+        return node.value
+    if not all(isinstance(each, _ARITHMETIC) for each in ast.walk(node)):
+        return MISSING
+    code = compile(ast.Expression(node), "<constant>", "eval")
+    # What Python leaves for later, such as 1 // 0 or a huge power, is the kernel's to compute.
+    if any(each.opname.startswith(("BINARY", "UNARY")) for each in dis.get_instructions(code)):
+        return MISSING
+    return eval(code)
+
+
+def _items(scope: Scope, nodes: list[ast.expr]) -> list[Expr]:
+    items = []
+    for node in nodes:
+        if not isinstance(node, ast.Starred):
+            items.append(expression(scope, node))
+        elif isinstance((starred := expression(scope, node.value)).type, tuple):
+            items += [subscripts.item_at(starred, n) for n in range(len(starred.type))]
+        else:
+            raise scope.refusal(node, "only a tuple can be spread with *", "list the items.")
+    return items
+
+
+def _name(scope: Scope, node: ast.expr, name: str) -> Expr:
+    if name not in scope.source.local_names:
+        thing = scope.program.freeze(scope, name)
+        if thing is MISSING:
+            fix = "check its spelling, pass it as an argument, or define or import it first."
+            raise scope.refusal(node, f"the name {name} is not defined", fix)
+        return attributes.known(scope, node, thing)
+    if name not in scope.bindings:
+        cause = f"the variable {name} is uninitialized: it is read before any line assigns it"
+        raise scope.refusal(node, cause, f"give {name} a value first.", NotYetAssigned)
+    kind, constant = scope.bindings[name]
+    if isinstance(kind, Conflict):
+        both = f"{describe(kind.first)} on one path and {describe(kind.second)} on another"
+        if kinds.NONE in (kind.first, kind.second) or isinstance(kind.first, Static):
+            raise scope.unsupported(node, f"a variable, {name}, that is {both}")
+        raise scope.refusal(node, f"{name} is {both}", "use a different variable for each.")
+    site = scope.site(node, name)
+
+    def run(group: Group) -> Value:
+        value = group.variables.get(name)
+        if value is not None and type(value) is not Partial:
+            return value
+        value = value or Partial(None, np.False_)
+        source = "shuffle" if value.shuffled else "variable"
+        group.batch.launch.findings.unassigned(group, ~np.bool_(value.assigned), site, source)
+        return kinds.filler(kind) if value.value is None else value.value
+
+    return Expr(kind, run, constant)
+
+
+def saved(node: ast.AST, expr: Expr) -> tuple[Expr, Expr, str]:
+    """For a value that is used twice: evaluate it once, then read it from a hidden variable."""
+    name, run = f"#{id(node)}", expr.run
+
+    def save(group: Group) -> Value:
+        value = group.variables[name] = run(group)
+        return value
+
+    again = Expr(expr.type, lambda group: group.variables[name], expr.constant)
+    return Expr(expr.type, save, expr.constant), again, name
+
+
+def _choose(
+    scope: Scope, node: ast.AST, test: Expr, then: Expr, otherwise: Expr, hidden: str = ""
+) -> Expr:
+    kind = kinds.unify(then.type, otherwise.type)
+    if isinstance(kind, Conflict):
+        cause = f"one side gives {describe(then.type)} and the other {describe(otherwise.type)}"
+        raise scope.refusal(node, cause, "make both sides the same kind of thing.")
+    sides = (kinds.convert(side, kind).run for side in (then, otherwise))
+    return Expr(kind, flow.choose(test.run, next(sides), next(sides), names_in(node) | {hidden}))
+
+
+def _short_circuit(scope: Scope, node: ast.expr, both: bool, values: list[ast.expr]) -> Expr:
+    if len(values) == 1:
+        return expression(scope, values[0])
+    first, again, name = saved(values[0], expression(scope, values[0]))
+    later = _short_circuit(scope, node, both, values[1:])
+    then, otherwise = (later, again) if both else (again, later)
+    return _choose(scope, node, truth(scope, node, first), then, otherwise, name)
+
+
+def _comparisons(
+    scope: Scope, node: ast.expr, left: Expr, ops: list[ast.cmpop], rights: list[ast.expr]
+) -> Expr:
+    right = (sequence if isinstance(ops[0], ast.In | ast.NotIn) else expression)(scope, rights[0])
+    if len(ops) == 1:
+        return _compare(scope, node, left, ops[0], right)
+    right, again, name = saved(rights[0], right)
+    test = _compare(scope, node, left, ops[0], right)
+    return _choose(
+        scope, node, test, _comparisons(scope, node, again, ops[1:], rights[1:]), _FALSE, name
+    )
+
+
+def _compare(scope: Scope, node: ast.expr, left: Expr, op: ast.cmpop, right: Expr) -> Expr:
+    negated = isinstance(op, ast.IsNot | ast.NotIn | ast.NotEq)
+    if isinstance(op, ast.In | ast.NotIn):
+        found = _contains(scope, node, left, right)
+        return call(BOOL, operator.invert, [found]) if negated else found
+    statics = [isinstance(side.type, Static) and side.type.kind != "name" for side in (left, right)]
+    if isinstance(op, ast.Is | ast.IsNot):
+        if kinds.NONE not in (left.type, right.type):
+            raise scope.unsupported(node, "`is` other than with None", "use ==.")
+        return _TRUE if (left.type == right.type) != negated else _FALSE
+    if all(statics) and isinstance(op, ast.Eq | ast.NotEq):
+        return _TRUE if (left.type == right.type) != negated else _FALSE
+    symbol = SYMBOLS[type(op)]
+    result = operate(scope, node, symbol, left, right)
+    if left.constant is None or right.constant is None:
+        return result
+    return replace(result, constant=bool(OPERATORS[symbol].compute(left.constant, right.constant)))
+
+
+def _contains(scope: Scope, node: ast.expr, item: Expr, items: Expr) -> Expr:
+    if not isinstance(items.type, tuple):
+        raise scope.unsupported(node, f"`in` with {describe(items.type)}", "compare in a loop.")
+    both, again, _ = saved(node, kinds.pack([item, items]))
+    item, items = (subscripts.item_at(again, position) for position in (0, 1))
+    tests = [
+        operate(scope, node, "==", item, subscripts.item_at(items, position))
+        for position in range(len(items.type))
+    ]
+    return call(BOOL, lambda _, *found: sum(found, np.False_), [both, *tests])
+
+
+def _call(scope: Scope, node: ast.Call) -> Expr:
+    if isinstance(node.func, ast.Attribute) and node.func.attr == "conjugate" and not node.args:
+        number = expression(scope, node.func.value)
+        if kinds.is_scalar(number.type):
+            return call(number.type, np.conjugate, [number])
+    callee = expression(scope, node.func)
+    calls.check_available(scope, node, callee)
+    if any(keyword.arg is None for keyword in node.keywords):
+        raise scope.refusal(node, "a kernel can't pass **keywords", "name each argument.")
+    given = _items(scope, node.args)
+    keywords = {str(each.arg): expression(scope, each.value) for each in node.keywords}
+    return calls.call(scope, node, callee, given, keywords)

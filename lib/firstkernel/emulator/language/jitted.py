@@ -1,0 +1,43 @@
+"""A function marked with `cuda.jit`, ours or Numba's, as the first pass needs it."""
+
+import warnings
+from collections.abc import Hashable
+from types import FunctionType
+from typing import Any
+
+from firstkernel.emulator.language import signatures
+from firstkernel.emulator.language.source import Source
+
+
+class Jitted:
+    def __init__(
+        self, py_func: FunctionType, declared: tuple = (), device: bool = False, **options: Any
+    ) -> None:
+        self.py_func = py_func
+        #: The explicit signatures, as they were given.
+        self.declared = declared
+        self.device = device
+        self.options = options
+        self.signatures = [signatures.parse(signature) for signature in declared]
+        #: Read now, in case the file is edited before the first launch.
+        self.source = Source(py_func)
+        #: For each set of argument types, the outer names as they were when it first compiled.
+        self.frozen: dict[Hashable, dict[str, Any]] = {}
+
+
+def is_jitted(thing: object) -> bool:
+    return isinstance(thing, Jitted) or (
+        signatures.is_numba_object(thing) and hasattr(thing, "py_func")
+    )
+
+
+def parts_of(thing: Any) -> tuple[FunctionType, tuple, bool]:
+    """The function, its explicit signatures, and whether it is a device function."""
+    if isinstance(thing, Jitted):
+        return thing.py_func, thing.declared, thing.device
+    device = bool(getattr(thing, "targetoptions", {}).get("device"))
+    declared: tuple = ()
+    if not getattr(thing, "_can_compile", True):
+        with warnings.catch_warnings(action="ignore"):
+            declared = tuple(each.signature for each in thing.overloads.values())
+    return thing.py_func, declared, device

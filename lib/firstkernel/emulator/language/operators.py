@@ -1,0 +1,158 @@
+"""Types the operators and functions of numbers."""
+
+import ast
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from firstkernel.emulator.language.kinds import (
+    ArrayType,
+    Expr,
+    Static,
+    convert,
+    describe,
+    is_scalar,
+)
+from firstkernel.emulator.language.scope import Scope
+from firstkernel.emulator.numbers.arithmetic import Value, caster, fused_multiply_add
+from firstkernel.emulator.numbers.operations import OPERATORS, Operation
+from firstkernel.emulator.numbers.rules import BOOL, COMPLEXES, FLOATS, INTEGERS
+from firstkernel.emulator.runtime.lanes import Group
+
+SYMBOLS: dict[type, str] = {
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//"},
+    **{ast.Mod: "%", ast.Pow: "**", ast.LShift: "<<", ast.RShift: ">>", ast.MatMult: "@"},
+    **{ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"},
+    **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="},
+    **{ast.USub: "-x", ast.UAdd: "+x", ast.Invert: "~x"},
+}
+
+
+def operate(scope: Scope, node: ast.AST, symbol: str, *operands: Expr) -> Expr:
+    if symbol == "+" and all(isinstance(operand.type, tuple) for operand in operands):
+        left, right = operands
+        return Expr(left.type + right.type, lambda group: left.run(group) + right.run(group))
+    if symbol not in OPERATORS:
+        raise _mismatch(scope, node, symbol, operands)
+    operation = OPERATORS[symbol]
+    result, arguments = _resolve(scope, node, symbol.rstrip("x"), operation, operands)
+    compute = operation.compute
+    if result in FLOATS and symbol in ("+", "-") and (fused := _fuse(symbol, *arguments)):
+        return fused
+    if result in INTEGERS and symbol in ("//", "%") and not operands[1].constant:
+        return _watch_divisor(scope, node, compute, *arguments)
+    if symbol == "**" and operands[1].constant == 2 and result not in INTEGERS:
+        base = arguments[0]
+        square = OPERATORS["*"].compute
+        squared = call(result, lambda value: square(value, value), [base])
+        return replace(squared, factors=(base, base) if result in FLOATS else None)
+    if symbol == "*" and result not in COMPLEXES:
+        left, right = (argument.run for argument in arguments)
+        fusable = result in FLOATS and any(operand.constant is None for operand in operands)
+        factors = (arguments[0], arguments[1]) if fusable else None
+        return Expr(result, lambda group: left(group) * right(group), factors=factors)
+    return call(result, compute, arguments, exact=len(arguments) == 2 and symbol != "/")
+
+
+def apply(scope: Scope, node: ast.AST, name: str, function: Operation, given: list[Expr]) -> Expr:
+    result, arguments = _resolve(scope, node, name, function, given)
+    return call(result, function.compute, arguments)
+
+
+def call(
+    result: type, compute: Callable[..., Value], arguments: Sequence[Expr], exact: bool = False
+) -> Expr:
+    """Apply a function to each lane. `exact`: it is known to return the result's own type."""
+    runs = [argument.run for argument in arguments]
+    if exact:
+        left, right = runs
+        return Expr(result, lambda group: compute(left(group), right(group)))
+
+    def run(group: Group) -> Value:
+        value = compute(*[argument(group) for argument in runs])
+        return value if value.dtype.type is result else value.astype(result)
+
+    return Expr(result, run)
+
+
+def truth(scope: Scope, node: ast.AST, expr: Expr) -> Expr:
+    """The expression as a condition."""
+    if isinstance(expr.type, tuple) or (
+        isinstance(expr.type, Static) and expr.type.kind in ("none", "text")
+    ):
+        known = bool(expr.type if isinstance(expr.type, tuple) else expr.type.value)
+        return Expr(BOOL, lambda group: np.bool_(known), known)
+    if isinstance(expr.type, ArrayType):
+        raise scope.unsupported(node, "a whole array as a condition", "test one element: a[i].")
+    if not is_scalar(expr.type):
+        raise _mismatch(scope, node, "a condition", [expr])
+    known_truth = None if expr.constant is None else bool(expr.constant)
+    return replace(convert(expr, BOOL), constant=known_truth)
+
+
+def _resolve(
+    scope: Scope, node: ast.AST, name: str, operation: Operation, given: Sequence[Expr]
+) -> tuple[type, list[Expr]]:
+    types = [argument.type for argument in given]
+    case = operation.resolve(types) if all(map(is_scalar, types)) else None
+    if case is None:
+        raise _mismatch(scope, node, name, given)
+    return case[0], [_converted(*pair) for pair in zip(given, case[1:], strict=True)]
+
+
+def _converted(expr: Expr, target: type) -> Expr:
+    if expr.type is target or not isinstance(expr.constant, int | float):
+        return convert(expr, target)
+    value = caster(expr.type, target)(expr.type(expr.constant))
+    return Expr(target, lambda group: value)
+
+
+def _fuse(symbol: str, left: Expr, right: Expr) -> Expr | None:
+    """The compiler turns a product that feeds a sum into one instruction, which rounds once."""
+    product, other = (left, right) if left.factors else (right, left)
+    if not product.factors:
+        return None
+    first, second = product.factors
+
+    def run(group: Group) -> Value:
+        c = None if product is left else other.run(group)
+        a = first.run(group)
+        b = a if second is first else second.run(group)
+        if c is None:
+            c = other.run(group)
+            return fused_multiply_add(a, b, c if symbol == "+" else -c)
+        return fused_multiply_add(a if symbol == "+" else -a, b, c)
+
+    return Expr(left.type, run)
+
+
+def _watch_divisor(
+    scope: Scope, node: ast.AST, compute: Callable[..., Value], left: Expr, right: Expr
+) -> Expr:
+    site = scope.site(node)
+
+    def run(group: Group) -> Value:
+        dividend, divisor = left.run(group), right.run(group)
+        if not (divisor.all() if type(divisor) is np.ndarray else divisor):
+            group.batch.launch.findings.divided_by_zero(group, divisor == 0, site)
+        return compute(dividend, divisor)
+
+    return Expr(left.type, run)
+
+
+def _mismatch(scope: Scope, node: ast.AST, name: str, given: Sequence[Expr]) -> Exception:
+    types = [argument.type for argument in given]
+    listed = " and ".join(map(describe, types)) or "no arguments"
+    fix = "check the number of arguments, and convert them with int() or float() where needed."
+    if any(isinstance(type_, ArrayType) for type_ in types):
+        fix = "a thread works on single elements, not whole arrays. Index the array, as in a[i]."
+    elif all(isinstance(type_, tuple) for type_ in types) and name in SYMBOLS.values():
+        return scope.unsupported(node, f"{name} between tuples", "work on the items one by one.")
+    elif names := [t.value for t in types if isinstance(t, Static) and t.kind == "name"]:
+        fix = f"{names[0]} is not a number. Give it an axis (.x), or call it with its arguments."
+    elif Static("text") in [replace(t, value=None) for t in types if isinstance(t, Static)]:
+        return scope.unsupported(
+            node, f"{name} on a string", 'a kernel can only print strings: print("i is", i).'
+        )
+    return scope.refusal(node, f"{name} does not work on {listed}", fix)

@@ -1,0 +1,137 @@
+"""Turns the Python objects that a kernel mentions into typed constants."""
+
+import ast
+import enum
+import sys
+from types import BuiltinFunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from firstkernel.emulator.language import kinds
+from firstkernel.emulator.language.jitted import is_jitted
+from firstkernel.emulator.language.kinds import ArrayType, Expr, Static
+from firstkernel.emulator.language.scope import Scope
+from firstkernel.emulator.language.signatures import is_numba_object, numba_scalar
+from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.numbers.rules import scalar_of
+from firstkernel.emulator.runtime.memory import Buffer, Region, contiguous_strides
+
+_CUDA_MODULES = ("numba.cuda", "firstkernel.emulator.cuda")
+_LIBRARIES = ("math", "cmath", "numpy", "random", "_random", "time", "_operator")
+
+
+class DeviceOnly:
+    """A name such as `cuda.threadIdx`, which means something only inside a kernel."""
+
+    def __init__(self, name: str) -> None:
+        self.path = name
+
+    def __getattr__(self, attribute: str) -> "DeviceOnly":
+        if attribute.startswith("_"):
+            raise AttributeError(attribute)
+        return DeviceOnly(f"{self.path}.{attribute}")
+
+    def __call__(self, *arguments: object, **keywords: object) -> None:
+        raise NotImplementedError(
+            f"{self.path} works only inside a kernel.\n"
+            "Fix: mark the function with @cuda.jit, and launch it as kernel[blocks, threads](...)."
+        )
+
+    def __repr__(self) -> str:
+        return f"<{self.path}, which has a value only inside a kernel>"
+
+
+def number(value: object) -> Value:
+    """A Python or NumPy number as the scalar that Numba makes of it, or None."""
+    if isinstance(value, np.generic):
+        scalar = scalar_of(value.dtype)
+        return scalar(value) if scalar else None
+    if isinstance(value, bool):
+        return np.bool_(value)
+    if isinstance(value, int):
+        fits = -(2**63) <= value < 2**64
+        return (np.int64 if value < 2**63 else np.uint64)(value) if fits else None
+    if isinstance(value, float | complex):
+        return np.array(value)[()]
+    return None
+
+
+def constant(scope: Scope, node: ast.AST, thing: Any) -> Expr:
+    if (value := number(thing)) is not None:
+        return kinds.fixed(type(value), value, thing)
+    if isinstance(thing, tuple):
+        return kinds.pack([constant(scope, node, item) for item in thing])
+    if isinstance(thing, np.ndarray):
+        return _constant_array(scope, node, thing)
+    if kind := _static(thing):
+        return kinds.static(kind)
+    raise _unusable(scope, node, thing)
+
+
+def _static(thing: Any) -> Static | None:
+    if thing is None:
+        return kinds.NONE
+    if isinstance(thing, str):
+        return Static("text", thing)
+    if isinstance(thing, DeviceOnly):
+        return Static("name", thing.path)
+    if isinstance(thing, ModuleType) and thing.__name__ in _CUDA_MODULES:
+        return Static("name", "cuda")
+    if is_jitted(thing):
+        return Static("function", thing)
+    numpy_type = isinstance(thing, type) and issubclass(thing, np.generic)
+    if (
+        scalar := scalar_of(thing)
+        if numpy_type or isinstance(thing, np.dtype)
+        else numba_scalar(thing)
+    ):
+        return Static("scalar type", scalar)
+    for name, member in vars(sys.modules.get("numba.cuda", kinds)).items():
+        if member is thing and "numba" in str(getattr(thing, "__module__", "")):
+            return Static("name", f"cuda.{name}")
+    if isinstance(thing, ModuleType | enum.EnumType):
+        return Static("module", thing)
+    if not callable(thing) or not hasattr(thing, "__name__"):
+        return None
+    owner = getattr(thing, "__module__", None) or type(thing).__module__
+    if isinstance(thing, BuiltinFunctionType) and not isinstance(thing.__self__, ModuleType):
+        owner = type(thing.__self__).__module__
+    if owner == "builtins":
+        return Static("name", thing.__name__)
+    if owner.partition(".")[0] in (*_LIBRARIES, "numba"):
+        return Static("name", f"{owner.strip('_')}.{thing.__name__}")
+    return None
+
+
+def _constant_array(scope: Scope, node: ast.AST, array: np.ndarray) -> Expr:
+    scalar = scalar_of(array.dtype)
+    if scalar is None:
+        raise scope.unsupported(node, f"arrays of {array.dtype}", "use a plain numeric dtype.")
+    buffer = Buffer(array.nbytes, array.itemsize, initialized=True)
+    strides = contiguous_strides(array.shape)
+    region = Region(ast.unparse(node), "constant", buffer, np.dtype(scalar), array.shape, strides)
+    region.data[:] = array.ravel()
+    return kinds.fixed(ArrayType(scalar, array.ndim, readonly=True), region.view())
+
+
+def _unusable(scope: Scope, node: ast.AST, thing: Any) -> Exception:
+    name, kind = ast.unparse(node), type(thing).__name__
+    if hasattr(thing, "copy_to_host"):
+        what = f"{name}, a device array that is not an argument"
+        return scope.unsupported(node, what, f"pass {name} to the kernel as an argument.")
+    if is_numba_object(thing) or isinstance(thing, np.generic | np.dtype | enum.Enum | bytes):
+        return scope.unsupported(node, f"{name} ({thing})")
+    if isinstance(thing, int):
+        return scope.refusal(node, f"{name} does not fit in 64 bits", "use a smaller integer.")
+    if kind == "function":
+        return scope.refusal(
+            node,
+            f"{name} is a plain Python function, which only the host can run",
+            f"put @cuda.jit(device=True) above the definition of {name}.",
+        )
+    return scope.refusal(
+        node,
+        f"{name} is a Python {kind}, and a kernel can use only numbers, tuples and arrays",
+        "make it a tuple, or pass a device array as an argument.",
+    )

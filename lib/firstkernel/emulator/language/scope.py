@@ -1,0 +1,117 @@
+"""What the first pass knows inside one function: its variables' types, and how to refuse."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from firstkernel.emulator.language.kinds import Conflict, Type, converter, unify
+from firstkernel.emulator.language.source import Source
+from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.runtime.flow import Edge, Loop
+from firstkernel.emulator.site import Site, located
+from firstkernel.errors import CompileError, CudaError, UnsupportedError
+
+if TYPE_CHECKING:
+    from firstkernel.emulator.language.program import Program
+
+
+class Binding(NamedTuple):
+    type: Type
+    constant: Any = None
+
+
+Bindings = dict[str, Binding]
+
+
+class Path(NamedTuple):
+    """A way into a place where paths join, with the types that it brings."""
+
+    edge: Edge
+    bindings: Bindings
+
+
+@dataclass
+class OpenLoop:
+    loop: Loop
+    breaks: list[Path] = field(default_factory=list)
+    continues: list[Path] = field(default_factory=list)
+
+
+@dataclass
+class Return:
+    type: Type
+    node: ast.AST
+    convert: Callable[[Value], Value] | None = None
+
+
+class NotYetAssigned(CompileError):
+    """A variable has no type so far. In a loop, a later line may still give it one."""
+
+
+class Scope:
+    def __init__(self, program: Program, source: Source, frozen: dict[str, Any]) -> None:
+        self.program, self.source, self.frozen = program, source, frozen
+        self.bindings: Bindings = {}
+        #: False after a `return`, `break`, `continue` or `raise`.
+        self.reachable = True
+        self.loops: list[OpenLoop] = []
+        self.returns: list[Return] = []
+        #: While a loop's types are still growing: the number of statements put off.
+        self.postponed: int | None = None
+
+    def site(self, node: ast.AST, name: str = "") -> Site:
+        return self.source.site(node, name)
+
+    def refusal(
+        self, node: ast.AST, cause: str, fix: str, error: type[CudaError] = CompileError
+    ) -> Exception:
+        """The error for what the GPU's compiler refuses too."""
+        site = self.site(node)
+        message = f"{self.source.name} can't be compiled: {cause}.\n  {site.quoted()}\nFix: {fix}"
+        return located(error(message), site)
+
+    def unsupported(self, node: ast.AST, what: str, fix: str = "") -> Exception:
+        """The error for what a GPU may be able to run."""
+        site = self.site(node)
+        fix = fix or "write it with plain loops and arithmetic, or run it on a GPU."
+        message = f"the emulator does not support {what}.\n  {site.quoted()}\nFix: {fix}"
+        return located(UnsupportedError(message), site)
+
+    def leave(self, paths: list[Path]) -> Edge:
+        """End the present path, adding it to those that will be joined."""
+        edge = Edge()
+        if self.reachable:
+            paths.append(Path(edge, self.bindings))
+        self.reachable = False
+        return edge
+
+    def resume(self, bindings: Bindings) -> None:
+        self.bindings, self.reachable = dict(bindings), True
+
+    def join(self, paths: Sequence[Path]) -> None:
+        """Go on from where these paths meet, and have each convert to the types that hold there."""
+        self.bindings, self.reachable = joint_bindings(paths), bool(paths)
+        for edge, bindings in paths:
+            edge.conversions = [
+                (name, None if isinstance(joint, Conflict) else converter(binding.type, joint))
+                for name, binding in bindings.items()
+                if (joint := self.bindings[name].type) != binding.type
+            ]
+
+
+def joint_bindings(paths: Sequence[Path]) -> Bindings:
+    joint: Bindings = {}
+    for path in paths:
+        for name, binding in path.bindings.items():
+            seen = joint.setdefault(name, binding)
+            if seen is not binding:
+                joint[name] = Binding(unify(seen.type, binding.type))
+    return joint
+
+
+def names_in(node: ast.AST, context: type = ast.expr_context) -> frozenset[str]:
+    found = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+    return frozenset(each.id for each in found if isinstance(each.ctx, context))

@@ -1,0 +1,191 @@
+"""Types `a[...]`: elements and views of arrays, and items of tuples."""
+
+import ast
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from firstkernel.emulator.language.kinds import (
+    ArrayType,
+    Expr,
+    can_convert,
+    convert,
+    describe,
+    is_scalar,
+)
+from firstkernel.emulator.language.scope import Scope
+from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.numbers.rules import I64, INTEGERS, SIGNED
+from firstkernel.emulator.runtime import access, views
+from firstkernel.emulator.runtime.access import Axis, Operation
+from firstkernel.emulator.runtime.flow import Evaluate
+from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.trace import AccessKind
+
+
+class Slice(NamedTuple):
+    start: Expr | None = None
+    stop: Expr | None = None
+    step: Expr | None = None
+
+
+Index = Expr | Slice
+
+
+class Place:
+    """An array and what stands in the brackets after it."""
+
+    def __init__(self, scope: Scope, node: ast.expr, array: Expr, indices: list[Index]) -> None:
+        """`node` is the array's expression."""
+        self._scope, self._node, self._array = scope, node, array
+        self._site = scope.site(node, ast.unparse(node))
+        self._indices = [each for index in indices for each in _spread(index)]
+        ndim = array.type.ndim
+        if len(self._indices) > ndim:
+            raise scope.refusal(
+                node,
+                f"{self._site.name} is {describe(array.type)}, but has {len(self._indices)} indices",
+                "give one index for each axis.",
+            )
+        self._axes = tuple(map(self._axis, self._indices))
+        remaining = ndim - sum(isinstance(index, Expr) for index in self._indices)
+        self.type = replace(array.type, ndim=remaining) if remaining else array.type.scalar
+        runs, view = [self._evaluator(index) for index in self._indices], array.run
+        #: Evaluates the view and the indices.
+        self.locate: Evaluate = lambda group: (view(group), tuple([run(group) for run in runs]))
+
+    def reader(self) -> Callable[[Group, tuple], Value]:
+        if not is_scalar(self.type):
+            site, axes = self._site, self._axes
+            return lambda group, place: views.narrow(group, site, axes, *place)
+        operation = self.operation("read", access.load)
+        return lambda group, place: access.access(group, operation, place[0], place[1], ())
+
+    def read(self) -> Expr:
+        reader, locate = self.reader(), self.locate
+        return Expr(self.type, lambda group: reader(group, locate(group)))
+
+    def writer(self, value: Expr) -> tuple[Expr, Callable[[Group, tuple, Value], object]]:
+        """The value converted for this place, and the function that stores it."""
+        scalar, name = self._array.type.scalar, self._site.name
+        if not is_scalar(self.type) and not is_scalar(value.type):
+            raise self._scope.unsupported(
+                self._node, "assigning many values at once", "copy the elements in a loop."
+            )
+        if not can_convert(value.type, scalar):
+            raise self._scope.refusal(
+                self._node,
+                f"an element of {name} is {describe(scalar)}, and can't hold {describe(value.type)}",
+                "store one number in each element. For a complex number, take .real or abs().",
+            )
+        operation = self.operation("write", access.store)
+        if is_scalar(self.type):
+            return convert(value, scalar), lambda group, place, number: access.access(
+                group, operation, place[0], place[1], (number,)
+            )
+        narrow, each = self.reader(), replace(operation, axes=(Axis(),) * self.type.ndim)
+        return convert(value, scalar), lambda group, place, number: views.fill(
+            group, each, narrow(group, place), number
+        )
+
+    def operation(self, kind: AccessKind, perform: Callable[..., Value]) -> Operation:
+        if kind != "read":
+            if self._array.type.readonly:
+                raise self._scope.refusal(
+                    self._node,
+                    f"{self._site.name} is a constant, copied from the host, and can't be written",
+                    "pass a device array to the kernel as an argument, and write to that.",
+                )
+            self._scope.program.written |= self._array.type.origins
+        return Operation(kind, replace(self._site), self._axes, perform)
+
+    def _axis(self, index: Index) -> Axis:
+        if isinstance(index, Slice):
+            return Axis()
+        return Axis(wraps=index.type in SIGNED, deliberate=index.constant is not None)
+
+    def _evaluator(self, index: Index) -> Evaluate:
+        if isinstance(index, Expr):
+            return integer_index(self._scope, self._node, index).run
+        parts = [part and self._evaluator(part) for part in index]
+        return lambda group: slice(*[part(group) if part else None for part in parts])
+
+
+def integer_index(scope: Scope, node: ast.expr, index: Expr) -> Expr:
+    if index.type not in INTEGERS:
+        fix = "index with one integer for each axis."
+        if index.type in (np.float32, np.float64):
+            fix = "/ always gives a float, and so does a variable that gets a float on any path. "
+            fix += "Use //, or int(...)."
+        cause = f"an index of {ast.unparse(node)} is {describe(index.type)}, not an integer"
+        raise scope.refusal(node, cause, fix)
+    return convert(index, I64)
+
+
+def _spread(index: Index) -> list[Index]:
+    """`a[position]`, where position is a tuple, has an index for each item."""
+    if isinstance(index, Slice) or not isinstance(index.type, tuple):
+        return [index]
+    return [item_at(index, position) for position in range(len(index.type))]
+
+
+def item_at(items: Expr, position: int) -> Expr:
+    run = items.run
+    constant = None if items.constant is None else items.constant[position]
+    return Expr(items.type[position], lambda group: run(group)[position], constant)
+
+
+def subscript(scope: Scope, node: ast.expr, container: Expr, indices: list[Index]) -> Expr:
+    if isinstance(container.type, ArrayType):
+        return Place(scope, node, container, indices).read()
+    if not isinstance(container.type, tuple) or len(indices) != 1:
+        raise not_an_array(scope, node, container)
+    (index,), length, run = indices, len(container.type), container.run
+    if isinstance(index, Slice):
+        if any(part and part.constant is None for part in index):
+            raise scope.refusal(node, "a tuple's slice must be constant", "use plain numbers.")
+        part = slice(*[part and part.constant for part in index])
+        return Expr(container.type[part], lambda group: run(group)[part])
+    position = integer_index(scope, node, index).run
+    if index.constant is not None:
+        if not -length <= index.constant < length:
+            cause = f"{ast.unparse(node)} has {length} items, so it has no item {index.constant}"
+            raise scope.refusal(node, cause, "count from 0. An array has one size for each axis.")
+        return item_at(container, index.constant)
+    site = scope.site(node, ast.unparse(node))
+    return Expr(
+        item_type(scope, node, container),
+        lambda group: views.pick_item(group, site, run(group), position(group)),
+    )
+
+
+def item_type(scope: Scope, node: ast.AST, items: Expr) -> object:
+    """The one type of a tuple whose item is chosen as the kernel runs."""
+    first = items.type[0] if items.type else None
+    if isinstance(first, ArrayType) and all(isinstance(item, ArrayType) for item in items.type):
+        first = replace(first, origins=frozenset().union(*(item.origins for item in items.type)))
+        if all(replace(item, origins=first.origins) == first for item in items.type):
+            return first
+    elif len(set(items.type)) == 1:
+        return first
+    raise scope.refusal(
+        node,
+        "a tuple that is looped over, or indexed by a variable, must have items of one type",
+        "write them all alike, as in (1.0, 2.5).",
+    )
+
+
+def not_an_array(scope: Scope, node: ast.expr, container: Expr) -> Exception:
+    name = ast.unparse(node)
+    if getattr(container.type, "kind", "") == "function":
+        cause = "a kernel can't launch another kernel"
+        return scope.refusal(node, cause, f"call it as a device function: {name}(...).")
+    if getattr(container.type, "kind", "") == "text":
+        return scope.unsupported(node, "indexing a string", "use an array of character codes.")
+    return scope.refusal(
+        node,
+        f"{name} is {describe(container.type)}, which can't be indexed or assigned to like this",
+        "check that it is the array that you meant, and the order of the launch's arguments.",
+    )

@@ -1,0 +1,1 @@
+"""Numbers as Numba types them and as a GPU computes them."""

@@ -1,0 +1,1 @@
+"""The second pass: run a typed kernel for many threads at a time, and watch for bugs."""

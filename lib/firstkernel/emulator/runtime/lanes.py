@@ -1,0 +1,135 @@
+"""Groups of threads that run in lock-step, and how they split at a branch and join after it.
+
+A value is a NumPy scalar if all the group's lanes agree on it, an array with an element a lane
+if they may not, or a tuple of values. Arrays are never changed in place.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from firstkernel.emulator.numbers.arithmetic import Value
+
+if TYPE_CHECKING:
+    from firstkernel.emulator.runtime.batch import Batch
+
+
+class Partial(NamedTuple):
+    """A variable that only some lanes have given a value."""
+
+    value: Value
+    assigned: Value
+    #: Whether it is a shuffle, rather than a branch, that left the others without.
+    shuffled: Value = False
+
+
+class Group:
+    """The active lanes of a batch, in rising order, with their variables."""
+
+    __slots__ = ("batch", "lanes", "size", "variables")
+
+    def __init__(self, batch: Batch, lanes: np.ndarray, variables: dict[str, Value]) -> None:
+        self.batch = batch
+        self.lanes = lanes
+        self.size = len(lanes)
+        self.variables = variables
+
+    @property
+    def threads(self) -> np.ndarray:
+        """Each lane's number in the whole launch."""
+        return self.lanes + self.batch.first_thread
+
+    def pick(self, of_batch: Value) -> Value:
+        """This group's share of a value that spans the whole batch."""
+        if self.size == self.batch.size > 1:
+            return of_batch
+        return take(of_batch, self.lanes)
+
+    def spread(self, value: Value) -> np.ndarray:
+        """A number as an array with an element a lane."""
+        return value if type(value) is np.ndarray else np.full(self.size, value)
+
+    def subset(self, positions: np.ndarray, names: Iterable[str] | None = None) -> Group:
+        """The lanes at these positions, with the named variables or all of them."""
+        variables = self.variables
+        kept = {
+            name: take(variables[name], positions)
+            for name in (variables if names is None else names)
+            if name in variables
+        }
+        return Group(self.batch, self.lanes[positions], kept)
+
+    def positions_of(self, part: Group) -> np.ndarray:
+        if self.size == self.batch.size:
+            return part.lanes
+        return np.searchsorted(self.lanes, part.lanes)
+
+    def rejoin(self, parts: Sequence[Group], assigned: frozenset[str]) -> Group | None:
+        """Reunite what is left of this group, after parts of it may have assigned these names."""
+        if not parts:
+            return None
+        joined = self
+        if sum(part.size for part in parts) < self.size:
+            left = np.sort(np.concatenate([self.positions_of(part) for part in parts]))
+            joined = self.subset(left, self.variables.keys() - assigned)
+        places = [joined.positions_of(part) for part in parts] if assigned else []
+        for name in assigned:
+            values = [part.variables.get(name) for part in parts]
+            joined.variables[name] = _merge_variable(values, places, joined.size)
+        return joined
+
+
+def take(value: Value, positions: np.ndarray) -> Value:
+    """The value of some lanes. A lone lane's is a scalar, which is far quicker to work with."""
+    if type(value) is np.ndarray:
+        return value[positions[0]] if len(positions) == 1 else value[positions]
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), [take(item, positions) for item in value])
+    return value
+
+
+def merge(values: Sequence[Value], places: Sequence[np.ndarray], size: int) -> Value:
+    """One value from those of several parts. Lanes in no part get a harmless filler."""
+    first = values[0]
+    if type(first) is not np.ndarray or len(first) == size:
+        if all(value is first for value in values) and not _has_lanes_missing(first, size):
+            return first
+        if isinstance(first, tuple):
+            merged = [merge(items, places, size) for items in zip(*values, strict=True)]
+            return tuple.__new__(type(first), merged)
+        if isinstance(first, int | np.integer) and all(
+            type(value) is not np.ndarray and value == first for value in values
+        ):
+            return first
+    sample: Any = first[0] if type(first) is np.ndarray else first
+    result = np.empty(size, np.asarray(sample).dtype)
+    if sum(map(len, places)) < size:
+        result[:] = sample
+    for value, positions in zip(values, places, strict=True):
+        result[positions] = value
+    return result
+
+
+def _has_lanes_missing(value: Value, size: int) -> bool:
+    if isinstance(value, tuple):
+        return any(_has_lanes_missing(item, size) for item in value)
+    return type(value) is np.ndarray and len(value) != size
+
+
+def _merge_variable(values: list[Value], places: list[np.ndarray], size: int) -> Value:
+    """As `merge`, where None stands for a variable that a part never assigned."""
+    if all(value is not None and type(value) is not Partial for value in values):
+        return merge(values, places, size)
+    known = [index for index, value in enumerate(values) if value is not None]
+    if not known:
+        return None
+    assigned, shuffled = np.zeros(size, bool), False
+    for index in known:
+        part = values[index] if type(values[index]) is Partial else Partial(values[index], True)
+        values[index], assigned[places[index]] = part.value, part.assigned
+        shuffled |= part.shuffled
+    merged = merge([values[index] for index in known], [places[index] for index in known], size)
+    return Partial(merged, assigned, shuffled)

@@ -1,0 +1,119 @@
+"""Memory as a kernel sees it: buffers, the arrays that lie in them, and views of those."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.trace import Space
+
+if TYPE_CHECKING:
+    from firstkernel.emulator.runtime.races import Shadow
+
+#: What fresh memory is filled with. Zeros would let a forgotten initialization pass.
+GARBAGE_BYTE = 0xCD
+
+
+class Buffer:
+    """One allocation, and which of its cells hold something that was written.
+
+    A cell is as large as the smallest element that the buffer has been viewed with.
+    """
+
+    def __init__(self, nbytes: int, cell_bytes: int, initialized: bool = False) -> None:
+        self.bytes = np.empty(nbytes, np.uint8)
+        self.cell_bytes = cell_bytes
+        #: None once every cell is written.
+        self.written: np.ndarray | None = None
+        if not initialized:
+            self.bytes.fill(GARBAGE_BYTE)
+            self.written = np.zeros(self.cell_count, bool)
+
+    @property
+    def cell_count(self) -> int:
+        return self.bytes.size // self.cell_bytes
+
+    def elements(self, dtype: np.dtype) -> np.ndarray:
+        return self.bytes[: self.bytes.size - self.bytes.size % dtype.itemsize].view(dtype)
+
+    def fit_cells_to(self, itemsize: int) -> None:
+        cell_bytes = math.gcd(self.cell_bytes, itemsize)
+        if self.written is not None and cell_bytes != self.cell_bytes:
+            self.written = np.repeat(self.written, self.cell_bytes // cell_bytes)
+        self.cell_bytes = cell_bytes
+
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that puts the buffer back as it is now."""
+        contents, written = self.bytes.copy(), copy.copy(self.written)
+
+        def restore() -> None:
+            self.bytes[:], self.written = contents, written
+
+        return restore
+
+    def forget_if_all_written(self) -> None:
+        if self.written is not None and self.written.all():
+            self.written = None
+
+
+@dataclass(eq=False)
+class Region:
+    """A kernel argument or a declared array. Offsets and strides count elements."""
+
+    name: str
+    space: Space
+    buffer: Buffer
+    dtype: np.dtype
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int = 0
+    #: The distance between the copies of two blocks (shared) or two threads (local).
+    pitch: int = 0
+    #: None where no race is possible, or none is looked for.
+    shadow: Shadow | None = None
+    data: np.ndarray = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.buffer.fit_cells_to(self.dtype.itemsize)
+        self.data = self.buffer.elements(self.dtype)
+
+    def view(self, copy_number: Value = 0) -> View:
+        return View(self, self.offset + copy_number * self.pitch, self.shape, self.strides, True)
+
+    def cells(self, address: Value) -> list[Value]:
+        """The cells of the elements at these addresses: their first, their second, and so on."""
+        span = self.dtype.itemsize // self.buffer.cell_bytes
+        return [address] if span == 1 else [address * span + cell for cell in range(span)]
+
+    def index_of(self, address: np.ndarray) -> np.ndarray:
+        """The index at each address, a row each."""
+        rest = address % self.pitch if self.pitch else address - self.offset
+        index = np.zeros((len(address), len(self.shape)), np.int64)
+        for axis in np.argsort(np.abs(self.strides), kind="stable")[::-1]:
+            if self.strides[axis] and (self.shape[axis] > 1 or len(self.shape) == 1):
+                index[:, axis], rest = np.divmod(rest, self.strides[axis])
+        return index
+
+
+class View(NamedTuple):
+    """An array-valued variable. Any field may differ from lane to lane."""
+
+    region: Value
+    offset: Value
+    shape: tuple[Value, ...]
+    strides: tuple[Value, ...]
+    #: Whether an index into this view is also an index into the region.
+    whole: Value
+
+    def transposed(self) -> View:
+        return self._replace(shape=self.shape[::-1], strides=self.strides[::-1], whole=False)
+
+
+def contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))

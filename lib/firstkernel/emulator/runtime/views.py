@@ -1,0 +1,90 @@
+"""Rows and slices of arrays, and items of tuples, which may differ from lane to lane."""
+
+import numpy as np
+
+from firstkernel.emulator.numbers.arithmetic import Value, select
+from firstkernel.emulator.runtime.access import Axis, Operation, access, load, resolve_index
+from firstkernel.emulator.runtime.lanes import Group, merge, take
+from firstkernel.emulator.runtime.memory import View
+from firstkernel.emulator.site import Site
+
+
+def narrow(group: Group, site: Site, axes: tuple[Axis, ...], view: View, index: tuple) -> View:
+    """`view[index]`, where the index has a slice or leaves axes out."""
+    offset, shape, strides = view.offset, [], []
+    # A slice is clamped to its axis, so it stands in the check as the only index of a size of 1.
+    sliced = [isinstance(position, slice) for position in index]
+    sizes = tuple(1 if cut else size for cut, size in zip(sliced, view.shape, strict=False))
+    plain = tuple(np.int64(0) if cut else each for cut, each in zip(sliced, index, strict=True))
+    plain, outside = resolve_index(group, site, axes, view._replace(shape=sizes), plain)
+    if outside is not None and group.batch.launch.checked:
+        if group.batch.ended is not None:
+            outside = outside & ~group.batch.ended[group.lanes]
+        if outside.any():
+            shown = view._replace(shape=tuple(np.maximum(size, 1) for size in view.shape))
+            reading = Operation("read", site, axes, load)
+            group.batch.launch.findings.out_of_bounds(group, outside, reading, shown, plain)
+        plain = tuple(select(outside, 0, position) for position in plain)
+    for axis, (size, stride) in enumerate(zip(view.shape, view.strides, strict=True)):
+        if axis < len(index) and not sliced[axis]:
+            offset = offset + plain[axis] * stride
+            continue
+        if axis < len(index):
+            start, size, step = _clamp(group, site, index[axis], size)
+            offset, stride = offset + start * stride, stride * step
+        shape.append(size)
+        strides.append(stride)
+    return View(view.region, offset, tuple(shape), tuple(strides), False)
+
+
+def _clamp(group: Group, site: Site, cut: slice, size: Value) -> tuple[Value, Value, Value]:
+    """The start, length and step of a slice, by Python's rules."""
+    step = np.int64(1) if cut.step is None else nonzero_step(group, site, cut.step)
+    backwards = np.int64(step < 0)
+    lowest, highest = -backwards, size - backwards
+
+    def bound(given: Value, forwards_default: Value, backwards_default: Value) -> Value:
+        if given is None:
+            return select(backwards, backwards_default, forwards_default)
+        return np.minimum(np.maximum(select(given < 0, given + size, given), lowest), highest)
+
+    start, stop = bound(cut.start, lowest, highest), bound(cut.stop, highest, lowest)
+    return start, step_count(start, stop, step), step
+
+
+def nonzero_step(group: Group, site: Site, step: Value) -> Value:
+    if step.all():
+        return step
+    group.batch.end_threads(group, step == 0, site, "a step of zero")
+    return step + (step == 0)
+
+
+def step_count(start: Value, stop: Value, step: Value) -> Value:
+    """`len(range(start, stop, step))`."""
+    if type(step) is not np.ndarray and step == 1:
+        return np.maximum(np.int64(stop) - np.int64(start), 0)
+    return np.maximum(-((np.int64(start) - np.int64(stop)) // np.int64(step)), 0)
+
+
+def fill(group: Group, store: Operation, view: View, value: Value) -> None:
+    """`view[:] = value`."""
+    for index in np.ndindex(*(int(np.max(size)) for size in view.shape)):
+        inside = np.ones(group.size, bool)
+        for position, size in zip(index, view.shape, strict=True):
+            inside &= position < size
+        if len(positions := inside.nonzero()[0]):
+            part, operands = take((view, (value,)), positions)
+            access(group.subset(positions, ()), store, part, tuple(np.int64(index)), operands)
+        group.batch.launch.count_round(store.site)
+
+
+def pick_item(group: Group, site: Site, items: tuple, index: Value) -> Value:
+    outside = (index < -len(items)) | (index >= len(items))
+    if outside.any():
+        group.batch.launch.findings.tuple_out_of_bounds(group, group.spread(outside), site, index)
+    index = index % len(items)
+    if type(index) is not np.ndarray:
+        return items[index]
+    places = {number: np.flatnonzero(index == number) for number in np.unique(index)}
+    values = [take(items[number], positions) for number, positions in places.items()]
+    return merge(values, list(places.values()), group.size)
