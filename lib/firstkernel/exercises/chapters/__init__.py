@@ -1,0 +1,1 @@
+"""The judges and hints of each chapter. They give the answers away: solve first, then read."""

@@ -1,0 +1,117 @@
+"""Calls a student's Python function, with the emulator for its GPU and under a budget."""
+
+import copy
+import io
+import time
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from firstkernel import emulator
+from firstkernel.emulator.trace import Trace
+from firstkernel.exercises import arrays, wording
+from firstkernel.exercises.budget import OverBudget, budget
+from firstkernel.exercises.kernels import STEP_BUDGET
+from firstkernel.exercises.result import Mistake, NotSolved
+from firstkernel.exercises.substitution import substituted
+
+_MOST_LAUNCHES = 60
+_MOST_COPIES = 1500
+NOTHING_YET = "The function runs, but returns nothing so far."
+
+
+@dataclass
+class Call:
+    """What came of one call."""
+
+    label: str
+    value: Any
+    #: The arguments afterwards. The function was given copies.
+    after: dict[str, Any]
+    traces: list[Trace]
+    copies: list[Any]
+    printed: list[str]
+
+    def mistake(self, *lines: str) -> Mistake:
+        return Mistake(self.label, *lines, wording.printed(self.printed))
+
+    def require_value(self) -> None:
+        if self.value is None and not self.traces and not self.copies:
+            raise NotSolved(NOTHING_YET)
+        if self.value is None:
+            raise self.mistake("The function returns None. Is a `return` missing?")
+
+    def number(self) -> float:
+        self.require_value()
+        if not isinstance(self.value, Real) or isinstance(self.value, bool):
+            kind = wording.kind_of(self.value)
+            raise self.mistake(f"The function must return a number, and its result is {kind}.")
+        return float(min(max(self.value, -1e300), 1e300))  # type: ignore[call-overload]
+
+    def require_unchanged(self, arguments: Mapping[str, Any]) -> None:
+        for name, before in arguments.items():
+            after = self.after[name]
+            if isinstance(before, np.ndarray) and before.tobytes() != after.tobytes():
+                raise self.mistake(
+                    f"The function changes its input {name}.",
+                    "The caller may still need that array. Which line writes to it?",
+                )
+
+
+def as_function(answer: object, parameters: Sequence[str]) -> Callable[..., Any]:
+    if emulator.is_kernel(answer):
+        raise Mistake(
+            "The answer must be a plain Python function, and this is a kernel.",
+            "This code runs on the host, so it takes no @cuda.jit.",
+        )
+    if not callable(answer):
+        raise Mistake(
+            f"The answer must be a function, and this is {wording.kind_of(answer)}.",
+            "Pass the function itself, with no parentheses after its name.",
+        )
+    wording.require_parameters(answer, "function", parameters)
+    return answer
+
+
+def call(
+    answer: object,
+    arguments: Mapping[str, Any],
+    label: str = "",
+    stand_ins: Mapping[Any, object] | None = None,
+) -> Call:
+    """Call the answer on copies of the arguments. Whatever it raises becomes a Mistake."""
+    function = as_function(answer, list(arguments))
+    label = label or f"Called with {arrays.small_inputs(arguments)}:"
+    after = {name: v if callable(v) else copy.copy(v) for name, v in arguments.items()}
+    stand_ins = {time.sleep: lambda seconds: None, **(stand_ins or {})}
+    output = io.StringIO()
+    value, problem, trace = None, "", None
+    with (
+        substituted(function, stand_ins),
+        emulator.watch(step_budget=STEP_BUDGET, record=True) as log,
+        redirect_stdout(output),
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+    ):
+        try:
+            with budget(lambda: len(log.traces) > _MOST_LAUNCHES or len(log.copies) > _MOST_COPIES):
+                value = function(*after.values())
+        except KeyboardInterrupt:
+            raise
+        except OverBudget:
+            problem = (
+                "The function was stopped, because it ran for far longer than the task needs.\n"
+                "Does every loop come to an end?"
+            )
+        except BaseException as error:  # exit() in an answer must not end the notebook
+            problem, trace = wording.explain(error), getattr(error, "trace", None)
+    printed = output.getvalue().splitlines()
+    if problem:
+        trace = trace if isinstance(trace, Trace) else None
+        raise Mistake(label, problem, wording.printed(printed), trace=trace)
+    return Call(label, value, after, list(log.traces), list(log.copies), printed)

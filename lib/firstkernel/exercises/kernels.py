@@ -1,0 +1,223 @@
+"""Launches a student's kernel in the emulator, and judges what it did."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from firstkernel import emulator
+from firstkernel.blocks import ceil_div
+from firstkernel.emulator.trace import Trace
+from firstkernel.errors import CudaError
+from firstkernel.exercises import arrays, wording
+from firstkernel.exercises.data import Size, numbers, poison
+from firstkernel.exercises.result import Mistake, NotSolved
+from firstkernel.limits import launch_shape
+
+#: Rounds of a kernel's loops in one launch. The longest right answer needs under a fifth.
+STEP_BUDGET = 1500
+#: A thread may take this many times its fair share of the elements.
+SHARE_SLACK = 4
+
+Shape = int | tuple[int, int]
+
+
+@dataclass
+class Case:
+    """One launch. The first argument is the output, and `expected` is its leading elements."""
+
+    grid: Shape
+    block: Shape
+    arguments: dict[str, Any]
+    expected: np.ndarray
+    exact: bool = False
+    #: Maps advice to the wrong result that calls for it.
+    lookalikes: Mapping[str, np.ndarray] = field(default_factory=dict)
+    #: The array whose elements the threads must share out: the output, unless one is named.
+    shared_out: str | None = None
+
+    def __str__(self) -> str:
+        (output, start), *inputs = self.arguments.items()
+        given = arrays.small_inputs(dict(inputs))
+        text = f"Launched as {wording.launch(self.grid, self.block)} with {given}"
+        if start.size > self.expected.size:
+            text += f", where {output} has {wording.counted(start.size, 'element')}"
+        return text + ":"
+
+
+@dataclass
+class Outcome:
+    """What came of one launch."""
+
+    trace: Trace
+    error: CudaError | None
+    #: The arguments afterwards, under the task's names for them.
+    after: dict[str, Any]
+    #: Maps the task's name for a parameter to the student's.
+    names: dict[str, str]
+
+    @property
+    def did_nothing(self) -> bool:
+        return self.error is None and not self.trace.accesses
+
+
+def elementwise(size: Size, formula: Callable[..., np.ndarray], *inputs: str) -> Case:
+    """Return the case of a kernel (out, *inputs, n) whose result is `formula(*inputs)`."""
+    given = {name: numbers(size.length, seed) for seed, name in enumerate(inputs)}
+    expected = formula(*(values[: size.n] for values in given.values()))
+    arguments = {"out": poison(size.length), **given, "n": size.n}
+    return Case(size.blocks, size.threads, arguments, expected)
+
+
+def as_kernel(answer: object, parameters: Sequence[str]) -> emulator.Kernel:
+    """Return a fresh emulator kernel for the answer, or say why it is none."""
+    if not emulator.is_kernel(answer):
+        advice = "Pass the kernel itself, with no [blocks, threads] and no arguments."
+        if inspect.isfunction(answer):
+            advice = "Which line above a `def` turns a function into a kernel?"
+        raise Mistake(
+            f"The answer must be a kernel, and this is {wording.kind_of(answer)}.", advice
+        )
+    kernel = emulator.as_kernel(answer)
+    if kernel.device:
+        raise Mistake("This is a device function, which can't be launched. Leave out device=True.")
+    wording.require_parameters(kernel.py_func, "kernel", parameters)
+    return kernel
+
+
+def launch(
+    kernel: emulator.Kernel,
+    grid: Shape,
+    block: Shape,
+    arguments: Mapping[str, Any],
+    step_budget: int = STEP_BUDGET,
+) -> Outcome:
+    """Run the kernel on copies of the arguments, with every check on."""
+    after = {
+        name: value.copy() if isinstance(value, np.ndarray) else value
+        for name, value in arguments.items()
+    }
+    own_names = [*inspect.signature(kernel.py_func).parameters, *arguments]
+    names = dict(zip(arguments, own_names, strict=False))
+    with emulator.watch(step_budget=step_budget, record=True) as log:
+        try:
+            kernel[grid, block](*after.values())
+        except CudaError as error:
+            no_trace = Trace(kernel.py_func.__name__, *launch_shape(grid, block))
+            return Outcome(error.trace or no_trace, error, after, names)
+    return Outcome(log.traces[-1], None, after, names)
+
+
+def check_kernel(answer: object, cases: Iterable[Case], think: str = "") -> list[Trace]:
+    """Raise a Mistake for the first case that fails. `think` is the advice for wrong values."""
+    cases = list(cases)
+    kernel = as_kernel(answer, list(cases[0].arguments))
+    traces = []
+    for case in cases:
+        outcome = launch(kernel, case.grid, case.block, case.arguments)
+        if finding := next(filter(None, _findings(case, outcome, think)), ""):
+            others = (launch(kernel, c.grid, c.block, c.arguments) for c in cases)
+            if outcome.did_nothing and all(other.did_nothing for other in others):
+                raise NotSolved("The kernel runs, but reads and writes nothing so far.")
+            printed = wording.printed(outcome.trace.printed)
+            raise Mistake(str(case), finding, printed, trace=outcome.trace)
+        traces.append(outcome.trace)
+    return traces
+
+
+def suspicion(trace: Trace) -> str:
+    """Return the first warning that a launch gave, if any."""
+    # A guard that returns before a barrier is common in real code, and works on recent cards.
+    warnings = [text for text in trace.warnings if "without reaching this barrier" not in text]
+    return f"The emulator warns, {warnings[0]}" if warnings else ""
+
+
+def _findings(case: Case, outcome: Outcome, think: str) -> Iterator[str]:
+    """Yield what is wrong, or "" for each thing that is not, causes before their effects."""
+    if outcome.error is not None:
+        yield wording.explain(outcome.error)
+        return
+    yield _changed_input(case, outcome)
+    yield _write_past_the_end(case, outcome)
+    yield _wrong_output(case, outcome, think)
+    yield _hogged_work(case, outcome.trace, outcome.names)
+    yield suspicion(outcome.trace)
+
+
+def _changed_input(case: Case, outcome: Outcome) -> str:
+    written = {access.array for access in outcome.trace.accesses if access.kind != "read"}
+    for name, before in list(case.arguments.items())[1:]:
+        own_name = outcome.names[name]
+        if isinstance(before, np.ndarray) and (
+            own_name in written or arrays.changed(before, outcome.after[name]).any()
+        ):
+            return (
+                f"The kernel writes to its input {own_name}.\n"
+                "The caller may still need its inputs. Which array is the result meant for?"
+            )
+    return ""
+
+
+def _write_past_the_end(case: Case, outcome: Outcome) -> str:
+    name = next(iter(case.arguments))
+    touched = arrays.changed(case.arguments[name], outcome.after[name])
+    touched[: len(case.expected)] = False
+    for access in outcome.trace.accesses:  # `+=` leaves the poison as it was
+        if access.array == outcome.names[name] and access.kind != "read":
+            touched[access.index[access.index[:, 0] >= len(case.expected), 0]] = True
+    if not touched.any():
+        return ""
+    return (
+        f"The kernel writes {wording.element(outcome.names[name], arrays.first(touched))}, which "
+        f"is past the {wording.counted(len(case.expected), 'element')} that it was asked for.\n"
+        "An array may be longer than the job. Which parameter says where to stop?"
+    )
+
+
+def _wrong_output(case: Case, outcome: Outcome, think: str) -> str:
+    name = next(iter(case.arguments))
+    own_name, actual = outcome.names[name], outcome.after[name][: len(case.expected)]
+    if np.isnan(actual).any():
+        index = arrays.first(np.isnan(actual))
+        kinds = [
+            access.kind
+            for access in outcome.trace.accesses
+            if access.array == own_name and (access.index == index).all(axis=1).any()
+        ]
+        place = wording.element(own_name, index)
+        if not kinds:
+            return (
+                f"No thread writes {place}.\n"
+                "Which thread should have? Follow that thread through your code."
+            )
+        if kinds[0] != "write":
+            return (
+                f"The kernel uses the old value of {place}.\n"
+                "An output starts as garbage, and not as zeros: here it held NaN."
+            )
+    return arrays.wrong_values(
+        own_name, actual, case.expected, exact=case.exact, lookalikes=case.lookalikes, think=think
+    )
+
+
+def _hogged_work(case: Case, trace: Trace, names: Mapping[str, str]) -> str:
+    name = case.shared_out or next(iter(case.arguments))
+    size = case.arguments[name].size
+    pairs = [
+        np.column_stack([access.threads, access.index])
+        for access in trace.accesses
+        if access.array == names[name]
+    ]
+    if not pairs:
+        return ""
+    threads, counts = np.unique(np.unique(np.vstack(pairs), axis=0)[:, 0], return_counts=True)
+    if counts.max() <= SHARE_SLACK * ceil_div(size, trace.thread_count):
+        return ""
+    return (
+        f"The values are right, but {wording.thread(trace, threads[counts.argmax()])} handles "
+        f"{counts.max():,} elements of {names[name]}, in a launch of {trace.thread_count:,} "
+        "threads.\nOne GPU thread is slow, so they must share the work. How can a thread tell "
+        "which part is its own?"
+    )
