@@ -12,7 +12,7 @@ _INLINE_PNG = re.compile(r"data:image/png;base64,([A-Za-z0-9+/=]+)")
 
 
 def take_pictures(outputs: list[NotebookNode]) -> list[Image.Image]:
-    """Decode every PNG, and cut those inlined in HTML out of it so that the rest compares as text."""
+    """Decode every PNG. Those inlined in HTML are cut out, so that the rest compares as text."""
     encoded = []
     for output in outputs:
         data = output.get("data", {})

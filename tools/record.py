@@ -23,7 +23,7 @@ from tools.outputs import clean_outputs, clean_text
 Machine = dict[str, str | None]
 
 #: These chapters show times, which a neighbor on the same card would spoil.
-TIMING_CHAPTERS = ("04_", "06_")
+TIMING_CHAPTERS = ("01_", "02_", "04_", "06_", "08_")
 
 
 def describe_machine() -> Machine:
@@ -108,8 +108,8 @@ def _save(notebook: NotebookNode, target: Path) -> None:
 
 def batches(paths: list[Path]) -> list[list[Path]]:
     """Groups of notebooks that may run at the same time."""
-    together = [path for path in paths if not path.name.startswith(TIMING_CHAPTERS)]
-    return [together] + [[path] for path in paths if path not in together]
+    alone = [path for path in paths if str(course.course_name(path)).startswith(TIMING_CHAPTERS)]
+    return [[path for path in paths if path not in alone]] + [[path] for path in alone]
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -12,6 +12,7 @@ from nbformat import NotebookNode
 from nbval.plugin import IPyNbCell, IPyNbFile, coalesce_streams, get_sanitize_patterns
 
 from tools import compare_pictures, course
+from tools.compile_check import CompileCheck, call_launch_log
 from tools.outputs import clean_outputs
 
 SANITIZE = course.ROOT / "tests" / "notebooks" / "sanitize"
@@ -37,15 +38,12 @@ class StrictNotebook(IPyNbFile):
     running: "StrictCell"
 
     def collect(self) -> Iterator[pytest.Item]:
-        for item in super().collect():
-            if item.cell.source.strip():
-                yield StrictCell.from_parent(
-                    self,
-                    name=item.name,
-                    cell_num=item.cell_num,
-                    cell=item.cell,
-                    options=item.options,
-                )
+        items = [item for item in super().collect() if item.cell.source.strip()]
+        self.cell_count, self.cells_run = len(items), 0
+        for position, item in enumerate(items, start=1):
+            same = {key: getattr(item, key) for key in ("name", "cell_num", "cell", "options")}
+            yield StrictCell.from_parent(self, position=position, **same)
+        yield CompileCheck.from_parent(self, name="real compiler")
 
     def get_sanitize_files(self) -> list[Path]:
         own = SANITIZE / course.course_name(self.path).with_suffix(".cfg")
@@ -58,6 +56,7 @@ class StrictNotebook(IPyNbFile):
     def setup(self) -> None:
         super().setup()
         self.kernel.execute_cell_input = self._execute_with_history
+        call_launch_log(self.kernel.kc, "start")
 
     def _execute_with_history(self, source: str, allow_stdin: bool) -> str:
         """IPython looks for a trailing `;` in its history, which nbval turns off."""
@@ -72,8 +71,9 @@ class StrictNotebook(IPyNbFile):
 
 
 class StrictCell(IPyNbCell):
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, position: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.position = position
         self.tags = self.cell.metadata.get("tags", [])
         self.output_timeout = 60
         self.displays: dict[str, int] = {}
@@ -94,10 +94,11 @@ class StrictCell(IPyNbCell):
         opted_out = self.options["skip"] or not self.options["check"]
         self.options.update(skip=False, check=False)  # run it all the same, for the cells after it
         self.parent.running = self
+        self.parent.cells_run += 1
         super().runtest()
         if opted_out:
             self.raise_cell_error("Every cell is checked: sanitize what must differ instead")
-        if self.cell.execution_count != self._position():
+        if self.cell.execution_count != self.position:
             self.raise_cell_error(
                 "The cell was not recorded in one run from the top: run `python run.py record`"
             )
@@ -110,10 +111,6 @@ class StrictCell(IPyNbCell):
         if not self.compare_outputs(self._comparable(live), self._comparable(recorded)):
             self.raise_cell_error("Cell outputs differ", "\n".join(self.comparison_traceback))
         self._compare_pictures(*pictures)
-
-    def _position(self) -> int:
-        cells = [cell for cell in self.parent.nb.cells if cell.cell_type == "code"]
-        return sum(bool(cell.source.strip()) for cell in cells[: self.cell_num + 1])
 
     def _comparable(self, outputs: list[NotebookNode]) -> list[NotebookNode]:
         outputs = coalesce_streams(outputs)

@@ -1,0 +1,84 @@
+"""Keeps a student's copy of the notebooks up to date without ever losing an edit.
+
+A manifest in the copy holds the hash of each file as it was handed out. A file that still has
+that hash is untouched, so a newer release may replace it. Any other file is the student's.
+"""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+MANIFEST = ".firstkernel.json"
+_FORMAT = 1
+_NOT_COURSE = ("__pycache__", "build")
+
+
+@dataclass
+class Report:
+    added: list[str] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    #: Those of `kept` of which the course now has a newer version than the student began with.
+    outdated: list[str] = field(default_factory=list)
+
+
+def course_files(source: Path, *, solutions: bool) -> list[str]:
+    left_out = _NOT_COURSE if solutions else (*_NOT_COURSE, "solutions")
+    files = (path.relative_to(source) for path in source.rglob("*") if path.is_file())
+    return sorted(
+        file.as_posix()
+        for file in files
+        if not any(part.startswith(".") or part in left_out for part in file.parts)
+    )
+
+
+def update(source: Path, copy: Path, *, solutions: bool) -> Report:
+    """Add the files that `copy` lacks, and renew those that nobody has touched."""
+    handed_out = _read_manifest(copy)
+    report = Report()
+    for name in course_files(source, solutions=solutions):
+        content, target = (source / name).read_bytes(), copy / name
+        newest = _digest(content)
+        present = _digest(target.read_bytes()) if target.is_file() else None
+        if not os.path.lexists(target):
+            _write(target, content)
+            report.added.append(name)
+        elif present == newest:
+            pass
+        elif present and present == handed_out.get(name) and not target.is_symlink():
+            _write(target, content)
+            report.updated.append(name)
+        else:
+            report.kept.append(name)
+            if handed_out.get(name, newest) != newest:
+                report.outdated.append(name)
+            continue
+        handed_out[name] = newest
+    _write(copy / MANIFEST, json.dumps({"format": _FORMAT, "files": handed_out}, indent=1).encode())
+    return report
+
+
+def _read_manifest(copy: Path) -> dict[str, str]:
+    """With no readable manifest, every file that differs counts as the student's."""
+    try:
+        manifest = json.loads((copy / MANIFEST).read_bytes())
+        return dict(manifest["files"]) if manifest["format"] == _FORMAT else {}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _write(target: Path, content: bytes) -> None:
+    """All or nothing: half a file, left by an interruption, would pass for an edit."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
+    try:
+        draft.write_bytes(content)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

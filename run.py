@@ -1,0 +1,333 @@
+"""Sets up the course in a virtual environment of its own, and runs it. Needs only Python."""
+
+import argparse
+import contextlib
+import hashlib
+import json
+import os
+import platform
+import runpy
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+if sys.version_info < (3, 11):  # noqa: UP036
+    sys.exit(
+        f"The course needs Python 3.11 or newer, and this is {platform.python_version()}.\n"
+        "Fix: install one from https://www.python.org/downloads/ and run this command with it."
+    )
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv-course"
+WORKING_COPY = ROOT / "my-notebooks"
+FIRST_CHAPTER = "00_setup.ipynb"
+
+#: The newest Python that the pinned versions, numba-cuda's among them, are built for.
+NEWEST_PYTHON = (3, 14)
+CUDA_EXTRAS = {"cu12", "cu13"}
+
+
+class SetupError(Exception):
+    """Set-up can't go on. The message names the cause and the fix."""
+
+
+def say(message: str) -> None:
+    print(f"==> {message}", flush=True)
+
+
+# What to install
+
+
+def why_no_numba_cuda(system: str, python: tuple[int, int], free_threaded: bool) -> str:
+    """Why numba-cuda can't be had for this `sysconfig.get_platform()`, or "" if it can."""
+    if system.startswith("macosx"):
+        return "numba-cuda does not exist for macOS"
+    if system not in ("linux-x86_64", "linux-aarch64", "win-amd64"):
+        return f"numba-cuda does not exist for {system}"
+    if python > NEWEST_PYTHON:
+        return "Python {}.{} is too new for numba-cuda (use 3.11 to {}.{})".format(
+            *python, *NEWEST_PYTHON
+        )
+    if free_threaded:
+        return "numba-cuda needs the ordinary build of Python, not the free-threaded one"
+    return ""
+
+
+def cuda_extra(driver: Any, installed: set[str]) -> str:
+    """The CUDA release that suits the driver and the card."""
+    if driver.cuda_version and driver.cuda_version < (13, 0):
+        return "cu12"
+    if driver.compute_capability:
+        return "cu13" if driver.compute_capability >= (7, 5) else "cu12"  # 13 dropped older cards
+    # No card answers, perhaps only for now: that is no reason to change what is installed.
+    return "cu12" if "cu12" in installed else "cu13"
+
+
+def read_driver() -> Any:
+    # The package can't be imported yet, but this module needs only the standard library.
+    return runpy.run_path(str(ROOT / "lib/firstkernel/diagnosis.py"))["read_driver"]()
+
+
+def choose_extras(asked: set[str], installed: set[str]) -> set[str]:
+    """The package's extras to have: those asked for, those already there, and the compiler."""
+    system = sysconfig.get_platform()
+    free_threaded = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+    reason = why_no_numba_cuda(system, sys.version_info[:2], free_threaded)
+    extras = (asked | installed) - CUDA_EXTRAS
+    if "triton" in extras and (reason or not system.startswith("linux")):
+        say("Triton can't be had here. Chapter 7 shows its recorded results instead.")
+        extras.remove("triton")
+    if reason:
+        say(f"{reason}: using the emulator alone. It runs every chapter.")
+        return extras
+    return extras | {cuda_extra(read_driver(), installed)}
+
+
+def constraint_files(extras: set[str]) -> list[Path]:
+    if sys.version_info[:2] > NEWEST_PYTHON:
+        return []  # the pinned versions are older than this Python
+    names = ["constraints.txt", *(f"constraints-{cuda}.txt" for cuda in extras & CUDA_EXTRAS)]
+    return [ROOT / name for name in names]
+
+
+def fingerprint(extras: set[str]) -> str:
+    files = [ROOT / "pyproject.toml", *constraint_files(extras)]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
+# The virtual environment
+
+
+def venv_path(name: str) -> Path:
+    return Path(sysconfig.get_path(name, "venv", {"base": str(VENV), "platbase": str(VENV)}))
+
+
+def venv_python() -> Path:
+    return venv_path("scripts") / ("python.exe" if sys.platform == "win32" else "python")
+
+
+def venv_variables() -> dict[str, str]:
+    """The variables of an activated environment, so that `!pip` in a notebook finds it."""
+    variables = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONHOME")}
+    return variables | {
+        "VIRTUAL_ENV": str(VENV),
+        "PATH": os.pathsep.join([str(venv_path("scripts")), os.environ.get("PATH", os.defpath)]),
+        "PIP_USER": "0",
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        "JUPYTER_PREFER_ENV_PATH": "1",
+    }
+
+
+def run_module(*arguments: str, cwd: Path | None = None) -> int:
+    command = [str(venv_python()), "-m", *arguments]
+    return subprocess.call(command, cwd=cwd or ROOT, env=venv_variables())
+
+
+def identity() -> list[str]:
+    """An environment is tied to its place and its Python: if either changes, it is made anew."""
+    return [str(VENV), sysconfig.get_python_version(), sysconfig.get_platform()]
+
+
+def read_state() -> dict[str, Any] | None:
+    """What the last set-up left, or None if there is no usable environment."""
+    try:
+        state = json.loads((VENV / "firstkernel.json").read_text(encoding="utf-8"))
+        return state if state["identity"] == identity() and venv_python().exists() else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def write_state(extras: set[str], finished: bool) -> None:
+    state = {
+        "identity": identity(),
+        "extras": sorted(extras),
+        "fingerprint": fingerprint(extras) if finished else None,
+    }
+    draft = VENV / "firstkernel.json.new"
+    draft.write_text(json.dumps(state), encoding="utf-8")
+    draft.replace(VENV / "firstkernel.json")
+
+
+def create_venv() -> None:
+    say(f"Making a virtual environment in {VENV.name}")
+    (VENV / "firstkernel.json").unlink(missing_ok=True)
+    # If run from inside the environment, sys.executable is about to be deleted.
+    python = getattr(sys, "_base_executable", sys.executable)
+    if subprocess.call([python, "-m", "venv", "--clear", str(VENV)]):
+        raise SetupError(
+            "Python could not make a virtual environment; its message is above.\n"
+            "Fix: check that this folder is writable. On Debian or Ubuntu, "
+            "run `sudo apt install python3-venv`."
+        )
+
+
+def forget_half_installed() -> None:
+    """pip takes a package for installed once its metadata is there, but writes INSTALLER last."""
+    for metadata in venv_path("purelib").glob("*.dist-info"):
+        if metadata.name.startswith("~") or not (metadata / "INSTALLER").exists():
+            shutil.rmtree(metadata)
+
+
+def pip_install(extras: set[str]) -> bool:
+    say(f"Installing the course with: {', '.join(sorted(extras))}. This takes a few minutes, once.")
+    options = ["--no-compile"]
+    for path in constraint_files(extras):
+        options += ["--constraint", path.name]
+    # With pinned versions, a missing wheel should fail at once rather than start a C++ build.
+    options.append("--only-binary=:all:" if constraint_files(extras) else "--prefer-binary")
+    project = ["--no-build-isolation", "--editable", f".[{','.join(sorted(extras))}]"]
+    steps = [["hatchling", "editables"], project]  # the builder first, so that it is pinned too
+    return all(run_module("pip", "install", *options, *step) == 0 for step in steps)
+
+
+def try_lock(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    except OSError:
+        pass  # a network drive that has no locks
+    return True
+
+
+@contextlib.contextmanager
+def only_set_up() -> Iterator[None]:
+    """Wait for a set-up in another terminal. The system frees the lock of one that was killed."""
+    with open(VENV.with_name(VENV.name + ".lock"), "a") as lock:
+        if not try_lock(lock.fileno()):
+            say("Waiting for the set-up that is running in another terminal")
+            while not try_lock(lock.fileno()):
+                time.sleep(0.5)
+        yield
+
+
+def set_up(asked: set[str], *, need_compiler: bool = False) -> None:
+    """Bring the environment up to date. When it already is, this needs no network."""
+    with only_set_up():
+        state = read_state()
+        installed = set(state["extras"]) if state else set()
+        extras = choose_extras(asked, installed)
+        if state and extras == installed and state["fingerprint"] == fingerprint(extras):
+            return
+        if state is None or (installed & CUDA_EXTRAS) - extras:  # two CUDA releases don't mix
+            create_venv()
+            installed = set()
+        write_state(installed, finished=False)
+        forget_half_installed()
+        worked = pip_install(extras)
+        if not worked and not need_compiler and (extras - installed) & CUDA_EXTRAS:
+            say("That failed. Trying without numba-cuda.")
+            extras -= CUDA_EXTRAS
+            worked = pip_install(extras)
+            if worked:
+                say("numba-cuda would not install: using the emulator alone, until the next start.")
+        if not worked:
+            raise SetupError(
+                "pip could not install the course; its message is above.\n"
+                "Fix: check the network and the free disk space, then run the same command again."
+            )
+        write_state(extras, finished=True)
+        say("Set-up is complete")
+
+
+# The commands
+
+
+def lab_command(jupyter_arguments: list[str]) -> list[str]:
+    as_root = hasattr(os, "geteuid") and os.geteuid() == 0  # as in most containers
+    return [
+        str(venv_python()),
+        "-m",
+        "jupyterlab",
+        "--ServerApp.ip=127.0.0.1",
+        f"--ServerApp.root_dir={WORKING_COPY}",
+        f"--LabApp.default_url=/lab/tree/{FIRST_CHAPTER}",
+        *(["--allow-root"] if as_root else []),
+        *jupyter_arguments,
+    ]
+
+
+def lab(options: argparse.Namespace, rest: list[str]) -> int:
+    """open JupyterLab on your own copy of the notebooks (other options go to JupyterLab)"""
+    set_up({"lab", *options.extras})
+    if run_module("firstkernel", "init", "--solutions", str(WORKING_COPY)):
+        return 1
+    say(f"Starting JupyterLab. Your work is saved in {WORKING_COPY.name}. Ctrl-C twice stops it.")
+    os.chdir(WORKING_COPY)
+    if sys.platform == "win32":  # which has no real exec
+        signal.signal(signal.SIGINT, lambda *_: None)
+        return subprocess.call(lab_command(rest), env=venv_variables())
+    os.execve(venv_python(), lab_command(rest), venv_variables())
+
+
+def test(options: argparse.Namespace, rest: list[str]) -> int:
+    """run ruff, mypy, the unit tests and the notebooks (with arguments: pytest alone, on those)"""
+    set_up({"test", "triton"}, need_compiler=True)
+    if rest:
+        return run_module("pytest", *rest, cwd=Path.cwd())
+    failed = []
+    for check in ("ruff check", "ruff format --check", "mypy", "pytest -n auto --maxprocesses 4"):
+        say(check)
+        if run_module(*check.split()):
+            failed.append(check)
+    say("FAILED: " + "; ".join(failed) if failed else "Every check passed")
+    return 1 if failed else 0
+
+
+def record(options: argparse.Namespace, rest: list[str]) -> int:
+    """run notebooks and save their outputs: record [NOTEBOOK ...] [--out DIR]"""
+    set_up({"triton"}, need_compiler=True)
+    # Not from ROOT: paths among the arguments are relative to where the user stands.
+    variables = venv_variables() | {"PYTHONPATH": str(ROOT)}
+    return subprocess.call([str(venv_python()), "-P", "-m", "tools.record", *rest], env=variables)
+
+
+def doctor(options: argparse.Namespace, rest: list[str]) -> int:
+    """say whether kernels run on a GPU here, and if not, why"""
+    set_up({"lab"})
+    return run_module("firstkernel", "doctor", *rest)
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python run.py", description=__doc__)
+    commands = parser.add_subparsers(required=True, title="commands")
+    for command in (lab, doctor, test, record):
+        text = command.__doc__
+        sub = commands.add_parser(command.__name__, help=text, description=text, allow_abbrev=False)
+        sub.set_defaults(command=command, extras=[])
+    for extra, what in [("triton", "Triton (Linux, 1.1 GB)"), ("slides", "the slide show")]:
+        commands.choices["lab"].add_argument(
+            f"--{extra}", dest="extras", action="append_const", const=extra, help=f"add {what}"
+        )
+    options, rest = parser.parse_known_args(argv)
+    try:
+        return options.command(options, rest)
+    except SetupError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except OSError as error:
+        print(
+            f"{error}\nFix: keep the course in a writable folder on a disk with room.",
+            file=sys.stderr,
+        )
+        return 1
+    except KeyboardInterrupt:
+        print("\nInterrupted. Run the same command again to carry on.", file=sys.stderr)
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

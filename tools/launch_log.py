@@ -1,0 +1,103 @@
+"""Runs inside Jupyter's kernel: notes each emulated launch, and later compiles them for real."""
+
+import json
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from firstkernel import backend, compiler, emulator
+from firstkernel.errors import CompileError
+
+
+@dataclass
+class Launch:
+    kernel: emulator.Kernel
+    arguments: tuple[Any, ...]
+    refused: bool
+
+
+_launches: dict[tuple[Any, ...], Launch] = {}
+_given_to_ptx: set[str] = set()
+
+
+def start() -> None:
+    prepare, ptx = emulator.Kernel.prepare, compiler.ptx
+
+    def logged_prepare(kernel: emulator.Kernel, given: tuple[Any, ...]) -> Any:
+        try:
+            prepared = prepare(kernel, given)
+        except CompileError:
+            _note(kernel, given, refused=True)
+            raise
+        _note(kernel, given, refused=False)
+        return prepared
+
+    def logged_ptx(kernel: Any, *args: Any, **options: Any) -> str:
+        code = ptx(kernel, *args, **options)
+        _given_to_ptx.add(kernel.__name__)
+        return code
+
+    vars(compiler)["ptx"] = logged_ptx
+    emulator.Kernel.prepare = logged_prepare  # type: ignore[method-assign,assignment]
+
+
+def _note(kernel: emulator.Kernel, given: tuple[Any, ...], refused: bool) -> None:
+    function, arguments = kernel.py_func, _same_type(given)
+    key = (function.__code__, function.__code__.co_filename, _type_name(arguments), refused)
+    if key not in _launches:
+        # A later cell may rebind a global that the kernel uses.
+        frozen = FunctionType(
+            function.__code__, _globals_used(function), closure=function.__closure__
+        )
+        copy = emulator.Kernel(frozen, kernel.declared, kernel.device, **kernel.options)
+        _launches[key] = Launch(copy, arguments, refused)
+
+
+def _globals_used(function: FunctionType) -> dict[str, Any]:
+    """Not the device arrays, which no kernel can use, and which the notebook may want freed."""
+    items = function.__globals__.items()
+    return {name: value for name, value in items if not hasattr(type(value), "copy_to_host")}
+
+
+def _same_type(value: Any) -> Any:
+    """A tiny argument that the compiler can't tell from `value`."""
+    if isinstance(value, tuple):
+        return tuple(map(_same_type, value))
+    if not (isinstance(value, np.ndarray) or hasattr(value, "copy_to_host")):
+        return value
+    array = np.zeros((4,) * value.ndim, value.dtype)
+    if value.flags["C_CONTIGUOUS"]:
+        return array
+    return array.T if value.flags["F_CONTIGUOUS"] else array[..., ::2]
+
+
+def _type_name(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_type_name, value))})"
+    if isinstance(value, np.ndarray):
+        layout = "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "A"
+        return f"{value.dtype}[{value.ndim}D, {layout}]"
+    return type(value).__name__
+
+
+def compile_all() -> str:
+    """As JSON: the kernels that the compiler has seen, and where it and the emulator disagree."""
+    if not backend.has_compiler():
+        return json.dumps(None)
+    launches, seen, faults = list(_launches.values()), set(_given_to_ptx), []
+    for launch in launches:
+        name = launch.kernel.py_func.__name__
+        call = name + _type_name(launch.arguments)
+        seen.add(name)
+        try:
+            compiler.ptx(launch.kernel, *launch.arguments)
+        except CompileError as error:
+            if not launch.refused:
+                notes = "".join(getattr(error, "__notes__", []))
+                faults.append(f"The compiler refuses {call}, which the emulator ran:{notes}")
+        else:
+            if launch.refused:
+                faults.append(f"The compiler takes {call}, which the emulator refused.")
+    return json.dumps({"seen": sorted(seen), "faults": faults, "on_gpu": backend.on_gpu()})

@@ -1,0 +1,55 @@
+"""Renews the constraints files from pyproject.toml. Needs uv on the PATH."""
+
+import subprocess
+
+from tools.course import ROOT
+
+_EXTRAS = ["lab", "slides", "test", "triton"]
+
+#: What pyproject.toml's ranges leave open and the newest release would get wrong.
+_CHOICES: dict[str, list[str]] = {
+    "cu12": [],
+    # The first CUDA 13 release is never newer than a CUDA 13 driver.
+    "cu13": ["cuda-toolkit==13.0.*", "nvidia-nvjitlink==13.0.*"],
+}
+_EVERYWHERE = [
+    "hatchling",  # these two build the editable install
+    "editables",
+    "argon2-cffi-bindings<26",  # later releases of these two don't install on Intel Macs
+    "nbconvert<7.18",
+]
+
+
+def resolve(cuda: str) -> list[str]:
+    """Pins that hold on every platform, with markers where one version can't serve them all."""
+    command = [
+        "uv",
+        "pip",
+        "compile",
+        "pyproject.toml",
+        "-",
+        "--universal",
+        "--python-version=3.11",
+    ]
+    command += ["--quiet", "--no-header", "--no-annotate", "--fork-strategy=fewest"]
+    command += [f"--extra={extra}" for extra in [*_EXTRAS, cuda]]
+    wanted = "\n".join(_EVERYWHERE + _CHOICES[cuda])
+    return subprocess.check_output(command, input=wanted, cwd=ROOT, text=True).splitlines()
+
+
+def write(name: str, purpose: str, pins: list[str]) -> None:
+    header = f"# {purpose} Written by `python -m tools.pin`."
+    (ROOT / name).write_text("\n".join([header, *pins, ""]), encoding="utf-8", newline="\n")
+
+
+def main() -> None:
+    pins = {cuda: resolve(cuda) for cuda in _CHOICES}
+    common = [pin for pin in pins["cu13"] if pin in pins["cu12"]]
+    write("constraints.txt", "The versions that run.py installs.", common)
+    for cuda, all_pins in pins.items():
+        own = [pin for pin in all_pins if pin not in common]
+        write(f"constraints-{cuda}.txt", f"Beside constraints.txt, for the {cuda} extra.", own)
+
+
+if __name__ == "__main__":
+    main()
