@@ -1,13 +1,14 @@
 """A trace, sorted by array and by thread, which is how pictures ask about it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from firstkernel.emulator.trace import ArrayInfo, Trace
+from firstkernel.emulator.trace import Access, ArrayInfo, Trace
 
 ThreadState = Literal["working", "idle", "stray", "unknown"]
 
@@ -81,6 +82,12 @@ class Activity:
         after = (thread + 1 for thread in self.busy - self.strayed)
         return min((one for one in after if self.state(one) in ("idle", "stray")), default=None)
 
+    @cached_property
+    def looping(self) -> bool:
+        """Does a thread go through many elements of an array?"""
+        mine = (one.index[one.threads == self.focus] for one in self.footprints)
+        return any(len(np.unique(indexes, axis=0)) > 3 for indexes in mine)
+
     def faulty_element(self, footprint: Footprint) -> tuple[int, ...] | None:
         """The index of the fault, if it lies in this array."""
         fault = self.trace.fault
@@ -126,13 +133,24 @@ def dimensions(trace: Trace) -> int:
 def _gather(trace: Trace, info: ArrayInfo) -> Footprint:
     axes = max(1, len(info.shape))
     parts = [(np.empty(0, int), np.empty((0, axes), int), np.empty(0, "U6"), np.empty(0, bool))]
-    for access in trace.accesses:
+    for access in [*trace.accesses, *_unrecorded_fault(trace, info)]:
         if access.array == info.name:
             count = len(access.threads)
             index = access.index if info.shape else np.zeros((count, 1), int)
             kinds = np.full(count, access.kind)
             parts.append((access.threads.astype(int), index.astype(int), kinds, access.stray))
     return Footprint(info, *(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def _unrecorded_fault(trace: Trace, info: ArrayInfo) -> Iterator[Access]:
+    """The accesses that make the fault, where the recording may have missed them."""
+    fault = trace.fault
+    if fault is None or fault.name != info.name or len(fault.index) != len(info.shape):
+        return
+    index, stray = np.array([fault.index]), np.array([fault.kind in ("bounds", "address")])
+    for one in fault.culprits:
+        if trace.truncated or one.thread // trace.block_size not in trace.recorded_blocks:
+            yield Access(info.name, one.kind, one.line, np.array([one.thread]), index, stray)
 
 
 def _union(groups: list[np.ndarray]) -> set[int]:

@@ -51,7 +51,8 @@ def draw_flow(page: Page) -> None:
 
     # Each further way of using an array gets the threads again, so no wire crosses an array.
     rows = list(zip_longest(inputs, outputs)) or [(None, None)]
-    if len(inputs) > len(outputs):
+    scratch_first = bool(inputs) and inputs[0].arrays[0].info.space in ("shared", "local")
+    if len(inputs) > len(outputs) or scratch_first:
         rows = list(zip_longest(inputs[::-1], outputs[::-1]))[::-1]
     for number, (above, below) in enumerate(rows):
         if number:
@@ -71,7 +72,7 @@ def draw_flow(page: Page) -> None:
     idle = [one.name for one in page.activity.footprints if one.name in missing and not len(one)]
     crowded = [name for name in missing if name not in idle]
     if idle:
-        page.note(f"No access{' so far' * bool(trace.fault)}: {', '.join(idle)}.")
+        page.note(f"No access recorded: {', '.join(idle)}.")
     if crowded:
         page.note(f"Left out for room: {', '.join(crowded)}.")
 
@@ -88,11 +89,10 @@ def _choose_threads(page: Page) -> set[int]:
     wanted += [
         center + side * far for far in range(2, 12) for center in centers for side in (-1, 1)
     ]
-    known = (one for one in wanted if one // size in activity.recorded or one in (0, last))
+    always = {0, last, *activity.culprits}
+    known = (one for one in wanted if one // size in activity.recorded or one in always)
     # Threads that loop leave more of the room to their elements.
-    mine = (one.index[one.threads == activity.focus] for one in activity.footprints)
-    looping = any(len(np.unique(indexes)) > 3 for indexes in mine)
-    return pick(known, LOOPING_THREAD_SLOTS if looping else FOLDED_THREAD_SLOTS)
+    return pick(known, LOOPING_THREAD_SLOTS if activity.looping else FOLDED_THREAD_SLOTS)
 
 
 def _stacks(page: Page, reading: bool) -> list[Stack]:
@@ -102,8 +102,7 @@ def _stacks(page: Page, reading: bool) -> list[Stack]:
         page.activity.footprints, key=lambda one: not page.activity.faulty_element(one)
     ):
         part = whole.where((whole.kinds == "read") == reading)
-        unseen_fault = reading and not len(whole) and page.activity.faulty_element(whole)
-        if len(part) or unseen_fault:
+        if len(part):
             pairs = np.column_stack([part.threads, part.index])
             pattern = (part.shape, pairs[np.lexsort(pairs.T)].tobytes())
             stack = stacks.setdefault(pattern, Stack([], reading))
@@ -126,10 +125,17 @@ def _choose_elements(page: Page, stack: Stack, threads: set[int]) -> set[int]:
     rounds = [one for row in zip_longest(*each) for one in row if one is not None]
     inside = array.index[~array.stray, 0]
     frontier = [int(inside.max()), min(int(inside.max()) + 1, last)] if len(inside) else []
+    if _blank(page) == "unseen":
+        frontier = []
     ends = [0, last] if stack.size else []
     if stack.size <= MOST_SLOTS:
         return pick([*faults, *range(stack.size), *rounds], MOST_SLOTS + 2)
     return pick([*faults, *ends, *each[0][:3], *frontier, *rounds], FOLDED_ELEMENT_SLOTS)
+
+
+def _blank(page: Page) -> str:
+    """The look of an element with no known access. Loops that went unrecorded may reach any."""
+    return "unseen" if page.activity.looping and not page.activity.complete else "untouched"
 
 
 def _lay_out(threads: set[int], stacks: list[Stack]) -> Ruler:
@@ -191,10 +197,10 @@ def _draw_stack(page: Page, stack: Stack) -> None:
         fault = page.activity.faulty_element(array)
         for one in sorted(stack.elements):
             kinds = array.kinds[array.index[:, 0] == one]
-            look = str(kinds[-1]) if len(kinds) else "untouched"
+            look = str(kinds[-1]) if len(kinds) else _blank(page)
             if not 0 <= one < stack.size:
                 look = "outside"
-            if fault == (one,):
+            if fault == (one,) and len(kinds):
                 look = "faulty"
             label = f"[{one}]" if roomy else str(one) if fits else "✕" * (look == "faulty")
             page.mark(look, ruler[one], y, ruler.pitch - 2, CELL_HEIGHT, label)
@@ -230,8 +236,9 @@ def _write_indexes(page: Page, stack: Stack) -> None:
     shown = stack.elements
     faults = [index[0] for one in stack.arrays if (index := page.activity.faulty_element(one))]
     run_ends = [one for one in sorted(shown) if one - 1 not in shown or one + 1 not in shown]
+    followed = stack.arrays[0].by({page.activity.focus}).index[:3, 0].tolist()
     taken: list[tuple[float, float]] = []
-    for one in [*faults, stack.size - 1, *run_ends, *sorted(shown)]:
+    for one in [*faults, stack.size - 1, *followed, *run_ends, *sorted(shown)]:
         if one in shown:
             label = f"{one:,}"
             half = text_width(label, 11) / 2 + 4

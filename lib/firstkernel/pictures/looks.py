@@ -16,7 +16,7 @@ LOOKS: dict[str, tuple[str, Look]] = {
         "stray thread",
         dict(fill=tint(style.FAULT, 0.15), edge=style.FAULT, radius=ROUND, weight=2.2),
     ),
-    "culprit": ("thread named above", dict(fill=style.FAULT, edge=style.FAULT, radius=ROUND)),
+    "culprit": ("the bug", dict(fill=style.FAULT, edge=style.FAULT, radius=ROUND)),
     "unknown": ("not recorded", dict(fill=tint(style.FAINT, 0.6), radius=ROUND)),
     "read": ("read", dict(fill=tint(style.READ, 0.2), edge=style.READ)),
     "write": ("written", dict(fill=tint(style.WRITE, 0.5), edge="#a06e00")),
@@ -27,13 +27,14 @@ LOOKS: dict[str, tuple[str, Look]] = {
         "out of bounds",
         dict(fill=style.PAPER, edge=tint(style.FAULT, 0.45), hatch="////"),
     ),
-    "faulty": ("its access", dict(fill=style.FAULT, edge=style.FAULT)),
+    "faulty": ("the bug", dict(fill=style.FAULT, edge=style.FAULT)),
     "followed": ("one thread, followed", dict(edge=style.INK, weight=2.2)),
 }
 BLOCK: Look = dict(fill=style.PANEL, edge=style.FAINT, radius=7)
 _LETTERING = {
     "idle": style.MUTED,
     "unknown": style.MUTED,
+    "unseen": style.MUTED,
     "untouched": style.MUTED,
     "stray": style.FAULT,
     "outside": "#8f2c00",
@@ -95,12 +96,12 @@ class Page(Canvas):
     def close(self) -> None:
         """Write the legend and the notes, and cut the page below them."""
         labels = {look: label for look, (label, _) in LOOKS.items()}
-        if self.activity.trace.fault:
-            labels |= {"idle": "no access so far", "untouched": "untouched so far"}
         if not self.activity.complete:
             labels["untouched"] = "no access recorded"
         if self.activity.trace.fault and self.activity.trace.fault.kind == "race":
             labels |= {"culprit": "racing pair", "faulty": "where they race"}
+        elif "culprit" in self._used:
+            self._used.discard("faulty")
         entries = [(labels[look], LOOKS[look][1]) for look in LOOKS if look in self._used]
         y = self.legend(self.y + 20, entries) + 3
         for note in textwrap.wrap(" ".join(self._notes), 138):

@@ -26,15 +26,15 @@ def draw_mask(trace: Trace) -> Picture:
         return draw_trace(trace)
     blocks = choose_blocks(activity, 8, 7)
     center = trace.thread_count - 1 if activity.edge is None else activity.edge
-    first = max(0, min(center - ZOOMED_THREADS // 2, trace.thread_count - ZOOMED_THREADS))
-    zoomed = range(first, min(first + ZOOMED_THREADS, trace.thread_count))
+    block, offset = divmod(center, trace.block_size)
+    first = max(0, min(offset - ZOOMED_THREADS // 2, trace.block_size - ZOOMED_THREADS))
+    within = range(first, min(first + ZOOMED_THREADS, trace.block_size))
+    zoomed = [center - offset + one for one in within]
 
     def draw() -> "Figure":
         page = Page(activity)
         rows = Ruler(blocks, page.y - 2, 21)
         top, step = rows.end + 24, (RIGHT - LEFT) / trace.block_size
-        block = center // trace.block_size
-        within = [one % trace.block_size for one in zoomed if one // trace.block_size == block]
         left, right = LEFT + within[0] * step, LEFT + (within[-1] + 1) * step
         mouth = [(right, rows[block] + 8), (left, rows[block] + 8)]
         page.polygon([*mouth, (LEFT, top), (style.WIDTH - MARGIN, top)], style.FAINT, 0.4)
@@ -74,7 +74,7 @@ def _draw_rows(page: Page, rows: Ruler) -> None:
         page.text((LEFT + RIGHT) / 2, y, "⋮", 14, style.MUTED)
 
 
-def _draw_zoom(page: Page, threads: range, top: float) -> None:
+def _draw_zoom(page: Page, threads: list[int], top: float) -> None:
     width = style.WIDTH - MARGIN - LEFT
     pitch = width / len(threads)
     page.box(LEFT, top, width, 92, **BLOCK)

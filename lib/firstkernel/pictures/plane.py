@@ -59,6 +59,8 @@ def draw_plane(page: Page) -> None:
         (room - AXIS_ROOM - 8) / widest,
         max(NARROWEST_PITCH, MAP_HEIGHT / tallest),
     )
+    key = "x,y from cuda.grid" if dimensions(trace) > 1 else "cuda.grid(1)"
+    page.note(f"A thread goes by its {key}, and each element names the thread that touched it.")
     followed = _thread_to_follow(page, arrays, shown)
     for first in range(0, len(maps), across):
         row = maps[first : first + across]
@@ -72,8 +74,6 @@ def draw_plane(page: Page) -> None:
                 _draw_elements(page, one, one.array, columns, rows, followed)
         page.y += 52 + pitch * max(slots(one.rows) for one in row) + 4
 
-    key = "x,y from cuda.grid" if dimensions(trace) > 1 else "cuda.grid(1)"
-    page.note(f"Each thread is labeled with its {key}, and each element with its thread.")
     left_out = [one.name for one in activity.footprints if one.name not in kept]
     if left_out:
         page.note(f"Left out for room: {', '.join(left_out)}.")
@@ -206,7 +206,9 @@ def _draw_threads(page: Page, columns: Ruler, rows: Ruler, z: int, followed: int
     for x, y in product(columns.values, rows.values):
         thread = thread_at(trace, (x, y, z))
         size = pitch * 0.88 - 1
-        label = _name(page, thread, pitch) * (page.activity.state(thread) != "unknown")
+        label = _name(page, thread, pitch)
+        if "\n" in label or page.activity.state(thread) == "unknown":
+            label = ""  # the axes say the same, and two lines would crowd the disc
         page.thread(thread, columns[x], rows[y], size, size, label)
         if thread == followed:
             page.mark("followed", columns[x], rows[y], pitch - 2, pitch - 2)
@@ -235,7 +237,7 @@ def _draw_elements(
             page.note("Where there are several, × counts them.")
         if not threads and not page.activity.complete:
             look = "unseen"
-        look = "faulty" if faulty else look if inside else "outside"
+        look = "faulty" if faulty else look if inside and not here.stray.any() else "outside"
         page.mark(look, columns[column], rows[row], pitch - 2, pitch - 2, label if threads else "")
         if followed is not None and followed in here.threads:
             page.mark("followed", columns[column], rows[row], pitch - 3, pitch - 3)

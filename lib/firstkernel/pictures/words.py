@@ -38,7 +38,7 @@ def headcount(activity: Activity) -> str:
     trace = activity.trace
     size = f"{count(trace.block_count, 'block')} of {count(trace.block_size, 'thread')}"
     if trace.fault:
-        return f"{size}, stopped at a bug"
+        return f"{size}, and a bug"
     if not any(info.space == "global" for info in trace.arrays.values()):
         return f"{size}, {trace.thread_count:,} in all"
     idle = f"{activity.idle_count:,}" if activity.idle_count else "none"

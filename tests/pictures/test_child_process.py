@@ -1,0 +1,75 @@
+"""Chapter 5's faults, which happen in a process of their own."""
+
+import math
+import shutil
+
+import numpy as np
+import pytest
+
+from firstkernel import cuda
+from firstkernel.child import compute_sanitizer, run_in_child
+from firstkernel.errors import CudaError
+
+SCALE = 3
+TABLE = np.ones(3)
+
+
+@cuda.jit(device=True)
+def scaled_root(x):
+    return SCALE * math.sqrt(x)
+
+
+@cuda.jit
+def poke(out, i):
+    out[i] = scaled_root(4.0)
+
+
+@cuda.jit
+def look_up(out):
+    out[0] = TABLE[0]
+
+
+def test_each_statement_is_reported_and_a_failure_stops_nothing(capsys):
+    program = """
+        d_out = cuda.to_device(np.zeros(1))
+        1 / 0
+        with cuda_check():
+            poke[1, 1](d_out, 0)
+        print(d_out.copy_to_host())
+    """
+    run_in_child(poke, program)
+    assert capsys.readouterr().out.splitlines() == [
+        "ok      d_out = cuda.to_device(np.zeros(1))",
+        "FAILED  1 / 0",
+        "          -> ZeroDivisionError: division by zero",
+        "ok      with cuda_check():",
+        "            poke[1, 1](d_out, 0)",
+        "[6.]",
+        "ok      print(d_out.copy_to_host())",
+    ]
+
+
+def test_what_cannot_be_sent_or_run_is_explained(monkeypatch):
+    with pytest.raises(TypeError, match="uses TABLE"):
+        run_in_child(look_up, "pass")
+    with pytest.raises(TypeError, match=r"@cuda\.jit"):
+        run_in_child(print, "pass")
+    with pytest.raises(ValueError, match="memcheck"):
+        compute_sanitizer(poke, "pass", tool="leakcheck")
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(CudaError, match="needs a GPU"):
+        compute_sanitizer(poke, "pass")
+
+
+@pytest.mark.gpu
+def test_an_illegal_address_poisons_only_the_child(capsys):
+    run_in_child(poke, "d = cuda.device_array(1)\npoke[1, 1](d, 10**12)\nd.copy_to_host()")
+    assert capsys.readouterr().out.endswith("-> CUDA_ERROR_ILLEGAL_ADDRESS\n")
+    assert cuda.to_device(np.ones(1)).copy_to_host()[0] == 1
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs the CUDA Toolkit")
+def test_a_program_that_fails_is_not_reported_as_clean():
+    with pytest.raises(CudaError, match="NameError"):
+        compute_sanitizer(poke, "misspelt[1, 1]()")
