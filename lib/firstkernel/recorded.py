@@ -83,6 +83,8 @@ def _recorded(name: str, code: str | None) -> str:
         return "Its recording needs a newer firstkernel.]\n"
     if recording["code"] != code:
         return "The recording is of different code, so it is not shown.]\n"
+    if not recording["output"]:
+        return f"Recorded on {recording['card']}, where it printed nothing.]\n"
     return f"Recorded on {recording['card']}:]\n" + "".join(recording["output"])
 
 
