@@ -6,7 +6,7 @@ from unittest import mock
 
 import numpy as np
 
-from firstkernel import backend
+from firstkernel import backend, emulator
 from firstkernel.device import device_info
 from firstkernel.errors import UnsupportedError
 from firstkernel.gpu_errors import refusal
@@ -24,9 +24,9 @@ def ptx(kernel: Any, *args: Any, cc: tuple[int, int] | None = None) -> str:
     """
     __tracebackhide__ = True
     function = getattr(kernel, "py_func", kernel)
-    if not isinstance(function, FunctionType):
+    if not isinstance(function, FunctionType) or function.__module__ == emulator.Kernel.__module__:
         raise TypeError(
-            f"ptx takes a kernel, and was given a {type(kernel).__name__}.\n"
+            "the first argument of ptx is not a kernel.\n"
             "Fix: write ptx(kernel, *args), with no [blocks, threads]."
         )
     numba_cuda = backend.numba_cuda()

@@ -10,6 +10,8 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from firstkernel import backend, emulator, errors, limits
 from firstkernel.errors import CudaError
 
@@ -64,8 +66,11 @@ def translate(error: BaseException) -> CudaError | None:
 def refusal(kernel: Any, args: tuple[Any, ...]) -> CudaError:
     """Return the error for a kernel that the compiler refused, in a beginner's words if we can."""
     with suppress(Exception):  # Failing to explain must not hide the error itself.
-        if explanation := emulator.explain_refusal(kernel, args):
-            return errors.CompileError(explanation)
+        try:
+            program, _, _ = emulator.as_kernel(kernel).prepare(args)
+            limits.check_shared_bytes(program.shared_bytes)
+        except (errors.CompileError, errors.LaunchError, errors.SignatureError) as error:
+            return error.with_traceback(None)
     return errors.CompileError(
         "the GPU's compiler refused this kernel.\n"
         "Fix: Numba's own error, below, gives the line. A kernel may use only numbers, arrays, "
@@ -121,18 +126,28 @@ def _bad_launch(code: str | None, frames: Frames) -> CudaError | None:
 
 def _refused_kernel(code: str | None, frames: Frames) -> CudaError | None:
     call = frames.get("CUDADispatcher.call") or frames.get("CUDADispatcher.specialize")
-    if call is None or code is not None or "_Kernel.launch" in frames:
+    if call is None or "_Kernel.launch" in frames:
         return None
-    return refusal(call["self"], call["args"])
+    if code in (None, "INVALID_PTX", "INVALID_VALUE"):
+        return refusal(call["self"], call["args"])
+    return None
 
 
 def _bad_transfer(error: BaseException, frames: Frames) -> CudaError | None:
-    if isinstance(error, ValueError) and any("sentry_contiguous" in name for name in frames):
-        return errors.TransferError(
-            "this array is not contiguous, so it can't be copied in one piece.\n"
-            "Fix: copy it first with np.ascontiguousarray."
-        )
-    return None
+    if strided := frames.get("sentry_contiguous"):
+        fix = "copy the whole array, or on the host use np.ascontiguousarray."
+        if isinstance(strided["ary"], np.ndarray):
+            try:
+                emulator.cuda.to_device(strided["ary"])
+            except errors.TransferError as refused:
+                return refused.with_traceback(None)
+    elif "check_array_compatibility" in frames:
+        fix = "a copy does not convert, so give both arrays the same dtype, shape and order."
+    elif "device_array" in frames and isinstance(error, TypeError | ValueError):
+        fix = "give a shape of whole numbers, and a dtype such as np.float32."
+    else:
+        return None
+    return errors.TransferError(f"{error}\nFix: {fix}")
 
 
 def _other(code: str | None) -> CudaError | None:

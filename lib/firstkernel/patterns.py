@@ -39,7 +39,7 @@ def _is_rounding(got: np.ndarray, wanted: np.ndarray) -> bool:
 def _place(wrong: np.ndarray) -> str | None:
     if wrong.ndim == 2 and wrong.size > 1:
         for axis, unit in ((1, "row"), (0, "column")):
-            whole = wrong.all(axis=axis)
+            whole = np.asarray(wrong.all(axis=axis))
             if np.array_equal(whole, wrong.any(axis=axis)) and (count := _tail(whole)):
                 return f"only the last {_some(count, unit)} wrong. Does the grid cover both axes?"
     if wrong.ndim != 1 or wrong.size < _TELLING:

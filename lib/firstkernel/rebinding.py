@@ -1,19 +1,21 @@
 """Copies an emulator kernel's function so that the real compiler can take it."""
 
+from operator import attrgetter
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from firstkernel import backend, emulator
+from firstkernel.emulator.language.jitted import parts_of
+from firstkernel.emulator.language.outer import DeviceOnly
 
 
 def declaration(kernel: Any) -> tuple[list[Any], dict[str, Any]]:
     """Return the explicit signatures and the keywords that @cuda.jit was given."""
-    if hasattr(kernel, "targetoptions"):
-        fixed = not kernel._can_compile
-        return list(kernel.nopython_signatures) if fixed else [], kernel.targetoptions
-    if hasattr(kernel, "declared"):
-        return list(kernel.declared or ()), {**kernel.options, "device": kernel.device}
-    return [], {}
+    if not emulator.is_kernel(kernel):
+        return [], {}
+    _, declared, device = parts_of(kernel)
+    options = kernel.options if isinstance(kernel, emulator.Kernel) else kernel.targetoptions
+    return list(declared), {**options, "device": device}
 
 
 class Rebinder:
@@ -21,18 +23,7 @@ class Rebinder:
 
     def __init__(self, numba_cuda: Any) -> None:
         self._cuda = numba_cuda
-        # By id, since arrays can't be hashed. Holding each original keeps its id from reuse.
-        self._replacements: dict[int, tuple[Any, Any]] = {}
-        stand_in = getattr(emulator, "cuda", None)
-        if stand_in is not None:
-            self._replace(stand_in, numba_cuda)
-            for name in set(dir(stand_in)) & set(dir(numba_cuda)):
-                part = getattr(stand_in, name)
-                if not name.startswith("_") and not isinstance(part, int | str | None):
-                    self._replace(part, getattr(numba_cuda, name))
-
-    def _replace(self, original: Any, replacement: Any) -> None:
-        self._replacements[id(original)] = (original, replacement)
+        self._jitted: dict[emulator.Kernel, Any] = {}
 
     def function(self, original: FunctionType) -> FunctionType:
         copy = _blank_copy(original)
@@ -47,10 +38,12 @@ class Rebinder:
             new.cell_contents = self._value(old.cell_contents, names)
 
     def _value(self, value: Any, names: set[str], inside: tuple[ModuleType, ...] = ()) -> Any:
-        if id(value) in self._replacements:
-            return self._replacements[id(value)][1]
-        if hasattr(type(value), "__getitem__") and hasattr(value, "declared"):
-            return self._device_function(value)
+        if value is emulator.cuda:
+            return self._cuda
+        if isinstance(value, DeviceOnly):  # From a line such as `grid = cuda.grid`.
+            return attrgetter(value.path.removeprefix("cuda."))(self._cuda)
+        if isinstance(value, emulator.Kernel):
+            return self._jitted[value] if value in self._jitted else self._device_function(value)
         if isinstance(value, ModuleType) and value not in inside:
             return self._module(value, names, inside)
         return value
@@ -58,8 +51,8 @@ class Rebinder:
     def _device_function(self, kernel: Any) -> Any:
         declared, options = declaration(kernel)
         copy = _blank_copy(kernel.py_func)
-        jitted = self._cuda.jit(**options)(copy)
-        self._replace(kernel, jitted)  # Before its body is filled in, since it may call itself.
+        # Known before its body is filled in, since it may call itself.
+        jitted = self._jitted[kernel] = self._cuda.jit(**options)(copy)
         self._fill(copy, kernel.py_func)
         for signature in declared:
             types, result = backend.numba_cuda("core.sigutils").normalize_signature(signature)
