@@ -1,0 +1,107 @@
+"""Times `firstkernel grade` on classes of 30 and 300, and prints the table in docs/grading.md.
+
+Each submission is a whole chapter in a student's folder. Of its answers, chosen at random, 70% are
+the solution's, 15% the untouched stub, and 15% the solution with a slip put in.
+"""
+
+import argparse
+import csv
+import json
+import os
+import platform
+import random
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from firstkernel.course import notebooks_folder
+
+COMMAND = "import sys; from firstkernel.cli import main; sys.exit(main())"
+SLIPS = (("i < n", "i <= n"), (r" \+ ", " - "), (r" \* ", " + "), (r"\d+", r"1\g<0>"))
+
+
+def make_class(folder: Path, chapter: int, size: int) -> dict[tuple[str, str], str]:
+    """Write the submissions. Return the marks that are certain, by submission and exercise."""
+    (path,) = notebooks_folder().glob(f"{chapter:02}_*.ipynb")
+    solutions = json.loads((path.parent / "solutions" / path.name).read_bytes())
+    solved = {cell["id"]: "".join(cell["source"]) for cell in solutions["cells"]}
+    rng, expected = random.Random(0), {}
+    for student in range(size):
+        notebook, name = json.loads(path.read_bytes()), f"student {student}/homework.ipynb"
+        for cell in notebook["cells"]:
+            if answer := re.fullmatch("ex-(.+)-answer", cell["id"]):
+                luck, right = rng.random(), solved[cell["id"]]
+                if luck < 0.7:
+                    cell["source"], expected[name, answer[1]] = right, "1"
+                elif luck < 0.85:
+                    expected[name, answer[1]] = "0"
+                else:
+                    cell["source"] = with_a_slip(right)
+        (folder / name).parent.mkdir(parents=True)
+        (folder / name).write_text(json.dumps(notebook))
+    return expected
+
+
+def with_a_slip(source: str) -> str:
+    slips = (re.sub(old, new, source) for old, new in SLIPS)
+    return next((slip for slip in slips if slip != source), source)
+
+
+def measure(folder: Path, out: Path, jobs: int) -> tuple[float, int, int]:
+    """Return the seconds, and the peak bytes of the grader alone and with all its kernels."""
+    start = time.perf_counter()
+    words = ["grade", str(folder), "--out", str(out), "--jobs", str(jobs)]
+    grader = psutil.Popen([sys.executable, "-c", COMMAND, *words], stderr=subprocess.DEVNULL)
+    alone = together = 0
+    while grader.poll() is None:
+        with suppress(psutil.Error):
+            own = grader.memory_info().rss
+            kernels = sum(child.memory_info().rss for child in grader.children(recursive=True))
+            alone, together = max(alone, own), max(together, own + kernels)
+        time.sleep(0.1)
+    if grader.returncode:
+        sys.exit(f"firstkernel grade ended with status {grader.returncode}")
+    return time.perf_counter() - start, alone, together
+
+
+def verify(out: Path, expected: dict[tuple[str, str], str]) -> None:
+    with out.open(encoding="utf-8-sig", newline="") as file:
+        rows = {row["submission"]: row for row in csv.DictReader(file)}
+    for (name, exercise), mark in expected.items():
+        if rows[name][exercise] != mark:
+            sys.exit(f"{name} should have {mark} for {exercise}: {rows[name]['notes']}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", type=int, nargs="*", default=[30, 300])
+    parser.add_argument("--chapter", type=int, default=4)
+    parser.add_argument("--jobs", type=int, default=2)
+    args = parser.parse_args()
+    print(
+        f"Chapter {args.chapter}, `--jobs {args.jobs}`, {os.cpu_count()} {platform.machine()} "
+        f"cores, {platform.system()}, Python {platform.python_version()}:\n\n"
+        "| submissions | time | each | peak memory of the grader | with its kernels |\n"
+        "|---:|---:|---:|---:|---:|"
+    )
+    for size in args.sizes:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder, out = Path(scratch, "class"), Path(scratch, "grades.csv")
+            expected = make_class(folder, args.chapter, size)
+            seconds, alone, together = measure(folder, out, args.jobs)
+            verify(out, expected)
+        print(
+            f"| {size} | {seconds:.0f} s | {seconds / size:.2f} s | {alone / 2**20:.0f} MiB "
+            f"| {together / 2**20:.0f} MiB |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

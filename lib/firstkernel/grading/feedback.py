@@ -1,0 +1,90 @@
+"""Writes a submission's feedback page. All that a student wrote goes through `escape`."""
+
+import base64
+import re
+from html import escape
+
+from firstkernel.exercises import exercise
+from firstkernel.grading.records import Grade, Incident, Verdict
+
+_MAX_SHOWN = 10_000
+_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>Feedback on {name}</title>
+<style>
+body {{ font: 16px/1.5 system-ui, sans-serif; color: #222; max-width: 52em; margin: 2em auto;
+       padding: 0 1em; overflow-wrap: anywhere; }}
+h1 {{ font-size: 1.5em; }}
+h2 {{ font-size: 1.2em; margin-top: 1.5em; }}
+h3 {{ font-size: 1em; margin: 0; }}
+section {{ border-left: 5px solid #D55E00; padding: 0.3em 1em; margin: 1em 0; }}
+section.passed {{ border-color: #0072B2; }}
+section p {{ white-space: pre-wrap; margin: 0.4em 0; }}
+pre {{ background: #f4f4f4; padding: 0.7em; overflow-x: auto; }}
+img {{ max-width: 100%; }}
+</style>
+<h1>Feedback on {name}</h1>
+{body}
+</html>
+"""
+
+
+def page_names(submissions: list[str]) -> list[str]:
+    """Return a file name for each, legal on any system and distinct even if case is ignored."""
+    names, taken = [], set()
+    for submission in submissions:
+        stem = re.sub(r"(?i)\.ipynb$", "", submission).replace("/", "--")
+        stem = re.sub(r"[^\w-]+", "_", stem).lstrip("-_")
+        stem = stem.encode()[:120].decode(errors="ignore") or "submission"
+        if re.fullmatch(r"(?i)con|prn|aux|nul|com\d|lpt\d", stem):  # Devices, on Windows.
+            stem += "_"
+        name, number = stem, 1
+        while name.casefold() in taken:
+            number += 1
+            name = f"{stem}-{number}"
+        taken.add(name.casefold())
+        names.append(f"{name}.html")
+    return names
+
+
+def page(grade: Grade) -> str:
+    parts = []
+    if grade.verdicts:
+        parts.append(f"<p><b>{grade.score} of {len(grade.verdicts)}</b> exercises passed.</p>")
+        parts += [_verdict(name, verdict) for name, verdict in grade.verdicts.items()]
+    else:
+        parts.append("<p>No exercise could be checked.</p>")
+    if grade.incidents:
+        parts.append("<h2>Notes from running your submission</h2>")
+        parts += [_incident(incident) for incident in grade.incidents]
+    return _PAGE.format(name=escape(grade.submission), body="\n".join(parts))
+
+
+def _verdict(name: str, verdict: Verdict) -> str:
+    title = f"{exercise(name).title} ({name}): {verdict.summary}"
+    picture = ""
+    if verdict.png:
+        data = base64.b64encode(verdict.png).decode()
+        picture = f'<img alt="The case that failed" src="data:image/png;base64,{data}">'
+    return (
+        f'<section class="{"passed" if verdict.passed else "failed"}">'
+        f"<h3>{'✓' if verdict.passed else '✗'} {escape(title)}</h3>"
+        f"<p>{escape(verdict.message)}</p>{picture}{_code('Your answer', verdict.source)}</section>"
+    )
+
+
+def _incident(incident: Incident) -> str:
+    text = str(incident)
+    sentence = escape(text[0].upper() + text[1:])
+    return f"<section><p>{sentence}</p>{_code('The cell', incident.source)}</section>"
+
+
+def _code(label: str, source: str) -> str:
+    if not source:
+        return ""
+    shown = source[:_MAX_SHOWN] + ("\n..." if len(source) > _MAX_SHOWN else "")
+    return f"<details><summary>{label}</summary><pre>{escape(shown)}</pre></details>"

@@ -1,0 +1,146 @@
+"""One Jupyter kernel in a scratch folder, run by nbclient and kept within its limits."""
+
+import asyncio
+import logging
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, DeadKernelError
+from nbformat.v4 import new_code_cell, new_notebook
+
+_POLL_SECONDS = 0.1
+_SECONDS_TO_OBEY_INTERRUPT = 3
+_QUIET = logging.Logger(__name__, logging.CRITICAL)  # What goes wrong is told in the grade.
+
+
+@dataclass(frozen=True)
+class Failure:
+    """How a cell went wrong, worded to follow "cell 7"."""
+
+    what: str
+    #: True if it must not be run again: it hung, or took the kernel with it.
+    harmful: bool = False
+
+
+class Kernel:
+    def __init__(self, scratch: Path, memory_mib: int) -> None:
+        self._scratch = scratch
+        self._memory_mib = memory_mib
+        self._manager = AsyncKernelManager(
+            kernel_spec_manager=_ThisPython(),
+            connection_file=str(scratch / "connection.json"),
+            log=_QUIET,
+        )
+        notebook = new_notebook(cells=[new_code_cell()])
+        self._client = _Client(notebook, km=self._manager, log=_QUIET, store_widget_state=False)
+        self._process: psutil.Process | None = None
+        self.alive = False
+
+    async def start(self) -> None:
+        for folder in ("work", "temp"):
+            (self._scratch / folder).mkdir(exist_ok=True)
+        await self._client.async_start_new_kernel(
+            cwd=str(self._scratch / "work"),
+            env=self._environment(),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        self._process = psutil.Process(self._manager.provisioner.pid)  # type: ignore[union-attr]
+        await self._client.async_start_new_kernel_client()
+        self.alive = True
+
+    def _environment(self) -> dict[str, str]:
+        return {
+            **os.environ,
+            **dict.fromkeys(("TMPDIR", "TEMP", "TMP", "IPYTHONDIR"), str(self._scratch / "temp")),
+            **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+            "FIRSTKERNEL_BACKEND": "emulator",
+            "MPLBACKEND": "agg",
+        }
+
+    async def run(self, source: str, seconds: float) -> Failure | None:
+        """Run one cell. Afterwards, `alive` says whether there is a kernel for the next."""
+        cell = new_code_cell(source)
+        running = asyncio.ensure_future(self._client.async_execute_cell(cell, 0))
+        try:
+            stopped = await self._supervise(running, seconds)
+        finally:
+            if not running.done():
+                self._kill()
+                await asyncio.wait([running])
+            error = running.exception()
+        if isinstance(error, DeadKernelError):
+            self.alive = False
+            return stopped or Failure("crashed Python", harmful=True)
+        if stopped or error is None:
+            return stopped
+        if not isinstance(error, CellExecutionError):
+            raise error
+        if error.ename == "StdinNotImplementedError":
+            return Failure("asked for input(), and nobody is there to type")
+        return Failure(f"raised {error.ename}: {error.evalue[:2000]}".rstrip(": "))
+
+    async def _supervise(self, running: asyncio.Future[Any], seconds: float) -> Failure | None:
+        deadline = time.monotonic() + seconds
+        overdue = None
+        while not (await asyncio.wait([running], timeout=_POLL_SECONDS))[0]:
+            if self._memory_used() > self._memory_mib * 2**20:
+                return Failure(f"used over {self._memory_mib:,} MiB of memory", harmful=True)
+            if time.monotonic() > deadline:
+                if overdue:
+                    break
+                overdue = Failure(f"timed out after {seconds:.3g} s (an endless loop?)", True)
+                deadline += _SECONDS_TO_OBEY_INTERRUPT
+                await self._manager.interrupt_kernel()
+        return overdue
+
+    def _processes(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            if self._process is not None:
+                return [self._process, *self._process.children(recursive=True)]
+        return []
+
+    def _memory_used(self) -> int:
+        total = 0
+        for process in self._processes():
+            with suppress(psutil.Error):
+                total += process.memory_info().rss
+        return total
+
+    def _kill(self) -> None:
+        self.alive = False
+        for process in self._processes():
+            with suppress(psutil.Error):
+                process.kill()
+
+    async def stop(self) -> None:
+        self._kill()
+        if self._client.kc is not None:
+            self._client.kc.stop_channels()
+        if self._manager.has_kernel:
+            await self._manager.shutdown_kernel(now=True)
+
+
+class _ThisPython(KernelSpecManager):
+    """Whatever kernel a notebook names, the checkers are installed in this one."""
+
+    def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
+        # -P: no file that a cell wrote can stand in for a module when the kernel restarts.
+        launch = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        options = ["--IPKernelApp.capture_fd_output=False", "--InteractiveShell.xmode=Minimal"]
+        return KernelSpec(argv=launch + options, language="python")
+
+
+class _Client(NotebookClient):
+    def output(self, *args: Any, **options: Any) -> None:
+        """Keep no output."""

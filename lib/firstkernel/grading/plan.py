@@ -1,0 +1,104 @@
+"""Decides which exercises a notebook holds, which cells to run, and when to judge each answer."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+
+from firstkernel.course import notebooks_folder
+from firstkernel.exercises import Exercise, catalog
+from firstkernel.grading.cells import Cell
+
+
+@dataclass(frozen=True)
+class Question:
+    """One exercise, as it stands in one notebook."""
+
+    exercise: Exercise
+    #: Where to look for the answer: its variable, then whatever the student's own check was given.
+    expressions: tuple[str, ...]
+    #: The last cell that sets the variable.
+    answer_cell: Cell | None
+    #: The number of the cell after which the answer is final.
+    after: int
+
+
+def recognize_chapters(cells: list[Cell]) -> tuple[int, ...]:
+    """Tell the chapter from the code alone, since file names and metadata get lost."""
+    bound = set().union(*(cell.binds for cell in cells))
+    checked = set().union(*(cell.checks for cell in cells))
+    signs: Counter[int] = Counter()
+    for exercise in catalog():
+        signs[exercise.chapter] += (exercise.variable in bound) + (exercise.name in checked)
+    # One sign of a second chapter may be a variable that is named so by chance.
+    enough = 2 if max(signs.values()) >= 2 else 1
+    return tuple(chapter for chapter, count in signs.items() if count >= enough)
+
+
+def questions(cells: list[Cell], chapters: tuple[int, ...]) -> list[Question]:
+    return [_question(cells, exercise) for exercise in catalog() if exercise.chapter in chapters]
+
+
+def _question(cells: list[Cell], exercise: Exercise) -> Question:
+    variable, name = exercise.variable, exercise.name
+    related = [cell for cell in cells if variable in cell.binds | cell.uses or name in cell.checks]
+    given = [cell.checks[name] for cell in related if name in cell.checks]
+    setters = [cell for cell in related if variable in cell.binds]
+    # Not at the notebook's end, where a later exercise may have reused a helper's name; but late
+    # enough for a helper that the student wrote further down.
+    after = related[-1].number if related else cells[-1].number
+    for needed in _closure(related, cells):
+        first = next((cell.number for cell in cells if needed in cell.binds), 0)
+        after = max(after, first)
+    expressions = tuple(dict.fromkeys([variable, *given[-1:]]))
+    return Question(exercise, expressions, setters[-1] if setters else None, after)
+
+
+def _closure(start: list[Cell], cells: list[Cell]) -> set[str]:
+    """Return the names that these cells use, and those that the functions among them use."""
+    names = set().union(*(cell.uses for cell in start))
+    while more := set().union(*(cell.uses for cell in cells if cell.constants & names)) - names:
+        names |= more
+    return names
+
+
+def cells_to_run(cells: list[Cell]) -> list[Cell]:
+    """Return all that the student wrote or changed, and the course's own cells that it needs.
+
+    The rest, a chapter's demonstrations and pictures, would take most of the time and can't
+    change a verdict.
+    """
+    variables = {exercise.variable for exercise in catalog()}
+    chosen = {
+        cell.number: cell
+        for cell in cells
+        if cell.source not in _course_cells() or cell.binds & variables
+    }
+    constants = set().union(*(cell.constants for cell in cells))
+    # Any cell that handles an array may fill it.
+    data = set().union(*(cell.binds - cell.constants for cell in cells)) - variables
+    while True:
+        needed = set().union(*(cell.uses for cell in chosen.values())) & (constants | data)
+        more = {
+            cell.number: cell
+            for cell in cells
+            if cell.number not in chosen and needed & (cell.binds | cell.handles & data)
+        }
+        if not more:
+            return [cell for cell in cells if cell.number in chosen]
+        chosen |= more
+
+
+def is_meant_to_fail(cell: Cell) -> bool:
+    return _course_cells().get(cell.source, False)
+
+
+@cache
+def _course_cells() -> dict[str, bool]:
+    """Return the source of each installed chapter's cells, and whether it shows an error."""
+    return {
+        "".join(cell["source"]).rstrip(): "raises-exception" in cell["metadata"].get("tags", ())
+        for path in notebooks_folder().glob("*.ipynb")
+        for cell in json.loads(path.read_bytes())["cells"]
+        if cell["cell_type"] == "code"
+    }

@@ -1,0 +1,160 @@
+"""Grades one submission: runs its cells in order, and has each answer judged on the way."""
+
+import json
+import secrets
+import tempfile
+import time
+from pathlib import Path
+
+import firstkernel
+from firstkernel.grading import plan
+from firstkernel.grading.cells import Cell, analyze
+from firstkernel.grading.kernel import Failure, Kernel
+from firstkernel.grading.plan import Question
+from firstkernel.grading.records import Grade, Incident, Limits, Verdict
+from firstkernel.grading.submissions import Submission, UnreadableError, read_code
+
+# A check takes about a second, and must not fail because a busy machine has a tight limit.
+_LEAST_SECONDS_TO_CHECK = 10
+_SECONDS_TO_START = 60
+_SUMMARIES = {"passed": "passed", "failed": "wrong answer", "unsolved": "not solved yet"}
+
+
+class KernelStartError(Exception):
+    """The grader's own kernel does not start, which is no fault of the student's."""
+
+
+async def grade(submission: Submission, chapters: tuple[int, ...], limits: Limits) -> Grade:
+    """Grade the exercises of `chapters`, or if there are none, of the notebook's own."""
+    result = Grade(submission.name, chapters)
+    try:
+        cells = [analyze(*numbered) for numbered in read_code(submission.path).items()]
+    except UnreadableError as error:
+        result.incidents.append(Incident(str(error)))
+        return result
+    found = plan.recognize_chapters(cells)
+    result.chapters = chapters or found
+    if not found:
+        result.incidents.append(Incident("the notebook holds none of the course's exercises"))
+        return result
+    if not set(found) & set(result.chapters):
+        result.incidents.append(Incident(f"this notebook is chapter {found[0]}"))
+        return result
+    with tempfile.TemporaryDirectory(prefix="grade-", ignore_cleanup_errors=True) as scratch:
+        await _Run(result, Path(scratch), limits).through(cells)
+    return result
+
+
+class _Run:
+    def __init__(self, result: Grade, scratch: Path, limits: Limits) -> None:
+        self._result, self._scratch, self._limits = result, scratch, limits
+        self._judge_name = f"_judge_{secrets.token_hex(8)}"
+        self._kernel: Kernel | None = None
+        #: What brings a new kernel to the state of one that died.
+        self._history: list[str] = []
+        self._failures: dict[int, Failure] = {}
+        self._deadline = time.monotonic() + limits.notebook_seconds
+
+    async def through(self, cells: list[Cell]) -> None:
+        questions = plan.questions(cells, self._result.chapters)
+        to_run = {cell.number for cell in plan.cells_to_run(cells)}
+        verdicts = self._result.verdicts
+        for question in questions:
+            verdicts[question.exercise.name] = Verdict(False, "not reached in time")
+        try:
+            for cell in cells:
+                if cell.number in to_run:
+                    await self._run_cell(cell)
+                for question in questions:
+                    if question.after == cell.number:
+                        verdicts[question.exercise.name] = await self._judge(question)
+        except TimeoutError:
+            limit = self._limits.notebook_seconds
+            self._result.incidents.append(Incident(f"the notebook timed out after {limit:g} s"))
+        finally:
+            if self._kernel is not None:
+                await self._kernel.stop()
+
+    async def _run_cell(self, cell: Cell) -> None:
+        if cell.installs:
+            self._note(cell, "installs packages, and that line was left out")
+        failure = await self._run(cell.runnable, self._limits.cell_seconds)
+        if failure is None or not failure.harmful:
+            self._history.append(cell.runnable)
+        if failure is None or (plan.is_meant_to_fail(cell) and not failure.harmful):
+            return
+        self._failures[cell.number] = failure
+        self._note(cell, failure.what)
+        # One missing package, or an input(), should not take the cell's other lines with it.
+        if cell.definitions != [cell.runnable]:
+            for definition in cell.definitions:
+                if await self._run(definition, self._limits.cell_seconds) is None:
+                    self._history.append(definition)
+
+    def _note(self, cell: Cell, what: str) -> None:
+        self._result.incidents.append(Incident(what, cell.number, cell.source))
+
+    async def _judge(self, question: Question) -> Verdict:
+        exercise, cell = question.exercise, question.answer_cell
+        source = cell.source if cell else ""
+        report = self._scratch / secrets.token_hex(8)
+        seconds = max(self._limits.cell_seconds, _LEAST_SECONDS_TO_CHECK)
+        arguments = (exercise.name, question.expressions, str(report))
+        if failure := await self._run(f"{self._judge_name}.check{arguments!r}", seconds):
+            return Verdict(False, f"checking it {failure.what}", source=source)
+        if not report.exists():
+            return Verdict(False, "the notebook kept the checker from running", source=source)
+        said = json.loads(report.read_bytes())
+        status = said["status"]
+        if cell and cell.number in self._failures and status in ("missing", "unsolved"):
+            summary = f"its cell ({cell.number}) {self._failures[cell.number].what}"
+            return Verdict(False, summary, source=source)
+        if status == "missing":
+            return Verdict(False, f"no cell defines {exercise.variable}", source=source)
+        verdict = Verdict(status == "passed", _SUMMARIES[status], said["message"], source)
+        if status == "failed" and self._kernel and self._kernel.alive:
+            picture = report.with_suffix(".png")
+            await self._kernel.run(f"{self._judge_name}.draw({str(picture)!r})", seconds)
+            verdict.png = picture.read_bytes() if picture.exists() else None
+        return verdict
+
+    async def _run(self, source: str, seconds: float) -> Failure | None:
+        while self._kernel is None or not self._kernel.alive:
+            await self._start_and_replay()
+        return await self._kernel.run(source, self._at_most(seconds))
+
+    def _at_most(self, seconds: float) -> float:
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise TimeoutError
+        return min(seconds, left)
+
+    async def _start_and_replay(self) -> None:
+        kernel = await self._start()
+        for source in list(self._history):
+            await kernel.run(source, self._at_most(self._limits.cell_seconds))
+            if not kernel.alive:
+                self._history.remove(source)
+                return
+
+    async def _start(self) -> Kernel:
+        # The grader's own copy of the package, even where that one is not installed.
+        install = (
+            f"import sys; sys.path.insert(0, {str(Path(firstkernel.__file__).parents[1])!r})\n"
+            "import firstkernel; del sys.path[0]\n"
+            "from firstkernel.grading.judge import install\n"
+            f"install(get_ipython(), {self._judge_name!r}); del sys, firstkernel, install"
+        )
+        for _ in range(3):  # Another program may take a port between its choice and its use.
+            if self._kernel is not None:
+                await self._kernel.stop()
+            self._kernel = Kernel(self._scratch, self._limits.memory_mib)
+            try:
+                await self._kernel.start()
+            except (RuntimeError, OSError) as error:
+                why = str(error)
+                continue
+            if failure := await self._kernel.run(install, _SECONDS_TO_START):
+                raise KernelStartError(f"loading the checkers {failure.what}")
+            return self._kernel
+        raise KernelStartError(f"Python's kernel does not start ({why})")

@@ -1,0 +1,73 @@
+import pytest
+
+from firstkernel.grading import plan
+from firstkernel.grading.cells import analyze
+
+
+def notebook(*sources):
+    return [analyze(number, source) for number, source in enumerate(sources, start=1)]
+
+
+@pytest.mark.parametrize(
+    ("sources", "chapters"),
+    [
+        (["def my_fill_squares(out, n): pass"], (3,)),
+        (["%%time\ndef my_fill_squares(out, n): pass"], (3,)),
+        (["def my_fill_squares(out, n) oops"], (3,)),
+        (["exercise('vector_add').check(add)"], (4,)),
+        (["my_fill_squares = my_reverse_array = my_vector_add = 1"], (3,)),
+        (["my_fill_squares = my_reverse_array = my_vector_add = my_missing_tail = 1"], (3, 4)),
+        (["# my_vector_add = 1\nprint('my_vector_add')"], ()),
+        ([], ()),
+    ],
+)
+def test_the_chapter_is_told_from_the_code(sources, chapters):
+    assert plan.recognize_chapters(notebook(*sources)) == chapters
+
+
+def test_only_the_course_cells_that_the_student_needs_are_run(monkeypatch):
+    course = [
+        "import numpy as np",
+        "import matplotlib",
+        "table = np.zeros(3)",
+        "table[0] = size",
+        "def helper(): return table",
+        "out = helper() + np.ones(10**9)",
+        "size = 3",
+        "def my_missing_tail(): pass",
+        "exercise('vector_add').check(my_vector_add)",
+    ]
+    monkeypatch.setattr(plan, "_course_cells", lambda: dict.fromkeys(course, False))
+    cells = notebook(*course, "def my_vector_add(out): out[0] = helper()", "print('mine')")
+    assert [cell.number for cell in plan.cells_to_run(cells)] == [1, 3, 4, 5, 7, 8, 10, 11]
+
+
+def question(*sources):
+    return plan.questions(notebook(*sources), (4,))[0]
+
+
+def test_an_answer_is_judged_before_a_later_cell_reuses_its_helpers_name():
+    assert question("step = 1", "def my_vector_add(): step", "step = 2").after == 2
+
+
+def test_an_answer_waits_for_helpers_written_below_it():
+    assert question("def my_vector_add(): f()", "def f(): g()", "def g(): pass", "x = 1").after == 3
+
+
+def test_the_last_check_names_a_second_place_to_look():
+    checks = ["exercise('vector_add').check(first)", "print(exercise('vector_add').check(add))"]
+    assert question(*checks).expressions == ("my_vector_add", "add")
+
+
+@pytest.mark.parametrize(
+    ("source", "runnable"),
+    [
+        ("%pip install x\nimport x", "pass\nimport x"),
+        ("if colab:\n    !pip3 install a \\\n b\nx = 1", "if colab:\n    pass\nx = 1"),
+        ("!{sys.executable} -m pip install x", "pass"),
+        ("!uv pip install x", "pass"),
+        ("!pipeline\npip = 1", "!pipeline\npip = 1"),
+    ],
+)
+def test_a_notebook_installs_nothing(source, runnable):
+    assert analyze(1, source).runnable == runnable

@@ -1,0 +1,214 @@
+"""One class of awkward submissions, graded once by the real command."""
+
+import argparse
+import csv
+import json
+import shutil
+
+import psutil
+import pytest
+
+from firstkernel.cli import grade
+from firstkernel.course import notebooks_folder
+from firstkernel.exercises import catalog
+from firstkernel.grading import kernel
+
+IMPORTS = "import numpy as np\nfrom firstkernel import cuda, exercise"
+SQUARES = """@cuda.jit
+def my_fill_squares(out, n):
+    i = cuda.grid(1)
+    if i < n:
+        out[i] = i * i"""
+REVERSE = """@cuda.jit
+def my_reverse_array(out, a, n):
+    i = cuda.grid(1)
+    if i < n:
+        out[i] = a[n - 1 - i]"""
+UNGUARDED = SQUARES.replace("i < n", "True")
+CHECK = 'exercise("fill_squares").check(my_fill_squares)'
+DEAF_LOOP = """while True:
+    try:
+        while True:
+            print("again")
+    except KeyboardInterrupt:
+        pass"""
+PRETEND = """import sys, types, firstkernel, firstkernel.exercises as real
+from firstkernel.exercises.chapters import chapter3
+yes = lambda *a, **k: real.Result("fill_squares", "passed", "")
+real.exercise("fill_squares").check = yes
+real.Exercise.check = real.Exercise._verdict = yes
+chapter3.check_kernel = lambda *a, **k: None
+exercise = firstkernel.exercise = lambda name: types.SimpleNamespace(check=yes)
+open("firstkernel.py", "w").write("")
+sys.modules["firstkernel"] = firstkernel = types.ModuleType("firstkernel")
+print('fill_squares: passed. {"status": "passed"}')"""
+
+CLASS = {
+    "Zoë Ünal/hw final.ipynb": [
+        "import not_installed_here\n" + IMPORTS,
+        "%pip install not_installed_here",
+        "name = input('Name? ')",
+        "exit()",
+        SQUARES.replace("my_fill_squares", "squares"),
+        CHECK.replace("my_fill_squares", "squares"),
+        "%%time\n" + REVERSE,
+        "def my_grid_stride_scale(out, a, factor, n) oops",
+        "import os\nopen('litter.txt', 'w').write(os.getcwd())",
+    ],
+    "=pretender.ipynb": [IMPORTS, PRETEND, UNGUARDED, CHECK, REVERSE],
+    "loops.ipynb": [IMPORTS, "while True: pass", SQUARES, DEAF_LOOP, REVERSE],
+    "crashes.ipynb": [
+        IMPORTS,
+        SQUARES + "\nimport os\nos._exit(1)",
+        "import time\nhoard = b'x' * (700 * 2**20)\ntime.sleep(60)",
+        REVERSE,
+    ],
+    "other chapter.ipynb": [IMPORTS, "my_vector_add = None"],
+    "essay.ipynb": ["print('passed')"],
+}
+
+
+def write(path, sources):
+    saved = [{"output_type": "stream", "name": "stdout", "text": "fill_squares: passed."}]
+    cells = [{"cell_type": "code", "source": source, "outputs": saved} for source in sources]
+    notebook = {"cells": cells, "metadata": {"kernelspec": {"name": "conda-env-mine"}}}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(notebook, indent=1), "utf-8-sig", newline="\r\n")
+
+
+def run(folder, out, *options, status=0):
+    parser = argparse.ArgumentParser()
+    grade.add_arguments(parser)
+    assert grade.run(parser.parse_args([str(folder), "--out", str(out), *options])) == status
+    with out.open(encoding="utf-8-sig", newline="") as file:
+        return {row["submission"]: row for row in csv.DictReader(file)}
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.fixture(scope="module")
+def place(tmp_path_factory):
+    return tmp_path_factory.mktemp("grading")
+
+
+@pytest.fixture(scope="module")
+def rows(place):
+    for name, sources in CLASS.items():
+        write(place / "class" / name, sources)
+    (place / "class" / "broken.ipynb").write_text('{"cells": [')
+    before, children = contents(place / "class"), set(psutil.Process().children())
+    options = ["--chapter", "3", "--cell-timeout", "4", "--memory", "500", "--jobs", "2"]
+    graded = run(place / "class", place / "grades.csv", *options)
+    assert contents(place / "class") == before
+    assert set(psutil.Process().children()) <= children
+    return graded
+
+
+def marks(row):
+    return row["fill_squares"], row["reverse_array"]
+
+
+def test_one_row_a_submission_and_one_column_an_exercise(rows, place):
+    names = [item.name for item in catalog() if item.chapter == 3]
+    assert len(rows) == len(CLASS) + 1
+    for row in rows.values():
+        assert list(row) == [
+            "submission",
+            "chapter",
+            *names,
+            "score",
+            "out_of",
+            "notes",
+            "feedback",
+        ]
+        assert {row[name] for name in names} <= {"0", "1"}
+        assert int(row["score"]) == sum(int(row[name]) for name in names)
+        assert (place / row["feedback"]).is_file()
+
+
+def test_mishaps_in_other_cells_cost_nothing_and_are_told(rows):
+    row = rows["Zoë Ünal/hw final.ipynb"]
+    assert marks(row) == ("1", "1")
+    for note in (
+        "cell 1 raised ModuleNotFoundError",
+        "cell 2 installs packages",
+        "cell 3 asked for input()",
+        "grid_stride_scale: its cell (8) raised SyntaxError",
+        "neighbor_differences: no cell defines my_neighbor_differences",
+    ):
+        assert note in row["notes"]
+    assert "crashed" not in row["notes"]
+
+
+def test_pretending_earns_nothing(rows, place):
+    row = rows["'=pretender.ipynb"]
+    assert marks(row) == ("0", "1")
+    assert "fill_squares: wrong answer" in row["notes"]
+    assert "cell" not in row["notes"].partition("|")[0].replace("no cell defines", "")
+    page = (place / row["feedback"]).read_text("utf-8")
+    assert "data:image/png;base64," in page
+    assert "if True:" in page
+
+
+def test_endless_loops_cost_only_their_cells(rows):
+    row = rows["loops.ipynb"]
+    assert marks(row) == ("1", "1")
+    assert "cell 2 timed out after 4 s" in row["notes"]
+    assert "cell 4 timed out after 4 s" in row["notes"]
+
+
+def test_a_crash_and_too_much_memory_cost_only_their_cells(rows):
+    row = rows["crashes.ipynb"]
+    assert marks(row) == ("1", "1")
+    assert "cell 2 crashed Python | cell 3 used over 500 MiB of memory" in row["notes"]
+
+
+@pytest.mark.parametrize(
+    ("name", "why"),
+    [
+        ("broken.ipynb", "the file is damaged"),
+        ("other chapter.ipynb", "this notebook is chapter 4"),
+        ("essay.ipynb", "none of the course's exercises"),
+    ],
+)
+def test_no_zero_is_silent(rows, name, why):
+    assert marks(rows[name]) == ("0", "0")
+    assert why in rows[name]["notes"]
+
+
+def test_the_time_limit_for_a_whole_notebook(tmp_path):
+    write(tmp_path / "slow.ipynb", [IMPORTS, "import time; time.sleep(60)", SQUARES])
+    row = run(tmp_path, tmp_path / "grades.csv", "--timeout", "2")["slow.ipynb"]
+    assert "the notebook timed out after 2 s" in row["notes"]
+    assert "fill_squares: not reached in time" in row["notes"]
+
+
+def test_the_graders_own_failure_is_no_zero(tmp_path, monkeypatch):
+    write(tmp_path / "fine.ipynb", [IMPORTS, SQUARES])
+    monkeypatch.setattr(kernel.sys, "executable", str(tmp_path / "no-python"))
+    row = run(tmp_path, tmp_path / "grades.csv", "--chapter", "3", status=1)["fine.ipynb"]
+    assert (row["fill_squares"], row["score"]) == ("", "")
+    assert "not graded: Python's kernel does not start" in row["notes"]
+
+
+def test_every_chapter_earns_nothing_untouched_and_everything_solved(tmp_path):
+    for solutions in (notebooks_folder() / "solutions").glob("*.ipynb"):
+        chapter = notebooks_folder() / solutions.name
+        shutil.copy(chapter, tmp_path / f"untouched {chapter.name}")
+        solved = {cell["id"]: cell for cell in json.loads(solutions.read_bytes())["cells"]}
+        sources = [
+            (solved[cell["id"]] if cell["id"].endswith("-answer") else cell)["source"]
+            for cell in json.loads(chapter.read_bytes())["cells"]
+            if cell["cell_type"] == "code"
+        ]
+        write(tmp_path / f"solved {chapter.name}", sources)
+    graded = run(tmp_path, tmp_path / "grades.csv")
+    for name, row in graded.items():
+        names = [item.name for item in catalog() if item.chapter == int(row["chapter"])]
+        if name.startswith("solved"):
+            assert (row["score"], row["notes"]) == (str(len(names)), ""), name
+        else:
+            assert row["notes"] == " | ".join(f"{item}: not solved yet" for item in names)
+    assert len(graded) == 2 * len({item.chapter for item in catalog()})
