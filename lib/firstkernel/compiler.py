@@ -9,7 +9,7 @@ import numpy as np
 from firstkernel import backend, emulator
 from firstkernel.device import device_info
 from firstkernel.errors import UnsupportedError
-from firstkernel.gpu_errors import refusal
+from firstkernel.gpu_errors import refusal, with_original
 from firstkernel.rebinding import Rebinder, declaration
 
 #: The target without a GPU: that of the card on which the course's outputs were recorded.
@@ -45,9 +45,7 @@ def ptx(kernel: Any, *args: Any, cc: tuple[int, int] | None = None) -> str:
                 **{name: options[name] for name in _CODE_OPTIONS if name in options},
             )
         except Exception as error:
-            explained = refusal(kernel, args)
-            explained.add_note(f"\nNumba's own error was {type(error).__name__}: {error}")
-            raise explained from None
+            raise with_original(refusal(kernel, args), error) from None
     return code
 
 

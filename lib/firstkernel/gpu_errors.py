@@ -7,12 +7,13 @@ still in the local variables of the traceback's frames, so we read it from there
 import math
 import re
 import traceback
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from firstkernel import backend, emulator, errors, limits
+from firstkernel.emulator.host.kernel import configure
 from firstkernel.errors import CudaError
 
 #: The local variables of each Numba function in a traceback, by the function's name.
@@ -52,30 +53,46 @@ def translate(error: BaseException) -> CudaError | None:
     explained = (
         _poisoned(code)
         or _out_of_memory(code, frames)
+        or _bad_brackets(frames)
+        or _bad_transfer(error, frames)
         or _bad_launch(code, frames)
         or _refused_kernel(code, frames)
-        or _bad_transfer(error, frames)
         or _other(code)
     )
-    if explained is not None:
-        # A note is shown after the message, which stays the same as the emulator's.
-        explained.add_note(f"\nNumba's own error was {type(error).__name__}: {error}".rstrip())
+    return explained and with_original(explained, error)
+
+
+def with_original(explained: CudaError, error: BaseException) -> CudaError:
+    """Put Numba's error in a note, which shows after the message without changing it."""
+    said = re.sub(r"\x1b\[[\d;]*m", "", str(error)).strip()
+    explained.add_note(f"\nNumba's own error was {type(error).__name__}: {said}")
     return explained
 
 
 def refusal(kernel: Any, args: tuple[Any, ...]) -> CudaError:
     """Return the error for a kernel that the compiler refused, in a beginner's words if we can."""
-    with suppress(Exception):  # Failing to explain must not hide the error itself.
-        try:
-            program, _, _ = emulator.as_kernel(kernel).prepare(args)
-            limits.check_shared_bytes(program.shared_bytes)
-        except (errors.CompileError, errors.LaunchError, errors.SignatureError) as error:
-            return error.with_traceback(None)
-    return errors.CompileError(
+    return _emulators_objection(lambda: _prepare(kernel, args)) or errors.CompileError(
         "the GPU's compiler refused this kernel.\n"
         "Fix: Numba's own error, below, gives the line. A kernel may use only numbers, arrays, "
         "math, cuda and other @cuda.jit functions."
     )
+
+
+def _prepare(kernel: Any, args: tuple[Any, ...]) -> None:
+    program, _, _ = emulator.as_kernel(kernel).prepare(args)
+    limits.check_shared_bytes(program.shared_bytes)
+
+
+def _emulators_objection(attempt: Callable[[], object]) -> CudaError | None:
+    """Make the same mistake in the emulator, and return what it says."""
+    try:
+        attempt()
+    except CudaError as error:
+        # What the emulator merely lacks is not why the GPU failed.
+        return None if isinstance(error, errors.UnsupportedError) else error.with_traceback(None)
+    except Exception:
+        pass  # Failing to explain must not hide the error itself.
+    return None
 
 
 def _poisoned(code: str | None) -> CudaError | None:
@@ -102,26 +119,38 @@ def _out_of_memory(code: str | None, frames: Frames) -> CudaError | None:
     )
 
 
-def _bad_launch(code: str | None, frames: Frames) -> CudaError | None:
-    try:
-        if bare := frames.get("CUDADispatcher.__call__"):
-            emulator.as_kernel(bare["self"])(*bare["args"])
-        if brackets := frames.get("CUDADispatcher.__getitem__"):
-            emulator.as_kernel(brackets["self"])[brackets["args"]]
-        if shape := frames.get("_Kernel.launch") or frames.get("CUDADispatcher.configure"):
-            limits.launch_shape(shape["griddim"], shape["blockdim"])
-        if (launch := frames.get("_Kernel.launch")) and code == "INVALID_VALUE":
-            limits.check_shared_bytes(launch["sharedmem"] + launch["self"].shared_mem_per_block)
-    except errors.LaunchError as error:
-        return error.with_traceback(None)
-    if launch and code in ("LAUNCH_OUT_OF_RESOURCES", "INVALID_VALUE"):
-        most = launch["self"].max_threads_per_block
-        if (threads := math.prod(launch["blockdim"])) > most:
-            return errors.LaunchError(
-                f"a block of {threads:,} threads is over this kernel's own limit of {most:,}, set "
-                "by its registers or its launch bounds.\nFix: use smaller blocks and more of them."
-            )
+def _bad_brackets(frames: Frames) -> CudaError | None:
+    if bare := frames.get("CUDADispatcher.__call__"):
+        return _emulators_objection(lambda: emulator.as_kernel(bare["self"])())
+    if brackets := frames.get("CUDADispatcher.__getitem__"):
+        return _emulators_objection(lambda: configure(brackets["args"])) or errors.LaunchError(
+            "Numba can't use what stands in this launch's brackets.\n"
+            "Fix: give integers or tuples, not lists: kernel[(x, y), (x, y)](...)."
+        )
     return None
+
+
+def _bad_launch(code: str | None, frames: Frames) -> CudaError | None:
+    launch, call = frames.get("_Kernel.launch"), frames.get("CUDADispatcher.call")
+    if launch is None or call is None:
+        return None
+    kernel, threads = launch["self"], math.prod(launch["blockdim"])
+
+    def check() -> None:
+        limits.launch_shape(launch["griddim"], launch["blockdim"])
+        if code == "INVALID_VALUE" and launch["sharedmem"]:
+            limits.check_shared_bytes(launch["sharedmem"] + kernel.shared_mem_per_block)
+        if code and threads > kernel.max_threads_per_block:
+            raise errors.LaunchError(
+                f"a block of {threads:,} threads is over this kernel's own limit of "
+                f"{kernel.max_threads_per_block:,}, set by its registers or its launch bounds.\n"
+                "Fix: use smaller blocks and more of them."
+            )
+        # A kernel that is already compiled meets wrong arguments only here.
+        if "_Kernel._prepare_args" in frames or len(launch["args"]) != len(kernel.argument_types):
+            _prepare(call["self"], launch["args"])
+
+    return _emulators_objection(check)
 
 
 def _refused_kernel(code: str | None, frames: Frames) -> CudaError | None:
@@ -134,16 +163,15 @@ def _refused_kernel(code: str | None, frames: Frames) -> CudaError | None:
 
 
 def _bad_transfer(error: BaseException, frames: Frames) -> CudaError | None:
-    if strided := frames.get("sentry_contiguous"):
-        fix = "copy the whole array, or on the host use np.ascontiguousarray."
-        if isinstance(strided["ary"], np.ndarray):
-            try:
-                emulator.cuda.to_device(strided["ary"])
-            except errors.TransferError as refused:
-                return refused.with_traceback(None)
+    argument = frames.get("_Kernel._prepare_args", {}).get("val")
+    array = frames.get("sentry_contiguous", {}).get("ary", argument)
+    if isinstance(array, np.ndarray) and not (array.flags.c_contiguous or array.flags.f_contiguous):
+        return _emulators_objection(lambda: emulator.cuda.to_device(array))
+    if "sentry_contiguous" in frames:
+        fix = "copy the whole array, and slice it on the host."
     elif "check_array_compatibility" in frames:
         fix = "a copy does not convert, so give both arrays the same dtype, shape and order."
-    elif "device_array" in frames and isinstance(error, TypeError | ValueError):
+    elif "device_array" in frames and isinstance(error, TypeError | ValueError | OverflowError):
         fix = "give a shape of whole numbers, and a dtype such as np.float32."
     else:
         return None

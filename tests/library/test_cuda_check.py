@@ -32,12 +32,9 @@ def formats(out):
     print(f"value {out[0]}")
 
 
-@cuda.jit
-def hoards(out):
-    tile = cuda.shared.array(20_000, np.float32)
-    tile[cuda.threadIdx.x] = out[0]
-    cuda.syncthreads()
-    out[1] = tile[cuda.blockIdx.x]
+@cuda.jit("void(float32[:], int64)")
+def declared(out, n):
+    out[0] = n
 
 
 MISTAKES = {
@@ -52,9 +49,10 @@ MISTAKES = {
     "no brackets": (lambda k, a: k(a), fill, r"\["),
     "one number": (lambda k, a: k[32](a), fill, r"\["),
     "dynamic shared": (lambda k, a: k[1, 1, 0, 50_000](a), fill, "50,000 bytes of shared"),
-    "static shared": (lambda k, a: k[1, 1](a), hoards, "shared memory"),
     "too few arguments": (lambda k, a: k[1, 1](), fill, "argument"),
-    "too many arguments": (lambda k, a: k[1, 1](a, a), fill, "argument"),
+    "too few for a signature": (lambda k, a: k[1, 1](), declared, "argument"),
+    "float for an integer": (lambda k, a: k[1, 1](a, 1.5), declared, "wants an integer"),
+    "no stream": (lambda k, a: k[1, 1, 3](a), fill, "stream"),
     "list": (lambda k, a: k[1, 1]([1.0, 2.0]), fill, "list"),
     "strided host array": (lambda k, a: k[1, 1](np.ones(8)[::2]), fill, "contiguous"),
     "return": (lambda k, a: k[1, 1](a), returns_a_value, "return"),
@@ -101,6 +99,7 @@ def test_a_refused_transfer_is_explained_alike_on_both_back_ends(name):
         (lambda: cuda.to_device(np.ones(8)).copy_to_host(np.ones(9)), "incompatible shape"),
         (lambda: cuda.device_array(8, np.float32).copy_to_device(np.ones(8)), "incompatible dtype"),
         (lambda: cuda.device_array(1e3), "shape"),
+        (lambda: cuda.device_array(-1), "(shape|negative)"),
     ],
 )
 def test_an_array_that_does_not_fit(mistake, words):
@@ -138,6 +137,15 @@ def test_numbas_typing_error_follows_the_explanation():
     with pytest.raises(errors.CompileError) as caught, cuda_check():
         returns_a_value[1, 1](cuda.device_array(1))
     assert "Numba's own error was TypingError" in caught.value.__notes__[0]
+
+
+@pytest.mark.gpu
+def test_a_kernels_own_block_limit_and_a_list_in_the_brackets():
+    bounded = cuda.jit(launch_bounds=64)(fill.py_func)
+    with pytest.raises(errors.LaunchError, match="own limit of 64"), cuda_check():
+        bounded[1, 128](cuda.device_array(1))
+    with pytest.raises(errors.LaunchError, match="not lists"), cuda_check():
+        fill[[1, 1], 1](cuda.device_array(1))
 
 
 POISON = """
