@@ -22,6 +22,8 @@ __all__ = ["compute_sanitizer", "run_in_child"]
 
 TIME_LIMIT_SECONDS = 120
 TOOLS = ("memcheck", "initcheck", "racecheck", "synccheck")
+# Loading the driver asks it for functions that it may lack, and memcheck would count each "no".
+SANITIZER_OPTIONS = ("--report-api-errors", "no", "--print-limit", "1", "--show-backtrace", "no")
 IMPORTS = "import numpy as np\nfrom firstkernel import cuda, cuda_check\n"
 ONE_BY_ONE = """
 from firstkernel.child import _attempt
@@ -59,7 +61,7 @@ def compute_sanitizer(kernel: Any, program: str, tool: str = "memcheck") -> str:
             "Fix: install NVIDIA's CUDA Toolkit, or use sanitize(kernel), which needs neither."
         )
     script = f"{_definitions(kernel, set())}\n{textwrap.dedent(program)}\ncuda.synchronize()\n"
-    finished = _run(script, [path, "--tool", tool, "--print-limit", "1", "--show-backtrace", "no"])
+    finished = _run(script, [path, "--tool", tool, *SANITIZER_OPTIONS])
     report = _tidy(finished.stdout)
     # A fault ends the program with an error too. Any other failure means that nothing was checked.
     if finished.returncode and not re.search(r"SUMMARY: [1-9]", report):

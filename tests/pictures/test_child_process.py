@@ -70,6 +70,13 @@ def test_an_illegal_address_poisons_only_the_child(capsys):
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs the CUDA Toolkit")
+def test_a_correct_launch_gets_a_clean_report():
+    report = compute_sanitizer(poke, "poke[1, 1](cuda.device_array(1), 0)")
+    assert report == "ERROR SUMMARY: 0 errors"
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs the CUDA Toolkit")
 def test_a_program_that_fails_is_not_reported_as_clean():
     with pytest.raises(CudaError, match="NameError"):
         compute_sanitizer(poke, "misspelt[1, 1]()")
