@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from firstkernel.emulator.runtime.memory import GARBAGE_BYTE
 from firstkernel.exercises import wording
 from firstkernel.verify import mismatches
 
@@ -41,6 +42,8 @@ def wrong_values(
     text = (
         f"{wording.element(name, index)} is {actual[index]!s}, and should be {expected[index]!s}."
     )
+    if set(actual[index].tobytes()) == {GARBAGE_BYTE}:
+        text = f"{wording.element(name, index)} still holds garbage: no thread wrote it."
     if wrong.size > 1:
         count = int(wrong.sum())
         text += f" {count:,} of {wrong.size:,} elements {'is' if count == 1 else 'are'} wrong."

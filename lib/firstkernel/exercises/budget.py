@@ -1,10 +1,12 @@
 """Stops a student's Python code that would never stop by itself."""
 
+import dis
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import FrameType
+from functools import lru_cache
+from types import CodeType, FrameType
 from typing import Any
 
 from firstkernel.exercises.substitution import is_library
@@ -29,23 +31,26 @@ def budget(spent: Callable[[], bool]) -> Iterator[None]:
         return lines > MOST_LINES or spent() or time.monotonic() > deadline
 
     def on_call(frame: FrameType, *_: Any) -> Any:
+        nonlocal lines
         if is_library(frame.f_globals):
             return None
-        if exhausted():
+        lines += 1
+        if lines > 2 * MOST_LINES:  # recursion or a generator: a loop would have been stopped
             raise OverBudget
-        previous = -1
+        frame.f_trace_opcodes = _jumps_on_the_spot(frame.f_code)
+        previous = {"line": -1, "opcode": -1}
 
-        def on_line(frame: FrameType, event: str, _: Any) -> Any:
-            nonlocal lines, previous
-            if event == "line":
+        def on_step(frame: FrameType, event: str, _: Any) -> Any:
+            nonlocal lines
+            if event in previous:
                 lines += 1
                 # Raise at the head of a loop, which lies outside any `try` in its body.
-                if frame.f_lasti <= previous and exhausted():
+                if frame.f_lasti <= previous[event] and exhausted():
                     raise OverBudget
-                previous = frame.f_lasti
-            return on_line
+                previous[event] = frame.f_lasti
+            return on_step
 
-        return on_line
+        return on_step
 
     debugger = sys.gettrace()
     sys.settrace(on_call)
@@ -53,3 +58,10 @@ def budget(spent: Callable[[], bool]) -> Iterator[None]:
         yield
     finally:
         sys.settrace(debugger)
+
+
+@lru_cache(maxsize=64)
+def _jumps_on_the_spot(code: CodeType) -> bool:
+    """`while True: pass` is one instruction that jumps to itself, and so starts no new line."""
+    steps = dis.get_instructions(code)
+    return any(step.opname == "JUMP_BACKWARD" and step.argval == step.offset for step in steps)

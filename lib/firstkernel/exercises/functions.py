@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from firstkernel.emulator.trace import Trace
 from firstkernel.exercises import arrays, wording
 from firstkernel.exercises.budget import OverBudget, budget
 from firstkernel.exercises.kernels import STEP_BUDGET
+from firstkernel.exercises.questions import is_number
 from firstkernel.exercises.result import Mistake, NotSolved
 from firstkernel.exercises.substitution import substituted
 
@@ -48,10 +48,10 @@ class Call:
 
     def number(self) -> float:
         self.require_value()
-        if not isinstance(self.value, Real) or isinstance(self.value, bool):
+        if not is_number(self.value):
             kind = wording.kind_of(self.value)
             raise self.mistake(f"The function must return a number, and its result is {kind}.")
-        return float(min(max(self.value, -1e300), 1e300))  # type: ignore[call-overload]
+        return float(self.value)
 
     def require_unchanged(self, arguments: Mapping[str, Any]) -> None:
         for name, before in arguments.items():

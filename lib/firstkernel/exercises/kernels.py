@@ -131,7 +131,10 @@ def suspicion(trace: Trace) -> str:
     """Return the first warning that a launch gave, if any."""
     # A guard that returns before a barrier is common in real code, and works on recent cards.
     warnings = [text for text in trace.warnings if "without reaching this barrier" not in text]
-    return f"The emulator warns, {warnings[0]}" if warnings else ""
+    if not warnings:
+        return ""
+    what_happened = warnings[0].partition(". ")[0].rstrip(".")
+    return f"The emulator warns, {what_happened}.\nA GPU would keep quiet. Is that what you meant?"
 
 
 def _findings(case: Case, outcome: Outcome, think: str) -> Iterator[str]:

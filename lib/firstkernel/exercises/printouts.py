@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +21,7 @@ class Printout:
     blocks: int
     threads: int
     arguments: Mapping[str, Any]
-    lines: list[tuple[int, ...]]
+    lines: Sequence[tuple[int, ...]]
 
     def __str__(self) -> str:
         given = f" with {arrays.small_inputs(self.arguments)}" if self.arguments else ""

@@ -21,9 +21,8 @@ class Form:
 
 
 def _number(value: Any) -> float | None:
-    if isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e300:
-        return float(f"{float(value):.9g}")  # so that a sum's last bit makes no difference
-    return None
+    # Rounded, so that a calculation's last bit makes no difference.
+    return float(f"{float(value):.9g}") if is_number(value) else None
 
 
 def _truth(value: Any) -> bool | None:
@@ -56,6 +55,16 @@ def _pairs(value: Any) -> tuple[tuple[float, ...], ...] | None:
     found = items(value)
     pairs = [_numbers(item) or () for item in found or ()]
     return None if found is None or any(len(p) != 2 for p in pairs) else tuple(sorted(pairs))
+
+
+def is_number(value: Any) -> bool:
+    """Is it a number that a float can hold, and neither NaN nor infinite?"""
+    if not isinstance(value, Real) or isinstance(value, bool):
+        return False
+    try:
+        return math.isfinite(value)
+    except OverflowError:
+        return False
 
 
 def is_whole(value: object) -> bool:

@@ -101,7 +101,7 @@ def returning_kernel(answer: Any) -> str:
         check_printouts(answer, cases, "Print the product, and no other number.")
     except Mistake as mistake:
         refusal = mistake.__cause__
-        if isinstance(refusal, CompileError) and "returns a value" in str(refusal):
+        if isinstance(refusal, CompileError) and "can't return a value" in str(refusal):
             raise Mistake("The compiler refuses this kernel, because it returns a value.") from None
         raise
     return "A kernel returns nothing. It prints or, from the next chapter on, writes to an array."

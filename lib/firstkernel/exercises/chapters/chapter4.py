@@ -1,7 +1,6 @@
 """Vector add."""
 
 from collections.abc import Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from firstkernel.exercises.data import covering_launches, numbers
 from firstkernel.exercises.definition import Chapter
 from firstkernel.exercises.functions import Call, call
 from firstkernel.exercises.kernels import check_kernel, elementwise
-from firstkernel.exercises.questions import items, near
+from firstkernel.exercises.questions import is_number, items, near
 from firstkernel.exercises.timeline import Timeline
 from firstkernel.exercises.transfers import check_program
 from firstkernel.limits import WARP_SIZE
@@ -154,7 +153,7 @@ def _time_the_steps(answer: Any, label: str, into: float, kernel: float, back: f
             "The function must call copy_in(), launch() and copy_out(), in that order."
         )
     times = run.value if isinstance(run.value, Mapping) else {}
-    if not all(isinstance(times.get(key), Real) for key in ("copies", "kernel")):
+    if not all(is_number(times.get(key)) for key in ("copies", "kernel")):
         raise run.mistake(
             'The function must return a dict with two numbers, "copies" and "kernel".',
             "A timer is not a number, but its .seconds is.",

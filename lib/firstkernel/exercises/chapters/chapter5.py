@@ -55,7 +55,7 @@ def nan_proof_check(answer: Any) -> str:
         (long + 0.02 * last, long, 0.01, False, far),
         (np.where(last, np.nan, long), long, 0.01, False, nan),
     ):
-        pair = {"actual": np.float32(actual), "expected": np.float32(expected)}
+        pair = {"actual": np.array(actual, "float32"), "expected": np.array(expected, "float32")}
         run = call(answer, {**pair, "atol": atol})
         run.require_value()
         run.require_unchanged(pair)
@@ -151,15 +151,14 @@ def lost_update(answer: Any) -> str:
     "Try it with sanitize on an image of 2 rows and 3 columns. A square one hides one of the bugs.",
     "A NumPy array is indexed [row, column]. Which of x and y counts the rows?",
     "A thread may work only if it is inside the image in both directions.",
-    planted="thread (1, 0) of block (0, 0) reads image[1, 1]",
+    planted="reads image[1, 1], and image has the shape (1, 2)",
 )
 def mirror_image(answer: Any) -> str:
     cases = []
     for height, width, grid, block in image_launches():
         image = numbers((height, width), 0)
         arguments = {"out": poison(image.shape), "image": image, "height": height, "width": width}
-        advice = {"That is the image upside down.": image[::-1], "That is a plain copy.": image}
-        cases.append(Case(grid, block, arguments, image[:, ::-1], lookalikes=advice))
+        cases.append(Case(grid, block, arguments, image[:, ::-1]))
     check_kernel(answer, cases, "Each row should be its own row of the image, from right to left.")
     return "Test 2D kernels on an image that is not square and does not fill its blocks."
 

@@ -180,8 +180,8 @@ def _rows(cpu: Mapping[int, float], gpu: Mapping[int, float]) -> str:
     "store them. Otherwise go one by one, each with its guard.",
 )
 def four_per_thread(answer: Any) -> str:
-    shapes = ((1, 1), (2, 1), (3, 1), (4, 1), (5, 1), (7, 2), (9, 2), (16, 2), (23, 3))
-    shapes += ((127, 32), (129, 32), (256, 32), (1031, 256), (100_003, 160))
+    shapes = [(1, 1), (2, 1), (3, 1), (4, 1), (5, 1), (7, 2), (9, 2), (16, 2), (23, 3)]
+    shapes += [(127, 32), (129, 32), (256, 32), (1031, 256), (100_003, 160)]
     sizes = [Size(n, ceil_div(n, 4 * t), t, spare=3 * (n in (23, 100_003))) for n, t in shapes]
     cases = [elementwise(size, np.square, "a") for size in sizes]
     traces = check_kernel(

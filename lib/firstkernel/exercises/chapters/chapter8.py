@@ -114,7 +114,7 @@ def float64_literal(answer: Any) -> str:
         for case in cases:
             a = case.arguments["a"][: case.expected.size]
             case.exact = True
-            case.lookalikes = {text: f32(wrong(a)) for text, wrong in advice.items()}
+            case.lookalikes = {text: wrong(a).astype(f32) for text, wrong in advice.items()}
         try:
             check_kernel(answer, cases, "Keep the subtraction and the division, both in float32.")
         except Mistake as mistake:
