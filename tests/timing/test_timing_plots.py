@@ -34,11 +34,12 @@ def test_curves_go_through_the_figures():
     assert axes.lines[0].get_xydata().tolist() == [[1024, 5.5], [1048576, 2600]]
 
 
-def test_a_readers_card_is_drawn_beside_the_recorded_one_on_the_same_scale():
+def test_a_readers_card_is_drawn_beside_the_recorded_one_and_is_not_flattened():
     picture = plot_curves(mine({"add": {1024: 1, 2048: 90}}, "time_speeds", "GB/s"))
     assert headings(picture) == ["Measured live on My Card", "Recorded on Example Card"]
     left, right = picture._draw().axes
-    assert (left.get_xlim(), left.get_ylim()) == (right.get_xlim(), right.get_ylim())
+    assert left.get_xlim() == right.get_xlim()
+    assert (left.get_ylim()[1], right.get_ylim()[1]) == pytest.approx((99, 3300))
 
 
 @pytest.mark.parametrize("change", [{"card": "Example Card"}, {"name": "new"}, {"unit": "GB/s"}])

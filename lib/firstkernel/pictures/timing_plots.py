@@ -77,10 +77,11 @@ def plot_curves(
             if log:
                 axes.set_yscale("log")
                 axes.set_ylim(min(ys) / 2, max(ys) * 2)
+                axes.tick_params("y", labelleft=axes is all_axes[0])
             else:
-                axes.set_ylim(0, max(ys) * 1.1 or 1)
+                # A scale of its own, since a large card's would flatten a small card's curves.
+                axes.set_ylim(0, max(max(series.values()) for series in panel.values()) * 1.1 or 1)
             _label_ticks(axes.yaxis, panel.unit, log, most=7)
-            axes.tick_params("y", labelleft=axes is all_axes[0])
         page.legend(
             lines.values(), lines, loc="outside lower center", ncols=4, frameon=False, fontsize=12
         )
