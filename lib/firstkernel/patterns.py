@@ -22,7 +22,10 @@ def hint_for(actual: np.ndarray, expected: np.ndarray, wrong: np.ndarray) -> str
     if place := _place(wrong):
         return place
     if np.isnan(got).any():
-        return "the result holds NaN. Look for memory that nothing wrote, or for 0.0 / 0.0."
+        return (
+            "the result holds NaN. Look for memory that nothing wrote, for 0.0 / 0.0, "
+            "or for the square root of a negative number."
+        )
     if wrong.size >= _TELLING and not actual.any():
         return "the result is all zeros. Did the kernel run, and did you copy the result back?"
     return None
