@@ -114,8 +114,10 @@ def venv_python() -> Path:
 
 def venv_variables() -> dict[str, str]:
     """The variables of an activated environment, so that `!pip` in a notebook finds it."""
-    variables = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONHOME")}
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONHOME"}
     return variables | {
+        # The editable install says the same, but older Pythons on Windows misread accents there.
+        "PYTHONPATH": str(ROOT / "lib"),
         "VIRTUAL_ENV": str(VENV),
         "PATH": os.pathsep.join([str(venv_path("scripts")), os.environ.get("PATH", os.defpath)]),
         "PIP_USER": "0",
@@ -291,7 +293,7 @@ def record(options: argparse.Namespace, rest: list[str]) -> int:
     """run notebooks and save their outputs: record [NOTEBOOK ...] [--out DIR]"""
     set_up({"triton"}, need_compiler=True)
     # Not from ROOT: paths among the arguments are relative to where the user stands.
-    variables = venv_variables() | {"PYTHONPATH": str(ROOT)}
+    variables = venv_variables() | {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'lib'}"}
     return subprocess.call([str(venv_python()), "-P", "-m", "tools.record", *rest], env=variables)
 
 

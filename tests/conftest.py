@@ -1,8 +1,21 @@
+import os
+import tempfile
+from importlib.metadata import distributions
+
 import pytest
 from hypothesis import settings
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
+
+
+def pytest_configure(config):
+    """Where pip brought the compiler, hide the machine's toolkit, which would cover for a gap."""
+    installed = {package.name for package in distributions()}
+    if installed & {"nvidia-nvvm", "nvidia-cuda-nvcc-cu12"}:
+        empty = tempfile.TemporaryDirectory()
+        config.add_cleanup(empty.cleanup)
+        os.environ["CUDA_HOME"] = os.environ["CUDA_PATH"] = empty.name
 
 
 def pytest_runtest_setup(item):

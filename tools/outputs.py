@@ -14,6 +14,8 @@ from tools.course import ROOT
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 _ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+#: The emulator shows its progress only where a launch happens to be slow.
+_PROGRESS = re.compile(r"(?:\rEmulating [^\r\n]* Interrupt to stop\.)+\n?")
 _PATH_START = r"""(?<![\w<./\\:])(?:[A-Za-z]:|~)?[/\\][^\s"'<>:]*?"""
 _MACHINE_PATHS = [
     (re.compile(_PATH_START + r"ipykernel_\d+[/\\]\d+\.py"), "<cell>"),
@@ -32,6 +34,10 @@ def clean_text(text: str) -> str:
 
 def clean_outputs(outputs: list[NotebookNode]) -> list[NotebookNode]:
     cleaned = _join_streams(copy.deepcopy(outputs))
+    for output in cleaned:
+        if output.get("name") == "stderr":
+            output.text = _PROGRESS.sub("", output.text)
+    cleaned = _join_streams([output for output in cleaned if output.get("text") != ""])
     for output in cleaned:
         if output.output_type == "stream":
             output.text = clean_text(output.text)

@@ -10,11 +10,12 @@ _EXTRAS = ["lab", "slides", "test", "triton"]
 _CHOICES: dict[str, list[str]] = {
     "cu12": [],
     # The first CUDA 13 release is never newer than a CUDA 13 driver.
-    "cu13": ["cuda-toolkit==13.0.*", "nvidia-nvjitlink==13.0.*"],
+    "cu13": ["cuda-toolkit==13.0.*", "nvidia-nvjitlink==13.0.*", "cuda-bindings==13.3.1"],
 }
 _EVERYWHERE = [
     "hatchling",  # these two build the editable install
     "editables",
+    "cuda-core==1.2.0",  # like cuda-bindings above, what the course has run with on a GPU
     "argon2-cffi-bindings<26",  # later releases of these two don't install on Intel Macs
     "nbconvert<7.18",
 ]

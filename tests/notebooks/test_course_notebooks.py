@@ -1,0 +1,54 @@
+"""What must hold of every committed notebook, seen without running it."""
+
+import re
+import warnings
+
+import nbformat
+import pytest
+from nbval.plugin import get_sanitize_patterns
+
+from tools import course
+from tools.outputs import clean_outputs
+from tools.strict_nbval import SANITIZE
+
+NAMES = [course.course_name(path).as_posix() for path in course.all_notebooks()]
+RULE_FILES = sorted(path.relative_to(SANITIZE).as_posix() for path in SANITIZE.rglob("*.cfg"))
+
+
+def read(name):
+    return nbformat.read(course.NOTEBOOKS / name, as_version=4)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_is_as_the_record_command_left_it(name):
+    notebook = read(name)
+    nbformat.validate(notebook)
+    assert notebook.metadata.kernelspec.name == "python3"
+    assert "widgets" not in notebook.metadata
+    for cell in notebook.cells:
+        assert "execution" not in cell.metadata
+        assert clean_outputs(cell.get("outputs", [])) == cell.get("outputs", [])
+    # Not a failure: somebody with no GPU must be able to mend a chapter.
+    if notebook.metadata.firstkernel.recorded.backend != "gpu":
+        warnings.warn(f"{name} was recorded without a GPU: record it on one", stacklevel=1)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_its_links_lead_somewhere(name):
+    prose = "\n".join(cell.source for cell in read(name).cells if cell.cell_type == "markdown")
+    prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", prose)
+    targets = re.findall(r"\]\((?!https?:|#|attachment:)([^)#\s]+)", prose)
+    folder = (course.NOTEBOOKS / name).parent
+    # A student's copy holds this folder alone, so a link out of it would be dead there.
+    paths = [(folder / target).resolve() for target in targets]
+    assert [p for p in paths if not (p.exists() and p.is_relative_to(course.NOTEBOOKS))] == []
+
+
+@pytest.mark.parametrize("name", RULE_FILES)
+def test_sanitize_rules_are_narrow(name):
+    assert name == "common.cfg" or name.replace(".cfg", ".ipynb") in NAMES
+    text = (SANITIZE / name).read_text(encoding="utf-8")
+    rules = get_sanitize_patterns(text)
+    assert len(rules) == text.count("regex:"), "each regex: needs a replace: on the next line"
+    results = "OK vector_add\nblocks: 3907\n[0.  1.5 3. ]\nThe first is at index 999936: got 0.0\n"
+    assert [regex for regex, _ in rules if re.search(regex, results)] == []

@@ -1,0 +1,81 @@
+import json
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook, new_output
+
+from firstkernel import device_info
+from tools import course, record
+from tools.outputs import clean_outputs, clean_text
+
+
+def write(path, *sources):
+    tags = {"tags": ["raises-exception"]}
+    cells = [new_code_cell(text, metadata=tags if "loads" in text else {}) for text in sources]
+    nbformat.write(new_notebook(cells=cells), path)
+    return path.read_bytes()
+
+
+def test_a_recording_holds_outputs_and_nothing_of_the_machine(tmp_path):
+    path, out = tmp_path / "good.ipynb", tmp_path / "out"
+    sources = [
+        "import json, warnings, ipywidgets\nwarnings.warn('careful')",
+        "json.loads('')",
+        "ipywidgets.IntSlider()",
+    ]
+    before = write(path, *sources)
+    broken = write(tmp_path / "bad.ipynb", "1 / 0")
+    assert record.main([str(path), str(tmp_path / "bad.ipynb"), "--out", str(out)]) == 1
+
+    assert (path.read_bytes(), (tmp_path / "bad.ipynb").read_bytes()) == (before, broken)
+    assert sorted(file.name for file in out.glob("*.ipynb")) == ["bad.failed.ipynb", "good.ipynb"]
+    text = (out / "good.ipynb").read_text()
+    for trace in ("\\u001b", "ipykernel_", "decoder.py", "iopub", "jupyter.widget"):
+        assert trace not in text
+    assert "<cell>:2: UserWarning: careful" in text and "json.loads('')" in text
+    assert (
+        json.loads(text)["metadata"]["firstkernel"]["recorded"]["backend"] == device_info().backend
+    )
+
+
+def test_an_unknown_notebook_is_refused_with_the_choices(capsys):
+    with pytest.raises(SystemExit):
+        record.main(["99"])
+    assert "Choose from: 00_setup.ipynb" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["4", "04", "04_vector_add", "notebooks/04_vector_add.ipynb"])
+def test_ways_to_name_a_chapter(name):
+    assert course.find_notebooks(name) == [course.NOTEBOOKS / "04_vector_add.ipynb"]
+
+
+def test_timing_chapters_run_alone():
+    names = ["00_a.ipynb", "04_b.ipynb", "05_c.ipynb", "06_d.ipynb", "solutions/06_d.ipynb"]
+    a, b, c, d, solved = (course.NOTEBOOKS / name for name in names)
+    assert record.batches([a, b, c, d, solved]) == [[a, c, solved], [b], [d]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cleaned"),
+    [
+        ("/var/folders/x/T/ipykernel_71/4242.py:3: careful", "<cell>:3: careful"),
+        (r"C:\Users\ann\Temp\ipykernel_71\4242.py:3: careful", "<cell>:3: careful"),
+        ('File "/home/ann/env/site-packages/numba/a.py"', 'File "numba/a.py"'),
+        (f"in {course.NOTEBOOKS / 'cuda_c'}", "in cuda_c"),
+        ("\x1b[31m3,425 GB/s\x1b[0m and/or 1/2", "3,425 GB/s and/or 1/2"),
+    ],
+)
+def test_clean_text(text, cleaned):
+    assert clean_text(text) == cleaned
+
+
+def test_a_slow_machines_progress_line_is_no_output():
+    progress = "\rEmulating add: 3 of 8 blocks done, 0 loop rounds. Interrupt to stop."
+    parts = [
+        ("stdout", "a\n"),
+        ("stderr", progress),
+        ("stderr", progress + "\n"),
+        ("stdout", "b\n"),
+    ]
+    outputs = clean_outputs([new_output("stream", name=name, text=text) for name, text in parts])
+    assert outputs == [new_output("stream", name="stdout", text="a\nb\n")]
