@@ -16,6 +16,8 @@ MOST_LINES = 300_000
 #: For the loop whose few lines are each slow. A right answer needs a hundredth of this.
 MOST_SECONDS = 5.0
 
+_RUNTIME = "firstkernel.emulator.runtime"
+
 
 class OverBudget(BaseException):
     """Not an Exception, so that the answer's own `except Exception` lets it through."""
@@ -33,6 +35,8 @@ def budget(spent: Callable[[], bool]) -> Iterator[None]:
     def on_call(frame: FrameType, *_: Any) -> Any:
         nonlocal lines
         if is_library(frame.f_globals):
+            if frame.f_globals["__name__"].startswith(_RUNTIME) and time.monotonic() > deadline:
+                raise OverBudget  # one enormous launch
             return None
         lines += 1
         if lines > 2 * MOST_LINES:  # recursion or a generator: a loop would have been stopped

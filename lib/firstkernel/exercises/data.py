@@ -23,9 +23,10 @@ class Size(NamedTuple):
 
 
 def numbers(shape: int | tuple[int, ...], seed: int) -> np.ndarray:
-    """Return float32 values from -10 to 10, which are short to print and the same every time."""
+    """Return float32 values from -10 to 10, the same every time, and short to print if few."""
     rng = np.random.default_rng([seed, *np.atleast_1d(shape)])
-    return rng.uniform(-10, 10, shape).round(2).astype(np.float32)
+    values = rng.uniform(-10, 10, shape)
+    return (values.round(2) if values.size < 100 else values).astype(np.float32)
 
 
 def poison(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:

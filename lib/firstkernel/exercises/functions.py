@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel import emulator
+from firstkernel.emulator.settings import Log
 from firstkernel.emulator.trace import Trace
 from firstkernel.exercises import arrays, wording
 from firstkernel.exercises.budget import OverBudget, budget
@@ -22,6 +23,7 @@ from firstkernel.exercises.substitution import substituted
 
 _MOST_LAUNCHES = 60
 _MOST_COPIES = 1500
+_MOST_THREADS = 10_000_000
 NOTHING_YET = "The function runs, but returns nothing so far."
 
 
@@ -63,6 +65,14 @@ class Call:
                 )
 
 
+def _overspent(log: Log) -> bool:
+    return (
+        len(log.traces) > _MOST_LAUNCHES
+        or len(log.copies) > _MOST_COPIES
+        or sum(trace.thread_count for trace in log.traces) > _MOST_THREADS
+    )
+
+
 def as_function(answer: object, parameters: Sequence[str]) -> Callable[..., Any]:
     if emulator.is_kernel(answer):
         raise Mistake(
@@ -99,15 +109,19 @@ def call(
         np.errstate(all="ignore"),
     ):
         try:
-            with budget(lambda: len(log.traces) > _MOST_LAUNCHES or len(log.copies) > _MOST_COPIES):
+            with budget(lambda: _overspent(log)):
                 value = function(*after.values())
+            if _overspent(log):
+                raise OverBudget
         except KeyboardInterrupt:
             raise
         except OverBudget:
             problem = (
                 "The function was stopped, because it ran for far longer than the task needs.\n"
-                "Does every loop come to an end?"
+                "Does every loop come to an end? Is each launch no larger than it has to be?"
             )
+        except NotImplementedError:  # how nbgrader's stubs say it
+            raise NotSolved("The function says that it is not written yet.") from None
         except BaseException as error:  # exit() in an answer must not end the notebook
             problem, trace = wording.explain(error), getattr(error, "trace", None)
     printed = output.getvalue().splitlines()

@@ -16,8 +16,10 @@ from firstkernel.exercises.data import Size, numbers, poison
 from firstkernel.exercises.result import Mistake, NotSolved
 from firstkernel.limits import launch_shape
 
-#: Rounds of a kernel's loops in one launch. The longest right answer needs under a fifth.
+#: Rounds of a kernel's loops in one launch: enough for a thread to walk through its whole block.
 STEP_BUDGET = 1500
+#: A round of a large launch is slow, so rounds times threads has a limit too.
+_THREAD_STEP_BUDGET = 10_000_000
 #: A thread may take this many times its fair share of the elements.
 SHARE_SLACK = 4
 
@@ -80,6 +82,8 @@ def as_kernel(answer: object, parameters: Sequence[str]) -> emulator.Kernel:
         raise Mistake(
             f"The answer must be a kernel, and this is {wording.kind_of(answer)}.", advice
         )
+    if not hasattr(answer, "forall"):
+        raise Mistake("This function is compiled for the CPU. A kernel is made by @cuda.jit.")
     kernel = emulator.as_kernel(answer)
     if kernel.device:
         raise Mistake("This is a device function, which can't be launched. Leave out device=True.")
@@ -101,12 +105,13 @@ def launch(
     }
     own_names = [*inspect.signature(kernel.py_func).parameters, *arguments]
     names = dict(zip(arguments, own_names, strict=False))
+    empty = Trace(kernel.py_func.__name__, *launch_shape(grid, block))
+    step_budget = min(step_budget, _THREAD_STEP_BUDGET // empty.thread_count)
     with emulator.watch(step_budget=step_budget, record=True) as log:
         try:
             kernel[grid, block](*after.values())
         except CudaError as error:
-            no_trace = Trace(kernel.py_func.__name__, *launch_shape(grid, block))
-            return Outcome(error.trace or no_trace, error, after, names)
+            return Outcome(error.trace or empty, error, after, names)
     return Outcome(log.traces[-1], None, after, names)
 
 
@@ -122,7 +127,7 @@ def check_kernel(answer: object, cases: Iterable[Case], think: str = "") -> list
             if outcome.did_nothing and all(other.did_nothing for other in others):
                 raise NotSolved("The kernel runs, but reads and writes nothing so far.")
             printed = wording.printed(outcome.trace.printed)
-            raise Mistake(str(case), finding, printed, trace=outcome.trace)
+            raise Mistake(str(case), finding, _order(outcome.names), printed, trace=outcome.trace)
         traces.append(outcome.trace)
     return traces
 
@@ -135,6 +140,12 @@ def suspicion(trace: Trace) -> str:
         return ""
     what_happened = warnings[0].partition(". ")[0].rstrip(".")
     return f"The emulator warns, {what_happened}.\nA GPU would keep quiet. Is that what you meant?"
+
+
+def _order(names: Mapping[str, str]) -> str:
+    if not any(own != name and own in names for name, own in names.items()):
+        return ""
+    return f"Note that the arguments come in this order: ({', '.join(names)})."
 
 
 def _findings(case: Case, outcome: Outcome, think: str) -> Iterator[str]:

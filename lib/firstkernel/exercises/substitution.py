@@ -18,7 +18,7 @@ from firstkernel.printing import device_output
 
 _LIBRARIES = sys.stdlib_module_names | {"firstkernel", "numpy", "numba", "numba_cuda", "cuda"}
 #: The libraries through which code can reach something that is substituted.
-_VIEWED = {"firstkernel", "numba", "time"}
+_VIEWED = {"firstkernel", "numba", "time", "timeit"}
 
 
 def is_library(namespace: Mapping[str, Any]) -> bool:

@@ -1,8 +1,10 @@
 """A make-believe GPU and clock, on which a student's stopwatch reads the same everywhere."""
 
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from firstkernel import emulator
@@ -33,6 +35,7 @@ class Timeline:
         return {
             **dict.fromkeys(clocks, lambda: self.now),
             **dict.fromkeys(fine_clocks, lambda: round(self.now * 1e9)),
+            **{run: partial(run, timer=lambda: self.now) for run in (timeit.timeit, timeit.repeat)},
             time.sleep: self.sleep,
             emulator.cuda.synchronize: self.wait,
             emulator.cuda.event: lambda timing=True: _Event(self),

@@ -133,7 +133,7 @@ def multiply_add_tolerance(answer: Any) -> str:
 )
 def lost_update(answer: Any) -> str:
     cases = []
-    for number, size in enumerate(covering_launches()):
+    for number, size in enumerate(covering_launches(largest=4093)):
         a = numbers(size.length, 0)
         limit = np.sort(a[: size.n])[size.n // 4] if size.n > 1 else a[0] - np.float32(1)
         a[size.n :] = 20  # to be counted by a kernel that goes past n
@@ -171,7 +171,7 @@ def mirror_image(answer: Any) -> str:
 )
 def histogram(answer: Any) -> str:
     cases = []
-    for size in covering_launches():
+    for size in covering_launches(largest=4093):
         bins = 3 if size.n < 10 else 37 if size.n < 1000 else 300
         values = np.random.default_rng(size.n).integers(0, bins, size.length, dtype=np.int32)
         arguments = {"counts": np.zeros(bins, np.int32), "values": values, "n": size.n}
