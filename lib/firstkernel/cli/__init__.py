@@ -5,7 +5,9 @@ import io
 import sys
 
 from firstkernel import __version__
-from firstkernel.cli import doctor, grade, init
+from firstkernel.cli import doctor, grade, init, measure
+
+_COMMANDS = {"init": init, "doctor": doctor, "grade": grade, "measure": measure}
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -16,7 +18,7 @@ def main(argv: list[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"firstkernel {__version__}")
     commands = parser.add_subparsers(required=True, title="commands")
-    for name, module in {"init": init, "doctor": doctor, "grade": grade}.items():
+    for name, module in _COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
