@@ -12,7 +12,7 @@ __all__ = ["show_source", "side_by_side"]
 
 # Inline styles are the only ones that survive in an untrusted notebook.
 CELL = "text-align:left;vertical-align:top;background:#fff;border:1px solid #c9cfd6;padding:4px 8px"
-CODE = "margin:0;padding:0;background:#fff;color:#1c2430;font-size:12.5px;line-height:1.35"
+CODE = "margin:0;padding:0;background:#fff;color:#1c2430;font-family:monospace;font-size:12px"
 
 
 @dataclass(frozen=True, repr=False)
