@@ -64,7 +64,7 @@ def measure(folder: Path, out: Path, jobs: int) -> tuple[float, int, int]:
             own = grader.memory_info().rss
             kernels = sum(child.memory_info().rss for child in grader.children(recursive=True))
             alone, together = max(alone, own), max(together, own + kernels)
-        time.sleep(0.1)
+        time.sleep(0.25)
     if grader.returncode:
         sys.exit(f"firstkernel grade ended with status {grader.returncode}")
     return time.perf_counter() - start, alone, together

@@ -44,19 +44,25 @@ def ptx(kernel: Any, *args: Any, cc: tuple[int, int] | None = None) -> str:
                 device=bool(options.get("device")),
                 **{name: options[name] for name in _CODE_OPTIONS if name in options},
             )
+        except (OSError, ImportError) as error:
+            raise _missing_libraries(error) from None
         except Exception as error:
             raise with_original(refusal(kernel, args), error) from None
     return code
+
+
+def _missing_libraries(error: Exception) -> UnsupportedError:
+    return UnsupportedError(
+        f"numba-cuda can't load the CUDA compiler's libraries ({error}).\n"
+        'Fix: pip install "numba-cuda[cu12]" or "numba-cuda[cu13]", which brings them.'
+    )
 
 
 def _target(cc: tuple[int, int] | None) -> tuple[int, int]:
     try:
         known = backend.numba_cuda("cudadrv.nvrtc").get_supported_ccs()
     except Exception as error:
-        raise UnsupportedError(
-            f"numba-cuda can't load the CUDA compiler's libraries ({error}).\n"
-            'Fix: pip install "numba-cuda[cu12]" or "numba-cuda[cu13]", which brings them.'
-        ) from None
+        raise _missing_libraries(error) from None
     if cc is None:
         card = device_info().compute_capability or DEFAULT_CC
         return max(target for target in known if target <= card)

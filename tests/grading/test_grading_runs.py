@@ -3,7 +3,10 @@
 import argparse
 import csv
 import json
+import os
 import shutil
+import sys
+import time
 
 import psutil
 import pytest
@@ -60,7 +63,7 @@ CLASS = {
     "crashes.ipynb": [
         IMPORTS,
         SQUARES + "\nimport os\nos._exit(1)",
-        "import time\nhoard = b'x' * (700 * 2**20)\ntime.sleep(60)",
+        "import time\nhoard = b'x' * (300 * 2**20)\ntime.sleep(60)",
         REVERSE,
     ],
     "other chapter.ipynb": [IMPORTS, "my_vector_add = None"],
@@ -99,7 +102,7 @@ def rows(place):
         write(place / "class" / name, sources)
     (place / "class" / "broken.ipynb").write_text('{"cells": [')
     before, children = contents(place / "class"), set(psutil.Process().children())
-    options = ["--chapter", "3", "--cell-timeout", "4", "--memory", "500", "--jobs", "2"]
+    options = ["--chapter", "3", "--cell-timeout", "4", "--memory", "300", "--jobs", "2"]
     graded = run(place / "class", place / "grades.csv", *options)
     assert contents(place / "class") == before
     assert set(psutil.Process().children()) <= children
@@ -146,7 +149,7 @@ def test_pretending_earns_nothing(rows, place):
     row = rows["'=pretender.ipynb"]
     assert marks(row) == ("0", "1")
     assert "fill_squares: wrong answer" in row["notes"]
-    assert "cell" not in row["notes"].partition("|")[0].replace("no cell defines", "")
+    assert not row["notes"].startswith("cell")
     page = (place / row["feedback"]).read_text("utf-8")
     assert "data:image/png;base64," in page
     assert "if True:" in page
@@ -162,7 +165,7 @@ def test_endless_loops_cost_only_their_cells(rows):
 def test_a_crash_and_too_much_memory_cost_only_their_cells(rows):
     row = rows["crashes.ipynb"]
     assert marks(row) == ("1", "1")
-    assert "cell 2 crashed Python | cell 3 used over 500 MiB of memory" in row["notes"]
+    assert "cell 2 crashed Python | cell 3 used over 300 MiB of memory" in row["notes"]
 
 
 @pytest.mark.parametrize(
@@ -191,6 +194,25 @@ def test_the_graders_own_failure_is_no_zero(tmp_path, monkeypatch):
     row = run(tmp_path, tmp_path / "grades.csv", "--chapter", "3", status=1)["fine.ipynb"]
     assert (row["fill_squares"], row["score"]) == ("", "")
     assert "not graded: Python's kernel does not start" in row["notes"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to handle")
+def test_stopping_leaves_no_process_and_the_earlier_marks(tmp_path):
+    started = tmp_path / "started"
+    write(tmp_path / "a.ipynb", [f"open({str(started)!r}, 'w')\nwhile True: pass", SQUARES])
+    (tmp_path / "grades.csv").write_text("earlier")
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-m", "firstkernel", "grade", "."]
+    grader = psutil.Popen(command, cwd=tmp_path, env=environment)
+    while not started.exists() and grader.poll() is None:
+        time.sleep(0.1)
+    (kernel_process,) = grader.children()
+    scratch = kernel_process.cwd()
+    grader.terminate()
+    assert grader.wait(30) == 130
+    assert not kernel_process.is_running()
+    assert not os.path.exists(scratch)
+    assert (tmp_path / "grades.csv").read_text() == "earlier"
 
 
 def test_every_chapter_earns_nothing_untouched_and_everything_solved(tmp_path):

@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib.metadata import distributions
 from types import ModuleType
 
 import numpy as np
@@ -123,7 +124,19 @@ def test_without_numba_cuda(monkeypatch):
 
 
 @needs_compiler
+def test_a_missing_library_is_not_blamed_on_the_kernel(monkeypatch):
+    def compile_ptx(*args, **options):
+        raise FileNotFoundError("libdevice.10.bc")
+
+    monkeypatch.setattr(backend.numba_cuda(), "compile_ptx", compile_ptx)
+    with pytest.raises(errors.UnsupportedError, match=r"libdevice.*\nFix: pip install"):
+        ptx(vector_add, FLOATS, FLOATS, FLOATS, 4)
+
+
+@needs_compiler
 def test_neither_a_card_nor_a_toolkit_is_needed(tmp_path):
+    if not {"nvidia-nvvm", "nvidia-cuda-nvcc-cu12"} & {each.name for each in distributions()}:
+        pytest.skip("the compiler here comes from a toolkit, not from a wheel")
     code = (
         "import test_ptx as t\n"
         "def kernel(out): out[0] = t.my_double(out)\n"

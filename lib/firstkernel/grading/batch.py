@@ -1,7 +1,9 @@
 """Grades many submissions, several at once, and writes the spreadsheet and the feedback pages."""
 
 import asyncio
+import signal
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from firstkernel.grading import feedback, runner, sheet
@@ -38,11 +40,22 @@ def grade_all(
             progress(len(rows), rows[name])
 
     async def work_together() -> None:
-        await asyncio.gather(*(work() for _ in range(min(jobs, len(submissions)))))
+        if task := asyncio.current_task():
+            with suppress(RuntimeError):  # Not on Windows, nor outside the main thread.
+                task.get_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        # Unlike gather, a group lets every worker clean up before it gives way to a cancellation.
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(min(jobs, len(submissions))):
+                workers.create_task(work())
 
     # ZeroMQ, which carries the kernels' messages, can't use Windows's default event loop.
     with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as loop:
-        loop.run(work_together())
+        try:
+            loop.run(work_together())
+        except asyncio.CancelledError:
+            raise KeyboardInterrupt from None
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
     in_order = [rows[name] for name in names]
     sheet.write(in_order, out)
     return in_order

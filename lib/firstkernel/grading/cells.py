@@ -66,10 +66,10 @@ def analyze(number: int, source: str) -> Cell:
 
 
 def _assume_the_most(cell: Cell) -> None:
-    words = set(re.findall(r"[^\W\d]\w*", re.sub(r"(?m)^\s*#.*", "", cell.source)))
+    words = set(re.findall(r"[^\W\d]\w*", re.sub(r"(?m)^[ \t]*#.*", "", cell.source)))
     cell.uses |= words
     cell.handles |= words
-    cell.binds |= set(re.findall(r"(?m)^\s*(?:def\s+(?=\w)|(?=\w+\s*=))(\w+)", cell.source))
+    cell.binds |= set(re.findall(r"(?m)^[ \t]*(?:def\s+(?=\w)|(?=\w+\s*=))(\w+)", cell.source))
 
 
 def _globals_below(scope: symtable.SymbolTable) -> Iterator[str]:

@@ -34,6 +34,9 @@ class _Nowhere(io.TextIOBase):
     def write(self, text: str) -> int:
         return len(text)
 
+    def __setattr__(self, name: str, value: object) -> None:
+        """Ignore it: IPython would wrap `write`, to keep all that is printed in its history."""
+
 
 class Judge:
     def __init__(self, shell: Any) -> None:

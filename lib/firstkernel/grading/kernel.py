@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import math
 import os
+import re
 import subprocess
 import sys
 import time
@@ -44,6 +46,8 @@ class Kernel:
         notebook = new_notebook(cells=[new_code_cell()])
         self._client = _Client(notebook, km=self._manager, log=_QUIET, store_widget_state=False)
         self._process: psutil.Process | None = None
+        self._family: list[psutil.Process] = []
+        self._listed_at = -math.inf
         self.alive = False
 
     async def start(self) -> None:
@@ -88,7 +92,8 @@ class Kernel:
             raise error
         if error.ename == "StdinNotImplementedError":
             return Failure("asked for input(), and nobody is there to type")
-        return Failure(f"raised {error.ename}: {error.evalue[:2000]}".rstrip(": "))
+        said = re.sub(r"\(\d+\.py, line", "(line", error.evalue[:2000])  # A made-up file name.
+        return Failure(f"raised {error.ename}: {said}".rstrip(": "))
 
     async def _supervise(self, running: asyncio.Future[Any], seconds: float) -> Failure | None:
         deadline = time.monotonic() + seconds
@@ -111,15 +116,17 @@ class Kernel:
         return []
 
     def _memory_used(self) -> int:
+        if time.monotonic() > self._listed_at + 1:  # Finding children reads every process.
+            self._family, self._listed_at = self._processes(), time.monotonic()
         total = 0
-        for process in self._processes():
+        for process in self._family:
             with suppress(psutil.Error):
                 total += process.memory_info().rss
         return total
 
     def _kill(self) -> None:
         self.alive = False
-        for process in self._processes():
+        for process in self._processes() + self._family:  # A crash may have left orphans.
             with suppress(psutil.Error):
                 process.kill()
 
