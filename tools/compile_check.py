@@ -2,6 +2,7 @@
 
 import ast
 import json
+import tomllib
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,24 +12,27 @@ from nbformat import NotebookNode
 
 from tools import course
 
+GPU_ONLY = course.ROOT / "tests" / "notebooks" / "gpu_only_kernels.toml"
 
-def call_launch_log(client: Any, function: str) -> Any:
+
+def call_launch_log(client: Any, call: str) -> Any:
     """Call a function of launch_log.py in Jupyter's kernel, unseen by the notebook's cells."""
+    expression = f"__import__('json').dumps(__import__('tools.launch_log').launch_log.{call})"
     reply = client.execute(
         f"__import__('sys').path.append({str(course.ROOT)!r})",
         silent=True,
-        user_expressions={"value": f"__import__('tools.launch_log').launch_log.{function}()"},
+        user_expressions={"value": expression},
         reply=True,
         timeout=course.CELL_TIMEOUT_SECONDS,
     )
     value = reply["content"]["user_expressions"]["value"]
     if value["status"] != "ok":
         pytest.fail("\n".join(value["traceback"]), pytrace=False)
-    return ast.literal_eval(value["data"]["text/plain"])
+    return json.loads(ast.literal_eval(value["data"]["text/plain"]))
 
 
-def defined_kernels(notebook: NotebookNode) -> Iterator[str]:
-    """The names that @cuda.jit marks. A device function is compiled with its caller."""
+def defined_kernels(notebook: NotebookNode) -> Iterator[ast.FunctionDef]:
+    """The functions that @cuda.jit marks, unmarked. A device function goes with its caller."""
     for cell in notebook.cells:
         if cell.cell_type != "code":
             continue
@@ -36,7 +40,8 @@ def defined_kernels(notebook: NotebookNode) -> Iterator[str]:
             if isinstance(node, ast.FunctionDef):
                 marks = [ast.unparse(mark) for mark in node.decorator_list]
                 if any(mark.startswith("cuda.jit") and "device=True" not in mark for mark in marks):
-                    yield node.name
+                    node.decorator_list = []
+                    yield node
 
 
 class CompileCheck(pytest.Item):
@@ -45,18 +50,16 @@ class CompileCheck(pytest.Item):
     def runtest(self) -> None:
         if self.parent.cells_run < self.parent.cell_count:
             pytest.skip("needs all of the notebook's cells to have run")
-        report = json.loads(call_launch_log(self.parent.kernel.kc, "compile_all"))
-        if report is None:
+        listed = tomllib.loads(GPU_ONLY.read_text(encoding="utf-8")).get(self.path.stem, {})
+        is_chapter = self.path.parent.name != "solutions"
+        kernels = [
+            (node.name, ast.unparse(node), listed.get(node.name) if node.args.args else "")
+            for node in defined_kernels(self.parent.nb)
+            if not (is_chapter and node.name.startswith("my_"))  # an exercise's stub
+        ]
+        faults = call_launch_log(self.parent.kernel.kc, f"compile_all({kernels!r})")
+        if faults is None:
             pytest.skip("needs numba-cuda")
-        faults = report["faults"]
-        if not report["on_gpu"]:  # where the log misses the launches, which were real
-            is_chapter = self.path.parent.name != "solutions"
-            faults += [
-                f"{name} is never launched without a GPU, so its argument types are unknown. "
-                "Launch it once, or pass it to ptx()."
-                for name in defined_kernels(self.parent.nb)
-                if name not in report["seen"] and not (is_chapter and name.startswith("my_"))
-            ]
         if faults:
             pytest.fail("\n".join(faults), pytrace=False)
 

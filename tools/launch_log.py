@@ -1,6 +1,6 @@
 """Runs inside Jupyter's kernel: notes each emulated launch, and later compiles them for real."""
 
-import json
+import sys
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
@@ -13,13 +13,13 @@ from firstkernel.errors import CompileError
 
 @dataclass
 class Launch:
-    kernel: emulator.Kernel
+    kernel: Any
     arguments: tuple[Any, ...]
     refused: bool
 
 
 _launches: dict[tuple[Any, ...], Launch] = {}
-_given_to_ptx: set[str] = set()
+_names_seen: set[str] = set()
 
 
 def start() -> None:
@@ -36,7 +36,7 @@ def start() -> None:
 
     def logged_ptx(kernel: Any, *args: Any, **options: Any) -> str:
         code = ptx(kernel, *args, **options)
-        _given_to_ptx.add(kernel.__name__)
+        _names_seen.add(kernel.__name__)
         return code
 
     vars(compiler)["ptx"] = logged_ptx
@@ -46,6 +46,7 @@ def start() -> None:
 def _note(kernel: emulator.Kernel, given: tuple[Any, ...], refused: bool) -> None:
     function, arguments = kernel.py_func, _same_type(given)
     key = (function.__code__, function.__code__.co_filename, _type_name(arguments), refused)
+    _names_seen.add(function.__name__)
     if key not in _launches:
         # A later cell may rebind a global that the kernel uses.
         frozen = FunctionType(
@@ -82,22 +83,38 @@ def _type_name(value: Any) -> str:
     return type(value).__name__
 
 
-def compile_all() -> str:
-    """As JSON: the kernels that the compiler has seen, and where it and the emulator disagree."""
+def compile_all(kernels: list[tuple[str, str, str | None]]) -> list[str] | None:
+    """What is wrong, or None with no compiler.
+
+    `kernels` are all that the notebook defines: the name, the source, and the arguments to compile
+    it for if it was never launched, where those are known.
+    """
     if not backend.has_compiler():
-        return json.dumps(None)
-    launches, seen, faults = list(_launches.values()), set(_given_to_ptx), []
+        return None
+    faults, launches = [], list(_launches.values())
+    for name, source, arguments in kernels:
+        if name in _names_seen:
+            continue
+        if arguments is not None:
+            namespace = dict(vars(sys.modules["__main__"]))
+            exec(source, namespace)
+            launches.append(
+                Launch(namespace[name], tuple(eval(f"[{arguments}]", namespace)), False)
+            )
+        elif not backend.on_gpu():  # where the log misses the launches, which were real
+            faults.append(
+                f"{name} is never launched without a GPU, so its argument types are unknown. "
+                "List them in tests/notebooks/gpu_only_kernels.toml."
+            )
     for launch in launches:
-        name = launch.kernel.py_func.__name__
-        call = name + _type_name(launch.arguments)
-        seen.add(name)
+        call = launch.kernel.__name__ + _type_name(launch.arguments)
         try:
             compiler.ptx(launch.kernel, *launch.arguments)
         except CompileError as error:
             if not launch.refused:
                 notes = "".join(getattr(error, "__notes__", []))
-                faults.append(f"The compiler refuses {call}, which the emulator ran:{notes}")
+                faults.append(f"The compiler refuses {call}:{notes}")
         else:
             if launch.refused:
                 faults.append(f"The compiler takes {call}, which the emulator refused.")
-    return json.dumps({"seen": sorted(seen), "faults": faults, "on_gpu": backend.on_gpu()})
+    return faults

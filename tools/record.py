@@ -14,7 +14,7 @@ import nbformat
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
-from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from nbclient.exceptions import CellExecutionError, CellTimeoutError
 from nbformat import NotebookNode
 
 from tools import course
@@ -49,16 +49,17 @@ def gpu_environment(out: Path | None) -> dict[str, str]:
 def execute(notebook: NotebookNode, folder: Path, environment: dict[str, str]) -> None:
     # With no folders to search, "python3" is this interpreter whatever the user has installed.
     specs = KernelSpecManager(kernel_dirs=[])
-    client = NotebookClient(
-        notebook,
-        AsyncKernelManager(kernel_name="python3", kernel_spec_manager=specs),
-        timeout=course.CELL_TIMEOUT_SECONDS,
-        record_timing=False,
-        store_widget_state=False,
-        extra_arguments=["--IPKernelApp.log_level=ERROR"],
-    )
-    client.comm_open_handlers.clear()  # an Output widget would swallow outputs that nbval sees
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        address = course.kernel_address(Path(scratch))
+        client = NotebookClient(
+            notebook,
+            AsyncKernelManager(kernel_name="python3", kernel_spec_manager=specs, **address),
+            timeout=course.CELL_TIMEOUT_SECONDS,
+            record_timing=False,
+            store_widget_state=False,
+            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+        )
+        client.comm_open_handlers.clear()  # an Output widget would take outputs that nbval sees
         environment = environment | course.kernel_environment(Path(scratch))
         client.execute(cwd=str(folder), env=environment, cleanup_kc=True)
 
@@ -89,7 +90,7 @@ def record(path: Path, out: Path | None, machine: Machine) -> tuple[bool, str]:
     environment = gpu_environment(out) if machine["backend"] == "gpu" else dict(os.environ)
     try:
         execute(notebook, path.parent, environment)
-    except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
+    except (CellExecutionError, CellTimeoutError, RuntimeError) as error:  # or a dead kernel
         if out:
             _save(notebook, target.with_suffix(".failed.ipynb"))
         return False, f"FAILED {name}, which is left as it was:\n{clean_text(str(error))}"
@@ -132,7 +133,10 @@ def main(argv: list[str] | None = None) -> int:
         paths += [path for path in found if path not in paths]
 
     with ProcessPoolExecutor(1) as child:
-        machine = child.submit(describe_machine).result()
+        try:
+            machine = child.submit(describe_machine).result()
+        except Exception as error:  # a CudaError, which says what to do
+            parser.exit(1, f"{type(error).__name__}: {error}\n")
     failures = 0
     with ProcessPoolExecutor(min(os.cpu_count() or 1, len(paths), 8) or 1) as pool:
         for batch in batches(paths):

@@ -7,7 +7,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import nbval.kernel
 import pytest
+from jupyter_client.manager import KernelManager
 from nbformat import NotebookNode
 from nbval.plugin import IPyNbCell, IPyNbFile, coalesce_streams, get_sanitize_patterns
 
@@ -22,6 +24,9 @@ def pytest_configure(config: pytest.Config) -> None:
     scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
     config.add_cleanup(scratch.cleanup)
     os.environ.update(course.kernel_environment(Path(scratch.name)))
+    nbval.kernel.KernelManager = lambda **options: KernelManager(
+        **options, **course.kernel_address(Path(scratch.name))
+    )
     config.option.nbval_cell_timeout = course.CELL_TIMEOUT_SECONDS
 
 
@@ -56,7 +61,7 @@ class StrictNotebook(IPyNbFile):
     def setup(self) -> None:
         super().setup()
         self.kernel.execute_cell_input = self._execute_with_history
-        call_launch_log(self.kernel.kc, "start")
+        call_launch_log(self.kernel.kc, "start()")
 
     def _execute_with_history(self, source: str, allow_stdin: bool) -> str:
         """IPython looks for a trailing `;` in its history, which nbval turns off."""

@@ -82,7 +82,8 @@ CELLS = {
     "updated": ("display(2);", "display(1, display_id=True).update(2)", [], None),
     "cleared": ("print(2)", "print(1); clear_output(); print(2)", [], None),
     "never run": ("pass", "pass", [], "not recorded in one run"),
-    "never launched": ("pass", "@cuda.jit\ndef unused():\n    pass", [], None),
+    "never launched": ("pass", "@cuda.jit\ndef unused(out):\n    pass", [], None),
+    "no arguments": ("pass", "@cuda.jit\ndef invalid():\n    return 1", [], None),
     "overlooked": ("pass", OVERLOOKED, [], None),
 }
 
@@ -125,6 +126,7 @@ def test_verdict(report, number, name):
 @pytest.mark.skipif(not backend.has_compiler(), reason="needs numba-cuda")
 def test_each_launch_reaches_the_real_compiler_with_its_own_types_and_globals(report):
     assert re.findall(r"(?m)^The compiler \w+ .*?\)", report) == [
-        "The compiler refuses overlooked(int32[1D, C])"
+        "The compiler refuses overlooked(int32[1D, C])",
+        "The compiler refuses invalid()",
     ]
     assert re.findall(r"(?m)^(\w+) is never launched", report) == ["unused"]

@@ -82,4 +82,4 @@ def _add_vectors(cuda: Any, n: int = 1_000_000) -> None:
 
 
 def _row(label: str, value: Any) -> None:
-    print(f"{label + ':':<20}{value}", flush=True)
+    print(f"{label + ':':<20}{value}")
