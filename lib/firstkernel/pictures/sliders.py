@@ -37,7 +37,9 @@ def explore_launch(kernel: Any, n: int = 1000, threads: int = 128) -> None:
     size, block = slider("n", n, SIZES + LARGE_SIZES), slider("threads", threads, BLOCK_SIZES)
     panel = ipywidgets.HBox([size, block], layout={"flex_flow": "row wrap"})
     display = sys.modules["IPython.display"].display
-    display(panel._repr_mimebundle_() | {"text/plain": SAVED_TEXT}, raw=True)
+    # Written out, since Colab's ipywidgets 7 has no method that returns it.
+    view = {"version_major": 2, "version_minor": 0, "model_id": panel.model_id}
+    display({"application/vnd.jupyter.widget-view+json": view, "text/plain": SAVED_TEXT}, raw=True)
     # The picture is an output of its own, not part of a widget, so a saved notebook keeps it.
     shown = display(picture, display_id=True)
 
