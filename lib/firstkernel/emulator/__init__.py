@@ -9,7 +9,6 @@ from firstkernel.emulator.host.arrays import MEMORY_BYTES, DeviceArray
 from firstkernel.emulator.host.kernel import (
     Kernel,
     as_kernel,
-    explain_refusal,
     is_kernel,
     trace_launch,
 )
@@ -23,7 +22,6 @@ __all__ = [
     "Kernel",
     "as_kernel",
     "cuda",
-    "explain_refusal",
     "is_kernel",
     "trace_launch",
     "unchecked",

@@ -32,7 +32,7 @@ def type_of(name: str, thing: Any) -> Type:
     if isinstance(getattr(thing, "dtype", None), np.dtype) and thing.dtype.kind in "fVmM":
         raise UnsupportedError(
             f"the emulator does not support {thing.dtype}, the type of the argument {name}.\n"
-            "Fix: use bool, integers, float32, float64 or complex numbers, one array for each field."
+            "Fix: use bool, integers, float32, float64 or complex, and an array for each field."
         )
     what = f"an array of {thing.dtype}" if _is_array(thing) else f"a Python {type(thing).__name__}"
     fix = "pass numbers, tuples and arrays only."

@@ -77,10 +77,10 @@ def upload(host: Any, hidden: bool, copy: bool = True) -> DeviceArray:
 
 def _require_contiguous(array: np.ndarray, side: str) -> None:
     if not (array.flags.c_contiguous or array.flags.f_contiguous):
-        fix = "np.ascontiguousarray(a) makes a contiguous copy."
+        fix = "use np.ascontiguousarray(a)." if side == "host" else "copy the whole array."
         raise TransferError(
             f"this {side} array is not contiguous (it is a column, or a slice with a step), so it "
-            f"can't be copied in one piece.\nFix: {fix if side == 'host' else 'copy the whole array.'}"
+            f"can't be copied in one piece.\nFix: {fix}"
         )
 
 

@@ -127,7 +127,7 @@ class Kernel(Jitted):
             )
         if len(given) != len(parameters):
             raise LaunchError(
-                f"kernel {name} takes {len(parameters)} arguments, and the launch gave {len(given)}."
+                f"kernel {name} takes {len(parameters)} arguments, but was given {len(given)}."
                 f"\nFix: pass every one of ({', '.join(parameters)}), in that order."
             )
         named = dict(zip(parameters, given, strict=True))
@@ -190,23 +190,20 @@ class Kernel(Jitted):
     def _suspicions(self, program: Program, moved: Arguments) -> Iterable[tuple[Site, str]]:
         name, site = self.source.name, self.source.site(self.source.tree)
         if stale := next((each for each in program.frozen.values() if each.has_changed()), None):
-            yield (
-                site,
-                (
-                    f"the global {stale.name} has changed since {stale.source.name} was compiled, and "
-                    f"the kernel still uses the old value. Pass it as an argument, or run the "
-                    f"definitions of {' and '.join(dict.fromkeys([stale.source.name, name]))} again."
-                ),
+            functions = " and ".join(dict.fromkeys([stale.source.name, name]))
+            message = (
+                f"the global {stale.name} has changed since {stale.source.name} was compiled, and "
+                "the kernel still uses the old value. Pass it as an argument, or define "
+                f"{functions} again."
             )
+            yield site, message
         if pair := moved.passed_twice(program.written):
-            yield (
-                site,
-                (
-                    f"one host array was passed to {name} twice, as {pair[0]} and {pair[1]}. Each gets "
-                    "its own copy on the device, and the last one copied back wins. Use cuda.to_device "
-                    "once, and pass that."
-                ),
+            message = (
+                f"one host array was passed to {name} twice, as {pair[0]} and {pair[1]}. Each gets "
+                "its own copy on the device, and the last one copied back wins. Call "
+                "cuda.to_device once, and pass what it returns."
             )
+            yield site, message
 
 
 def briefly(function: Callable, *given: Any) -> Any:
@@ -234,15 +231,6 @@ def as_kernel(thing: Any) -> Kernel:
         f"a {type(thing).__name__} is not a kernel.\n"
         "Fix: give the function that @cuda.jit marks, without brackets or arguments."
     )
-
-
-def explain_refusal(kernel: Any, given: tuple) -> str | None:
-    """Why the compiler refuses this kernel for these arguments, if the first pass can tell."""
-    try:
-        as_kernel(kernel).prepare(tuple(given))
-    except CudaError as error:
-        return str(error)
-    return None
 
 
 def trace_launch(kernel: Any, config: Any, given: tuple) -> Trace:

@@ -55,9 +55,6 @@ def update(scope: Scope, node: ast.AugAssign) -> Step:
         old = Expr(place.type, lambda group: read(group, locate.run(group)))
     else:
         old = expressions.expression(scope, target)
-    if isinstance(old.type, ArrayType):
-        fix = "a thread works on single elements. Index the array, as in a[i]."
-        raise scope.unsupported(node, f"{symbol}= on a whole array", fix)
     new = operate(scope, node, symbol, old, expressions.expression(scope, node.value))
     if not place:
         return as_step([assign(scope, target, new)])

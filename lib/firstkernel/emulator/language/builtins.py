@@ -135,6 +135,14 @@ def _divmod(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     return Expr(both.type, run)
 
 
+def _split_float(name: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
+    """`math.modf` and `math.frexp`, which give two results."""
+    (value,) = expect(scope, node, given, rules.REALS)
+    scalar = F32 if value.type is F32 else F64
+    split, run = getattr(np, name), convert(value, scalar).run
+    return Expr((scalar, scalar if name == "modf" else rules.I32), lambda group: split(run(group)))
+
+
 def _print(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     if len(given) > _MAX_PRINTED_ITEMS:
         raise scope.unsupported(node, "printing over 32 items at once", "use several prints.")
@@ -190,6 +198,8 @@ BUILTINS: dict[str, Builder] = {
     "max": partial(_extreme, True),
     "min": partial(_extreme, False),
     "divmod": _divmod,
+    "math.modf": partial(_split_float, "modf"),
+    "math.frexp": partial(_split_float, "frexp"),
     "print": _print,
     "range": iterables.make_range,
     "zip": iterables.make_zip,

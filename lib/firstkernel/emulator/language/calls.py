@@ -11,6 +11,7 @@ from firstkernel.emulator.language.operators import apply
 from firstkernel.emulator.language.scope import Scope
 from firstkernel.emulator.language.signatures import SCALAR_NAMES
 from firstkernel.emulator.numbers.operations import FUNCTIONS
+from firstkernel.emulator.numbers.rules import FLOATS
 from firstkernel.emulator.runtime.findings import LOCKS_REFUSED
 
 _BUILDERS = BUILTINS | INTRINSICS
@@ -34,7 +35,10 @@ _ALLOCATORS = (
     *("zeros", "ones", "empty", "full", "array", "arange", "linspace", "eye", "copy"),
     *("zeros_like", "ones_like", "empty_like", "full_like", "concatenate", "stack"),
 )
-_NOT_COMPILED = ("list", "dict", "set", "sorted", "input", "open", "format", "repr")
+_NOT_COMPILED = (
+    *("list", "dict", "set", "sorted", "reversed", "input", "open", "format", "repr", "str"),
+    *("numpy.sqrt", "numpy.exp", "numpy.absolute", "numpy.floor", "numpy.ceil", "numpy.power"),
+)
 
 
 def call(
@@ -55,7 +59,12 @@ def call(
         cause = f"{ast.unparse(node.func)} takes no keyword {next(iter(keywords))} in a kernel"
         raise scope.refusal(node, cause, "give the arguments by position, or leave it out.")
     if kind.kind == "scalar type":
+        if isinstance(node.func, ast.Attribute) and node.func.attr == "dtype":
+            raise scope.refusal(node, "a dtype can't be called", "write .dtype.type(value).")
         return cast(kind.value, scope, node, given)
+    if kind.value.startswith("numpy.") and not {each.type for each in given} <= set(FLOATS):
+        what = f"{kind.value} of anything but single floats"
+        raise scope.unsupported(node, what, "use `math`, min or max on one element at a time.")
     if kind.value in FUNCTIONS:
         return apply(scope, node, kind.value, FUNCTIONS[kind.value], given)
     return _BUILDERS[kind.value](scope, node, given)
@@ -73,13 +82,13 @@ def check_available(scope: Scope, node: ast.Call, callee: Expr) -> None:
         raise scope.refusal(
             node,
             f"{ast.unparse(node.func)} would allocate memory, which a kernel can't do",
-            "use cuda.local.array(size, dtype) for a thread's scratch space, or pass a device array.",
+            "use cuda.local.array(size, dtype) for scratch space, or pass a device array.",
         )
-    if name in _NOT_COMPILED or library == "time" or name.startswith("cuda"):
-        cause = f"{name} can't be called in a kernel"
-        raise scope.refusal(node, cause, "a kernel has numbers, tuples, arrays and `math`.")
-    twin = f"math.{last.replace('arc', 'a')}"
+    twin = f"math.{last.replace('arc', 'a').replace('absolute', 'fabs').replace('power', 'pow')}"
     fix = f"use {twin} on single numbers." if twin in FUNCTIONS else ""
+    if name in _NOT_COMPILED or library in ("time", "math") or name.startswith("cuda"):
+        fix = fix or "a kernel has numbers, tuples, arrays, and most of `math`."
+        raise scope.refusal(node, f"{name} can't be called in a kernel", fix)
     if "random" in library:
         fix = "make the random numbers on the host, and pass them in an array."
     raise scope.unsupported(node, f"{name} in a kernel", fix)

@@ -58,9 +58,11 @@ def expression(scope: Scope, node: ast.expr) -> Expr:
             test = condition(scope, test_node)
             if test.constant is not None:
                 return expression(scope, then if test.constant else otherwise)
-            return _choose(scope, node, test, *_items(scope, [then, otherwise]))
+            return _choose(scope, node, test, expression(scope, then), expression(scope, otherwise))
         case ast.Call():
             return _call(scope, node)
+        case ast.JoinedStr([ast.Constant() as text]):
+            return expression(scope, text)
         case ast.JoinedStr():
             cause = "a kernel can't build an f-string"
             raise scope.refusal(node, cause, 'give print the pieces one by one: print("i is", i).')
@@ -145,8 +147,8 @@ def _name(scope: Scope, node: ast.expr, name: str) -> Expr:
             fix = "check its spelling, pass it as an argument, or define or import it first."
             raise scope.refusal(node, f"the name {name} is not defined", fix)
         return attributes.known(scope, node, thing)
-    if name not in scope.bindings:
-        cause = f"the variable {name} is uninitialized: it is read before any line assigns it"
+    if name not in scope.bindings or not scope.source.is_assigned_above(name, node):
+        cause = f"the variable {name} is uninitialized: it is read before it is assigned"
         raise scope.refusal(node, cause, f"give {name} a value first.", NotYetAssigned)
     kind, constant = scope.bindings[name]
     if isinstance(kind, Conflict):

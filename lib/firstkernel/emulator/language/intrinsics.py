@@ -19,10 +19,12 @@ from firstkernel.emulator.language.kinds import (
     fixed,
     is_scalar,
     pack,
+    static,
 )
 from firstkernel.emulator.language.operators import call, truth
 from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.subscripts import Place
+from firstkernel.emulator.language.signatures import SCALAR_NAMES
+from firstkernel.emulator.language.subscripts import Place, integer_index
 from firstkernel.emulator.numbers.arithmetic import Value, select
 from firstkernel.emulator.numbers.rules import (
     BOOL,
@@ -74,12 +76,10 @@ def _declare(space: Space, scope: Scope, node: ast.Call, given: list[Expr]) -> E
             "write a plain integer, or the name of a global int that holds the finished value "
             "(no arithmetic here, and no argument or cuda.blockDim).",
         )
+    if getattr(dtype.type, "kind", "") == "text" and dtype.type.value in SCALAR_NAMES:
+        dtype = static(Static("scalar type", SCALAR_NAMES[dtype.type.value]))
     if not (isinstance(dtype.type, Static) and dtype.type.kind == "scalar type"):
         cause = f"{describe(dtype.type)} is not an element type for a {space} array"
-        if isinstance(dtype.type, Static) and dtype.type.kind == "text":
-            raise scope.unsupported(
-                node, "a dtype given as a string", "use np.float32 or the like."
-            )
         raise scope.refusal(node, cause, "use np.float32, np.int32 or the like.")
     if min(shape, default=0) < 1 and (space, shape) != ("shared", (0,)):
         raise scope.refusal(node, f"a {space} array can't have shape {shape}", "make it larger.")
@@ -111,7 +111,7 @@ def _syncthreads(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
 
 
 def _counting_barrier(kind: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
-    (predicate,) = expect(scope, node, given, _WHOLE_NUMBERS)
+    (predicate,) = expect(scope, node, given, INTEGERS)
     site, evaluate = scope.site(node), convert(predicate, I32).run
 
     def run(group: Group) -> Value:
@@ -176,6 +176,8 @@ def _atomic(name: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
         raise scope.refusal(node, cause, f"use an array of one of: {names}.")
     if array.type.ndim == 1 and index.type in (BOOL, *FLOATS):
         index = convert(index, I64)
+    if array.type.ndim == 1:
+        index = integer_index(scope, node.args[0], index)
     place = Place(scope, node.args[0], array, [index])
     if not is_scalar(place.type):
         cause = f"an atomic on {describe(array.type)} needs an index for each axis"
@@ -184,9 +186,12 @@ def _atomic(name: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
         scope.program.lock = scope.site(node)
     operation = place.operation("atomic", atomic.performer(scope.program.is_used(node)))
     evaluate = pack([convert(operand, scalar) for operand in operands]).run
-    return Expr(
-        scalar, lambda group: access(group, operation, *place.locate(group), evaluate(group))
-    )
+
+    def run(group: Group) -> Value:
+        view, position = place.locate(group)
+        return access(group, operation, view, position, evaluate(group))
+
+    return Expr(scalar, run)
 
 
 def _select(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:

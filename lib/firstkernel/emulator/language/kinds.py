@@ -11,9 +11,9 @@ import numpy as np
 
 from firstkernel.emulator.numbers import rules
 from firstkernel.emulator.numbers.arithmetic import Value, caster
-from firstkernel.emulator.runtime.findings import Abandoned
 from firstkernel.emulator.runtime.flow import Evaluate
 from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.ledger import Abandoned
 
 Type = Any
 

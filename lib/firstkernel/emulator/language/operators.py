@@ -31,8 +31,8 @@ SYMBOLS: dict[type, str] = {
 
 def operate(scope: Scope, node: ast.AST, symbol: str, *operands: Expr) -> Expr:
     if symbol == "+" and all(isinstance(operand.type, tuple) for operand in operands):
-        left, right = operands
-        return Expr(left.type + right.type, lambda group: left.run(group) + right.run(group))
+        head, tail = operands
+        return Expr(head.type + tail.type, lambda group: head.run(group) + tail.run(group))
     if symbol not in OPERATORS:
         raise _mismatch(scope, node, symbol, operands)
     operation = OPERATORS[symbol]
@@ -84,7 +84,7 @@ def truth(scope: Scope, node: ast.AST, expr: Expr) -> Expr:
         known = bool(expr.type if isinstance(expr.type, tuple) else expr.type.value)
         return Expr(BOOL, lambda group: np.bool_(known), known)
     if isinstance(expr.type, ArrayType):
-        raise scope.unsupported(node, "a whole array as a condition", "test one element: a[i].")
+        raise scope.refusal(node, "a whole array is not a condition", "test one element: a[i].")
     if not is_scalar(expr.type):
         raise _mismatch(scope, node, "a condition", [expr])
     known_truth = None if expr.constant is None else bool(expr.constant)
@@ -151,8 +151,6 @@ def _mismatch(scope: Scope, node: ast.AST, name: str, given: Sequence[Expr]) -> 
         return scope.unsupported(node, f"{name} between tuples", "work on the items one by one.")
     elif names := [t.value for t in types if isinstance(t, Static) and t.kind == "name"]:
         fix = f"{names[0]} is not a number. Give it an axis (.x), or call it with its arguments."
-    elif Static("text") in [replace(t, value=None) for t in types if isinstance(t, Static)]:
-        return scope.unsupported(
-            node, f"{name} on a string", 'a kernel can only print strings: print("i is", i).'
-        )
+    elif any(getattr(type_, "kind", "") == "text" for type_ in types):
+        fix = 'a kernel can\'t build strings. Give print the pieces one by one: print("i is", i).'
     return scope.refusal(node, f"{name} does not work on {listed}", fix)

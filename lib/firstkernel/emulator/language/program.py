@@ -167,6 +167,8 @@ class Program:
     def _bind(
         self, scope: Scope, node: ast.Call, source: Source, given: list[Expr], keywords: dict
     ) -> list[Expr]:
+        if source.tree.args.vararg or source.tree.args.kwarg:
+            raise scope.unsupported(node, f"*args in {source.name}", "name each parameter.")
         try:
             bound = source.signature.bind(*given, **keywords).arguments
         except TypeError as error:
@@ -193,8 +195,6 @@ class Program:
         source = jitted.source
         key = tuple(_without_origins(binding.type) for binding in bindings)
         scope = Scope(self, source, {} if self._afresh else dict(jitted.frozen.get(key, {})))
-        if source.tree.args.vararg or source.tree.args.kwarg:
-            raise scope.unsupported(source.tree, "*args and **kwargs", "name each parameter.")
         if not self._afresh:
             self._to_remember.append((jitted, key, scope.frozen))
         for parent in ast.walk(source.tree):

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import inspect
+from functools import cached_property
 from types import FunctionType
 from typing import Any
 
@@ -55,6 +56,16 @@ class Source:
     def site(self, node: ast.AST, name: str = "") -> Site:
         line = getattr(node, "lineno", self.tree.lineno)
         return Site(self.filename, self.name, line, self._lines[line - 1].strip(), name)
+
+    def is_assigned_above(self, name: str, node: ast.expr) -> bool:
+        """Numba wants that even in a loop, where a later line could have run first."""
+        return name in self.signature.parameters or self._first_lines[name] <= node.lineno
+
+    @cached_property
+    def _first_lines(self) -> dict[str, int]:
+        names = (node for node in ast.walk(self.tree) if isinstance(node, ast.Name))
+        stores = sorted((n.lineno, n.id) for n in names if isinstance(n.ctx, ast.Store))
+        return {name: line for line, name in reversed(stores)}
 
     def outer(self, name: str) -> Any:
         """The present value of a name that the function does not assign, or MISSING."""

@@ -118,6 +118,12 @@ def return_(scope: Scope, node: ast.AST, value: Expr | None) -> Step:
 
 def _end_threads(scope: Scope, node: ast.Assert | ast.Raise) -> Step:
     site = scope.site(node)
+    details = [node.msg] if isinstance(node, ast.Assert) else getattr(node.exc, "args", [])
+    for detail in filter(None, details):
+        typed = expression(scope, detail)
+        if typed.constant is None and not isinstance(typed.type, kinds.Static):
+            cause = "an exception in a kernel can carry only constants"
+            raise scope.refusal(node, cause, "use a plain string, and print() the values.")
     if isinstance(node, ast.Assert):
         holds, cause = condition(scope, node.test).run, "a failed assert"
     else:
@@ -130,7 +136,7 @@ def _end_threads(scope: Scope, node: ast.Assert | ast.Raise) -> Step:
     return step
 
 
-def _names(node: ast.stmt, hidden: str = "") -> Names:
+def _names(node: ast.AST, hidden: str = "") -> Names:
     """Lanes that jump out carry all their variables, for the loop to join."""
     inner = node.orelse if isinstance(node, ast.For | ast.While) else [node]
     jumps = any(isinstance(n, ast.Break | ast.Continue) for each in inner for n in ast.walk(each))
@@ -144,9 +150,9 @@ def _if(scope: Scope, node: ast.If) -> Step:
     before, paths, sides = scope.bindings, list[Path](), []
     for statements in (node.body, node.orelse):
         scope.resume(before)
-        sides.append(block(scope, statements, paths))
+        sides.append((block(scope, statements, paths), _names(ast.Module(statements, []))))
     scope.join(paths)
-    return flow.branch(test.run, sides[0], sides[1], _names(node))
+    return flow.branch(test.run, sides, names_in(node, ast.Store))
 
 
 def _loop(scope: Scope, node: ast.For | ast.While) -> Step:

@@ -17,7 +17,7 @@ from firstkernel.emulator.language.kinds import (
 )
 from firstkernel.emulator.language.scope import Scope
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.numbers.rules import I64, INTEGERS, SIGNED
+from firstkernel.emulator.numbers.rules import I64, INTEGERS, REALS, SIGNED
 from firstkernel.emulator.runtime import access, views
 from firstkernel.emulator.runtime.access import Axis, Operation
 from firstkernel.emulator.runtime.flow import Evaluate
@@ -46,7 +46,8 @@ class Place:
         if len(self._indices) > ndim:
             raise scope.refusal(
                 node,
-                f"{self._site.name} is {describe(array.type)}, but has {len(self._indices)} indices",
+                f"{self._site.name} is {describe(array.type)}, which takes no more than {ndim} "
+                f"{'index' if ndim == 1 else 'indices'}",
                 "give one index for each axis.",
             )
         self._axes = tuple(map(self._axis, self._indices))
@@ -55,6 +56,8 @@ class Place:
         runs, view = [self._evaluator(index) for index in self._indices], array.run
         #: Evaluates the view and the indices.
         self.locate: Evaluate = lambda group: (view(group), tuple([run(group) for run in runs]))
+        if len(runs) == 1:
+            self.locate = lambda group: (view(group), (runs[0](group),))
 
     def reader(self) -> Callable[[Group, tuple], Value]:
         if not is_scalar(self.type):
@@ -70,14 +73,15 @@ class Place:
     def writer(self, value: Expr) -> tuple[Expr, Callable[[Group, tuple, Value], object]]:
         """The value converted for this place, and the function that stores it."""
         scalar, name = self._array.type.scalar, self._site.name
-        if not is_scalar(self.type) and not is_scalar(value.type):
-            raise self._scope.unsupported(
-                self._node, "assigning many values at once", "copy the elements in a loop."
-            )
+        if not is_scalar(self.type) and isinstance(value.type, ArrayType):
+            cause = "a kernel can't copy a whole array or row at once"
+            raise self._scope.refusal(self._node, cause, "copy the elements in a loop.")
+        if not is_scalar(self.type) and self.type.ndim == 1 and isinstance(value.type, tuple):
+            return self._row_writer(value)
         if not can_convert(value.type, scalar):
             raise self._scope.refusal(
                 self._node,
-                f"an element of {name} is {describe(scalar)}, and can't hold {describe(value.type)}",
+                f"an element of {name} can't hold {describe(value.type)}",
                 "store one number in each element. For a complex number, take .real or abs().",
             )
         operation = self.operation("write", access.store)
@@ -88,6 +92,18 @@ class Place:
         narrow, each = self.reader(), replace(operation, axes=(Axis(),) * self.type.ndim)
         return convert(value, scalar), lambda group, place, number: views.fill(
             group, each, narrow(group, place), number
+        )
+
+    def _row_writer(self, value: Expr) -> tuple[Expr, Callable[[Group, tuple, Value], object]]:
+        """For `image[y, x] = (red, green, blue)`."""
+        row = (self.type.scalar,) * len(value.type)
+        if not can_convert(value.type, row):
+            cause = f"{self._site.name} can't hold the items of this tuple"
+            raise self._scope.refusal(self._node, cause, "store one real number in each element.")
+        narrow = self.reader()
+        each = replace(self.operation("write", access.store), axes=(Axis(),))
+        return convert(value, row), lambda group, place, items: views.assign_row(
+            group, each, narrow(group, place), items
         )
 
     def operation(self, kind: AccessKind, perform: Callable[..., Value]) -> Operation:
@@ -108,9 +124,25 @@ class Place:
 
     def _evaluator(self, index: Index) -> Evaluate:
         if isinstance(index, Expr):
-            return integer_index(self._scope, self._node, index).run
-        parts = [part and self._evaluator(part) for part in index]
+            widened = integer_index(self._scope, self._node, index)
+            return index.run if widened is index else _widen_once(index.run)
+        bounds = [convert(p, I64) if p and p.type in REALS else p for p in index]
+        parts = [bound and self._evaluator(bound) for bound in bounds]
         return lambda group: slice(*[part(group) if part else None for part in parts])
+
+
+def _widen_once(run: Evaluate) -> Evaluate:
+    """Give the same int64 array for the same index, so that its check need not be repeated."""
+    last: tuple = None, None
+
+    def widened(group: Group) -> Value:
+        nonlocal last
+        index, pair = run(group), last
+        if index is not pair[0]:
+            last = pair = index, index.astype(I64)
+        return pair[1]
+
+    return widened
 
 
 def integer_index(scope: Scope, node: ast.expr, index: Expr) -> Expr:
@@ -146,12 +178,12 @@ def subscript(scope: Scope, node: ast.expr, container: Expr, indices: list[Index
     if isinstance(index, Slice):
         if any(part and part.constant is None for part in index):
             raise scope.refusal(node, "a tuple's slice must be constant", "use plain numbers.")
-        part = slice(*[part and part.constant for part in index])
+        part = slice(*[part.constant if part else None for part in index])
         return Expr(container.type[part], lambda group: run(group)[part])
     position = integer_index(scope, node, index).run
     if index.constant is not None:
         if not -length <= index.constant < length:
-            cause = f"{ast.unparse(node)} has {length} items, so it has no item {index.constant}"
+            cause = f"{ast.unparse(node)} has length {length}, so it has no item {index.constant}"
             raise scope.refusal(node, cause, "count from 0. An array has one size for each axis.")
         return item_at(container, index.constant)
     site = scope.site(node, ast.unparse(node))

@@ -34,7 +34,7 @@ _SPLITTER = 2.0**27 + 1
 
 def select(condition: Value, chosen: Value, otherwise: Value) -> Value:
     """`np.where` that leaves scalars scalar."""
-    return np.where(condition, chosen, otherwise)[()]
+    return np.asarray(np.where(condition, chosen, otherwise))[()]
 
 
 @cache

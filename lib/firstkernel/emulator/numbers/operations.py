@@ -189,7 +189,18 @@ FUNCTIONS: dict[str, Operation] = {
     "cuda.brev": Operation(_same([U32, U64], 1), arithmetic.reverse_bits),
     **{
         f"cmath.{name}": Operation(_same(COMPLEXES, 1), getattr(np, name))
-        for name in ("exp", "log", "sqrt", *_TRIGONOMETRY)
+        for name in ("exp", "log", "sqrt", "sin", "cos", "tan")
     },
     "cmath.phase": Operation([(F64, np.complex128)], np.angle),
+    "numpy.maximum": Operation(_TWO_FLOATS, np.maximum),
+    "numpy.minimum": Operation(_TWO_FLOATS, np.minimum),
+}
+# The few of NumPy's functions that Numba compiles for a GPU.
+FUNCTIONS |= {
+    f"numpy.{name}": FUNCTIONS[f"math.{name.replace('arc', 'a')}"]
+    for name in (
+        *_TRIGONOMETRY,
+        *(f"arc{name}" for name in (*_TRIGONOMETRY, "tan2")),
+        *("log", "log2", "log10", "hypot", "isnan", "degrees", "radians"),
+    )
 }

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-Scalar = type[Any]
+Scalar = Any
 #: The result's type, then each argument's.
 Case = tuple[Scalar, ...]
 

@@ -1,7 +1,7 @@
 """The one place that every load, store and atomic goes through, to be checked and recorded."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,8 @@ class Operation:
     site: Site
     axes: tuple[Axis, ...]
     perform: Callable[[Group, Region, Value, Site, tuple], Value]
+    #: Each axis's share of the last address. In a loop, most indices are the same as last time.
+    last_steps: dict[int, tuple] = field(default_factory=dict, init=False)
 
 
 def access(group: Group, operation: Operation, view: View, index: tuple, operands: tuple) -> Value:
@@ -43,7 +45,7 @@ def access(group: Group, operation: Operation, view: View, index: tuple, operand
         parts = _uniform_parts(group, view)
         if parts is not None:
             return _access_in_parts(group, operation, view, index, operands, parts)
-    address, outside = _address(view, index), None
+    address, outside = _address(operation, view, index), None
     if address is None:
         index, outside = resolve_index(group, operation.site, operation.axes, view, index)
         address = view.offset + sum(i * step for i, step in zip(index, view.strides, strict=True))
@@ -59,33 +61,37 @@ def access(group: Group, operation: Operation, view: View, index: tuple, operand
     inside = np.flatnonzero(~outside)
     if not len(inside):
         return region.dtype.type(0)
-    part, address, operands = group.subset(inside, ()), *take((address, operands), inside)
+    part, (address, operands) = group.subset(inside, ()), take((address, operands), inside)
     result = np.zeros(group.size, region.dtype)
     value = operation.perform(part, region, address, operation.site, operands)
     result[inside] = 0 if value is None else value
     return result if group.size > 1 else result[0]
 
 
-def _address(view: View, index: tuple) -> Value:
+def _address(operation: Operation, view: View, index: tuple) -> Value:
     """The element's address, or None unless every index lies plainly inside its axis."""
-    common, varying = view.offset, None
-    for position, size, stride in zip(index, view.shape, view.strides, strict=True):
-        if type(position) is np.ndarray or type(size) is np.ndarray:
-            if type(size) is np.ndarray:
-                if ((position < 0) | (position >= size)).any():
-                    return None
-            elif position.view(np.uint64).max() >= size:  # a negative index looks huge
-                return None
-            step = position if type(stride) is int and stride == 1 else position * stride
-            varying = step if varying is None else varying + step
-        else:
+    _, offset, shape, strides, _ = view
+    common, varying = (0, offset) if type(offset) is np.ndarray else (offset, None)
+    for axis, position in enumerate(index):
+        size, stride = shape[axis], strides[axis]
+        if type(size) is np.ndarray or type(stride) is np.ndarray:
+            return None
+        if type(position) is not np.ndarray:
             position = int(position)
             if not 0 <= position < size:
                 return None
-            common = common + position * stride
-    if varying is None:
-        return common
-    return varying if type(common) is int and common == 0 else varying + common
+            common += position * stride
+            continue
+        last = operation.last_steps.get(axis)
+        if not (last and last[0] is position and last[1] is varying and last[2] == stride):
+            step = position if stride == 1 else position * stride
+            largest = position.view(np.uint64).max()  # a negative index looks huge
+            last = position, varying, stride, largest, step if varying is None else varying + step
+            operation.last_steps[axis] = last
+        if last[3] >= size:
+            return None
+        varying = last[4]
+    return common if varying is None else varying + common if common else varying
 
 
 def resolve_index(
@@ -156,7 +162,7 @@ def load(group: Group, region: Region, address: Value, site: Site, operands: tup
         event = group.batch.launch.ordering.event(site)
         for cells in region.cells(address):
             if group.size == 1 and type(cells) is not np.ndarray:
-                region.shadow.read_alone(region, cells, _lone_thread(group), event)
+                region.shadow.read_alone(region, cells, group.threads.item(), event)
             else:
                 region.shadow.read(Touch(region, group.spread(cells), group.threads, event))
     return region.data.take(address) if type(address) is np.ndarray else region.data[address]
@@ -179,7 +185,7 @@ def store(group: Group, region: Region, address: Value, site: Site, operands: tu
         event = launch.ordering.event(site)
         if alone:
             changed = bool(before != value and (before == before or value == value))
-            shadow.write_alone(region, cells, _lone_thread(group), event, changed)
+            shadow.write_alone(region, cells, group.threads.item(), event, changed)
         else:
             shadow.write(
                 Touch(region, cells, group.threads, event),
@@ -204,7 +210,3 @@ def check_written(
 def differs(first: Value, second: Value) -> Value:
     """`!=`, except that one NaN is as good as another."""
     return (first != second) & ((first == first) | (second == second))
-
-
-def _lone_thread(group: Group) -> int:
-    return group.lanes.item() + group.batch.first_thread

@@ -67,8 +67,8 @@ class Batch:
             along = np.unravel_index(np.arange(self.block_size), block, "F")[axis]
             return np.tile(np.int32(along), self.block_count) if along.any() else np.int32(0)
         blocks = np.arange(self.block_count) + self.first_block
-        along = np.int32(np.unravel_index(blocks, grid, "F")[axis])
-        return np.repeat(along, self.block_size) if np.ptp(along) else along[0]
+        of_blocks = np.unravel_index(blocks, grid, "F")[axis].astype(np.int32)
+        return np.repeat(of_blocks, self.block_size) if np.ptp(of_blocks) else of_blocks[0]
 
     def declare(self, group: Group, key: Hashable, array: ArrayInfo) -> View:
         """The view that `cuda.shared.array` or `cuda.local.array` gives these lanes."""

@@ -1,7 +1,4 @@
-"""The bugs and suspicions of one launch, in a beginner's words.
-
-The first bug is kept. The launch then runs on, harmlessly, to count the threads that share it.
-"""
+"""The bugs and suspicions that a launch can meet, in a beginner's words."""
 
 from __future__ import annotations
 
@@ -12,25 +9,18 @@ import numpy as np
 from firstkernel import errors
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.lanes import Group, take
-from firstkernel.emulator.runtime.memory import Buffer, Region, View
-from firstkernel.emulator.runtime.ordering import THREAD_MASK, Ordering
+from firstkernel.emulator.runtime.ledger import Abandoned, Ledger
+from firstkernel.emulator.runtime.memory import Region, View
+from firstkernel.emulator.runtime.ordering import THREAD_MASK
 from firstkernel.emulator.runtime.races import Clash
 from firstkernel.emulator.runtime.recorder import describe
-from firstkernel.emulator.site import Site, located
-from firstkernel.emulator.trace import AccessKind, Culprit, Fault, FaultKind, Trace
+from firstkernel.emulator.site import Site
+from firstkernel.emulator.trace import AccessKind, Culprit, Fault
 
 if TYPE_CHECKING:
     from firstkernel.emulator.runtime.access import Operation
 
 _VERBS = {"read": "reads", "write": "writes", "atomic": "atomically updates"}
-_ERRORS: dict[FaultKind, type[errors.CudaError]] = {
-    "bounds": errors.OutOfBoundsError,
-    "uninitialized": errors.UninitializedError,
-    "unassigned": errors.UninitializedError,
-    "race": errors.RaceError,
-    "barrier": errors.BarrierError,
-    "address": errors.IllegalAddressError,
-}
 _FRESH_MEMORY_FIXES = {
     "global": "cuda.device_array holds garbage until something writes it. Write each element "
     "before reading it, or start from cuda.to_device(np.zeros(...)).",
@@ -59,30 +49,7 @@ LOCKS_REFUSED = (
 )
 
 
-class Abandoned(Exception):
-    """The launch can't go on after its fault."""
-
-
-class Findings:
-    def __init__(self, trace: Trace, ordering: Ordering, checked: bool) -> None:
-        self._trace, self._ordering, self._checked = trace, ordering, checked
-        #: At most one warning of each kind.
-        self.warnings: dict[str, tuple[Site, str]] = {}
-        self._guilty = np.zeros(0, bool)
-        self._unwritten_buffer: Buffer | None = None
-
-    def error(self, complete: bool) -> Exception | None:
-        """The error for the launch's fault. `complete`: every thread ran, so the count is exact."""
-        fault = self._trace.fault
-        if fault is None:
-            return None
-        fault.thread_count = count = int(np.count_nonzero(self._guilty))
-        threads = "1 thread" if count == 1 else f"{count:,} threads"
-        did = "take part in this race" if fault.kind == "race" else "did this"
-        tally = f"{threads} {did}." if complete else f"At least {threads} {did}."
-        fault.message = f"{self._story}\n{tally}\nFix: {self._fix}"
-        return located(_ERRORS[fault.kind](fault.message), self._site)
-
+class Findings(Ledger):
     def out_of_bounds(
         self, group: Group, where: np.ndarray, operation: Operation, view: View, index: tuple
     ) -> None:
@@ -192,7 +159,7 @@ class Findings:
                 "same value",
                 site,
                 f"{self._who(first)} and {self._who(second)} race to write the same value to "
-                f"{element}. That is harmless only while the values agree: let one thread write it.",
+                f"{element}. That is harmless only while they agree: let one thread write it.",
             )
             return
         if self._explains_uninitialized(clash, first_site, site):
@@ -210,7 +177,7 @@ class Findings:
         )
         describe(self._trace, region)
         fault = Fault("race", region.name, index, culprits)
-        fix = self._race_fix(clash, first_site, site)
+        fix = _race_fix(clash, first_site, site, self._trace.block_size)
         self._keep(fault, site, headline, f"{_VERBS[clash.later_kind]} it", fix)
 
     def _explains_uninitialized(self, clash: Clash, read_site: Site, write_site: Site) -> bool:
@@ -223,35 +190,6 @@ class Findings:
             and read_site is self._site
             and clash.later_kind == "write"
             and write_site.line != read_site.line
-        )
-
-    def _race_fix(self, clash: Clash, first_site: Site, site: Site) -> str:
-        name, size = clash.region.name, self._trace.block_size
-        blocks = (clash.earlier & THREAD_MASK) // size, (clash.later & THREAD_MASK) // size
-        crowded = len(np.unique(clash.cells)) < len(clash.cells)
-        if clash.earlier_kind == clash.later_kind == "write" and first_site is site:
-            return (
-                "give each thread an element of its own: check the index. To combine the threads' "
-                "values in one element, use cuda.atomic.add."
-            )
-        if first_site is site or (
-            crowded
-            and clash.earlier_kind == "read"
-            and clash.later_kind == "write"
-            and first_site.line == site.line
-        ):
-            return (
-                f"an update is a read and then a write, so threads undo each other's work. Use an "
-                f"atomic, such as cuda.atomic.add({name}, index, value)."
-            )
-        if (blocks[0] != blocks[1]).any():
-            return (
-                "cuda.syncthreads() can't order threads of different blocks. Write the results to "
-                "a second array, use atomics, or split the work into two launches."
-            )
-        return (
-            "put cuda.syncthreads() between the two accesses, where every thread of the block "
-            "reaches it. If the threads add to one element, use cuda.atomic.add."
         )
 
     def barrier_mismatch(self, group: Group, where: np.ndarray, site: Site) -> None:
@@ -288,7 +226,8 @@ class Findings:
                 errors.ILLEGAL_ADDRESS,
                 f"{_VERBS[operation.kind]} far outside {site.name}",
                 "check the index and its guard. On a GPU this fault poisons the context: every "
-                "later call fails until you restart the notebook's kernel. The emulator carries on.",
+                "later call fails until you restart the notebook's kernel."
+                " The emulator carries on.",
             )
         raise Abandoned
 
@@ -333,52 +272,30 @@ class Findings:
             "not promise that: guard the work, and let every thread reach cuda.syncthreads().",
         )
 
-    def _warn_of(self, kind: str, group: Group, where: np.ndarray, site: Site, deed: str) -> None:
-        if kind not in self.warnings:
-            if group.batch.ended is not None:
-                where = where & ~group.batch.ended[group.lanes]
-            if where.any():
-                self._warn(kind, site, f"{self._who(group.threads[where][0])} {deed}")
 
-    def _warn(self, kind: str, site: Site, text: str) -> None:
-        message = f"in kernel {self._trace.kernel}, line {site.line}: {text}"
-        self.warnings.setdefault(kind, (site, message))
-
-    def _refuse(self, site: Site, cause: str, advice: str) -> NoReturn:
-        if self._trace.fault is not None:
-            raise Abandoned
-        message = f"the emulator can't run kernel {self._trace.kernel}: {cause}.\n  {site.quoted()}"
-        raise located(errors.UnsupportedError(f"{message}\n{advice}"), site)
-
-    def _simple_fault(
-        self, kind: FaultKind, threads: np.ndarray, site: Site, headline: str, deed: str, fix: str
-    ) -> None:
-        if self._checked and self._is_new(kind, site, threads):
-            culprit = Culprit(int(threads[0]), "read", site.line)
-            self._keep(Fault(kind, site.name, (), (culprit,)), site, headline, deed, fix)
-
-    def _is_new(self, kind: FaultKind, site: Site, threads: np.ndarray) -> bool:
-        """Count these threads if theirs is the launch's fault, and say if it is the first."""
-        fault = self._trace.fault
-        if fault is None:
-            self._guilty = np.zeros(self._trace.thread_count, bool)
-        if fault is None or (fault.kind == kind and site.line == self._site.line):
-            self._guilty[threads] = True
-        return fault is None
-
-    def _keep(self, fault: Fault, site: Site, headline: str, deed: str, fix: str) -> None:
-        self._trace.fault, self._site, self._fix = fault, site, fix
-        who = self._who(fault.culprits[-1].thread)
-        self._story = f"{headline}\n  {site.quoted()}\n    {who} {deed}"
-
-    def _who(self, thread: int) -> str:
-        block, within = self._trace.locate(thread)
-        return f"block {_trim(block, self._trace.grid)}, thread {_trim(within, self._trace.block)}"
-
-
-def _trim(index: tuple[int, ...], sizes: tuple[int, ...]) -> object:
-    """An index without the axes that the launch does not use."""
-    return index if sizes[2] > 1 else index[:2] if sizes[1] > 1 else index[0]
+def _race_fix(clash: Clash, first_site: Site, site: Site, block_size: int) -> str:
+    kinds = clash.earlier_kind, clash.later_kind
+    crowded = len(np.unique(clash.cells)) < len(clash.cells)
+    if kinds == ("write", "write") and first_site is site:
+        return (
+            "give each thread an element of its own: check the index. To combine the threads' "
+            "values in one element, use cuda.atomic.add."
+        )
+    if first_site is site or (crowded and first_site.line == site.line and "atomic" not in kinds):
+        return (
+            "an update is a read and then a write, so threads undo each other's work. Use an "
+            f"atomic, such as cuda.atomic.add({site.name}, index, value)."
+        )
+    blocks = [(stamps & THREAD_MASK) // block_size for stamps in (clash.earlier, clash.later)]
+    if (blocks[0] != blocks[1]).any():
+        return (
+            "cuda.syncthreads() can't order threads of different blocks. Write the results to "
+            "a second array, use atomics, or split the work into two launches."
+        )
+    return (
+        "put cuda.syncthreads() between the two accesses, where every thread of the block "
+        "reaches it. If the threads add to one element, use cuda.atomic.add."
+    )
 
 
 def _element(name: str, index: tuple[int, ...]) -> str:

@@ -69,14 +69,18 @@ def _split(condition: Value) -> bool | tuple[np.ndarray, np.ndarray]:
     return condition.nonzero()[0], (~condition).nonzero()[0]
 
 
-def branch(test: Evaluate, then: Step, otherwise: Step, names: Names) -> Step:
+def branch(test: Evaluate, sides: Sequence[tuple[Step, Names]], assigned: frozenset[str]) -> Step:
+    """An `if`, from its two sides. Each side's lanes take along only the variables it needs."""
+    then, otherwise = (step for step, _ in sides)
+    for_ayes, for_noes = (None if used is None else used | assigned for _, (used, _) in sides)
+
     def run(group: Group) -> Group | None:
-        sides = _split(test(group))
-        if isinstance(sides, bool):
-            return then(group) if sides else otherwise(group)
-        ayes = then(group.subset(sides[0], names.used))
-        noes = otherwise(group.subset(sides[1], names.used))
-        return group.rejoin([part for part in (ayes, noes) if part], names.assigned)
+        split = _split(test(group))
+        if isinstance(split, bool):
+            return then(group) if split else otherwise(group)
+        ayes = then(group.subset(split[0], for_ayes))
+        noes = otherwise(group.subset(split[1], for_noes))
+        return group.rejoin([part for part in (ayes, noes) if part], assigned)
 
     return run
 

@@ -29,18 +29,21 @@ class Partial(NamedTuple):
 class Group:
     """The active lanes of a batch, in rising order, with their variables."""
 
-    __slots__ = ("batch", "lanes", "size", "variables")
+    __slots__ = ("batch", "lanes", "size", "variables", "_threads")
 
     def __init__(self, batch: Batch, lanes: np.ndarray, variables: dict[str, Value]) -> None:
         self.batch = batch
         self.lanes = lanes
         self.size = len(lanes)
         self.variables = variables
+        self._threads: np.ndarray | None = None
 
     @property
     def threads(self) -> np.ndarray:
         """Each lane's number in the whole launch."""
-        return self.lanes + self.batch.first_thread
+        if self._threads is None:
+            self._threads = self.lanes + self.batch.first_thread
+        return self._threads
 
     def pick(self, of_batch: Value) -> Value:
         """This group's share of a value that spans the whole batch."""
@@ -60,7 +63,8 @@ class Group:
             for name in (variables if names is None else names)
             if name in variables
         }
-        return Group(self.batch, self.lanes[positions], kept)
+        lanes = positions if self.size == self.batch.size else self.lanes.take(positions)
+        return Group(self.batch, lanes, kept)
 
     def positions_of(self, part: Group) -> np.ndarray:
         if self.size == self.batch.size:
@@ -85,7 +89,7 @@ class Group:
 def take(value: Value, positions: np.ndarray) -> Value:
     """The value of some lanes. A lone lane's is a scalar, which is far quicker to work with."""
     if type(value) is np.ndarray:
-        return value[positions[0]] if len(positions) == 1 else value[positions]
+        return value[positions[0]] if len(positions) == 1 else value.take(positions)
     if isinstance(value, tuple):
         return tuple.__new__(type(value), [take(item, positions) for item in value])
     return value

@@ -11,8 +11,9 @@ import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.batch import Batch
-from firstkernel.emulator.runtime.findings import LOCKS_REFUSED, Abandoned, Findings
+from firstkernel.emulator.runtime.findings import LOCKS_REFUSED, Findings
 from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.ledger import Abandoned
 from firstkernel.emulator.runtime.memory import Buffer, Region
 from firstkernel.emulator.runtime.ordering import THREAD_BITS, Ordering
 from firstkernel.emulator.runtime.printout import Printout
@@ -155,8 +156,8 @@ class Launch:
             raise Abandoned
         if over_budget:
             message = (
-                f"kernel {self.trace.kernel} was still looping after {self._step_budget:,} rounds.\n"
-                f"  {site.quoted()}\nFix: check that every round brings the loop nearer its end."
+                f"kernel {self.trace.kernel} was still looping after {self._step_budget:,} rounds."
+                f"\n  {site.quoted()}\nFix: check that every round brings the loop nearer its end."
             )
             raise located(StepBudgetError(message), site)
         self._show_progress()

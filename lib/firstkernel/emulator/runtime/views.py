@@ -74,8 +74,15 @@ def fill(group: Group, store: Operation, view: View, value: Value) -> None:
             inside &= position < size
         if len(positions := inside.nonzero()[0]):
             part, operands = take((view, (value,)), positions)
-            access(group.subset(positions, ()), store, part, tuple(np.int64(index)), operands)
+            access(group.subset(positions, ()), store, part, tuple(map(np.int64, index)), operands)
         group.batch.launch.count_round(store.site)
+
+
+def assign_row(group: Group, store: Operation, row: View, items: tuple) -> None:
+    wrong = np.bool_(row.shape[0] != len(items))
+    group.batch.end_threads(group, wrong, store.site, "storing a tuple in a row of another length")
+    for position, item in enumerate(items):
+        access(group, store, row, (np.int64(position),), (item,))
 
 
 def pick_item(group: Group, site: Site, items: tuple, index: Value) -> Value:

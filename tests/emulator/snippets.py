@@ -1,0 +1,14 @@
+"""Runs source text as a module whose source the emulator can find."""
+
+import itertools
+import linecache
+
+_numbers = itertools.count()
+
+
+def load(text, cuda):
+    filename = f"<snippet {next(_numbers)}>"
+    linecache.cache[filename] = len(text), None, text.splitlines(keepends=True), filename
+    names = {"cuda": cuda, "__name__": "snippet"}
+    exec(compile(text, filename, "exec"), names)
+    return names

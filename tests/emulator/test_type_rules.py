@@ -1,0 +1,94 @@
+"""The emulator's tables of types, against Numba's own, for every combination of scalars."""
+
+import cmath
+import itertools
+import math
+import operator
+
+import numpy as np
+import pytest
+
+from firstkernel.emulator.numbers import rules
+from firstkernel.emulator.numbers.operations import FUNCTIONS, OPERATORS
+
+numba_cuda = pytest.importorskip("numba.cuda")
+
+TYPED_BY_TABLE = [name for name in FUNCTIONS if not name.startswith(("numpy.", "cmath.phase"))]
+PYTHON_OPERATORS = dict(
+    zip(
+        OPERATORS,
+        [
+            "add",
+            "sub",
+            "mul",
+            "truediv",
+            "floordiv",
+            "mod",
+            "pow",
+            "lshift",
+            "rshift",
+            "and_",
+            "or_",
+            "xor",
+            "lt",
+            "le",
+            "gt",
+            "ge",
+            "eq",
+            "ne",
+            "neg",
+            "pos",
+            "invert",
+        ],
+        strict=True,
+    )
+)
+
+
+@pytest.fixture(scope="module")
+def context():
+    from numba.cuda.descriptor import cuda_target
+
+    cuda_target.typing_context.refresh()
+    return cuda_target.typing_context
+
+
+def as_numba(scalar):
+    from numba.np.numpy_support import from_dtype
+
+    return from_dtype(np.dtype(scalar))
+
+
+def disagreements(context, kind, operation):
+    found = []
+    for count in {len(case) - 1 for case in operation.cases} - {3}:
+        for given in itertools.product(rules.SCALARS, repeat=count):
+            case = rules.best_case(operation.cases, given, operation.unsafe)
+            try:
+                theirs = context.resolve_function_type(kind, tuple(map(as_numba, given)), {})
+            except Exception:
+                theirs = None
+            expected = theirs and [str(each) for each in (theirs.return_type, *theirs.args)]
+            if (case and [np.dtype(each).name for each in case]) != expected:
+                found.append((given, case, expected))
+    return found
+
+
+@pytest.mark.parametrize("symbol", OPERATORS)
+def test_operator_types(context, symbol):
+    function = getattr(operator, PYTHON_OPERATORS[symbol])
+    assert disagreements(context, context.resolve_value_type(function), OPERATORS[symbol]) == []
+
+
+@pytest.mark.parametrize("name", TYPED_BY_TABLE)
+def test_function_types(context, name):
+    if name.startswith("cuda."):
+        kind = context.resolve_getattr(context.resolve_value_type(numba_cuda), name[5:])
+    else:
+        kind = context.resolve_value_type(eval(name, {"math": math, "cmath": cmath}))
+    assert disagreements(context, kind, FUNCTIONS[name]) == []
+
+
+def test_types_where_paths_join(context):
+    for pair in itertools.product(rules.SCALARS, repeat=2):
+        assert np.dtype(rules.unify(*pair)).name == str(context.unify_pairs(*map(as_numba, pair)))
