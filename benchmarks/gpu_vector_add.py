@@ -10,6 +10,7 @@ from typing import Any
 
 import cupy
 import gpu_peers
+import gpu_wide_loads
 from gpu_common import chapter_kernels, start
 from gpu_peers import Launch
 
@@ -45,7 +46,9 @@ def compare(kernels: dict[str, Any], n: int) -> float:
             sys.exit(f"{name} got {wrong:,} of {n:,} elements wrong.")
         return launch
 
-    ours = {name: checked(name, run) for name, run in chapter_launches(kernels, arrays, n).items()}
+    ours = chapter_launches(kernels, arrays, n)
+    ours["Numba, 8-byte loads"] = gpu_wide_loads.launch(*arrays, n=n)
+    ours = {name: checked(name, run) for name, run in ours.items()}
     peers = {
         name: min(choices, key=lambda run: benchmark(checked(name, run), repeats=3).median)
         for name, choices in gpu_peers.launches(*arrays, n=n).items()

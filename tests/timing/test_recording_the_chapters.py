@@ -1,0 +1,110 @@
+import argparse
+import ast
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
+from firstkernel import backend
+from firstkernel.cli import measure as command
+from firstkernel.course import notebooks_folder
+from firstkernel.measurements import MeasurementError, load, notebooks
+
+CHAPTERS = sorted(notebooks_folder().glob("*.ipynb"))
+
+
+def run_command(path, replace=False):
+    return command.run(argparse.Namespace(file=path, replace=replace))
+
+
+def write_chapter(folder, *sources):
+    path = folder / "01_chapter.ipynb"
+    nbformat.write(new_notebook(cells=[new_code_cell(source) for source in sources]), path)
+    return path
+
+
+def test_the_shipped_recording_holds_exactly_what_the_chapters_measure():
+    names = [
+        name
+        for chapter in CHAPTERS
+        for cell in notebooks.timing_cells(chapter)
+        for name in notebooks.measured_names(cell.source)
+    ]
+    assert sorted(names) == sorted(load())
+
+
+def test_each_recorded_label_is_in_its_chapters_code():
+    for chapter in CHAPTERS:
+        source = "\n".join(cell.source for cell in notebooks.timing_cells(chapter))
+        nodes = list(ast.walk(ast.parse(source)))
+        words = {node.value for node in nodes if isinstance(node, ast.Constant)}
+        words |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+        for name in notebooks.measured_names(source):
+            assert set(load()[name]) <= words, f"{name} has changed: record it again"
+
+
+def test_the_shipped_recording_says_what_made_it():
+    facts = load().machine
+    assert facts["card"].startswith("NVIDIA")
+    assert all(facts[key][0].isdigit() for key in ["driver", "numba_cuda", "numpy", "date"])
+
+
+def test_the_shipped_recording_bears_out_chapter_6():
+    recording = load()
+    stages, tuning, sizes = (recording[f"time_{name}"] for name in ["stages", "tuning", "sizes"])
+    assert stages["kernel"] == pytest.approx(4.5e-6, rel=0.05)
+    assert stages["kernel"] < 0.01 * (stages["copy in"] + stages["copy out"])
+    assert recording["time_with_events"]["two events around a launch"] > 5 * stages["kernel"]
+    assert tuning["vector_add"] == pytest.approx(3450, rel=0.03)
+    assert tuning["device copy"] == pytest.approx(4200, rel=0.03)
+    assert tuning["add_tuned"] == pytest.approx(4400, rel=0.03)
+    by_block_size = recording["time_block_sizes"]["vector_add"]
+    assert max(by_block_size, key=by_block_size.get) == 256
+    largest = {label: curve[4**12] for label, curve in sizes.items()}
+    assert largest["NumPy"] > 50 * largest["GPU, data already there"]
+    assert largest["NumPy"] > 2 * largest["GPU with pinned copies"]
+    assert largest["NumPy"] < 2 * largest["GPU with copies"]
+
+
+def test_only_the_cells_up_to_the_last_measurement_are_run(tmp_path):
+    sources = ["%time x = 1", "t = measure(time_it)", "print(t)"]
+    cells = [*map(new_code_cell, sources), new_markdown_cell("## Exercises", id="exercises")]
+    cells.append(new_code_cell("measure(my_own)"))
+    nbformat.write(new_notebook(cells=cells), tmp_path / "chapter.ipynb")
+    kept = notebooks.timing_cells(tmp_path / "chapter.ipynb")
+    assert [cell.source for cell in kept] == sources[:2]
+
+
+def test_a_chapter_that_fails_is_named(tmp_path):
+    with pytest.raises(MeasurementError, match="01_chapter.ipynb failed, so nothing was saved"):
+        notebooks.record([write_chapter(tmp_path, "1 / 0", "measure(time_it)")])
+
+
+def test_the_command_needs_a_gpu(no_gpu, tmp_path, capsys):
+    assert run_command(tmp_path / "card.json") == 2
+    assert "no GPU to measure" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_command_replaces_a_file_only_when_told_to(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(backend, "on_gpu", lambda: True)
+    monkeypatch.setattr(notebooks, "record", lambda chapters: load())
+    path = tmp_path / "card.json"
+    path.write_text("mine")
+    assert run_command(path) == 2
+    assert "--replace" in capsys.readouterr().err
+    assert path.read_text() == "mine"
+    assert run_command(path, replace=True) == 0
+    assert load(path) == load()
+
+
+def test_the_command_checks_the_folder_before_it_measures(tmp_path, capsys):
+    assert run_command(tmp_path / "nowhere" / "card.json") == 2
+    assert "a folder that exists" in capsys.readouterr().err
+
+
+@pytest.mark.gpu
+def test_a_chapter_is_recorded_on_a_card(tmp_path):
+    source = "from firstkernel.measurements import measure\ndef time_it(): return {'a': 0.5}"
+    recording = notebooks.record([write_chapter(tmp_path, source, "measure(time_it)")])
+    assert recording == {"time_it": {"a": 0.5}}

@@ -1,0 +1,46 @@
+import linecache
+
+import nbformat
+import numpy as np
+import pytest
+
+from firstkernel import ceil_div, cuda, emulator, ptx
+from firstkernel.backend import has_compiler
+from firstkernel.course import notebooks_folder
+
+
+@pytest.fixture(scope="module")
+def chapter():
+    names = {"__name__": "chapter"}
+    for cell in nbformat.read(notebooks_folder() / "06_how_fast_is_it.ipynb", as_version=4).cells:
+        if cell.cell_type == "code" and cell.id.startswith("kernel-"):
+            linecache.cache[cell.id] = (0, None, cell.source.splitlines(keepends=True), cell.id)
+            exec(compile(cell.source, cell.id, "exec"), names)
+    return names
+
+
+@pytest.mark.parametrize("name", ["add_four", "add_loads_first", "add_tuned"])
+def test_a_tuned_kernel_adds_exactly_n_elements_at_every_edge(chapter, name):
+    threads, rng = chapter["T"], np.random.default_rng(0)
+    for n in [1, *(k * threads + off for k in range(1, 9) for off in (-1, 0, 1))]:
+        a, b = rng.random((2, n + 3), dtype=np.float32)
+        expected = np.concatenate([(a + b)[:n], [np.nan] * 3])
+        shape = (ceil_div(n, 4 * threads), threads)
+
+        checked = np.full_like(a, np.nan)
+        emulator.trace_launch(chapter[name], shape, (checked, a, b, n))
+        np.testing.assert_array_equal(checked, expected)
+
+        d_out = cuda.to_device(np.full_like(a, np.nan))
+        chapter[name][shape](d_out, cuda.to_device(a), cuda.to_device(b), n)
+        np.testing.assert_array_equal(d_out.copy_to_host(), expected)
+
+
+@pytest.mark.skipif(not has_compiler(), reason="needs numba-cuda")
+def test_the_unsigned_index_drops_the_tests_for_a_negative_one(chapter):
+    x = np.zeros(1, np.float32)
+    signed, unsigned = (
+        str(ptx(chapter[name], x, x, x, 1)) for name in ["add_loads_first", "add_tuned"]
+    )
+    assert "selp" in signed
+    assert "selp" not in unsigned
