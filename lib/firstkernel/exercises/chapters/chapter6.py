@@ -175,7 +175,7 @@ def _rows(cpu: Mapping[int, float], gpu: Mapping[int, float]) -> str:
     "write",
     "Four elements a thread",
     "A block of T threads covers 4 * T elements. Where does this block's stretch start?",
-    "Let a thread's four elements lie a block's width apart, or right next to each other.",
+    "Let a thread's four elements lie T apart. A kernel can ask for T: it is cuda.blockDim.x.",
     "Take two paths. If all four indices are below n, load four values into variables and then "
     "store them. Otherwise go one by one, each with its guard.",
 )

@@ -1,0 +1,65 @@
+"""Finds the stubs and solutions in the notebooks, and runs answers as a notebook would.
+
+answers/chapterN.toml holds more answers. A right one is a cell's text. A wrong one is a list of
+edits to the solution, `old, new, old, new, ...`, and then words that its verdict must contain.
+"""
+
+import json
+import linecache
+import tomllib
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+from firstkernel import exercise
+
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
+IMPORTS = """
+import numpy as np
+from firstkernel import GpuTimer, benchmark, ceil_div, cuda, cuda_check, device_output
+"""
+_cell_numbers = count()
+
+
+@cache
+def cells(chapter, folder="."):
+    """Map the id of each cell of a chapter, or of its solutions, to its kind and text."""
+    (path,) = (NOTEBOOKS / folder).glob(f"{chapter:02}_*.ipynb")
+    notebook = json.loads(path.read_text(encoding="utf-8"))
+    return {cell["id"]: (cell["cell_type"], "".join(cell["source"])) for cell in notebook["cells"]}
+
+
+def stub(name):
+    return cells(exercise(name).chapter)[f"ex-{name}-answer"][1]
+
+
+def solution(name):
+    return cells(exercise(name).chapter, "solutions")[f"ex-{name}-answer"][1] + "\n"
+
+
+def more_answers(name):
+    path = Path(__file__).with_name("answers") / f"chapter{exercise(name).chapter}.toml"
+    return tomllib.loads(path.read_text(encoding="utf-8"))[name]
+
+
+def edited(source, *edits):
+    for old, new in zip(edits[::2], edits[1::2], strict=True):
+        assert old in source, f"the solution no longer has {old!r}"
+        source = source.replace(old, new)
+    return source
+
+
+def run_cells(*sources):
+    """Run cells in one namespace, keeping their text where tracebacks and the emulator look."""
+    namespace = {"__name__": "__main__"}
+    for source in sources:
+        filename = f"<cell {next(_cell_numbers)}>"
+        linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
+        exec(compile(source, filename, "exec"), namespace)
+    return namespace
+
+
+def verdict(name, source, imports=""):
+    item = exercise(name)
+    setup = cells(item.chapter, "solutions")["ex-setup"][1]
+    return item.check(run_cells(IMPORTS, setup, imports, source)[item.variable])
