@@ -16,6 +16,8 @@ WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 #: The emulator shows its progress only where a launch happens to be slow.
 _PROGRESS = re.compile(r"(?:\rEmulating [^\r\n]* Interrupt to stop\.)+\n?")
+#: IPython heads a library's frame `File ...`, or before release 8 with its bare path.
+_LIBRARY_FRAME = re.compile(r"\s*(?:File |\S+\.py in |\[\.\.\. skipping)")
 _PATH_START = r"""(?<![\w<./\\:])(?:[A-Za-z]:|~)?[/\\][^\s"'<>:]*?"""
 _MACHINE_PATHS = [
     (re.compile(_PATH_START + r"ipykernel_\d+[/\\]\d+\.py"), "<cell>"),
@@ -66,6 +68,5 @@ def _join_streams(outputs: list[NotebookNode]) -> list[NotebookNode]:
 
 
 def _own_frames(traceback: list[str]) -> list[str]:
-    """IPython heads a notebook's frame `Cell In[3]`, and a library's `File ...`."""
     entries = (clean_text(entry) for entry in traceback)
-    return [entry for entry in entries if not entry.lstrip().startswith(("File ", "[... skipping"))]
+    return [entry for entry in entries if not _LIBRARY_FRAME.match(entry)]

@@ -24,6 +24,7 @@ def test_it_is_as_the_record_command_left_it(name):
     notebook = read(name)
     nbformat.validate(notebook)
     assert notebook.metadata.kernelspec.name == "python3"
+    assert "firstkernel" in notebook.metadata, f"run: python run.py record {name}"
     assert "widgets" not in notebook.metadata
     for cell in notebook.cells:
         assert "execution" not in cell.metadata
