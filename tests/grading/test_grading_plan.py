@@ -42,6 +42,17 @@ def test_only_the_course_cells_that_the_student_needs_are_run(monkeypatch):
     assert [cell.number for cell in plan.cells_to_run(cells)] == [1, 3, 4, 5, 7, 8, 10, 11]
 
 
+def test_a_demonstration_is_left_out_of_a_cell_whose_import_is_needed(monkeypatch):
+    course = "import numpy as np\nimport slow\n@np.vectorize\ndef f(x): return x\nslow.show(f)"
+    monkeypatch.setattr(plan, "_course_cells", lambda: {course: False})
+    chosen = plan.cells_to_run(notebook(course, "my_vector_add = f"))
+    assert [(cell.number, cell.source) for cell in chosen] == [
+        (1, "import numpy as np"),
+        (1, "@np.vectorize\ndef f(x): return x"),
+        (2, "my_vector_add = f"),
+    ]
+
+
 def question(*sources):
     return plan.questions(notebook(*sources), (4,))[0]
 

@@ -2,12 +2,12 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from firstkernel.course import notebooks_folder
 from firstkernel.exercises import Exercise, catalog
-from firstkernel.grading.cells import Cell
+from firstkernel.grading.cells import Cell, analyze
 
 
 @dataclass(frozen=True)
@@ -63,30 +63,36 @@ def _closure(start: list[Cell], cells: list[Cell]) -> set[str]:
 
 
 def cells_to_run(cells: list[Cell]) -> list[Cell]:
-    """Return all that the student wrote or changed, and the course's own cells that it needs.
+    """Return all that the student wrote or changed, and what that needs of the course's own cells.
 
     The rest, a chapter's demonstrations and pictures, would take most of the time and can't
-    change a verdict.
+    change a verdict. Where only a cell's imports or functions are needed, each is a cell here.
     """
     variables = {exercise.variable for exercise in catalog()}
-    chosen = {
-        cell.number: cell
-        for cell in cells
-        if cell.source not in _course_cells() or cell.binds & variables
-    }
-    constants = set().union(*(cell.constants for cell in cells))
-    # Any cell that handles an array may fill it.
     data = set().union(*(cell.binds - cell.constants for cell in cells)) - variables
+    needed: set[str] = set()
     while True:
-        needed = set().union(*(cell.uses for cell in chosen.values())) & (constants | data)
-        more = {
-            cell.number: cell
-            for cell in cells
-            if cell.number not in chosen and needed & (cell.binds | cell.handles & data)
-        }
-        if not more:
-            return [cell for cell in cells if cell.number in chosen]
-        chosen |= more
+        chosen = [part for cell in cells for part in _needed_of(cell, needed, data, variables)]
+        uses = set().union(*(part.uses for part in chosen))
+        if uses <= needed:
+            return chosen
+        needed |= uses
+
+
+def _needed_of(cell: Cell, needed: set[str], data: set[str], variables: set[str]) -> list[Cell]:
+    if cell.source not in _course_cells() or cell.binds & variables:
+        return [cell]
+    parts = [replace(_course_definition(source), number=cell.number) for source in cell.definitions]
+    otherwise_bound = cell.binds.difference(*(part.binds for part in parts))
+    # Any cell that handles an array may fill it.
+    if needed & (otherwise_bound | cell.handles & data):
+        return [cell]
+    return [part for part in parts if needed & part.binds]
+
+
+@cache
+def _course_definition(source: str) -> Cell:
+    return analyze(0, source)
 
 
 def is_meant_to_fail(cell: Cell) -> bool:

@@ -57,14 +57,15 @@ class _Run:
 
     async def through(self, cells: list[Cell]) -> None:
         questions = plan.questions(cells, self._result.chapters)
-        to_run = {cell.number for cell in plan.cells_to_run(cells)}
+        to_run = plan.cells_to_run(cells)
         verdicts = self._result.verdicts
         for question in questions:
             verdicts[question.exercise.name] = Verdict(False, "not reached in time")
         try:
             for cell in cells:
-                if cell.number in to_run:
-                    await self._run_cell(cell)
+                for part in to_run:
+                    if part.number == cell.number:
+                        await self._run_cell(part)
                 for question in questions:
                     if question.after == cell.number:
                         verdicts[question.exercise.name] = await self._judge(question)
