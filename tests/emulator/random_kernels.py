@@ -1,8 +1,8 @@
 """A seeded generator of well-defined kernels: mixed types, nested control flow, device functions.
 
-Two things on a GPU depend on the optimizer, so the kernels avoid them. A float product or quotient
-passes through `max(..., -1e30)` or a division before it can meet a sum, which keeps the compiler
-from fusing them. And floats are clamped before they become integers.
+Three things on a GPU depend on the optimizer, so the kernels avoid them. A float product or
+quotient passes through `max` before it can meet a sum, which keeps the compiler from fusing them.
+Floats are clamped before they become integers. And signed 64-bit arithmetic never overflows.
 """
 
 import random
@@ -56,13 +56,15 @@ class Writer:
                 lambda: rng.choice(self.integers),
                 lambda: self.element(INTEGER_TYPES),
                 lambda: self.element(INTEGER_TYPES),
-                lambda: f"({rng.choice((-7, -1, 0, 1, 2, 3, 10, 255, 2**31, 2**40))})",
+                lambda: f"({rng.choice((-7, -1, 0, 1, 2, 3, 10, 255, 2**31, 2**32 - 1))})",
                 lambda: "cuda.threadIdx.x",
             )
         a, b = (lambda: self.integer(depth - 1)), (lambda: self.integer(rng.randrange(depth)))
         return self.pick(
-            lambda: f"({a()} {rng.choice('+-*&|^')} {b()})",
-            lambda: f"({a()} {rng.choice('+-*')} {b()})",
+            lambda: f"({a()} {rng.choice('&|^')} {b()})",
+            lambda: f"({self.narrow(depth - 1, 2)} {rng.choice('+-')} {self.narrow(0, 2)})",
+            lambda: f"({self.narrow(depth - 1, 33)} * {self.narrow(0, 33)})",
+            lambda: f"(np.uint64({a()}) {rng.choice('+-*')} {self.element(INTEGER_TYPES[1::2])})",
             lambda: f"({a()} {rng.choice(('//', '%'))} (({b()} & 1023) - 300 | 2))",
             lambda: f"({a()} {rng.choice(('//', '%'))} np.uint8({b()} | 1))",
             lambda: f"({a()} {rng.choice(('<<', '>>'))} ({b()} & 31))",
@@ -72,8 +74,16 @@ class Writer:
             lambda: f"({self.signed(depth - 1)} if {self.test(depth - 1)} else {self.signed(0)})",
             lambda: f"{rng.choice(('int', 'round', 'np.int32'))}({self.clamped(depth - 1)})",
             lambda: f"abs({a()} % 1000 - 500)",
-            lambda: f"({a()} + ({self.test(depth - 1)}))",
-            lambda: f"({self.element(INTEGER_TYPES)} ** {rng.randint(2, 3)})",
+            lambda: f"({self.narrow(depth - 1, 2)} + ({self.test(depth - 1)}))",
+            lambda: f"({self.element(INTEGER_TYPES[:4])} ** {rng.randint(2, 3)})",
+        )
+
+    def narrow(self, depth, spare_bits):
+        """An integer that leaves room for a sum or a product."""
+        return self.pick(
+            lambda: self.element(INTEGER_TYPES[:6]),
+            lambda: f"({self.integer(depth)} >> {spare_bits})",
+            lambda: f"np.{self.rng.choice(INTEGER_TYPES[:6])}({self.integer(depth)})",
         )
 
     def signed(self, depth):
@@ -123,7 +133,7 @@ class Writer:
         compare = lambda: rng.choice(("<", "<=", ">", ">=", "==", "!="))  # noqa: E731
         plain = [
             lambda: f"{self.number(depth)} {compare()} {self.number(0)}",
-            lambda: f"({self.integer(0)} + i) % {rng.randint(2, 4)} == 0",
+            lambda: f"({self.narrow(0, 2)} + i) % {rng.randint(2, 4)} == 0",
             lambda: f"{self.number(0)} {compare()} {self.real(0)} {compare()} {self.number(0)}",
         ]
         if depth <= 0:
@@ -190,7 +200,7 @@ def source(seed):
     writer = Writer(rng, in_kernel=True, helpers=helpers)
     lines += ["@cuda.jit", f"def kernel(whole, real, {', '.join(f'a_{t}' for t in TYPES)}):"]
     lines += ["    i = cuda.grid(1)"]
-    lines += [f"    {name} = {writer.element(INTEGER_TYPES[:-1])}" for name in "pq"]
+    lines += [f"    {name} = {writer.element(INTEGER_TYPES[:-1:2])}" for name in "pq"]
     lines += [f"    {name} = {writer.element(('float32', *FLOAT_TYPES))}" for name in "uv"]
     for column in range(OUTPUTS):
         if column % 2:

@@ -89,6 +89,14 @@ def run(body, before=""):
             "Barrier",
             ["same cuda.sync"],
         ),
+        (
+            "if i % 32 < 8:\n    x = cuda.shfl_down_sync(255, i, 4) + 1\n"
+            "    out[i, 0] = cuda.shfl_sync(255, x, 7)",
+            "Uninitialized",
+            ["shuffle", "16 threads"],
+        ),
+        (SHARED + "s[t] = i\ncuda.syncthreads\nout[i, 0] = s[31 - t]", "Race", ["lacks the ()"]),
+        ("f[cuda.threadIdx.x] *= 2", "Race", ["repeats in every block"]),
         ("cuda.syncwarp(1)", "Barrier", ["mask", "62 threads"]),
     ],
 )
@@ -119,6 +127,7 @@ def test_function_that_returns_nothing_to_some_threads():
         ("out[i, 0] = 1\nassert i\nout[i, 0] = 2", "failed assert", [1, 2]),
         ("if i == 1:\n    raise ValueError\nout[i, 0] = 2", "ended by raise", [2, 0]),
         ("if i == 1:\n    return\ncuda.syncthreads()\nout[i, 0] = 2", "barrier", [2, 0]),
+        ("out[i, 0] = f[i - 1 : i + 2].size", "negative index -1", [0, 3]),
         ("out[0, 0] = 5", "same value", [5, 0]),
     ],
 )
@@ -253,3 +262,10 @@ def test_a_refusal_quotes_the_line_and_suggests_the_name():
     with pytest.raises(errors.CompileError) as caught:
         run("if count < 0:\n    cuda.syncthread()")
     assert re.search(r"line 7: cuda.syncthread\(\)\nFix: .*cuda.syncthreads\?", str(caught.value))
+
+
+def test_uninitialized_read_is_found_again_on_a_second_try():
+    d_total, d_ones = cuda.device_array(4), cuda.to_device(np.ones(4))
+    for _ in range(2):
+        with pytest.raises(errors.UninitializedError):
+            add[1, 4](d_total, d_total, d_ones)

@@ -72,6 +72,13 @@ def test_signature_converts_scalars(either):
     assert d_a[0] == float(np.float32(0.1))
 
 
+def test_one_version_is_compiled_for_each_set_of_types(either):
+    kernel = snippets.load(BUMP, either)["bump"]
+    for dtype in ("float32", "int32", "float32"):
+        kernel[1, 1](either.to_device(np.zeros(1, dtype)), 1)
+    assert len(kernel.signatures) == 2
+
+
 def test_tuples_as_arguments(either):
     text = "@cuda.jit\ndef k(pair, at):\n    pair[0][at] = pair[1][at] + 1\n"
     d_a, d_b = (either.to_device(np.full((2, 2), value)) for value in (0, 5))

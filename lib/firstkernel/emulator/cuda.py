@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from firstkernel.emulator.host import arrays as _arrays
-from firstkernel.emulator.host.arrays import DeviceArray
-from firstkernel.emulator.host.device import Context, Device, MissingFeatureError
+from firstkernel.emulator.host.arrays import DeviceArray, DtypeError
+from firstkernel.emulator.host.device import Context, Device, Devices, MissingFeatureError
 from firstkernel.emulator.host.kernel import Kernel, briefly
-from firstkernel.emulator.host.streams import Event, Stream
+from firstkernel.emulator.host.streams import Event, Stream, is_stream
 from firstkernel.emulator.language.calls import CUDA_NAMES, GPU_ONLY
 from firstkernel.emulator.language.jitted import is_jitted
 from firstkernel.emulator.language.outer import DeviceOnly
@@ -25,7 +25,7 @@ _IGNORED_OPTIONS = {
 }
 _context = Context()
 _default_stream = Stream()
-gpus = [_context.device]
+gpus = Devices([_context.device])
 
 
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
@@ -57,6 +57,11 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
 
 def to_device(obj: Any, stream: object = 0, copy: bool = True, to: Any = None) -> DeviceArray:
     __tracebackhide__ = True
+    if not is_stream(stream):
+        raise DtypeError(
+            f"the second argument of to_device is a stream, not {stream!r}.\n"
+            "Fix: to change the type, convert first: cuda.to_device(a.astype(np.float32))."
+        )
     if to is None:
         return obj if isinstance(obj, DeviceArray) else briefly(_arrays.upload, obj, False, copy)
     if copy:
@@ -78,6 +83,11 @@ def device_array(
 
 def device_array_like(ary: Any, stream: object = 0) -> DeviceArray:
     __tracebackhide__ = True
+    if not isinstance(ary, np.ndarray | DeviceArray):
+        raise DtypeError(
+            f"device_array_like takes an array, not a {type(ary).__name__}.\n"
+            "Fix: use cuda.device_array(shape, dtype)."
+        )
     return device_array(ary.shape, ary.dtype, order=_arrays.order_of(ary))
 
 

@@ -117,6 +117,11 @@ class DeviceArray:
             settings.log_copy("to_device", part.nbytes, hidden=True)
 
     def copy_to_host(self, ary: np.ndarray | None = None, stream: object = 0) -> np.ndarray:
+        if isinstance(ary, DeviceArray):
+            raise DtypeError(
+                "copy_to_host fills a NumPy array, and was given a device array.\n"
+                "Fix: to copy within the device, write d_target.copy_to_device(d_source)."
+            )
         if ary is not None:
             self._require_match(ary)
             _require_contiguous(ary, "host")

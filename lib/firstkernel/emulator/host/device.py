@@ -33,6 +33,12 @@ class Device:
         )
 
 
+class Devices(list[Device]):
+    @property
+    def current(self) -> Device:
+        return self[0]
+
+
 class Deallocations:
     def clear(self) -> None:
         """Numba frees memory in batches. The emulator frees it at once."""
@@ -44,6 +50,9 @@ class Context:
 
     def get_memory_info(self) -> MemoryInfo:
         return MemoryInfo(arrays.free_bytes(), arrays.MEMORY_BYTES)
+
+    def reset(self) -> None:
+        """Numba frees every array here. The emulator frees each when its last name goes."""
 
     def synchronize(self) -> None:
         """Wait for the device."""

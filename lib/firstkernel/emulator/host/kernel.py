@@ -12,11 +12,12 @@ from typing import Any
 from firstkernel.emulator import settings
 from firstkernel.emulator.host import arguments
 from firstkernel.emulator.host.arguments import Arguments
-from firstkernel.emulator.host.streams import Stream
+from firstkernel.emulator.host.device import MissingFeatureError
+from firstkernel.emulator.host.streams import is_stream
 from firstkernel.emulator.language.jitted import Jitted, is_jitted, parts_of
-from firstkernel.emulator.language.kinds import NONE, ArrayType, Type
+from firstkernel.emulator.language.kinds import NONE, ArrayType, Type, describe
 from firstkernel.emulator.language.program import Program
-from firstkernel.emulator.language.signatures import DeclaredArray, is_numba_object
+from firstkernel.emulator.language.signatures import DeclaredArray
 from firstkernel.emulator.runtime.launch import MAX_THREADS, Launch
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
@@ -39,8 +40,12 @@ def configure(config: Any) -> Configuration:
             "Fix: write kernel[blocks, threads](...)."
         )
     grid, block, stream, dynamic_bytes = (*config, 0, 0)[:4]
+    if isinstance(grid, list) or isinstance(block, list):
+        raise LaunchError(
+            "a launch's sizes are integers or tuples, not lists.\nFix: write (x, y), not [x, y]."
+        )
     grid, block = launch_shape(grid, block)
-    if not (isinstance(stream, Stream) or is_numba_object(stream) or stream in (0, None)):
+    if not is_stream(stream):
         raise LaunchError(
             f"the third item in a launch's brackets is a stream, not {stream!r}.\n"
             "Fix: write kernel[blocks, threads, 0, shared_bytes], or [(x, y), (x, y)] for 2D."
@@ -92,14 +97,30 @@ class Kernel(Jitted):
     def forall(self, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0) -> Callable:
         """Launch at least `ntasks` threads. A GPU picks blocks of 1,024 for a small kernel."""
         __tracebackhide__ = True
+        if not isinstance(ntasks, Integral):
+            raise LaunchError(
+                f"forall takes the number of threads, as an integer, not a {type(ntasks).__name__}."
+                "\nFix: write kernel.forall(a.size)(...)."
+            )
         threads = tpb or MAX_THREADS_PER_BLOCK
         if ntasks == 0:
             return lambda *given: None
         return self[-(-ntasks // threads), threads, stream, sharedmem]
 
+    @property
+    def signatures(self) -> list[tuple[str, ...]]:
+        """The argument types of each version compiled so far."""
+        return [tuple(map(describe, types)) for types in self._programs]
+
+    def __getattr__(self, name: str) -> None:
+        raise MissingFeatureError(
+            f"the emulator does not support .{name} of a kernel.\n"
+            "Fix: run this on a GPU. To read the compiled code, use firstkernel.ptx."
+        )
+
     def compile_declared(self) -> None:
         """Type the explicit signatures now, as Numba does."""
-        for signature in self.signatures:
+        for signature in self.explicit:
             names = self.source.signature.parameters
             if len(signature.parameters) != len(names) or signature.result not in (None, NONE):
                 raise CompileError(
@@ -132,8 +153,8 @@ class Kernel(Jitted):
             )
         named = dict(zip(parameters, given, strict=True))
         types = [arguments.type_of(*pair) for pair in named.items()]
-        if self.signatures:
-            types = arguments.fit_signatures(name, self.signatures, named, types)
+        if self.explicit:
+            types = arguments.fit_signatures(name, self.explicit, named, types)
         return self._program(types), named, types
 
     def run(self, configuration: Configuration, given: tuple, keywords: dict[str, Any]) -> Trace:

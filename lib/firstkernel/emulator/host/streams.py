@@ -22,6 +22,12 @@ class Stream:
         callback(self, 0, arg)
 
 
+def is_stream(thing: object) -> bool:
+    """The emulator's, Numba's, or 0 or None for the default one."""
+    default = thing is None or (isinstance(thing, int) and thing == 0)
+    return default or isinstance(thing, Stream) or type(thing).__name__.endswith("Stream")
+
+
 class Event:
     """Reads the host's clock: its times are the emulator's, and say nothing about a GPU."""
 

@@ -10,6 +10,7 @@ from firstkernel.emulator.language.scope import Binding, Scope
 from firstkernel.emulator.language.subscripts import Place
 from firstkernel.emulator.runtime.flow import Step
 from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.undefined import tolerant
 
 Action = Callable[[Group], object]
 
@@ -18,7 +19,7 @@ def assign(scope: Scope, target: ast.expr, value: Expr) -> Action:
     match target:
         case ast.Name(name):
             scope.bindings[name] = Binding(value.type, value.constant)
-            run = value.run
+            run = tolerant(value.run) if scope.program.shuffles else value.run
             return lambda group: group.variables.__setitem__(name, run(group))
         case ast.Subscript():
             place = _place(scope, target)

@@ -35,8 +35,8 @@ def attribute(scope: Scope, node: ast.Attribute, owner: Expr) -> Expr:
             return register(kind.value.removeprefix("cuda."), "xyz".index(name))
         elif kind.kind == "name" and kind.value.startswith("cuda") and kind.value not in DIMENSIONS:
             return calls.cuda_member(scope, node, f"{kind.value}.{name}")
-    if is_scalar(kind) and name in ("view", "item", "conjugate"):
-        raise scope.unsupported(node, f"the method .{name} of a number")
+    if is_scalar(kind) and name in ("view", "item", "conjugate", "value"):
+        raise scope.unsupported(node, f"the .{name} of a number")
     fix = "the axes are .x, .y and .z." if getattr(kind, "value", "") in DIMENSIONS else ""
     cause = f"{ast.unparse(node.value)} is {describe(kind)}, which has no .{name}"
     raise scope.refusal(node, cause, fix or "check the spelling, and the launch's arguments.")

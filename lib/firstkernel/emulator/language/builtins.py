@@ -174,7 +174,9 @@ def register(name: str, axis: int) -> Expr:
 def _renderer(scope: Scope, node: ast.Call, kind: Type) -> Callable[[Value], str]:
     if isinstance(kind, Static) and kind.kind == "text":
         return lambda value: kind.value
-    if kind in FLOATS:
+    if kind is F64:
+        return lambda value: "-nan" if value != value and np.signbit(value) else f"{value:f}"
+    if kind is F32:
         return lambda value: f"{value:f}"
     if kind in rules.REALS:
         return str

@@ -16,6 +16,8 @@ from firstkernel.emulator.runtime.findings import LOCKS_REFUSED
 
 _BUILDERS = BUILTINS | INTRINSICS
 _KEYWORDS = {
+    "cuda.grid": ("ndim",),
+    "cuda.gridsize": ("ndim",),
     "cuda.shared.array": ("shape", "dtype", "alignment"),
     "cuda.local.array": ("shape", "dtype", "alignment"),
 }
@@ -56,6 +58,8 @@ def call(
             break
         given.append(keywords.pop(name))
     if keywords:
+        if str(kind.value).endswith("_sync"):
+            raise scope.unsupported(node, f"keywords for {kind.value}", "give them by position.")
         cause = f"{ast.unparse(node.func)} takes no keyword {next(iter(keywords))} in a kernel"
         raise scope.refusal(node, cause, "give the arguments by position, or leave it out.")
     if kind.kind == "scalar type":

@@ -18,6 +18,7 @@ from firstkernel.emulator.numbers.operations import OPERATORS
 from firstkernel.emulator.numbers.rules import BOOL
 from firstkernel.emulator.runtime import flow
 from firstkernel.emulator.runtime.lanes import Group, Partial
+from firstkernel.emulator.runtime.undefined import use
 
 _TRUE, _FALSE = kinds.fixed(BOOL, np.True_, True), kinds.fixed(BOOL, np.False_, False)
 _ARITHMETIC = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop)
@@ -30,6 +31,15 @@ _COLLECTIONS = {
 
 
 def expression(scope: Scope, node: ast.expr) -> Expr:
+    """In a loop, Numba gives a result the type that also holds what earlier rounds made of it."""
+    expr = _expression(scope, node)
+    if not scope.loops or not kinds.is_scalar(expr.type) or isinstance(node, ast.Name):
+        return expr
+    kind = scope.results[node] = kinds.unify(scope.results.get(node, expr.type), expr.type)
+    return kinds.convert(expr, kind)
+
+
+def _expression(scope: Scope, node: ast.expr) -> Expr:
     if (folded := _fold(node)) is not MISSING:
         return outer.constant(scope, node, folded)
     match node:
@@ -87,6 +97,8 @@ def condition(scope: Scope, node: ast.expr) -> Expr:
     others = rest[0] if len(rest) == 1 else ast.copy_location(ast.BoolOp(node.op, rest), node)
     later = condition(scope, others)
     if test.constant is not None:
+        return later
+    if later.constant is not None and later.constant != both:
         return later
     return _choose(scope, others, test, *((later, _FALSE) if both else (_TRUE, later)))
 
@@ -162,10 +174,8 @@ def _name(scope: Scope, node: ast.expr, name: str) -> Expr:
         value = group.variables.get(name)
         if value is not None and type(value) is not Partial:
             return value
-        value = value or Partial(None, np.False_)
-        source = "shuffle" if value.shuffled else "variable"
-        group.batch.launch.findings.unassigned(group, ~np.bool_(value.assigned), site, source)
-        return kinds.filler(kind) if value.value is None else value.value
+        value = use(group, value or Partial(None, np.False_), site)
+        return kinds.filler(kind) if value is None else value
 
     return Expr(kind, run, constant)
 
@@ -187,6 +197,8 @@ def _choose(
 ) -> Expr:
     kind = kinds.unify(then.type, otherwise.type)
     if isinstance(kind, Conflict):
+        if kinds.NONE in (then.type, otherwise.type):
+            raise scope.unsupported(node, "a value that is None for only some threads")
         cause = f"one side gives {describe(then.type)} and the other {describe(otherwise.type)}"
         raise scope.refusal(node, cause, "make both sides the same kind of thing.")
     sides = (kinds.convert(side, kind).run for side in (then, otherwise))
@@ -225,7 +237,9 @@ def _compare(scope: Scope, node: ast.expr, left: Expr, op: ast.cmpop, right: Exp
         if kinds.NONE not in (left.type, right.type):
             raise scope.unsupported(node, "`is` other than with None", "use ==.")
         return _TRUE if (left.type == right.type) != negated else _FALSE
-    if all(statics) and isinstance(op, ast.Eq | ast.NotEq):
+    if any(statics) and isinstance(op, ast.Eq | ast.NotEq):
+        if not all(getattr(side.type, "kind", "") == "text" for side in (left, right)):
+            raise scope.unsupported(node, f"comparing {describe(right.type)} with == or !=")
         return _TRUE if (left.type == right.type) != negated else _FALSE
     symbol = SYMBOLS[type(op)]
     result = operate(scope, node, symbol, left, right)

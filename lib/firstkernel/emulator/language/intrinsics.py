@@ -41,7 +41,8 @@ from firstkernel.emulator.runtime import collectives
 from firstkernel.emulator.runtime.access import access
 from firstkernel.emulator.runtime.atomics import ATOMICS
 from firstkernel.emulator.runtime.collectives import WarpMeeting
-from firstkernel.emulator.runtime.lanes import Group, Partial
+from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.undefined import tolerant
 from firstkernel.emulator.trace import ArrayInfo, Space
 from firstkernel.limits import WARP_SIZE
 
@@ -144,16 +145,11 @@ def _vote(kind: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
 def _shuffle(kind: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     mask, value, lane = expect(scope, node, given, INTEGERS, (I32, I64, F32, F64), INTEGERS)
     site = scope.site(node, "the shuffled value")
-    # A variable may hold an undefined value, as long as the thread never uses it.
-    stored = scope.program.assigned_name(node) is not None
+    scope.program.shuffles, evaluate = True, tolerant(value.run)
 
     def run(group: Group) -> Value:
-        meeting = WarpMeeting(group, site, mask.run(group))
-        result = meeting.shuffle(kind, value.run(group), lane.run(group))
-        if type(result) is Partial and not stored:
-            group.batch.launch.findings.unassigned(group, ~result.assigned, site, "shuffle")
-            return result.value
-        return result
+        given, meeting = evaluate(group), WarpMeeting(group, site, mask.run(group))
+        return meeting.shuffle(kind, given, lane.run(group))
 
     return Expr(value.type, run)
 

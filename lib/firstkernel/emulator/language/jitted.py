@@ -18,7 +18,7 @@ class Jitted:
         self.declared = declared
         self.device = device
         self.options = options
-        self.signatures = [signatures.parse(signature) for signature in declared]
+        self.explicit = [signatures.parse(signature) for signature in declared]
         #: Read now, in case the file is edited before the first launch.
         self.source = Source(py_func)
         #: For each set of argument types, the outer names as they were when it first compiled.

@@ -17,7 +17,7 @@ from firstkernel.emulator.language.kinds import (
 from firstkernel.emulator.language.scope import Scope
 from firstkernel.emulator.numbers.arithmetic import Value, caster, fused_multiply_add
 from firstkernel.emulator.numbers.operations import OPERATORS, Operation
-from firstkernel.emulator.numbers.rules import BOOL, COMPLEXES, FLOATS, INTEGERS
+from firstkernel.emulator.numbers.rules import BOOL, COMPLEXES, F64, FLOATS, INTEGERS
 from firstkernel.emulator.runtime.lanes import Group
 
 SYMBOLS: dict[type, str] = {
@@ -42,11 +42,17 @@ def operate(scope: Scope, node: ast.AST, symbol: str, *operands: Expr) -> Expr:
         return fused
     if result in INTEGERS and symbol in ("//", "%") and not operands[1].constant:
         return _watch_divisor(scope, node, compute, *arguments)
+    if symbol == "**" and result in INTEGERS and operands[1].constant is None:
+        # Numba's loop for an unknown exponent returns even an integer as a float64.
+        return convert(convert(call(result, compute, arguments), F64), result)
     if symbol == "**" and operands[1].constant == 2 and result not in INTEGERS:
         base = arguments[0]
         square = OPERATORS["*"].compute
         squared = call(result, lambda value: square(value, value), [base])
         return replace(squared, factors=(base, base) if result in FLOATS else None)
+    if symbol == "-x" and (product := arguments[0].factors):
+        negated = call(result, compute, product[:1])
+        return replace(call(result, compute, arguments), factors=(negated, product[1]))
     if symbol == "*" and result not in COMPLEXES:
         left, right = (argument.run for argument in arguments)
         fusable = result in FLOATS and any(operand.constant is None for operand in operands)

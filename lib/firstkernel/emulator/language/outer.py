@@ -16,8 +16,10 @@ from firstkernel.emulator.language.signatures import is_numba_object, numba_scal
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.numbers.rules import scalar_of
 from firstkernel.emulator.runtime.memory import Buffer, Region, contiguous_strides
+from firstkernel.errors import UnsupportedError
 
 _CUDA_MODULES = ("numba.cuda", "firstkernel.emulator.cuda")
+_MAX_CONSTANT_BYTES = 64 * 1024
 _LIBRARIES = ("math", "cmath", "numpy", "random", "_random", "time", "_operator")
 
 
@@ -33,6 +35,11 @@ class DeviceOnly:
         return DeviceOnly(f"{self.path}.{attribute}")
 
     def __call__(self, *arguments: object, **keywords: object) -> None:
+        if self.path.startswith("cuda.random"):
+            raise UnsupportedError(
+                f"the emulator does not support {self.path}.\n"
+                "Fix: make the random numbers with NumPy, and pass them in an array."
+            )
         raise NotImplementedError(
             f"{self.path} works only inside a kernel.\n"
             "Fix: mark the function with @cuda.jit, and launch it as kernel[blocks, threads](...)."
@@ -108,6 +115,9 @@ def _constant_array(scope: Scope, node: ast.AST, array: np.ndarray) -> Expr:
     scalar = scalar_of(array.dtype)
     if scalar is None:
         raise scope.unsupported(node, f"arrays of {array.dtype}", "use a plain numeric dtype.")
+    if array.nbytes > _MAX_CONSTANT_BYTES:
+        cause = f"the global array {ast.unparse(node)} does not fit in 64 KiB of constant memory"
+        raise scope.refusal(node, cause, "copy it with cuda.to_device, and pass it as an argument.")
     buffer = Buffer(array.nbytes, array.itemsize, initialized=True)
     strides = contiguous_strides(array.shape)
     region = Region(ast.unparse(node), "constant", buffer, np.dtype(scalar), array.shape, strides)
@@ -120,7 +130,9 @@ def _unusable(scope: Scope, node: ast.AST, thing: Any) -> Exception:
     if hasattr(thing, "copy_to_host"):
         what = f"{name}, a device array that is not an argument"
         return scope.unsupported(node, what, f"pass {name} to the kernel as an argument.")
-    if is_numba_object(thing) or isinstance(thing, np.generic | np.dtype | enum.Enum | bytes):
+    if is_numba_object(thing) or isinstance(
+        thing, np.generic | np.dtype | enum.Enum | bytes | type
+    ):
         return scope.unsupported(node, f"{name} ({thing})")
     if isinstance(thing, int):
         return scope.refusal(node, f"{name} does not fit in 64 bits", "use a smaller integer.")

@@ -18,6 +18,7 @@ from firstkernel.emulator.language.source import MISSING, Source
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.flow import Step
 from firstkernel.emulator.runtime.lanes import Group, merge
+from firstkernel.emulator.runtime.undefined import shuffled_from_nowhere
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import ArrayInfo
 from firstkernel.limits import check_shared_bytes
@@ -34,10 +35,15 @@ class Function:
     def call(self, group: Group, arguments: Sequence[Value], site: Site | None = None) -> Value:
         """Run it for these lanes. With a site, the caller there needs a value from each."""
         batch, names = group.batch, self.scope.source.signature.parameters
+        outer, batch.undefined = batch.undefined, None
         self.body(Group(batch, group.lanes, dict(zip(names, arguments, strict=True))))
-        returned = [each for each in batch.parked.pop(self.scope, ()) if each[1] is not None]
+        batch.undefined = outer
+        returned = batch.parked.pop(self.scope, [])
+        undefined = batch.parked.pop((self.scope, "undefined"), [])
         if self.result == kinds.NONE or site is None:
             return kinds.NOTHING
+        if undefined:
+            shuffled_from_nowhere(group, np.isin(group.lanes, np.concatenate(undefined)), site)
         if len(returned) == 1 and returned[0][0].size == group.size:
             return returned[0][1]
         places = [group.positions_of(part) for part, _ in returned]
@@ -76,6 +82,9 @@ class Program:
         self.written: set[str] = set()
         #: An atomic exchange in a loop, which may be a lock.
         self.lock: Site | None = None
+        #: A `cuda.syncthreads` without its parentheses, which does nothing.
+        self.uncalled_barrier: Site | None = None
+        self.shuffles = False
         self.frozen: dict[Hashable, FrozenName] = {}
         self._afresh = afresh
         self._arrays: dict[Hashable, tuple[ArrayInfo, int]] = {}
@@ -133,6 +142,9 @@ class Program:
                 return name
         return None
 
+    def parent_of(self, node: ast.AST) -> ast.AST:
+        return self._parents[node]
+
     def is_used(self, node: ast.AST) -> bool:
         return not isinstance(self._parents.get(node), ast.Expr)
 
@@ -150,8 +162,8 @@ class Program:
         jitted = self._callees[callee]
         arguments = self._bind(scope, node, jitted.source, given, keywords)
         result = None
-        if jitted.signatures:
-            result, arguments = self._fit(scope, node, jitted.signatures, arguments)
+        if jitted.explicit:
+            result, arguments = self._fit(scope, node, jitted.explicit, arguments)
         bindings = tuple(Binding(each.type, _literal(each.constant)) for each in arguments)
         if any(key[0] is jitted and made is None for key, made in self._functions.items()):
             raise scope.unsupported(node, "recursion", "write it as a loop.")
@@ -205,6 +217,11 @@ class Program:
         if result is None or isinstance(result, DeclaredArray):
             result = reduce(kinds.unify, [exit_.type for exit_ in returns] or [kinds.NONE])
         for exit_ in returns:
+            returned = getattr(getattr(exit_.node, "value", None), "id", None)
+            made_here = returned not in source.signature.parameters
+            if isinstance(exit_.type, ArrayType) and made_here and not jitted.options.get("inline"):
+                cause = "a function can return an array only if that is one of its arguments"
+                raise scope.refusal(exit_.node, cause, "let the caller pass in an array to fill.")
             if isinstance(result, Conflict) or not kinds.can_convert(exit_.type, result):
                 cause = (
                     f"it returns {describe(exit_.type)} here, and must return one type throughout"

@@ -59,6 +59,8 @@ class Scope:
         self.reachable = True
         self.loops: list[OpenLoop] = []
         self.returns: list[Return] = []
+        #: The type of each expression in a loop, over all the rounds of typing so far.
+        self.results: dict[ast.AST, Type] = {}
         #: While a loop's types are still growing: the number of statements put off.
         self.postponed: int | None = None
 

@@ -22,7 +22,8 @@ from firstkernel.emulator.numbers.rules import BOOL
 from firstkernel.emulator.runtime import flow
 from firstkernel.emulator.runtime.findings import LOCKS_REFUSED
 from firstkernel.emulator.runtime.flow import Edge, Loop, Names, Step
-from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.lanes import Group, Partial
+from firstkernel.emulator.runtime.undefined import tolerant
 
 T = TypeVar("T")
 
@@ -67,7 +68,10 @@ def _statement(scope: Scope, node: ast.stmt) -> Step | None:
         case ast.Pass() | ast.Expr(ast.Constant()) | ast.AnnAssign(value=None):
             return None
         case ast.Expr(value):
-            return assignments.as_step([expression(scope, value).run])
+            typed = expression(scope, value)
+            if typed.type == kinds.Static("name", "cuda.syncthreads"):
+                scope.program.uncalled_barrier = scope.site(node)
+            return assignments.as_step([typed.run])
         case ast.Assign():
             return assignments.assign_all(scope, node)
         case ast.AnnAssign(target, _, ast.expr() as value):
@@ -103,15 +107,18 @@ def _statement(scope: Scope, node: ast.stmt) -> Step | None:
 
 def return_(scope: Scope, node: ast.AST, value: Expr | None) -> Step:
     value = value or kinds.static(kinds.NONE)
-    exit_, run = Return(value.type, node), value.run
+    exit_ = Return(value.type, node)
+    run = tolerant(value.run) if scope.program.shuffles else value.run
     scope.returns.append(exit_)
     scope.reachable = False
 
     def step(group: Group) -> None:
         result = run(group)
+        if type(result) is Partial:
+            group.batch.parked[scope, "undefined"].append(group.lanes[~result.assigned])
+            result = result.value
         if exit_.convert:
-            result = exit_.convert(result)
-        group.batch.parked[scope].append((group, result if exit_.convert else None))
+            group.batch.parked[scope].append((group, exit_.convert(result)))
 
     return step
 
@@ -119,6 +126,13 @@ def return_(scope: Scope, node: ast.AST, value: Expr | None) -> Step:
 def _end_threads(scope: Scope, node: ast.Assert | ast.Raise) -> Step:
     site = scope.site(node)
     details = [node.msg] if isinstance(node, ast.Assert) else getattr(node.exc, "args", [])
+    if isinstance(node, ast.Raise):
+        named = getattr(node.exc, "func", node.exc)
+        thing = scope.source.outer(named.id) if isinstance(named, ast.Name) else None
+        if not (isinstance(thing, type) and issubclass(thing, BaseException)):
+            raise scope.refusal(
+                node, "this is no exception class", 'write raise ValueError("why").'
+            )
     for detail in filter(None, details):
         typed = expression(scope, detail)
         if typed.constant is None and not isinstance(typed.type, kinds.Static):

@@ -59,15 +59,17 @@ class Place:
         if len(runs) == 1:
             self.locate = lambda group: (view(group), (runs[0](group),))
 
-    def reader(self) -> Callable[[Group, tuple], Value]:
+    def reader(self, kept: bool = False) -> Callable[[Group, tuple], Value]:
         if not is_scalar(self.type):
             site, axes = self._site, self._axes
-            return lambda group, place: views.narrow(group, site, axes, *place)
+            return lambda group, place: views.narrow(group, site, axes, place[0], place[1], kept)
         operation = self.operation("read", access.load)
         return lambda group, place: access.access(group, operation, place[0], place[1], ())
 
     def read(self) -> Expr:
-        reader, locate = self.reader(), self.locate
+        program = self._scope.program
+        kept = program.assigned_name(program.parent_of(self._node)) is not None
+        reader, locate = self.reader(kept), self.locate
         return Expr(self.type, lambda group: reader(group, locate(group)))
 
     def writer(self, value: Expr) -> tuple[Expr, Callable[[Group, tuple, Value], object]]:
@@ -97,9 +99,9 @@ class Place:
     def _row_writer(self, value: Expr) -> tuple[Expr, Callable[[Group, tuple, Value], object]]:
         """For `image[y, x] = (red, green, blue)`."""
         row = (self.type.scalar,) * len(value.type)
-        if not can_convert(value.type, row):
-            cause = f"{self._site.name} can't hold the items of this tuple"
-            raise self._scope.refusal(self._node, cause, "store one real number in each element.")
+        if not can_convert(value.type, row) or len(set(value.type)) != 1:
+            cause = f"a tuple stored in {self._site.name} must hold real numbers of one type"
+            raise self._scope.refusal(self._node, cause, "store the items one by one.")
         narrow = self.reader()
         each = replace(self.operation("write", access.store), axes=(Axis(),))
         return convert(value, row), lambda group, place, items: views.assign_row(
@@ -119,7 +121,8 @@ class Place:
 
     def _axis(self, index: Index) -> Axis:
         if isinstance(index, Slice):
-            return Axis()
+            ends = (end for end in index[:2] if end)
+            return Axis(deliberate=all(end.constant is not None for end in ends))
         return Axis(wraps=index.type in SIGNED, deliberate=index.constant is not None)
 
     def _evaluator(self, index: Index) -> Evaluate:

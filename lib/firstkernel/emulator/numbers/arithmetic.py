@@ -16,11 +16,9 @@ from firstkernel.emulator.numbers.rules import (
     F32,
     F64,
     FLOATS,
-    I32,
     I64,
     INTEGERS,
     SIGNED,
-    U32,
     Scalar,
 )
 
@@ -48,10 +46,10 @@ def caster(source: Scalar, target: Scalar) -> Callable[[Value], Value]:
 
 
 def _float_to_integer(source: Scalar, target: Scalar, value: Value) -> Value:
-    """The GPU saturates, in a register of at least 32 bits, where a CPU gives garbage."""
+    """The GPU saturates, in a register of at least 16 bits, where a CPU gives garbage."""
     register: Scalar = target
-    if np.dtype(target).itemsize < 4:
-        register = I32 if target in SIGNED else U32
+    if np.dtype(target).itemsize == 1:
+        register = np.int16 if target in SIGNED else np.uint16
     limits = np.iinfo(register)
     inside = (value > limits.min) & (value < limits.max)
     if inside.all():

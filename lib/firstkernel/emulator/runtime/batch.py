@@ -36,6 +36,8 @@ class Batch:
         #: Lanes that a barrier, or a warp operation that named them, went ahead without.
         self.missed_barrier: np.ndarray | None = None
         self.missed_warp_operation: np.ndarray | None = None
+        #: While an assignment is evaluated: the lanes whose value a shuffle left undefined.
+        self.undefined: list[np.ndarray] | None = None
         #: The buffers in shared memory, with their shadows if races are looked for.
         self.shared: dict[Hashable, tuple[Buffer, Shadow | None]] = {}
         self._declared: dict[Hashable, Region] = {}
@@ -96,9 +98,8 @@ class Batch:
                 self.shared[key] = buffer, launch.shadow_for(buffer)
             buffer, shadow = self.shared[key]
         strides, pitch = contiguous_strides(shape), nbytes // itemsize
-        return Region(
-            array.name, array.space, buffer, array.dtype, shape, strides, 0, pitch, shadow
-        )
+        place = array.name, array.space, buffer, array.dtype, shape, strides
+        return Region(*place, pitch=pitch, shadow=shadow, dynamic=key == "dynamic")
 
     def settle_shadows(self, all_lanes_meet: bool = False) -> None:
         """Bring the race finder up to date, before a synchronization or at the end."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.lanes import Group, Partial
+from firstkernel.emulator.runtime.undefined import shuffled_from_nowhere
 from firstkernel.emulator.site import Site
 from firstkernel.limits import WARP_SIZE
 
@@ -68,16 +69,21 @@ class WarpMeeting:
         return {"all": everyone, "any": ayes != 0, "eq": everyone | (ayes == 0)}[kind]
 
     def shuffle(self, kind: str, value: Value, operand: Value) -> Value:
-        """Each lane's value from another. It is Partial if some have asked an absent lane."""
+        """Each lane's value from another."""
         operand, lane = np.int64(operand) % WARP_SIZE, self.lane
         source = {"idx": lane * 0 + operand, "up": lane - operand, "down": lane + operand}.get(kind)
         if source is None:
             source = lane ^ operand
         source = np.where((source < 0) | (source >= WARP_SIZE), lane, source)
-        defined = self.present >> source & 1 != 0
         positions = np.searchsorted(self.group.lanes, self.warp_start + source)
-        result = self.group.spread(value)[np.minimum(positions, self.group.size - 1)]
-        return result if defined.all() else Partial(result, defined, shuffled=True)
+        positions = np.minimum(positions, self.group.size - 1)
+        missing = self.present >> source & 1 == 0
+        if type(value) is Partial:
+            missing |= ~self.group.spread(value.assigned)[positions]
+            value = value.value
+        if missing.any():
+            shuffled_from_nowhere(self.group, missing, self.site)
+        return self.group.spread(value)[positions]
 
     def _ballot(self, predicate: Value) -> np.ndarray:
         bits = self.group.spread(predicate) * 2.0**self.lane

@@ -61,22 +61,10 @@ class Findings(Ledger):
         region = view.region
         position, shape = tuple(map(int, index)), tuple(map(int, view.shape))
         axis = next(axis for axis, i in enumerate(position) if not 0 <= i < shape[axis])
+        extent = f"has shape {shape}, so axis {axis} ends at {shape[axis] - 1}"
         if len(shape) == 1:
             extent = f"has {shape[0]:,} element{'s' * (shape[0] != 1)}"
-            fix = f"guard the access, as in `if i < {site.name}.size:`, and check how the index "
-            fix += "is worked out. A launch usually has more threads than there are elements."
-        else:
-            extent = f"has shape {shape}, so axis {axis} ends at {shape[axis] - 1}"
-            fix = "guard every axis against its own size, join the tests with `and`, and check "
-            fix += "that the axes are not swapped."
-        if region.space != "global" or position[axis] < 0:
-            fix = (
-                f"keep each index from 0 to its axis's size - 1, or make {site.name} large enough."
-            )
-        if region.space == "shared" and shape == (0,):
-            fix = (
-                "give dynamic shared memory its size in bytes: kernel[blocks, threads, 0, nbytes]."
-            )
+        fix = _bounds_fix(site.name, region, len(shape), position[axis])
         element = _element(site.name, position)
         headline = (
             f"{element} is out of bounds in kernel {self._trace.kernel}: {site.name} {extent}."
@@ -178,6 +166,8 @@ class Findings(Ledger):
         describe(self._trace, region)
         fault = Fault("race", region.name, index, culprits)
         fix = _race_fix(clash, first_site, site, self._trace.block_size)
+        if self._uncalled_barrier:
+            fix = f"line {self._uncalled_barrier.line} lacks the () of cuda.syncthreads()."
         self._keep(fault, site, headline, f"{_VERBS[clash.later_kind]} it", fix)
 
     def _explains_uninitialized(self, clash: Clash, read_site: Site, write_site: Site) -> bool:
@@ -241,7 +231,10 @@ class Findings(Ledger):
 
     def waiting_loop(self, site: Site) -> NoReturn:
         self._refuse(
-            site, "this loop never ends unless another thread changes memory", LOCKS_REFUSED
+            site,
+            "this loop goes round without changing anything",
+            "Did you forget to advance its counter? Or does it wait for another thread?\n"
+            f"{LOCKS_REFUSED}",
         )
 
     def index_wrapped(self, group: Group, where: np.ndarray, site: Site, index: Value) -> None:
@@ -273,18 +266,35 @@ class Findings(Ledger):
         )
 
 
+def _bounds_fix(name: str, region: Region, ndim: int, index: int) -> str:
+    if region.dynamic:
+        return (
+            "dynamic shared memory is sized in bytes, so multiply the elements by their size: "
+            "kernel[blocks, threads, 0, nbytes]. Index it with cuda.threadIdx."
+        )
+    if region.space == "shared":
+        return f"each block has its own {name}: index it with cuda.threadIdx, and size it to fit."
+    if region.space != "global" or index < 0:
+        return "keep each index from 0 to its axis's size - 1."
+    if ndim > 1:
+        return (
+            "guard every axis against its own size, join the tests with `and`, and check that "
+            "the axes are not swapped."
+        )
+    return (
+        f"a launch usually has more threads than elements, so guard the access: `if i < {name}"
+        ".size:`. If there is a guard, check that it covers the index that is used here."
+    )
+
+
 def _race_fix(clash: Clash, first_site: Site, site: Site, block_size: int) -> str:
     kinds = clash.earlier_kind, clash.later_kind
     crowded = len(np.unique(clash.cells)) < len(clash.cells)
-    if kinds == ("write", "write") and first_site is site:
+    if first_site is site or (crowded and "atomic" not in kinds and first_site.line == site.line):
         return (
-            "give each thread an element of its own: check the index. To combine the threads' "
-            "values in one element, use cuda.atomic.add."
-        )
-    if first_site is site or (crowded and first_site.line == site.line and "atomic" not in kinds):
-        return (
-            "an update is a read and then a write, so threads undo each other's work. Use an "
-            f"atomic, such as cuda.atomic.add({site.name}, index, value)."
+            "if each thread should have an element of its own, check the index (cuda.threadIdx "
+            "repeats in every block; cuda.grid does not). If they are meant to combine their "
+            f"values, use cuda.atomic.add({site.name}, index, value), or .max or .min."
         )
     blocks = [(stamps & THREAD_MASK) // block_size for stamps in (clash.earlier, clash.later)]
     if (blocks[0] != blocks[1]).any():
@@ -292,9 +302,11 @@ def _race_fix(clash: Clash, first_site: Site, site: Site, block_size: int) -> st
             "cuda.syncthreads() can't order threads of different blocks. Write the results to "
             "a second array, use atomics, or split the work into two launches."
         )
+    if first_site.line == site.line:
+        return "read into a variable first, then call cuda.syncthreads(), and only then write."
     return (
         "put cuda.syncthreads() between the two accesses, where every thread of the block "
-        "reaches it. If the threads add to one element, use cuda.atomic.add."
+        "reaches it. To combine values in one element, use cuda.atomic.add, .max or .min."
     )
 
 

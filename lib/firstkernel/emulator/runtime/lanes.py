@@ -6,7 +6,7 @@ if they may not, or a tuple of values. Arrays are never changed in place.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -22,8 +22,8 @@ class Partial(NamedTuple):
 
     value: Value
     assigned: Value
-    #: Whether it is a shuffle, rather than a branch, that left the others without.
-    shuffled: Value = False
+    #: Reports a use by the other lanes, where the cause is not a skipped assignment.
+    report: Callable[..., None] | None = None
 
 
 class Group:
@@ -130,10 +130,10 @@ def _merge_variable(values: list[Value], places: list[np.ndarray], size: int) ->
     known = [index for index, value in enumerate(values) if value is not None]
     if not known:
         return None
-    assigned, shuffled = np.zeros(size, bool), False
+    assigned, report = np.zeros(size, bool), None
     for index in known:
         part = values[index] if type(values[index]) is Partial else Partial(values[index], True)
         values[index], assigned[places[index]] = part.value, part.assigned
-        shuffled |= part.shuffled
+        report = report or part.report
     merged = merge([values[index] for index in known], [places[index] for index in known], size)
-    return Partial(merged, assigned, shuffled)
+    return Partial(merged, assigned, report)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -49,7 +50,7 @@ class Launch:
         self.program, self.trace, self.dynamic_bytes = program, trace, dynamic_bytes
         self._settings, self.checked = settings, settings.checked
         self.ordering = Ordering(trace.block_size)
-        self.findings = Findings(trace, self.ordering, self.checked)
+        self.findings = Findings(trace, self.ordering, self.checked, program.uncalled_barrier)
         self.recorder = Recorder(trace, extra_blocks) if settings.record else None
         self.printout = Printout()
         self.global_shadows: list[Shadow] = []
@@ -92,6 +93,7 @@ class Launch:
     def _run(self, arguments: Sequence[Value], regions: Sequence[Region]) -> None:
         self._watch(regions)
         complete = False
+        unwritten = {each: copy.copy(each.written) for each in self._written_buffers(regions)}
         try:
             with np.errstate(all="ignore"):
                 self._run_batches(arguments)
@@ -100,6 +102,9 @@ class Launch:
             pass
         finally:
             self.trace.printed = self.printout.lines()
+            if self.trace.fault:  # what a buggy launch wrote must not hide the bug on a second try
+                for buffer, written in unwritten.items():
+                    buffer.written = written
             for region in regions:
                 region.shadow = None
                 region.buffer.forget_if_all_written()

@@ -34,7 +34,10 @@ class Abandoned(Exception):
 
 
 class Ledger:
-    def __init__(self, trace: Trace, ordering: Ordering, checked: bool) -> None:
+    def __init__(
+        self, trace: Trace, ordering: Ordering, checked: bool, uncalled_barrier: Site | None
+    ) -> None:
+        self._uncalled_barrier = uncalled_barrier
         self._trace, self._ordering, self._checked = trace, ordering, checked
         #: At most one warning of each kind.
         self.warnings: dict[str, tuple[Site, str]] = {}
@@ -49,7 +52,12 @@ class Ledger:
         fault.thread_count = count = int(np.count_nonzero(self._guilty))
         threads = "1 thread" if count == 1 else f"{count:,} threads"
         did = "take part in this race" if fault.kind == "race" else "did this"
-        tally = f"{threads} {did}." if complete else f"At least {threads} {did}."
+        # The shadows keep two of an element's earlier users, so a race may have more.
+        tally = (
+            f"{threads} {did}."
+            if complete and fault.kind != "race"
+            else f"At least {threads} {did}."
+        )
         fault.message = f"{self._story}\n{tally}\nFix: {self._fix}"
         return located(_ERRORS[fault.kind](fault.message), self._site)
 

@@ -77,6 +77,8 @@ class Region:
     pitch: int = 0
     #: None where no race is possible, or none is looked for.
     shadow: Shadow | None = None
+    #: Whether it is dynamic shared memory.
+    dynamic: bool = False
     data: np.ndarray = field(init=False)
 
     def __post_init__(self) -> None:

@@ -4,37 +4,55 @@ import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value, select
 from firstkernel.emulator.runtime.access import Axis, Operation, access, load, resolve_index
-from firstkernel.emulator.runtime.lanes import Group, merge, take
+from firstkernel.emulator.runtime.lanes import Group, Partial, merge, take
 from firstkernel.emulator.runtime.memory import View
+from firstkernel.emulator.runtime.undefined import use
 from firstkernel.emulator.site import Site
 
 
-def narrow(group: Group, site: Site, axes: tuple[Axis, ...], view: View, index: tuple) -> View:
-    """`view[index]`, where the index has a slice or leaves axes out."""
+def narrow(
+    group: Group, site: Site, axes: tuple[Axis, ...], view: View, index: tuple, kept: bool = False
+) -> Value:
+    """`view[index]`, where the index has a slice or leaves axes out.
+
+    A view that is `kept` in a variable may be out of bounds in the lanes that never use it.
+    """
     offset, shape, strides = view.offset, [], []
     # A slice is clamped to its axis, so it stands in the check as the only index of a size of 1.
     sliced = [isinstance(position, slice) for position in index]
     sizes = tuple(1 if cut else size for cut, size in zip(sliced, view.shape, strict=False))
-    plain = tuple(np.int64(0) if cut else each for cut, each in zip(sliced, index, strict=True))
-    plain, outside = resolve_index(group, site, axes, view._replace(shape=sizes), plain)
-    if outside is not None and group.batch.launch.checked:
-        if group.batch.ended is not None:
-            outside = outside & ~group.batch.ended[group.lanes]
-        if outside.any():
-            shown = view._replace(shape=tuple(np.maximum(size, 1) for size in view.shape))
-            reading = Operation("read", site, axes, load)
-            group.batch.launch.findings.out_of_bounds(group, outside, reading, shown, plain)
-        plain = tuple(select(outside, 0, position) for position in plain)
+    checked = tuple(np.int64(0) if cut else each for cut, each in zip(sliced, index, strict=True))
+    checked, outside = resolve_index(group, site, axes, view._replace(shape=sizes), checked)
+    if not group.batch.launch.checked:
+        outside = None
+    plain = checked if outside is None else tuple(select(outside, 0, each) for each in checked)
     for axis, (size, stride) in enumerate(zip(view.shape, view.strides, strict=True)):
         if axis < len(index) and not sliced[axis]:
             offset = offset + plain[axis] * stride
             continue
         if axis < len(index):
+            for end in () if axes[axis].deliberate else (index[axis].start, index[axis].stop):
+                if end is not None and (wraps := group.spread(end < 0)).any():
+                    group.batch.launch.findings.index_wrapped(group, wraps, site, end)
             start, size, step = _clamp(group, site, index[axis], size)
             offset, stride = offset + start * stride, stride * step
         shape.append(size)
         strides.append(stride)
-    return View(view.region, offset, tuple(shape), tuple(strides), False)
+    narrowed = View(view.region, offset, tuple(shape), tuple(strides), False)
+    if outside is None:
+        return narrowed
+
+    def report(users: Group, where: np.ndarray, _: Site) -> None:
+        guilty = outside & np.isin(group.lanes, users.lanes[where])
+        if group.batch.ended is not None:
+            guilty &= ~group.batch.ended[group.lanes]
+        if guilty.any():
+            shown = view._replace(shape=tuple(np.maximum(size, 1) for size in view.shape))
+            reading = Operation("read", site, axes, load)
+            group.batch.launch.findings.out_of_bounds(group, guilty, reading, shown, checked)
+
+    stray = Partial(narrowed, ~outside, report)
+    return stray if kept else use(group, stray, site)
 
 
 def _clamp(group: Group, site: Site, cut: slice, size: Value) -> tuple[Value, Value, Value]:
