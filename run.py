@@ -310,7 +310,7 @@ def main(argv: list[str] | None = None) -> int:
         text = command.__doc__
         sub = commands.add_parser(command.__name__, help=text, description=text, allow_abbrev=False)
         sub.set_defaults(command=command, extras=[])
-    for extra, what in [("triton", "Triton (Linux, 1.1 GB)"), ("slides", "the slide show")]:
+    for extra, what in [("triton", "Triton (Linux, about 1 GB)"), ("slides", "the slide show")]:
         commands.choices["lab"].add_argument(
             f"--{extra}", dest="extras", action="append_const", const=extra, help=f"add {what}"
         )
