@@ -8,6 +8,7 @@ from firstkernel.emulator.language.kinds import ArrayType, Expr, describe
 from firstkernel.emulator.language.operators import SYMBOLS, operate
 from firstkernel.emulator.language.scope import Binding, Scope
 from firstkernel.emulator.language.subscripts import Place
+from firstkernel.emulator.numbers.rules import F64, INTEGERS
 from firstkernel.emulator.runtime.flow import Step
 from firstkernel.emulator.runtime.lanes import Group
 from firstkernel.emulator.runtime.undefined import tolerant
@@ -40,6 +41,10 @@ def assign(scope: Scope, target: ast.expr, value: Expr) -> Action:
 
 def assign_all(scope: Scope, node: ast.Assign) -> Step:
     value = expressions.expression(scope, node.value)
+    binding = scope.bindings.get(getattr(node.value, "id", ""))
+    divided_at, target = binding and binding.divided_at, node.targets[0]
+    if divided_at and isinstance(target, ast.Subscript) and _place(scope, target).type is not F64:
+        raise _integer_division_refusal(scope, divided_at)
     if len(node.targets) == 1:
         return as_step([assign(scope, node.targets[0], value)])
     first, again, _ = expressions.saved(node, value)
@@ -56,9 +61,16 @@ def update(scope: Scope, node: ast.AugAssign) -> Step:
         old = Expr(place.type, lambda group: read(group, locate.run(group)))
     else:
         old = expressions.expression(scope, target)
-    new = operate(scope, node, symbol, old, expressions.expression(scope, node.value))
+    operand = expressions.expression(scope, node.value)
+    new = operate(scope, node, symbol, old, operand)
+    mistyped = symbol == "/" and {old.type, operand.type} <= set(INTEGERS)
     if not place:
-        return as_step([assign(scope, target, new)])
+        step = as_step([assign(scope, target, new)])
+        if mistyped and isinstance(target, ast.Name):
+            scope.bindings[target.id] = Binding(new.type, divided_at=node)
+        return step
+    if mistyped:
+        raise _integer_division_refusal(scope, node)
     converted, write = place.writer(new)
 
     def run(group: Group) -> Group:
@@ -67,6 +79,15 @@ def update(scope: Scope, node: ast.AugAssign) -> Step:
         return group
 
     return run
+
+
+def _integer_division_refusal(scope: Scope, node: ast.AST) -> Exception:
+    """numba-cuda types `int /= int` as an integer but computes a float64, and trips over that."""
+    return scope.refusal(
+        node,
+        "numba-cuda fails on /= between two integers",
+        "write x = x / n for a float, or x //= n for an integer.",
+    )
 
 
 def as_step(actions: list[Action]) -> Step:

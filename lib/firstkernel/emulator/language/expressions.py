@@ -162,7 +162,7 @@ def _name(scope: Scope, node: ast.expr, name: str) -> Expr:
     if name not in scope.bindings or not scope.source.is_assigned_above(name, node):
         cause = f"the variable {name} is uninitialized: it is read before it is assigned"
         raise scope.refusal(node, cause, f"give {name} a value first.", NotYetAssigned)
-    kind, constant = scope.bindings[name]
+    kind, constant, _ = scope.bindings[name]
     if isinstance(kind, Conflict):
         both = f"{describe(kind.first)} on one path and {describe(kind.second)} on another"
         if kinds.NONE in (kind.first, kind.second) or isinstance(kind.first, Static):
@@ -222,6 +222,8 @@ def _comparisons(
         return _compare(scope, node, left, ops[0], right)
     right, again, name = saved(rights[0], right)
     test = _compare(scope, node, left, ops[0], right)
+    if test.constant is False:
+        return _FALSE
     return _choose(
         scope, node, test, _comparisons(scope, node, again, ops[1:], rights[1:]), _FALSE, name
     )

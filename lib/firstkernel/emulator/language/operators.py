@@ -17,7 +17,7 @@ from firstkernel.emulator.language.kinds import (
 from firstkernel.emulator.language.scope import Scope
 from firstkernel.emulator.numbers.arithmetic import Value, caster, fused_multiply_add
 from firstkernel.emulator.numbers.operations import OPERATORS, Operation
-from firstkernel.emulator.numbers.rules import BOOL, COMPLEXES, F64, FLOATS, INTEGERS
+from firstkernel.emulator.numbers.rules import BOOL, COMPLEXES, FLOATS, INTEGERS
 from firstkernel.emulator.runtime.lanes import Group
 
 SYMBOLS: dict[type, str] = {
@@ -42,9 +42,6 @@ def operate(scope: Scope, node: ast.AST, symbol: str, *operands: Expr) -> Expr:
         return fused
     if result in INTEGERS and symbol in ("//", "%") and not operands[1].constant:
         return _watch_divisor(scope, node, compute, *arguments)
-    if symbol == "**" and result in INTEGERS and operands[1].constant is None:
-        # Numba's loop for an unknown exponent returns even an integer as a float64.
-        return convert(convert(call(result, compute, arguments), F64), result)
     if symbol == "**" and operands[1].constant == 2 and result not in INTEGERS:
         base = arguments[0]
         square = OPERATORS["*"].compute

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 class Binding(NamedTuple):
     type: Type
     constant: Any = None
+    #: The `/=` between integers that gave it its value, if one did.
+    divided_at: ast.AST | None = None
 
 
 Bindings = dict[str, Binding]
