@@ -18,7 +18,7 @@ _ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _PROGRESS = re.compile(r"(?:\rEmulating [^\r\n]* Interrupt to stop\.)+\n?")
 #: IPython heads a library's frame `File ...`, or before release 8 with its bare path.
 _LIBRARY_FRAME = re.compile(r"\s*(?:File |\S+\.py in |\[\.\.\. skipping)")
-_PATH_START = r"""(?<![\w<./\\:])(?:[A-Za-z]:|~)?[/\\][^\s"'<>:]*?"""
+_PATH_START = r"""(?<![\w<./\\:])(?:[A-Za-z]:|~|\.\.)?[/\\][^\s"'<>:]*?"""
 _MACHINE_PATHS = [
     (re.compile(_PATH_START + r"ipykernel_\d+[/\\]\d+\.py"), "<cell>"),
     (re.compile(_PATH_START + r"(?:site|dist)-packages[/\\]"), ""),
