@@ -47,7 +47,7 @@ def check_shared_bytes(nbytes: int) -> None:
 
 
 def _three_sizes(sizes: object, what: str) -> Dim3:
-    given = list(sizes) if isinstance(sizes, tuple | list) else [sizes]
+    given: list = list(sizes) if isinstance(sizes, tuple | list) else [sizes]
     if not 1 <= len(given) <= 3:
         raise LaunchError(
             f"the number of {what} has {len(given)} dimensions, and a launch has 1, 2 or 3.\n"

@@ -13,6 +13,7 @@ from firstkernel.emulator import cuda
 from firstkernel.emulator.runtime import launch, printout
 
 BUMP = "@cuda.jit\ndef bump(a, by):\n    i = cuda.grid(1)\n    if i < a.size:\n        a[i] += by\n"
+LONG_SUM = BUMP.replace("+= by", "+= by" + " + by" * 400)
 bump = snippets.load(BUMP, cuda)["bump"]
 
 
@@ -106,10 +107,21 @@ def test_tuples_as_arguments(either):
         (lambda a: bump[2**31 - 1, 1024](a, 1), errors.UnsupportedError, "emulator's limit"),
         (lambda a: cuda.device_array(2**40), errors.OutOfMemoryError, "8,796,093,022,208"),
         (lambda a: cuda.device_array(2.5), TypeError, "integer"),
+        (
+            lambda a: bump[1, 1](cuda.device_array(2**27 + 1, "u1"), 1),
+            errors.UnsupportedError,
+            "races",
+        ),
+        (
+            lambda a: snippets.load(LONG_SUM, cuda)["bump"][1, 1](a, 1),
+            errors.UnsupportedError,
+            "deeply",
+        ),
+        (lambda a: cuda.to_device(a, np.float32), TypeError, "stream"),
         (lambda a: cuda.reduce, errors.UnsupportedError, "cuda.reduce"),
         (lambda a: cuda.grid(1), NotImplementedError, "only inside a kernel"),
         (lambda a: cuda.jit(debug=True), errors.UnsupportedError, "debug"),
-        (lambda a: cuda.jit(eval("lambda: 0")), errors.UnsupportedError, "source code"),
+        (lambda a: cuda.jit(eval("lambda: 0"))[1, 1](), errors.UnsupportedError, "source code"),
     ],
 )
 def test_mistake_is_refused_by_name(attempt, error, words):

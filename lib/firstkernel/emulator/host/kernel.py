@@ -74,11 +74,13 @@ class Kernel(Jitted):
         self._warnings_shown: dict = {}
 
     def __repr__(self) -> str:
-        return f"<{'device function' if self.device else 'kernel'} {self.source.name}, emulated>"
+        return (
+            f"<{'device function' if self.device else 'kernel'} {self.py_func.__name__}, emulated>"
+        )
 
     def __call__(self, *given: Any, **keywords: Any) -> None:
         __tracebackhide__ = True
-        name = self.source.name
+        name = self.py_func.__name__
         raise LaunchError(
             f"{name} was called like a Python function, with no launch configuration.\n"
             f"Fix: say how many threads run it, in square brackets: {name}[blocks, threads](...)."
@@ -205,7 +207,13 @@ class Kernel(Jitted):
     def _program(self, types: Iterable[Type]) -> Program:
         key = tuple(types)
         if key not in self._programs:
-            self._programs[key] = Program(self, key, self._afresh)
+            try:
+                self._programs[key] = Program(self, key, self._afresh)
+            except RecursionError:
+                raise UnsupportedError(
+                    f"kernel {self.source.name} is nested too deeply for the emulator.\n"
+                    "Fix: split its longest expression or chain of `elif`, or use a loop."
+                ) from None
         return self._programs[key]
 
     def _suspicions(self, program: Program, moved: Arguments) -> Iterable[tuple[Site, str]]:

@@ -11,7 +11,7 @@ from firstkernel.emulator.language.operators import apply
 from firstkernel.emulator.language.scope import Scope
 from firstkernel.emulator.language.signatures import SCALAR_NAMES
 from firstkernel.emulator.numbers.operations import FUNCTIONS
-from firstkernel.emulator.numbers.rules import FLOATS
+from firstkernel.emulator.numbers.rules import FLOATS, INTEGERS
 from firstkernel.emulator.runtime.findings import LOCKS_REFUSED
 
 _BUILDERS = BUILTINS | INTRINSICS
@@ -66,12 +66,20 @@ def call(
         if isinstance(node.func, ast.Attribute) and node.func.attr == "dtype":
             raise scope.refusal(node, "a dtype can't be called", "write .dtype.type(value).")
         return cast(kind.value, scope, node, given)
-    if kind.value.startswith("numpy.") and not {each.type for each in given} <= set(FLOATS):
-        what = f"{kind.value} of anything but single floats"
-        raise scope.unsupported(node, what, "use `math`, min or max on one element at a time.")
+    if kind.value.startswith("numpy."):
+        given = _as_floats(scope, node, kind.value, given)
     if kind.value in FUNCTIONS:
         return apply(scope, node, kind.value, FUNCTIONS[kind.value], given)
     return _BUILDERS[kind.value](scope, node, given)
+
+
+def _as_floats(scope: Scope, node: ast.Call, name: str, given: list[Expr]) -> list[Expr]:
+    """Beside a float, NumPy's functions take an integer as that kind of float."""
+    floats = [each.type for each in given if each.type in FLOATS]
+    if not floats or any(each.type not in FLOATS + INTEGERS for each in given):
+        what = f"{name} of anything but single floats"
+        raise scope.unsupported(node, what, "use `math`, min or max on one element at a time.")
+    return [kinds.convert(each, floats[0]) if each.type in INTEGERS else each for each in given]
 
 
 def check_available(scope: Scope, node: ast.Call, callee: Expr) -> None:

@@ -1,12 +1,15 @@
 """A function marked with `cuda.jit`, ours or Numba's, as the first pass needs it."""
 
+import contextlib
 import warnings
 from collections.abc import Hashable
+from functools import cached_property
 from types import FunctionType
 from typing import Any
 
 from firstkernel.emulator.language import signatures
 from firstkernel.emulator.language.source import Source
+from firstkernel.errors import UnsupportedError
 
 
 class Jitted:
@@ -19,10 +22,15 @@ class Jitted:
         self.device = device
         self.options = options
         self.explicit = [signatures.parse(signature) for signature in declared]
-        #: Read now, in case the file is edited before the first launch.
-        self.source = Source(py_func)
         #: For each set of argument types, the outer names as they were when it first compiled.
         self.frozen: dict[Hashable, dict[str, Any]] = {}
+        # Read it now, in case the file is edited before the launch, but complain only then.
+        with contextlib.suppress(UnsupportedError):
+            self.source = Source(py_func)
+
+    @cached_property
+    def source(self) -> Source:
+        return Source(self.py_func)
 
 
 def is_jitted(thing: object) -> bool:

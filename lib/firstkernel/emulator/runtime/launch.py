@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 MAX_THREADS = 1 << THREAD_BITS
 
+_MAX_WATCHED_CELLS = 1 << 27
 _LANES_PER_BATCH = 32_768
 _DECLARED_BYTES_PER_BATCH = 16 << 20
 #: After a fault a loop may be working on garbage, and never end.
@@ -124,7 +125,13 @@ class Launch:
         """Only a buffer that the kernel can write needs a shadow."""
         for region in regions:
             describe(self.trace, region)
-        for buffer in self._written_buffers(regions):
+        buffers = self._written_buffers(regions)
+        if self.checked and sum(buffer.cell_count for buffer in buffers) > _MAX_WATCHED_CELLS:
+            raise UnsupportedError(
+                f"kernel {self.trace.kernel} writes arrays of over {_MAX_WATCHED_CELLS:,} elements,"
+                " the emulator's limit for finding races.\nFix: try it on smaller arrays."
+            )
+        for buffer in buffers:
             if shadow := self.shadow_for(buffer):
                 self.global_shadows.append(shadow)
                 for region in regions:
