@@ -22,6 +22,17 @@ STEP_BUDGET = 1500
 _THREAD_STEP_BUDGET = 10_000_000
 #: A thread may take this many times its fair share of the elements.
 SHARE_SLACK = 4
+#: These warnings come with right values, so a beginner needs to hear why they count.
+_WARNING_ADVICE = {
+    "race to write the same value": (
+        "Two threads are doing the same work. Every thread runs all of your code, loops "
+        "included. How can each keep to its own elements?"
+    ),
+    "uses the negative index": (
+        "The array may be longer than the job, so its end is not the place to count from. "
+        "Can you work out an index of 0 or more?"
+    ),
+}
 
 Shape = int | tuple[int, int]
 
@@ -39,6 +50,8 @@ class Case:
     lookalikes: Mapping[str, np.ndarray] = field(default_factory=dict)
     #: The array whose elements the threads must share out: the output, unless one is named.
     shared_out: str | None = None
+    #: True if counting from the end, with a negative index, is a fair way to do the task.
+    may_wrap: bool = False
 
     def __str__(self) -> str:
         (output, start), *inputs = self.arguments.items()
@@ -132,14 +145,20 @@ def check_kernel(answer: object, cases: Iterable[Case], think: str = "") -> list
     return traces
 
 
-def suspicion(trace: Trace) -> str:
+def suspicion(trace: Trace, may_wrap: bool = False) -> str:
     """Return the first warning that a launch gave, if any."""
     # A guard that returns before a barrier is common in real code, and works on recent cards.
     warnings = [text for text in trace.warnings if "without reaching this barrier" not in text]
+    if may_wrap:
+        warnings = [text for text in warnings if "uses the negative index" not in text]
     if not warnings:
         return ""
     what_happened = warnings[0].partition(". ")[0].rstrip(".")
-    return f"The emulator warns, {what_happened}.\nA GPU would keep quiet. Is that what you meant?"
+    advice = next(
+        (advice for words, advice in _WARNING_ADVICE.items() if words in what_happened),
+        "A GPU would keep quiet. Is that what you meant?",
+    )
+    return f"The emulator warns, {what_happened}.\n{advice}"
 
 
 def _order(names: Mapping[str, str]) -> str:
@@ -157,7 +176,7 @@ def _findings(case: Case, outcome: Outcome, think: str) -> Iterator[str]:
     yield _write_past_the_end(case, outcome)
     yield _wrong_output(case, outcome, think)
     yield _hogged_work(case, outcome.trace, outcome.names)
-    yield suspicion(outcome.trace)
+    yield suspicion(outcome.trace, case.may_wrap)
 
 
 def _changed_input(case: Case, outcome: Outcome) -> str:

@@ -51,7 +51,8 @@ def check_printouts(answer: object, cases: Iterable[Printout], think: str) -> No
             )
         elif missing := Counter(case.lines) - got:  # type: ignore[operator]
             numbers = ", ".join(map(str, min(missing)))
-            finding = f"One line should hold just the numbers ({numbers}), and none does.\n{think}"
+            wanted = f"numbers {numbers}, in that order" if "," in numbers else f"number {numbers}"
+            finding = f"One line should hold just the {wanted}, and none does.\n{think}"
         else:
             continue
         raise Mistake(str(case), finding, wording.printed(lines))

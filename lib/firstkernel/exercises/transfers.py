@@ -54,6 +54,11 @@ def _require_host_array(run: Call, shape: tuple[int, ...]) -> None:
             "The function returns a device array.",
             "Its values are still in the device's memory, where NumPy can't see them.",
         )
+    if callable(run.value):
+        raise run.mistake(
+            "The function returns another function, and not an array.",
+            "Are the parentheses of a call missing?",
+        )
     if not isinstance(run.value, np.ndarray) or run.value.dtype.kind not in "iuf":
         kind = wording.kind_of(run.value)
         raise run.mistake(f"The result must be a NumPy array of numbers, and it is {kind}.")

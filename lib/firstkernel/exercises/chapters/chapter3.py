@@ -67,6 +67,8 @@ def fill_squares(answer: Any) -> str:
         Case(s.blocks, s.threads, {"out": poison(s.length), "n": s.n}, np.arange(s.n) ** 2, True)
         for s in covering_launches(largest=4093)
     ]
+    for case in cases:
+        case.lookalikes = {"In Python, ^ is not a power.": np.arange(case.expected.size) ^ 2}
     check_kernel(answer, cases, "Element i should hold i times i, counting from i = 0.")
     return "With no input there is nothing to copy in: the index is all that a thread needs."
 

@@ -21,6 +21,8 @@ from firstkernel.verify import mismatches
 chapter = Chapter(4)
 
 _PROGRAM_LENGTHS = (1, 3, 255, 256, 257, 1031, 8209)
+#: Too long for the chapter's 3,907 blocks, and for a launch written as [threads, blocks].
+_OVER_A_MILLION = 1_000_211
 
 
 @chapter.exercise(
@@ -178,7 +180,8 @@ def _time_the_steps(answer: Any, label: str, into: float, kernel: float, back: f
     "copy out.",
 )
 def scaled_add_program(answer: Any) -> str:
-    for n, alpha in zip(_PROGRAM_LENGTHS, (2.0, -0.5, 1.25, 3.0, -2.75, 0.125, 1.5), strict=True):
+    alphas = (2.0, -0.5, 1.25, 3.0, -2.75, 0.125, 1.5, 0.5)
+    for n, alpha in zip((*_PROGRAM_LENGTHS, _OVER_A_MILLION), alphas, strict=True):
         x, y = numbers(n, 0), numbers(n, 1)
         run = check_program(
             answer,
