@@ -34,7 +34,7 @@ def plain_events(launch: Callable[[], object]) -> float:
 
 def cupti(launch: Callable[[], object]) -> tuple[float, float]:
     """The median time from a kernel's start to its end, and to the start of the next."""
-    with profile(activities=[ProfilerActivity.CUDA], acc_events=True) as trace:
+    with profile(activities=[ProfilerActivity.CUDA]) as trace:
         torch.cuda._sleep(200_000_000)  # clock cycles, during which the launches are queued
         for _ in range(LAUNCHES):
             launch()

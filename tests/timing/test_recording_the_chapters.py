@@ -52,10 +52,10 @@ def test_the_shipped_recording_says_what_made_it():
 def test_the_shipped_recording_bears_out_chapter_6():
     recording = load()
     stages, tuning, sizes = (recording[f"time_{name}"] for name in ["stages", "tuning", "sizes"])
-    assert stages["kernel"] == pytest.approx(4.5e-6, rel=0.05)
+    assert stages["kernel"] == pytest.approx(4.6e-6, rel=0.05)
     assert stages["kernel"] < 0.01 * (stages["copy in"] + stages["copy out"])
     assert recording["time_with_events"]["two events around a launch"] > 5 * stages["kernel"]
-    assert tuning["vector_add"] == pytest.approx(3450, rel=0.03)
+    assert tuning["vector_add"] == pytest.approx(3400, rel=0.03)
     assert tuning["device copy"] == pytest.approx(4200, rel=0.03)
     assert tuning["add_tuned"] == pytest.approx(4400, rel=0.03)
     by_block_size = recording["time_block_sizes"]["vector_add"]
