@@ -158,7 +158,7 @@ def mirror_image(answer: Any) -> str:
     for height, width, grid, block in image_launches():
         image = numbers((height, width), 0)
         arguments = {"out": poison(image.shape), "image": image, "height": height, "width": width}
-        cases.append(Case(grid, block, arguments, image[:, ::-1]))
+        cases.append(Case(grid, block, arguments, image[:, ::-1], may_wrap=True))
     check_kernel(answer, cases, "Each row should be its own row of the image, from right to left.")
     return "Test 2D kernels on an image that is not square and does not fill its blocks."
 

@@ -97,6 +97,8 @@ def block_maximum(answer: Any) -> str:
         starts = np.arange(0, size.n, size.threads)
         # The ragged slice lies below any likely filler, and what follows it above everything.
         a[starts[-1] :] = -np.abs(a[starts[-1] :]) * (1 if size.n < 30 else 1e30)
+        if size.n > 1000:
+            a[starts[-1] :] = np.finfo(np.float32).min
         a[size.n :] = 99
         largest = np.maximum.reduceat(a[: size.n], starts)
         advice = {

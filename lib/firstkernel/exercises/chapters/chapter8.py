@@ -167,15 +167,25 @@ def blur_image(answer: Any) -> str:
     cases = []
     for height, width, grid, block in image_launches():
         image = np.abs(numbers((height, width), 0))
-        total, count = _neighborhood_sums(image), _neighborhood_sums(np.ones_like(image))
         arguments = {"out": poison(image.shape), "image": image, "height": height, "width": width}
         advice = {
-            "That is the sum divided by 9. How many pixels went into it?": total / 9,
+            "That is the sum divided by 9. How many pixels went into it?": (
+                _neighborhood_sums(image) / 9
+            ),
             "That is the pixel itself, with nothing of its neighbors.": image,
+            "A negative index wraps around to the far edge. Is that pixel a neighbor?": (
+                _blurred(np.pad(image, (1, 0), "wrap"))[1:, 1:]
+            ),
         }
-        cases.append(Case(grid, block, arguments, total / count, lookalikes=advice))
+        cases.append(
+            Case(grid, block, arguments, _blurred(image), lookalikes=advice, may_wrap=True)
+        )
     check_kernel(answer, cases, "Which pixels of its 3 by 3 square lie inside the image?")
     return "A 2D grid, a guard, careful edges and no races. Now run it on the picture."
+
+
+def _blurred(image: np.ndarray) -> np.ndarray:
+    return _neighborhood_sums(image) / _neighborhood_sums(np.ones_like(image))
 
 
 def _neighborhood_sums(image: np.ndarray) -> np.ndarray:
