@@ -45,7 +45,8 @@ def test_finding_notebooks_as_students_send_them(tmp_path):
     touch(tmp_path, "ana/.ipynb_checkpoints/x-checkpoint.ipynb", ".ipynb_checkpoints/y.ipynb")
     touch(tmp_path, "__MACOSX/ana/x.ipynb", "ana/._x.ipynb", "ana/notes.pdf", "roster.csv")
     touch(tmp_path, "ana/venv/lib/site-packages/demo.ipynb", "marks/g-feedback/ana.html")
-    touch(tmp_path, "eve/essay.docx")
+    touch(tmp_path, "eve/essay.docx", "old.csv", "old-feedback/ana.html")
+    touch(tmp_path, "week 1/g.csv", "week 1/g-feedback/ana.html")
     found = submissions.find(tmp_path, {(tmp_path / "marks/g-feedback").resolve()})
     assert [item.name for item in found] == [*wanted[:4], "eve", wanted[4]]
     with pytest.raises(submissions.UnreadableError, match=r"no notebook \(it holds essay.docx\)"):

@@ -18,6 +18,7 @@ def notebook(*sources):
         (["my_fill_squares = my_reverse_array = my_vector_add = 1"], (3,)),
         (["my_fill_squares = my_reverse_array = my_vector_add = my_missing_tail = 1"], (3, 4)),
         (["# my_vector_add = 1\nprint('my_vector_add')"], ()),
+        (["my_fill_squares = my_reverse_array = 1", "exercise('vector_add').check(f)"], (3, 4)),
         ([], ()),
     ],
 )
@@ -81,4 +82,47 @@ def test_the_last_check_names_a_second_place_to_look():
     ],
 )
 def test_a_notebook_installs_nothing(source, runnable):
+    assert analyze(1, source).runnable == runnable
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "exercise(name='vector_add').check(answer=add)",
+        "task = firstkernel.exercise('vector_add')\ntask.check(add, strict=True)",
+    ],
+)
+def test_an_added_check_counts_above_the_untouched_one(check):
+    asked = question("def add(): pass", check, "exercise('vector_add').check(my_vector_add)")
+    assert (asked.expressions, asked.answer_cell.number) == (("my_vector_add", "add"), 1)
+
+
+def test_a_chapter_without_its_exercises_is_still_recognized():
+    lesson = [s for s in plan._chapter_cells()[4] if "my_" not in s and "exercise" not in s]
+    assert plan.recognize_chapters(notebook(*lesson)) == (4,)
+    assert plan.recognize_chapters(notebook(*lesson[:2])) == ()
+
+
+def test_a_starter_below_the_answer_leaves_only_its_helpers(monkeypatch):
+    starter = "def helper(): pass\ndef my_vector_add(): pass"
+    monkeypatch.setattr(plan, "_course_cells", lambda: {starter: False})
+    cells = plan.without_spent_starters(notebook(starter, "my_vector_add = 1", starter))
+    assert [cell.source for cell in cells] == [starter, "my_vector_add = 1", "def helper(): pass"]
+
+
+def test_only_settings_that_are_safe_to_repeat_outlive_an_error():
+    lines = ["a = input()", "b = 2", "c = b * 8", "d = a", "e = e + 1", "f = []", "f.append(1)"]
+    cell = analyze(1, "\n".join([*lines, "g = 1", "g += 1", "my_x = {'k': -1}"]))
+    assert cell.salvage == ["b = 2", "c = b * 8", "my_x = {'k': -1}"]
+
+
+@pytest.mark.parametrize(
+    ("source", "runnable"),
+    [
+        ("from numba import cuda  # GPU", "from firstkernel import cuda"),
+        ("import numba.cuda as c", "from firstkernel import cuda as c"),
+        ("from numba import cuda, int32", "from firstkernel import cuda; from numba import int32"),
+    ],
+)
+def test_numbas_cuda_becomes_the_emulators(source, runnable):
     assert analyze(1, source).runnable == runnable

@@ -29,6 +29,11 @@ def my_reverse_array(out, a, n):
         out[i] = a[n - 1 - i]"""
 UNGUARDED = SQUARES.replace("i < n", "True")
 CHECK = 'exercise("fill_squares").check(my_fill_squares)'
+STARTER = next(
+    "".join(cell["source"])
+    for cell in json.loads(next(notebooks_folder().glob("03_*.ipynb")).read_bytes())["cells"]
+    if cell["id"] == "ex-fill_squares-answer"
+)
 DEAF_LOOP = """while True:
     try:
         while True:
@@ -65,6 +70,21 @@ CLASS = {
         SQUARES + "\nimport os\nos._exit(1)",
         "import time\nhoard = b'x' * (300 * 2**20)\ntime.sleep(60)",
         REVERSE,
+    ],
+    "out of order.ipynb": [
+        "from numba import cuda",
+        "name = input()\nPOWER = 2",
+        SQUARES.replace("i * i", "i**POWER"),
+        STARTER,
+        REVERSE.replace("my_reverse_array", "flip").replace("n - 1 - i", "i"),
+        'task = exercise("reverse_array")\ntask.check(flip)',
+        REVERSE.replace("my_reverse_array", "flip"),
+    ],
+    "overwritten.ipynb": [
+        IMPORTS,
+        SQUARES,
+        "my_fill_squares = None",
+        REVERSE.replace("if", "while"),
     ],
     "other chapter.ipynb": [IMPORTS, "my_vector_add = None"],
     "essay.ipynb": ["print('passed')"],
@@ -143,6 +163,17 @@ def test_mishaps_in_other_cells_cost_nothing_and_are_told(rows):
     ):
         assert note in row["notes"]
     assert "crashed" not in row["notes"]
+
+
+def test_answers_count_wherever_they_were_written(rows):
+    assert marks(rows["out of order.ipynb"]) == ("1", "1")
+
+
+def test_the_row_tells_of_an_overwritten_answer_and_an_endless_one(rows):
+    row = rows["overwritten.ipynb"]
+    assert marks(row) == ("0", "0")
+    assert "fill_squares: not solved yet in cell 3, which replaces cell 2" in row["notes"]
+    assert "loop" in row["notes"].partition("reverse_array: wrong answer: ")[2]
 
 
 def test_pretending_earns_nothing(rows, place):

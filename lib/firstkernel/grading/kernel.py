@@ -100,10 +100,13 @@ class Kernel:
     async def _supervise(self, running: asyncio.Future[Any], seconds: float) -> Failure | None:
         deadline = time.monotonic() + seconds
         overdue = None
-        while not (await asyncio.wait([running], timeout=_POLL_SECONDS))[0]:
+        while not running.done():
+            await asyncio.wait([running], timeout=_POLL_SECONDS)
+            # Also when the cell has just ended, or the next would be blamed for what it holds.
             if self._memory_used() > self._memory_mib * 2**20:
+                self._kill()
                 return Failure(f"used over {self._memory_mib:,} MiB of memory", harmful=True)
-            if time.monotonic() > deadline:
+            if time.monotonic() > deadline and not running.done():
                 if overdue:
                     break
                 overdue = Failure(f"timed out after {seconds:.3g} s (an endless loop?)", True)

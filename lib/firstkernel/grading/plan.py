@@ -17,10 +17,14 @@ class Question:
     exercise: Exercise
     #: Where to look for the answer: its variable, then whatever the student's own check was given.
     expressions: tuple[str, ...]
-    #: The last cell that sets the variable.
+    #: The last cell that sets the answer.
     answer_cell: Cell | None
     #: The number of the cell after which the answer is final.
     after: int
+    #: A later cell of the student's that redefines something it uses, and may be the mend.
+    again: int | None
+    #: An earlier cell of the student's that set the variable too.
+    replaced: int | None
 
 
 def recognize_chapters(cells: list[Cell]) -> tuple[int, ...]:
@@ -29,10 +33,30 @@ def recognize_chapters(cells: list[Cell]) -> tuple[int, ...]:
     checked = set().union(*(cell.checks for cell in cells))
     signs: Counter[int] = Counter()
     for exercise in catalog():
-        signs[exercise.chapter] += (exercise.variable in bound) + (exercise.name in checked)
-    # One sign of a second chapter may be a variable that is named so by chance.
+        signs[exercise.chapter] += (exercise.variable in bound) + 2 * (exercise.name in checked)
+    if not any(signs.values()):  # The exercises were deleted, but the lesson may be there.
+        sources = {cell.source for cell in cells}
+        shared = {chapter: len(sources & _chapter_cells()[chapter].keys()) for chapter in signs}
+        closest = max(shared, key=shared.__getitem__)
+        return (closest,) if 2 * shared[closest] > len(_chapter_cells()[closest]) else ()
+    # One variable of a second chapter may be named so by chance.
     enough = 2 if max(signs.values()) >= 2 else 1
     return tuple(chapter for chapter, count in signs.items() if count >= enough)
+
+
+def without_spent_starters(cells: list[Cell]) -> list[Cell]:
+    """Keep an untouched starter cell from overwriting an answer that was written above it."""
+    variables = {exercise.variable for exercise in catalog()}
+    written: set[str] = set()
+    kept = []
+    for cell in cells:
+        if cell.source not in _course_cells():
+            written |= cell.binds
+        elif cell.binds & variables & written:
+            rest = [text for text in cell.salvage if not _course_definition(text).binds & written]
+            cell = analyze(cell.number, "\n".join(rest))
+        kept.append(cell)
+    return kept
 
 
 def questions(cells: list[Cell], chapters: tuple[int, ...]) -> list[Question]:
@@ -47,11 +71,19 @@ def _question(cells: list[Cell], exercise: Exercise) -> Question:
     # Not at the notebook's end, where a later exercise may have reused a helper's name; but late
     # enough for a helper that the student wrote further down.
     after = related[-1].number if related else cells[-1].number
-    for needed in _closure(related, cells):
+    needs = _closure(related, cells)
+    for needed in needs:
         first = next((cell.number for cell in cells if needed in cell.binds), 0)
         after = max(after, first)
-    expressions = tuple(dict.fromkeys([variable, *given[-1:]]))
-    return Question(exercise, expressions, setters[-1] if setters else None, after)
+    others = [expression for expression in given if expression != variable][-1:]
+    own = [cell for cell in cells if cell.source not in _course_cells()]
+    again = max((c.number for c in own if c.number > after and c.binds & needs), default=None)
+    replaced = max((cell.number for cell in setters[:-1] if cell in own), default=None)
+    answer_cell = setters[-1] if setters else None
+    if others and answer_cell not in own:  # The student's answer has another name.
+        named = [cell for cell in own if others[0] in cell.binds and cell.number <= after]
+        answer_cell = named[-1] if named else answer_cell
+    return Question(exercise, (variable, *others), answer_cell, after, again, replaced)
 
 
 def _closure(start: list[Cell], cells: list[Cell]) -> set[str]:
@@ -102,9 +134,16 @@ def is_meant_to_fail(cell: Cell) -> bool:
 @cache
 def _course_cells() -> dict[str, bool]:
     """Return the source of each installed chapter's cells, and whether it shows an error."""
+    return {key: fails for cells in _chapter_cells().values() for key, fails in cells.items()}
+
+
+@cache
+def _chapter_cells() -> dict[int, dict[str, bool]]:
     return {
-        "".join(cell["source"]).rstrip(): "raises-exception" in cell["metadata"].get("tags", ())
-        for path in notebooks_folder().glob("*.ipynb")
-        for cell in json.loads(path.read_bytes())["cells"]
-        if cell["cell_type"] == "code"
+        int(path.name[:2]): {
+            "".join(cell["source"]).rstrip(): "raises-exception" in cell["metadata"].get("tags", ())
+            for cell in json.loads(path.read_bytes())["cells"]
+            if cell["cell_type"] == "code"
+        }
+        for path in notebooks_folder().glob("[0-9][0-9]_*.ipynb")
     }

@@ -20,6 +20,8 @@ class Verdict:
     #: The cell that defines the answer.
     source: str = ""
     png: bytes | None = None
+    #: An attempt that the checker refused, so that `message` holds the reason.
+    wrong: bool = False
 
 
 @dataclass

@@ -4,6 +4,7 @@ import json
 import secrets
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import firstkernel
@@ -41,7 +42,7 @@ async def grade(submission: Submission, chapters: tuple[int, ...], limits: Limit
         result.incidents.append(Incident(f"this notebook is chapter {found[0]}"))
         return result
     with tempfile.TemporaryDirectory(prefix="grade-", ignore_cleanup_errors=True) as scratch:
-        await _Run(result, Path(scratch), limits).through(cells)
+        await _Run(result, Path(scratch), limits).through(plan.without_spent_starters(cells))
     return result
 
 
@@ -67,8 +68,13 @@ class _Run:
                     if part.number == cell.number:
                         await self._run_cell(part)
                 for question in questions:
+                    name = question.exercise.name
                     if question.after == cell.number:
-                        verdicts[question.exercise.name] = await self._judge(question)
+                        verdicts[name] = await self._judge(question)
+                    elif question.again == cell.number and not verdicts[name].passed:
+                        second = await self._judge(question)
+                        if second.passed:
+                            verdicts[name] = replace(second, source=cell.source)
         except TimeoutError:
             limit = self._limits.notebook_seconds
             self._result.incidents.append(Incident(f"the notebook timed out after {limit:g} s"))
@@ -87,8 +93,8 @@ class _Run:
         self._failures[cell.number] = failure
         self._note(cell, failure.what)
         # One missing package, or an input(), should not take the cell's other lines with it.
-        if cell.definitions != [cell.runnable]:
-            for definition in cell.definitions:
+        if cell.salvage != [cell.runnable]:
+            for definition in cell.salvage:
                 if await self._run(definition, self._limits.cell_seconds) is None:
                     self._history.append(definition)
 
@@ -111,8 +117,12 @@ class _Run:
             summary = f"its cell ({cell.number}) {self._failures[cell.number].what}"
             return Verdict(False, summary, source=source)
         if status == "missing":
-            return Verdict(False, f"no cell defines {exercise.variable}", source=source)
+            names = " or ".join(question.expressions)
+            return Verdict(False, f"no cell defines {names}", source=source)
         verdict = Verdict(status == "passed", _SUMMARIES[status], said["message"], source)
+        verdict.wrong = status == "failed"
+        if cell and question.replaced and not verdict.passed:
+            verdict.summary += f" in cell {cell.number}, which replaces cell {question.replaced}"
         if status == "failed" and self._kernel and self._kernel.alive:
             picture = report.with_suffix(".png")
             await self._kernel.run(f"{self._judge_name}.draw({str(picture)!r})", seconds)

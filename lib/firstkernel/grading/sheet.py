@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from firstkernel.exercises import catalog
-from firstkernel.grading.records import Grade
+from firstkernel.grading.records import Grade, Verdict
 
 _MAX_INCIDENTS = 10
 # Where a spreadsheet would see a formula: at the start, or after what some locales split on.
@@ -30,7 +30,7 @@ def summarize(grade: Grade, feedback: str) -> Row:
     if len(notes) > _MAX_INCIDENTS:
         notes[_MAX_INCIDENTS - 1 : -1] = [f"{len(notes) - _MAX_INCIDENTS} more in the feedback"]
     notes += [
-        f"{name}: {one_line(verdict.summary)}"
+        f"{name}: {one_line(_reason(verdict), limit=240)}"
         for name, verdict in grade.verdicts.items()
         if not verdict.passed
     ]
@@ -38,9 +38,13 @@ def summarize(grade: Grade, feedback: str) -> Row:
     return Row(grade.submission, grade.chapters, marks, " | ".join(notes), feedback, grade.graded)
 
 
+def _reason(verdict: Verdict) -> str:
+    return f"{verdict.summary}: {verdict.message}" if verdict.wrong else verdict.summary
+
+
 def one_line(text: str, limit: int = 160) -> str:
-    """Return the first line, without characters that would steer a terminal."""
-    line = "".join(c if c.isprintable() else " " for c in text.partition("\n")[0])
+    """Return the start of a text, without characters that would steer a terminal."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 

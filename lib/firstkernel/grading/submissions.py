@@ -38,11 +38,20 @@ def find(folder: Path, leave_out: Collection[Path] = ()) -> list[Submission]:
         if entry.is_dir():
             notebooks = list(_notebooks_below(entry))
             holds_our_output = any(entry.resolve() in path.parents for path in leave_out)
+            holds_our_output |= _holds_earlier_feedback(entry)
             paths += notebooks or ([] if holds_our_output else [entry])
         elif entry.name.lower().endswith(_NOTEBOOKS + _ARCHIVES) or _is_lone_export(entry):
             paths.append(entry)
     found = [Submission(_tidy(path.relative_to(folder).as_posix()), path) for path in paths]
     return sorted(found, key=lambda submission: (submission.name.casefold(), submission.path))
+
+
+def _holds_earlier_feedback(folder: Path) -> bool:
+    """Whether a run with another --out left its pages here, or its spreadsheet and pages."""
+    places = [folder, *folder.glob("*-feedback")]
+    return any(
+        p.name.endswith("-feedback") and p.with_name(f"{p.name[:-9]}.csv").is_file() for p in places
+    )
 
 
 def _notebooks_below(folder: Path) -> Iterator[Path]:
