@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from firstkernel.c_programs import build_and_run
-from firstkernel.listings import show_source, side_by_side
+from firstkernel.low_level.c_programs import build_and_run
+from firstkernel.low_level.listings import show_source, side_by_side
 from firstkernel.recorded import course_file
 
 FOLDER = course_file("cuda_c").resolve()

@@ -3,8 +3,8 @@ import pytest
 
 from firstkernel import backend, cuda, cuda_check, ptx
 from firstkernel.errors import CompileError, LaunchError, UnsupportedError
-from firstkernel.nvrtc import compile_cpp
-from firstkernel.ptx_listing import marked_lines, show_ptx
+from firstkernel.low_level.nvrtc import compile_cpp
+from firstkernel.low_level.ptx_listing import marked_lines, show_ptx
 
 pytestmark = pytest.mark.skipif(not backend.has_compiler(), reason="needs numba-cuda")
 

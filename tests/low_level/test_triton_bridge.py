@@ -6,9 +6,10 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from firstkernel import backend, ceil_div, cuda, cuda_check, triton_bridge
+from firstkernel import backend, ceil_div, cuda, cuda_check
 from firstkernel.errors import CompileError, OutOfBoundsError
-from firstkernel.triton_bridge import compile_triton, pointer, start_triton
+from firstkernel.low_level import triton_bridge
+from firstkernel.low_level.triton_bridge import compile_triton, pointer, start_triton
 
 if find_spec("triton") is None:
     pytest.skip("needs Triton", allow_module_level=True)
@@ -40,7 +41,7 @@ def launch(d_out, d_a, d_b, n):
 
 def python(code, **variables):
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
-    command = [sys.executable, "-c", f"from firstkernel.triton_bridge import *\n{code}"]
+    command = [sys.executable, "-c", f"from firstkernel.low_level.triton_bridge import *\n{code}"]
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 

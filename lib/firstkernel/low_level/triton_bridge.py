@@ -14,7 +14,7 @@ from typing import Any
 from firstkernel import backend
 from firstkernel.device import device_info
 from firstkernel.errors import CompileError, UnsupportedError
-from firstkernel.triton_pointers import DevicePointer, InterpreterPointer
+from firstkernel.low_level.triton_pointers import DevicePointer, InterpreterPointer
 
 __all__ = ["compile_triton", "pointer", "start_triton"]
 
