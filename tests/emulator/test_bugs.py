@@ -269,3 +269,17 @@ def test_uninitialized_read_is_found_again_on_a_second_try():
     for _ in range(2):
         with pytest.raises(errors.UninitializedError):
             add[1, 4](d_total, d_total, d_ones)
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        ("cuda.atomic.add(f[0], 1)", "cuda.atomic.add(total, 0, value)"),
+        ("cuda.atomic.max(f[0], 0, 1)", "cuda.atomic.max(total, 0, value)"),
+        ("cuda.atomic.cas(n[0], 0, 1)", "cuda.atomic.cas(total, 0, old, new)"),
+        ("out[i, 0] = f[math.floor(i / 2)]", "math.floor and math.ceil always give a float"),
+    ],
+)
+def test_the_fix_suits_the_slip(body, advice):
+    with pytest.raises(errors.CompileError, match=re.escape(advice)):
+        run(body)

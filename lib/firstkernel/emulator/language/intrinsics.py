@@ -155,16 +155,18 @@ def _shuffle(kind: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr
 
 
 def _atomic(name: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
+    usage = {"cas": "0, old, new", "compare_and_swap": "old, new"}.get(name, "0, value")
+    if given and not isinstance(given[0].type, ArrayType):
+        raise scope.refusal(
+            node,
+            f"an atomic's first argument must be an array, not {describe(given[0].type)}",
+            f"give the array itself, not an element of it: cuda.atomic.{name}(total, {usage}).",
+        )
     if name == "compare_and_swap":
         name, given = "cas", [*given[:1], fixed(I64, I64(0)), *given[1:]]
     atomic = ATOMICS[name]
     array, index, *operands = expect(scope, node, given, (), (), *[REALS] * (1 + (name == "cas")))
-    if not isinstance(array.type, ArrayType):
-        raise scope.refusal(
-            node,
-            f"an atomic's first argument must be an array, not {describe(array.type)}",
-            f"give the array and the index apart: cuda.atomic.{name}(total, 0, value).",
-        )
+    assert isinstance(array.type, ArrayType)
     scalar = array.type.scalar
     if scalar not in atomic.scalars:
         names = ", ".join(np.dtype(each).name for each in atomic.scalars)

@@ -152,8 +152,10 @@ def integer_index(scope: Scope, node: ast.expr, index: Expr) -> Expr:
     if index.type not in INTEGERS:
         fix = "index with one integer for each axis."
         if index.type in (np.float32, np.float64):
-            fix = "/ always gives a float, and so does a variable that gets a float on any path. "
-            fix += "Use //, or int(...)."
+            fix = (
+                "in a kernel /, math.floor and math.ceil always give a float, and so does a "
+                "variable that gets a float on any path. Use //, or int(...)."
+            )
         cause = f"an index of {ast.unparse(node)} is {describe(index.type)}, not an integer"
         raise scope.refusal(node, cause, fix)
     return convert(index, I64)
