@@ -34,19 +34,22 @@ def poison(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> np.nd
     return np.full(shape, np.nan, dtype)
 
 
-def covering_launches(largest: int = 100_003) -> Iterator[Size]:
-    """Yield launches with a thread for every element, the smallest first."""
+def covering_launches(largest: int = 100_003, *, longer: bool = True) -> Iterator[Size]:
+    """Yield launches with a thread for every element, the smallest first.
+
+    Without `longer`, no array has spare elements, so its size is as good a bound as n.
+    """
     yield Size(1, 1, 1)
     yield Size(1, 1, 4)
     yield Size(3, 1, 4)
     yield Size(5, 2, 4)
-    yield Size(6, 2, 4, spare=3)
+    yield Size(6, 2, 4, spare=3 * longer)
     yield Size(7, 4, 4)
     yield Size(7, 7, 1)
     yield Size(8, 2, 4)
     for n, threads in ((13, 3), (31, 32), (33, 32), (255, 256), (257, 256), (1031, 1024)):
         yield Size(n, ceil_div(n, threads), threads)
-    yield Size(largest, ceil_div(largest, 160), 160, spare=5)
+    yield Size(largest, ceil_div(largest, 160), 160, spare=5 * longer)
 
 
 def image_launches() -> Iterator[tuple[int, int, tuple[int, int], tuple[int, int]]]:

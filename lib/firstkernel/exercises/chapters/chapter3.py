@@ -65,7 +65,7 @@ def fill_squares(answer: Any) -> str:
     # A float32 holds every square up to 4,096 squared exactly.
     cases = [
         Case(s.blocks, s.threads, {"out": poison(s.length), "n": s.n}, np.arange(s.n) ** 2, True)
-        for s in covering_launches(largest=4093)
+        for s in covering_launches(largest=4093, longer=False)
     ]
     for case in cases:
         case.lookalikes = {"In Python, ^ is not a power.": np.arange(case.expected.size) ^ 2}

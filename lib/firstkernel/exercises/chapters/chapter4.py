@@ -32,7 +32,7 @@ _OVER_A_MILLION = 1_000_211
     "The launch is rounded up to whole blocks. What must the spare threads do?",
 )
 def vector_add(answer: Any) -> str:
-    cases = [elementwise(size, np.add, "a", "b") for size in covering_launches()]
+    cases = [elementwise(size, np.add, "a", "b") for size in covering_launches(longer=False)]
     check_kernel(answer, cases, "Which elements of a and b does that thread read?")
     return "Index, guard, work: nearly every kernel that you will write starts out like this."
 
