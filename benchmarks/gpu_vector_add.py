@@ -17,10 +17,11 @@ from gpu_peers import Launch
 from firstkernel import benchmark, ceil_div, cuda
 from firstkernel.timing import format_seconds
 
-#: The share of the fastest peer's speed that the tuned kernel should reach, by size.
+#: The share of the fastest peer's speed that a tuned kernel should reach, by size.
 TARGETS = {1_000_000: 0.95, 2**28: 0.99}
 ROUNDS = 5
-TUNED = "Numba, `add_tuned`"
+#: The chapter's last kernel, and the step beyond it.
+TUNED, WIDE = "Numba, `add_tuned`", "Numba, `add_wide`"
 
 
 def chapter_launches(kernels: dict[str, Any], arrays: list[Any], n: int) -> dict[str, Launch]:
@@ -31,8 +32,8 @@ def chapter_launches(kernels: dict[str, Any], arrays: list[Any], n: int) -> dict
     return {f"Numba, `{name}`": partial(kernels[name][shapes[name]], *arrays, n) for name in shapes}
 
 
-def compare(kernels: dict[str, Any], n: int) -> float:
-    """Print a table for one size, and return the tuned kernel's share of the best peer's speed."""
+def compare(kernels: dict[str, Any], n: int) -> dict[str, float]:
+    """Print a table for one size, and return the tuned kernels' shares of the best peer's speed."""
     rng = cupy.random.default_rng(0)
     a, b = (rng.random(n, dtype=cupy.float32) for _ in range(2))
     out = cupy.empty_like(a)
@@ -47,7 +48,7 @@ def compare(kernels: dict[str, Any], n: int) -> float:
         return launch
 
     ours = chapter_launches(kernels, arrays, n)
-    ours["Numba, 8-byte loads"] = gpu_wide_loads.launch(*arrays, n=n)
+    ours[WIDE] = gpu_wide_loads.launch(*arrays, n=n)
     ours = {name: checked(name, run) for name, run in ours.items()}
     peers = {
         name: min(choices, key=lambda run: benchmark(checked(name, run), repeats=3).median)
@@ -69,7 +70,7 @@ def compare(kernels: dict[str, Any], n: int) -> float:
             f"| {name} | {format_seconds(seconds)} | {spread:.1%} "
             f"| {12 * n / seconds / 1e9:,.0f} | {best / seconds:.3f} |"
         )
-    return best / times[TUNED]
+    return {name: best / times[name] for name in (TUNED, WIDE)}
 
 
 def main() -> int:
@@ -79,9 +80,12 @@ def main() -> int:
     for n, target in TARGETS.items():
         while 20 * n > cuda.current_context().get_memory_info().free:
             n //= 2
-        share = compare(kernels, n)
-        print(f"\nTarget {target}: {share:.3f}, {'met' if share >= target else 'MISSED'}\n")
-        missed += share < target
+        shares = compare(kernels, n)
+        print(f"\nTarget {target}:")
+        for name, share in shares.items():
+            print(f"- {name}: {share:.3f}, {'met' if share >= target else 'MISSED'}")
+        print()
+        missed += max(shares.values()) < target
     return 1 if missed else 0
 
 

@@ -1,3 +1,4 @@
+import importlib
 import linecache
 
 import nbformat
@@ -7,6 +8,7 @@ import pytest
 from firstkernel import ceil_div, cuda, emulator, ptx
 from firstkernel.backend import has_compiler
 from firstkernel.course import notebooks_folder
+from tools.course import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -44,3 +46,26 @@ def test_the_unsigned_index_drops_the_tests_for_a_negative_one(chapter):
     )
     assert "selp" in signed
     assert "selp" not in unsigned
+
+
+@pytest.fixture
+def wide(monkeypatch):
+    if not has_compiler():
+        pytest.skip("needs numba-cuda")
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    return importlib.import_module("gpu_wide_loads")
+
+
+def test_the_wide_kernel_moves_sixteen_bytes_at_once(wide):
+    x = np.zeros(4, np.float32)
+    text = str(ptx(wide.add_wide, x, x, x, 4))
+    assert (text.count("ld.global.v4"), text.count("st.global.v4")) == (2, 1)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 1023, 1024, 1027, 100_003])
+def test_the_wide_kernel_adds_exactly_n_elements(wide, n):
+    a, b = np.random.default_rng(0).random((2, n + 3), dtype=np.float32)
+    d_out = cuda.to_device(np.full_like(a, np.nan))
+    wide.launch(d_out, cuda.to_device(a), cuda.to_device(b), n)()
+    np.testing.assert_array_equal(d_out.copy_to_host(), [*(a + b)[:n], *[np.nan] * 3])
