@@ -149,6 +149,8 @@ def _bad_launch(code: str | None, frames: Frames) -> CudaError | None:
         # A kernel that is already compiled meets wrong arguments only here.
         if "_Kernel._prepare_args" in frames or len(launch["args"]) != len(kernel.argument_types):
             _prepare(call["self"], launch["args"])
+        if code is None:
+            limits.check_python_integers(launch["griddim"], launch["blockdim"])
 
     return _emulators_objection(check)
 
@@ -172,7 +174,7 @@ def _bad_transfer(error: BaseException, frames: Frames) -> CudaError | None:
     elif "check_array_compatibility" in frames:
         fix = "a copy does not convert, so give both arrays the same dtype, shape and order."
     elif "device_array" in frames and isinstance(error, TypeError | ValueError | OverflowError):
-        fix = "give a shape of whole numbers, and a dtype such as np.float32."
+        fix = "give a shape of Python's own integers, and a NumPy dtype such as np.float32."
     else:
         return None
     return errors.TransferError(f"{error}\nFix: {fix}")

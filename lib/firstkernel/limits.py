@@ -37,6 +37,18 @@ def launch_shape(grid: object, block: object) -> tuple[Dim3, Dim3]:
     return blocks, threads
 
 
+def check_python_integers(*shapes: object) -> None:
+    """Raise a LaunchError for a NumPy integer, which numba-cuda refuses in a launch's brackets."""
+    for shape in shapes:
+        for size in shape if isinstance(shape, tuple) else [shape]:
+            if not isinstance(size, int):
+                raise LaunchError(
+                    f"a launch's sizes must be Python's own integers, and {size} is a NumPy "
+                    f"{type(size).__name__}.\n"
+                    "Fix: convert it with int(...), or count blocks with ceil_div(n, threads)."
+                )
+
+
 def check_shared_bytes(nbytes: int) -> None:
     """Raise a LaunchError if one block asks for more shared memory than it may have."""
     if nbytes > MAX_SHARED_BYTES:

@@ -66,6 +66,41 @@ def test_copies_do_not_convert(either):
         either.to_device(np.zeros(8)[::2])
 
 
+@pytest.mark.parametrize(
+    "configure",
+    [
+        lambda kernel: kernel[np.ceil(5 / 4).astype(int), 4],
+        lambda kernel: kernel[1, (np.int32(4), 1)],
+        lambda kernel: kernel.forall(np.prod((2, 2))),
+    ],
+)
+def test_numpy_integers_are_no_launch_sizes(either, configure):
+    d_a, kernel = either.to_device(np.zeros(4)), snippets.load(BUMP, either)["bump"]
+    with pytest.raises(errors.LaunchError, match="is a NumPy int"), firstkernel.cuda_check():
+        configure(kernel)(d_a, 1)
+
+
+@pytest.mark.parametrize(
+    ("array", "words"),
+    [(np.frombuffer(bytes(32)), "read-only"), (np.ma.zeros(4), "masked array")],
+)
+def test_host_arrays_that_a_kernel_cannot_write(either, array, words):
+    with pytest.raises(errors.LaunchError, match=words), firstkernel.cuda_check():
+        snippets.load(BUMP, either)["bump"][1, 4](array, 1)
+
+
+def test_a_numpy_integer_is_a_length_only_inside_a_tuple(either):
+    assert either.device_array((np.int64(3),)).size == 3
+    with pytest.raises(errors.TransferError, match="Python's own"), firstkernel.cuda_check():
+        either.device_array(np.int64(3))
+
+
+def test_numbas_types_are_no_dtypes_on_the_host(either):
+    numba = pytest.importorskip("numba")
+    with pytest.raises(errors.TransferError, match="np.float32"), firstkernel.cuda_check():
+        either.device_array(3, numba.float32)
+
+
 def test_signature_converts_scalars(either):
     text = BUMP.replace("@cuda.jit", '@cuda.jit("void(float64[:], float32)")')
     d_a = either.to_device(np.zeros(1))

@@ -25,6 +25,11 @@ def _is_array(thing: object) -> bool:
 def type_of(name: str, thing: Any) -> Type:
     if isinstance(thing, tuple):
         return tuple(type_of(f"{name}[{n}]", item) for n, item in enumerate(thing))
+    if isinstance(thing, np.ndarray) and hasattr(thing, "mask"):
+        raise LaunchError(
+            f"the argument {name} is a masked array, which a kernel can't take.\n"
+            f"Fix: pass {name}.filled(0), and the mask as an array of its own."
+        )
     if _is_array(thing) and (scalar := scalar_of(thing.dtype)):
         return ArrayType(scalar, thing.ndim, frozenset([name]))
     if (value := number(thing)) is not None:
@@ -41,6 +46,15 @@ def type_of(name: str, thing: Any) -> Type:
     elif isinstance(thing, int):
         what = "an integer of over 64 bits"
     raise LaunchError(f"the argument {name} is {what}, which a kernel can't take.\nFix: {fix}")
+
+
+def require_writable(given: dict[str, Any], written: set[str]) -> None:
+    for name, thing in _arrays_in(given):
+        if name in written and isinstance(thing, np.ndarray) and not thing.flags.writeable:
+            raise LaunchError(
+                f"the kernel writes to its argument {name}, which is a read-only NumPy array.\n"
+                "Fix: pass a device array, made with cuda.to_device, or a .copy() of it."
+            )
 
 
 def fit_signatures(

@@ -31,6 +31,16 @@ def free_bytes() -> int:
 
 def layout(shape: Any, dtype: Any) -> tuple[tuple[int, ...], np.dtype]:
     """Check the shape and dtype of a new array."""
+    if isinstance(shape, np.integer):  # Numba takes these only inside a tuple.
+        raise DtypeError(
+            f"an array's length must be Python's own integer, and {shape} is a NumPy "
+            f"{type(shape).__name__}.\nFix: convert it with int(...)."
+        )
+    if scalar := numba_scalar(dtype):
+        raise DtypeError(
+            f"Numba's {dtype} works as a dtype only inside a kernel.\n"
+            f"Fix: on the host, write np.{np.dtype(scalar).name}."
+        )
     sizes = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
     if not all(isinstance(size, Integral) for size in sizes):
         raise DtypeError(
@@ -39,7 +49,7 @@ def layout(shape: Any, dtype: Any) -> tuple[tuple[int, ...], np.dtype]:
         )
     if any(size < 0 for size in sizes):
         raise TransferError(f"an array can't have the shape {shape}.\nFix: use sizes of 0 or more.")
-    dtype = np.dtype(numba_scalar(dtype) or dtype)
+    dtype = np.dtype(dtype)
     if dtype.hasobject or not dtype.itemsize:
         raise DtypeError(
             f"the device can't hold elements of type {dtype}.\n"

@@ -22,7 +22,13 @@ from firstkernel.emulator.runtime.launch import MAX_THREADS, Launch
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
 from firstkernel.errors import CompileError, CudaError, KernelWarning, LaunchError, UnsupportedError
-from firstkernel.limits import MAX_THREADS_PER_BLOCK, Dim3, check_shared_bytes, launch_shape
+from firstkernel.limits import (
+    MAX_THREADS_PER_BLOCK,
+    Dim3,
+    check_python_integers,
+    check_shared_bytes,
+    launch_shape,
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,8 @@ def configure(config: Any) -> Configuration:
         raise LaunchError(
             "a launch's sizes are integers or tuples, not lists.\nFix: write (x, y), not [x, y]."
         )
-    grid, block = launch_shape(grid, block)
+    shape = launch_shape(grid, block)
+    check_python_integers(grid, block)
     if not is_stream(stream):
         raise LaunchError(
             f"the third item in a launch's brackets is a stream, not {stream!r}.\n"
@@ -55,7 +62,7 @@ def configure(config: Any) -> Configuration:
             f"the size of dynamic shared memory must be an integer, not {dynamic_bytes!r}.\n"
             "Fix: give it in bytes: kernel[blocks, threads, 0, shared_bytes]."
         )
-    return Configuration(grid, block, int(dynamic_bytes))
+    return Configuration(*shape, int(dynamic_bytes))
 
 
 class Kernel(Jitted):
@@ -157,7 +164,9 @@ class Kernel(Jitted):
         types = [arguments.type_of(*pair) for pair in named.items()]
         if self.explicit:
             types = arguments.fit_signatures(name, self.explicit, named, types)
-        return self._program(types), named, types
+        program = self._program(types)
+        arguments.require_writable(named, program.written)
+        return program, named, types
 
     def run(self, configuration: Configuration, given: tuple, keywords: dict[str, Any]) -> Trace:
         if keywords:

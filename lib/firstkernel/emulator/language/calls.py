@@ -103,6 +103,8 @@ def check_available(scope: Scope, node: ast.Call, callee: Expr) -> None:
         raise scope.refusal(node, f"{name} can't be called in a kernel", fix)
     if "random" in library:
         fix = "make the random numbers on the host, and pass them in an array."
+    if last in ("finfo", "iinfo"):
+        fix = "name the value outside the kernel, as in LARGEST = np.finfo(np.float32).max."
     raise scope.unsupported(node, f"{name} in a kernel", fix)
 
 
