@@ -1,6 +1,7 @@
 """Runs notebooks and saves their outputs, on the GPU if there is one."""
 
 import argparse
+import multiprocessing
 import os
 import sys
 import tempfile
@@ -132,13 +133,14 @@ def main(argv: list[str] | None = None) -> int:
             parser.error(f"no notebook matches {name!r}. Choose from: {known}")
         paths += [path for path in found if path not in paths]
 
-    with ProcessPoolExecutor(1) as child:
+    spawn = multiprocessing.get_context("spawn")  # CUDA can't be used after a fork
+    with ProcessPoolExecutor(1, spawn) as child:
         try:
             machine = child.submit(describe_machine).result()
         except Exception as error:  # a CudaError, which says what to do
             parser.exit(1, f"{type(error).__name__}: {error}\n")
     failures = 0
-    with ProcessPoolExecutor(min(os.cpu_count() or 1, len(paths), 8) or 1) as pool:
+    with ProcessPoolExecutor(min(os.cpu_count() or 1, len(paths), 8) or 1, spawn) as pool:
         for batch in batches(paths):
             for worked, report in pool.map(partial(record, out=args.out, machine=machine), batch):
                 print(report, flush=True)
