@@ -40,9 +40,9 @@ def overlooked(out):
     out[0] = table[0]
 table = (1,)
 kernel = emulator.as_kernel(overlooked)
-kernel.prepare((np.zeros(1, np.float32),))
+program, _, _ = kernel.prepare((np.zeros(1, np.float32),))
 table = [1]
-kernel._program = lambda types: None
+kernel._program = lambda types: program
 kernel.prepare((np.zeros(1, np.int32),))
 table = (1,)
 """
