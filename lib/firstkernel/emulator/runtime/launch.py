@@ -38,6 +38,10 @@ _ROUNDS_AFTER_FAULT = 4096
 _ROUNDS_BETWEEN_CHECKS = 16
 _QUIET_SECONDS = 3.0
 
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it returns a
+# batch's temporaries to the system after each operation, which can double a launch's time.
+np.empty(30 << 20, np.uint8)
+
 
 class Launch:
     def __init__(

@@ -5,7 +5,7 @@ After its first bug the launch runs on, harmlessly, to count the threads that sh
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -15,9 +15,6 @@ from firstkernel.emulator.runtime.memory import Buffer
 from firstkernel.emulator.runtime.ordering import Ordering
 from firstkernel.emulator.site import Site, located
 from firstkernel.emulator.trace import Culprit, Fault, FaultKind, Trace
-
-if TYPE_CHECKING:
-    pass
 
 _ERRORS: dict[FaultKind, type[errors.CudaError]] = {
     "bounds": errors.OutOfBoundsError,
