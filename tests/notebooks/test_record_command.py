@@ -60,7 +60,7 @@ def test_timing_chapters_run_alone():
     [
         ("/var/folders/x/T/ipykernel_71/4242.py:3: careful", "<cell>:3: careful"),
         (r"C:\Users\ann\Temp\ipykernel_71\4242.py:3: careful", "<cell>:3: careful"),
-        ('File "../../tmp/ipykernel_71/4242.py", line 3', 'File "<cell>", line 3'),
+        ('File "../../scratch/ipykernel_71/4242.py", line 3', 'File "<cell>", line 3'),
         ('File "/home/ann/env/site-packages/numba/a.py"', 'File "numba/a.py"'),
         (f"in {course.NOTEBOOKS / 'cuda_c'}", "in cuda_c"),
         ("\x1b[31m3,425 GB/s\x1b[0m and/or 1/2", "3,425 GB/s and/or 1/2"),
