@@ -1,7 +1,6 @@
 """Where the notebooks are, and the environment in which they are recorded and checked."""
 
 import os
-import uuid
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -33,10 +32,3 @@ def kernel_environment(scratch: Path) -> dict[str, str]:
     """Variables that make Jupyter's kernel use this checkout and none of the user's settings."""
     search_path = [str(ROOT / "lib"), *filter(None, [os.environ.get("PYTHONPATH")])]
     return {"PYTHONPATH": os.pathsep.join(search_path), "IPYTHONDIR": str(scratch / "ipython")}
-
-
-def kernel_address(scratch: Path) -> dict[str, str]:
-    """Options for a KernelManager. Kernels that start at the same time can pick one TCP port."""
-    socket = str(scratch / uuid.uuid4().hex[:8])
-    usable = os.name == "posix" and len(os.fsencode(socket)) < 100  # the limit of a socket's name
-    return {"transport": "ipc", "ip": socket} if usable else {}

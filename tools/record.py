@@ -18,6 +18,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError
 from nbformat import NotebookNode
 
+from firstkernel.grading.address import kernel_address
 from tools import course
 from tools.outputs import clean_outputs, clean_text
 
@@ -51,7 +52,7 @@ def execute(notebook: NotebookNode, folder: Path, environment: dict[str, str]) -
     # With no folders to search, "python3" is this interpreter whatever the user has installed.
     specs = KernelSpecManager(kernel_dirs=[])
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        address = course.kernel_address(Path(scratch))
+        address = kernel_address(Path(scratch))
         client = NotebookClient(
             notebook,
             AsyncKernelManager(kernel_name="python3", kernel_spec_manager=specs, **address),

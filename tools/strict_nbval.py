@@ -13,6 +13,7 @@ from jupyter_client.manager import KernelManager
 from nbformat import NotebookNode
 from nbval.plugin import IPyNbCell, IPyNbFile, coalesce_streams, get_sanitize_patterns
 
+from firstkernel.grading.address import kernel_address
 from tools import compare_pictures, course
 from tools.compile_check import CompileCheck, call_launch_log
 from tools.outputs import clean_outputs
@@ -25,7 +26,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.add_cleanup(scratch.cleanup)
     os.environ.update(course.kernel_environment(Path(scratch.name)))
     nbval.kernel.KernelManager = lambda **options: KernelManager(
-        **options, **course.kernel_address(Path(scratch.name))
+        **options, **kernel_address(Path(scratch.name))
     )
     config.option.nbval_cell_timeout = course.CELL_TIMEOUT_SECONDS
 

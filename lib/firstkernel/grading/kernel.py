@@ -20,8 +20,9 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat.v4 import new_code_cell, new_notebook
 
+from firstkernel.grading.address import kernel_address
+
 _POLL_SECONDS = 0.1
-_LONGEST_SOCKET_PATH = 95
 _SECONDS_TO_OBEY_INTERRUPT = 3
 _QUIET = logging.Logger(__name__, logging.CRITICAL)  # What goes wrong is told in the grade.
 
@@ -43,7 +44,7 @@ class Kernel:
             kernel_spec_manager=_ThisPython(),
             connection_file=str(scratch / "connection.json"),
             log=_QUIET,
-            **_address(scratch),
+            **kernel_address(scratch),
         )
         notebook = new_notebook(cells=[new_code_cell()])
         self._client = _Client(notebook, km=self._manager, log=_QUIET, store_widget_state=False)
@@ -141,13 +142,6 @@ class Kernel:
             self._client.kc.stop_channels()
         if self._manager.has_kernel:
             await self._manager.shutdown_kernel(now=True)
-
-
-def _address(scratch: Path) -> dict[str, str]:
-    """Prefer socket files, which no other program can take first, to ports on localhost."""
-    path = scratch / "socket"
-    usable = sys.platform != "win32" and len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH
-    return {"transport": "ipc", "ip": str(path)} if usable else {}
 
 
 class _ThisPython(KernelSpecManager):
