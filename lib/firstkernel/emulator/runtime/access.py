@@ -26,6 +26,16 @@ class Axis(NamedTuple):
     deliberate: bool = False
 
 
+class _AxisStep(NamedTuple):
+    """One axis's share of an address, with what it was worked out from."""
+
+    position: np.ndarray
+    before: np.ndarray | None
+    stride: int
+    largest: Value
+    after: np.ndarray
+
+
 @dataclass(frozen=True)
 class Operation:
     """One load, store or atomic of the source."""
@@ -35,7 +45,7 @@ class Operation:
     axes: tuple[Axis, ...]
     perform: Callable[[Group, Region, Value, Site, tuple], Value]
     #: Each axis's share of the last address. In a loop, most indices are the same as last time.
-    last_steps: dict[int, tuple] = field(default_factory=dict, init=False)
+    last_steps: dict[int, _AxisStep] = field(default_factory=dict, init=False)
 
 
 def access(group: Group, operation: Operation, view: View, index: tuple, operands: tuple) -> Value:
@@ -83,15 +93,19 @@ def _address(operation: Operation, view: View, index: tuple) -> Value:
             common += position * stride
             continue
         last = operation.last_steps.get(axis)
-        if not (last and last[0] is position and last[1] is varying and last[2] == stride):
+        if not (
+            last and last.position is position and last.before is varying and last.stride == stride
+        ):
             step = position if stride == 1 else position * stride
             largest = position.view(np.uint64).max()  # a negative index looks huge
-            last = position, varying, stride, largest, step if varying is None else varying + step
-            operation.last_steps[axis] = last
-        if last[3] >= size:
+            after = step if varying is None else varying + step
+            last = operation.last_steps[axis] = _AxisStep(position, varying, stride, largest, after)
+        if last.largest >= size:
             return None
-        varying = last[4]
-    return common if varying is None else varying + common if common else varying
+        varying = last.after
+    if varying is None:
+        return common
+    return varying + common if common else varying
 
 
 def resolve_index(
