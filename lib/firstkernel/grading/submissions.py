@@ -48,9 +48,10 @@ def find(folder: Path, leave_out: Collection[Path] = ()) -> list[Submission]:
 
 def _holds_earlier_feedback(folder: Path) -> bool:
     """Whether a run with another --out left its pages here, or its spreadsheet and pages."""
-    places = [folder, *folder.glob("*-feedback")]
     return any(
-        p.name.endswith("-feedback") and p.with_name(f"{p.name[:-9]}.csv").is_file() for p in places
+        place.with_name(place.name.removesuffix("-feedback") + ".csv").is_file()
+        for place in (folder, *folder.glob("*-feedback"))
+        if place.name.endswith("-feedback")
     )
 
 
