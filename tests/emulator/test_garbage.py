@@ -3,10 +3,11 @@
 import re
 
 import language_cases
+import numpy as np
 import pytest
 
 from firstkernel import errors
-from firstkernel.emulator import cuda
+from firstkernel.emulator import cuda, wording
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -97,3 +98,17 @@ def test_the_read_that_is_named_is_the_one_that_was_used():
 def test_garbage_from_another_lane_names_the_thread_that_read_it():
     with pytest.raises(errors.UninitializedError, match=r"thread 25 reads s\[25\]"):
         run("v = cuda.shfl_sync(-1, s[t], 25)\nif t == 0:\n    out[i, 0] = v")
+
+
+@pytest.mark.parametrize("space", ["device", "shared", "local"])
+def test_a_checker_asks_about_the_memory_that_was_read(space):
+    @cuda.jit
+    def read_fresh(out, fresh, which):
+        tile, own = cuda.shared.array(1, np.float64), cuda.local.array(1, np.float64)
+        out[0] = fresh[0] if which == 0 else tile[0] if which == 1 else own[0]
+
+    which = ["device", "shared", "local"].index(space)
+    with pytest.raises(errors.UninitializedError) as caught:
+        read_fresh[1, 1](cuda.device_array(1), cuda.device_array(1), which)
+    trace = caught.value.trace
+    assert wording.as_puzzle(trace.fault, trace).endswith(f"What does fresh {space} memory hold?")

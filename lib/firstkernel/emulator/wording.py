@@ -126,7 +126,7 @@ def _fault_words(fault: Finding, trace: Trace, verbs: dict[str, str]) -> Words:
             return Words(
                 f"uninitialized read in {kernel}: nothing has written {place} in {space} memory.",
                 _FRESH_MEMORY_FIXES[space],
-                "What does fresh device memory hold?",
+                f"What does fresh {'device' if space == 'global' else space} memory hold?",
                 "Uninitialized memory",
                 f"{verb} {place}",
                 ", which nothing has written",
