@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from firstkernel.cli import working_copy
 from firstkernel.course import CHAPTERS, notebooks_folder
+from firstkernel.grading import contents
 
 CLASS = {
     "ana/hw.ipynb": WORK,
@@ -232,3 +233,17 @@ def test_every_file_of_any_tree_is_accounted_for(things, chapter_4):
         aside = any(f"{path}/".startswith(f"{name}/") for name in found.set_aside)
         assert aside or path.rpartition("/")[2] in said
         assert data != WORK or path in [each.name for each in found.submissions]
+
+
+def test_code_that_trips_the_grader_costs_only_its_own_row(tmp_path, monkeypatch):
+    def analyze(number, source, sound=contents.analyze):
+        if source == "odd":
+            raise KeyError("unforeseen")
+        return sound(number, source)
+
+    monkeypatch.setattr(contents, "analyze", analyze)
+    put(tmp_path, {"ana.ipynb": notebook("odd"), "bo.ipynb": WORK})
+    assert told(tmp_path) == {
+        "ana.ipynb": "the grader failed to read it, with KeyError('unforeseen')",
+        "bo.ipynb": "",
+    }

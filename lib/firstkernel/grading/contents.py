@@ -76,6 +76,8 @@ class Contents:
                 return self._seen[digest, named]
         except OSError as error:
             problem = f"the file can't be opened ({error.strerror})"
+        except Exception as error:  # One file must not cost the class its marks.
+            return Content(Kind.BROKEN, problem=f"the grader failed to read it, with {error!r}")
         return Content(Kind.BROKEN if named or file.is_closed else Kind.OTHER, problem=problem)
 
     def _content(self, data: bytes, digest: str, named: bool) -> Content:
