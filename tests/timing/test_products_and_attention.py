@@ -1,35 +1,28 @@
 """Chapter 12's and 15's own kernels at their edges, and their figures."""
 
-import importlib
 import math
 import re
 
 import numpy as np
 import pytest
 
+from benchmarks.gpu_common import chapter_kernels
 from firstkernel import ceil_div, check_close, cuda, profile, ptx
 from firstkernel.backend import has_compiler
 from firstkernel.course.ch12.figures import draw_patch
 from firstkernel.course.ch15.figures import draw_softmax
-from tools.course import ROOT
 
 needs_compiler = pytest.mark.skipif(not has_compiler(), reason="needs numba-cuda")
 
 
-def kernels_of(number):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(ROOT / "benchmarks")
-        return importlib.import_module("gpu_common").chapter_kernels(number)
-
-
 @pytest.fixture(scope="module")
 def products():
-    return kernels_of(12)
+    return chapter_kernels(12)
 
 
 @pytest.fixture(scope="module")
 def rows():
-    return kernels_of(15)
+    return chapter_kernels(15)
 
 
 def result_of(launch, shape, *inputs):

@@ -1,26 +1,20 @@
 """Chapter 13's and 14's own code at its edges, and their figures."""
 
-import linecache
-
-import nbformat
 import numpy as np
 import pytest
 
+from benchmarks.gpu_common import chapter_cells, run_cell
 from firstkernel import cuda
-from firstkernel.course import CHAPTERS
 from firstkernel.course.ch13.figures import draw_moves, draw_three_steps
 from firstkernel.course.ch14.figures import draw_order, draw_timeline
 from firstkernel.measurements import Measurement, load
 
 
 def run_cells(number, ids):
-    (notebook,) = (chapter.notebook for chapter in CHAPTERS if chapter.number == number)
     names = {"__name__": "chapter"}
-    for cell in nbformat.read(notebook, as_version=4).cells:
-        if cell.id in ids.split():
-            name = f"{number}-{cell.id}"
-            linecache.cache[name] = (0, None, cell.source.splitlines(keepends=True), name)
-            exec(compile(cell.source, name, "exec"), names)
+    for name, source in chapter_cells(number).items():
+        if name in ids.split():
+            run_cell(f"{number}-{name}", source, names)
     return names
 
 

@@ -1,21 +1,12 @@
 """The last kernels of chapters 10 and 11, at every edge."""
 
-import importlib
-
 import numpy as np
-import pytest
 
+from benchmarks.gpu_common import chapter_kernels
 from firstkernel import ceil_div, cuda, emulator
-from tools.course import ROOT
 
 
-@pytest.fixture
-def chapter_kernels(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    return importlib.import_module("gpu_common").chapter_kernels
-
-
-def test_the_tuned_sum_adds_exactly_n_elements(chapter_kernels):
+def test_the_tuned_sum_adds_exactly_n_elements():
     chapter = chapter_kernels(10)
     threads, span = chapter["T"], chapter["K"] * chapter["T"]
     for n in (1, 33, threads + 1, span - 1, span, 2 * span + 1):
@@ -27,7 +18,7 @@ def test_the_tuned_sum_adds_exactly_n_elements(chapter_kernels):
         assert checked[0] == d_out.copy_to_host()[0] == a[:n].sum()
 
 
-def test_the_tuned_transpose_takes_any_shape(chapter_kernels):
+def test_the_tuned_transpose_takes_any_shape():
     chapter = chapter_kernels(11)
     side, rows = 32, 4
     for height, width in ((1, side + 1), (rows + 1, 1), (side, side - 1), (side + 1, 2 * side)):

@@ -3,6 +3,7 @@ import importlib
 import numpy as np
 import pytest
 
+from benchmarks.gpu_common import chapter_kernels
 from firstkernel import ceil_div, cuda, emulator, ptx
 from firstkernel.backend import has_compiler
 from tools.course import ROOT
@@ -10,9 +11,7 @@ from tools.course import ROOT
 
 @pytest.fixture(scope="module")
 def chapter():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(ROOT / "benchmarks")
-        return importlib.import_module("gpu_common").chapter_kernels(6)
+    return chapter_kernels(6)
 
 
 @pytest.mark.parametrize("name", ["add_four", "add_loads_first", "add_tuned"])
