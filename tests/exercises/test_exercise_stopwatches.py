@@ -2,9 +2,11 @@
 
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 from exercise_sources import verdict
+from packaging.version import Version
 
 from firstkernel import backend
 
@@ -103,8 +105,13 @@ def test_streams_events_and_timers_may_be_made_beforehand(stopwatch):
 @pytest.mark.skipif(not backend.has_compiler(), reason="needs numba-cuda")
 @pytest.mark.parametrize(("handle", "waits"), [(0, True), (1, True), (0x5000, False)])
 def test_numbas_own_stream_is_the_default_one_only_if_its_handle_says_so(handle, waits):
-    made = f"backend.numba_cuda('cudadrv.driver').Stream({handle})"
-    before = f"from firstkernel import backend\nstream = {made}"
+    # The type of handle that the installed numba-cuda gives its streams.
+    is_old = Version(version("numba-cuda")) < Version("0.28")
+    kind = "ctypes.c_void_p" if is_old else "driver.binding.CUstream"
+    before = f"""import ctypes
+from firstkernel import backend
+driver = backend.numba_cuda("cudadrv.driver")
+stream = driver.Stream({kind}({handle}))"""
     results = verdicts(on_the_host(wait="stream.synchronize()", before=before))
     assert [result.passed for result in results] == [waits] * 2
 

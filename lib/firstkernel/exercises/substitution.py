@@ -124,7 +124,8 @@ class _Substitution:
         if not str(kind.__module__).startswith(("numba.cuda.", "firstkernel.emulator.")):
             return None
         if kind.__name__ == "Stream" and kind is not cuda.Stream:
-            return cuda.default_stream if int(value.handle) in _DEFAULT_STREAMS else cuda.stream
+            _, handle = value.__cuda_stream__()  # `handle` itself differs in type between versions.
+            return cuda.default_stream if int(handle) in _DEFAULT_STREAMS else cuda.stream
         makers = {"Event": self.replace(cuda.event), "Context": cuda.current_context}
         return makers.get(kind.__name__)
 
