@@ -2,6 +2,7 @@
 
 import _thread
 import threading
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -76,6 +77,10 @@ def test_copies_do_not_convert(either):
 )
 def test_numpy_integers_are_no_launch_sizes(either, configure):
     d_a, kernel = either.to_device(np.zeros(4)), snippets.load(BUMP, either)["bump"]
+    if either is not cuda and version("numba-cuda").startswith("0.22."):  # Colab's takes them.
+        configure(kernel)(d_a, 1)
+        assert d_a.copy_to_host().tolist() == [1] * 4
+        return
     with pytest.raises(errors.LaunchError, match="is a NumPy int"), firstkernel.cuda_check():
         configure(kernel)(d_a, 1)
 
