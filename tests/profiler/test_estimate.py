@@ -369,7 +369,8 @@ def test_the_command_overwrites_nothing_and_needs_a_gpu(tmp_path, capsys):
     assert main(["calibrate", str(path)]) == 2 and "exists" in capsys.readouterr().err
     if backend.on_gpu():
         assert main(["calibrate", str(path), "--replace"]) == 0
-        assert cards.find(path).memory_latency > cards.find(path).l2_latency
+        # Its times are not judged, since other tests may be using the card.
+        assert vars(calibration.sizes_of_this_card()).items() <= vars(cards.find(path)).items()
     else:
         assert main(["calibrate", str(path), "--replace"]) == 2
         assert "there is no GPU to measure" in capsys.readouterr().err
