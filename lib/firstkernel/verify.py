@@ -8,18 +8,31 @@ import numpy as np
 
 # With fewer wrong elements than this, a regular spacing may well be chance.
 _TELLING = 4
+_USUAL_ATOL = 1e-5
+# Where all expected values are below this, the usual tolerance would pass even an array of zeros.
+_TINY = 1e-3
 
 
 def check_close(
-    actual: Any, expected: Any, *, atol: float = 1e-5, rtol: float = 0.0, name: str = "result"
+    actual: Any,
+    expected: Any,
+    *,
+    atol: float | None = None,
+    rtol: float = 0.0,
+    name: str = "result",
 ) -> None:
     """Print `OK name` if |actual - expected| <= atol + rtol * |expected| for every element.
 
     Otherwise raise an AssertionError. NaN never passes, equal infinities do, and the shapes must
     be the same. Either array may be on the host or on the device.
+
+    `atol` is 1e-5 by default. If every expected value is under 0.001, it is a thousandth of the
+    largest instead.
     """
     __tracebackhide__ = True
     actual, expected = to_host(actual), to_host(expected)
+    if atol is None:
+        atol = _default_atol(expected)
     try:
         if actual.shape != expected.shape:
             raise AssertionError(
@@ -33,6 +46,11 @@ def check_close(
         error.__traceback__ = None  # so that it ends on the caller's line
         raise
     print(f"OK {name}" if actual.size else f"OK {name} (both arrays are empty)")
+
+
+def _default_atol(expected: np.ndarray) -> float:
+    largest = float(np.abs(_widen(expected)).max(where=np.isfinite(expected), initial=0))
+    return largest / 1000 if 0 < largest < _TINY else _USUAL_ATOL
 
 
 def is_device_array(thing: object) -> bool:

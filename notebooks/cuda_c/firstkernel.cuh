@@ -26,8 +26,16 @@ inline void stop_on_null(const void *pointer, const char *name, const char *file
 }
 
 // Compare every element of two host arrays. NaN never passes, and equal infinities do.
+// With no atol, the tolerance is 1e-5, or a thousandth of the largest value if all are tiny.
 [[nodiscard]] inline bool check_close(const float *actual, const float *expected, int n,
-                                      const char *name, float atol = 1e-5f) {
+                                      const char *name, float atol = -1) {
+    if (atol < 0) {
+        float largest = 0;
+        for (int i = 0; i < n; i++) {
+            if (isfinite(expected[i])) largest = fmaxf(largest, fabsf(expected[i]));
+        }
+        atol = largest > 0 && largest < 1e-3f ? largest / 1000 : 1e-5f;
+    }
     int mismatches = 0;
     int first = 0;
     for (int i = 0; i < n; i++) {

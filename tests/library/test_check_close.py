@@ -115,7 +115,7 @@ def test_empty_arrays_say_so(capsys):
     assert capsys.readouterr().out == "OK result (both arrays are empty)\n"
 
 
-@pytest.mark.parametrize("value", [-1, np.nan, np.inf, "1e-5", None, 1j])
+@pytest.mark.parametrize("value", [-1, np.nan, np.inf, "1e-5", [0.1], 1j])
 @pytest.mark.parametrize("option", ["atol", "rtol"])
 def test_bad_tolerances(option, value):
     with pytest.raises(ValueError, match=f"{option} is"):
@@ -182,3 +182,30 @@ def test_a_failure_ends_on_the_callers_line(expected):
     with pytest.raises(AssertionError) as caught:
         check_close(np.zeros(2), expected)
     assert [str(entry.path) for entry in caught.traceback] == [__file__]
+
+
+def softmax_of_a_million():
+    powers = np.exp(np.random.default_rng(0).random(1_000_000))
+    return powers / powers.sum()
+
+
+@pytest.mark.parametrize("options", [{}, {"rtol": 1e-4}])
+def test_tiny_values_are_not_close_to_zero_by_default(options, capsys):
+    expected = softmax_of_a_million()
+    assert "all zeros" in failure(np.zeros_like(expected), expected, **options)
+    assert "1,000,000 elements are wrong" in failure(1.01 * expected, expected, **options)
+    assert "only the last 64" in failure(np.pad(expected[:-64], (0, 64)), expected, **options)
+    check_close(expected.astype(np.float32) * np.float32(1.0001), expected, **options)
+    check_close(np.zeros_like(expected), expected, atol=1e-5)
+    assert capsys.readouterr().out == "OK result\n" * 2
+
+
+@pytest.mark.parametrize("tiny", [[-3e-6], [1e-30, 0], [1e-7j], [np.inf, 1e-8]])
+def test_any_tiny_result_has_a_tolerance_of_its_own_size(tiny):
+    assert "1 of" in failure(np.where(np.isinf(tiny), tiny, 0), tiny)
+
+
+@pytest.mark.parametrize("expected", [[0.0, 0], [0.001, 1e-9], [-1.0, 1e-9], [5, 0]])
+def test_other_results_have_the_usual_tolerance(expected):
+    check_close(np.add(expected, 0.9e-5), expected)
+    assert "(atol=1e-05, rtol=0)" in failure(np.add(expected, 1.1e-5), expected)

@@ -20,7 +20,7 @@ needs_toolkit = pytest.mark.skipif(
 HEADER_TEST = """
 #include "firstkernel.cuh"
 int main(int, char **argv) {
-    float expected[] = {1, strtof(argv[2], nullptr)}, actual[] = {1, strtof(argv[1], nullptr)};
+    float expected[] = {0, strtof(argv[2], nullptr)}, actual[] = {0, strtof(argv[1], nullptr)};
     void *nothing = nullptr;
     if (argv[1][0] == 'm') MALLOC_CHECK(nothing);
     if (argv[1][0] == 'c') CUDA_CHECK(cudaErrorMemoryAllocation);
@@ -54,6 +54,9 @@ def test_make_builds_every_program(built):
     "actual, expected, status, words",
     [
         ("2.000005", "2", 0, "OK pair"),
+        ("0", "1e-6", 1, "off by more than 1e-09"),
+        ("1.0001e-6", "1e-6", 0, "OK pair"),
+        ("5e-6", "0", 0, "OK pair"),
         ("inf", "inf", 0, "OK pair"),
         ("2.5", "2", 1, "first at index 1: got 2.5, expected 2"),
         ("nan", "nan", 1, "1 of 2 elements"),
