@@ -39,3 +39,33 @@ def test_what_a_sample_wrote_is_still_uninitialized():
         mark[1, 2](d_out, d_total)
     with pytest.raises(errors.UninitializedError):
         mark[1, 2](d_out, d_total)
+
+
+@cuda.jit
+def follow(links, counts):
+    here = cuda.grid(1)
+    for _ in range(3):
+        counts.view(np.int32)[here] += 1
+        here, links[here] = links[here], 0
+
+
+def test_no_moment_of_a_sample_finds_the_callers_arrays_changed():
+    """So an interrupt, wherever it comes, has nothing to put back."""
+    start = (np.arange(75) * 7 + 40) % 75
+    d_links, d_counts = cuda.to_device(start), cuda.to_device(np.ones(75, np.float32))
+
+    class Watcher(Observer):
+        def __init__(self, must_be_unchanged):
+            self.must_be_unchanged, self.addresses = must_be_unchanged, []
+
+        def access(self, group, operation, view, index, address, outside):
+            self.addresses.append((address.tolist(), view.region.data[address].tolist()))
+            if self.must_be_unchanged:
+                assert (d_links._elements == start).all() and (d_counts._elements == 1).all()
+
+    sampled, whole = Watcher(True), Watcher(False)
+    with settings.changed(sample=(0,), checked=False, observers=(sampled,)):
+        follow[1, 32](d_links, d_counts)
+    with settings.changed(checked=False, seed=None, observers=(whole,)):
+        follow[1, 32](d_links, d_counts)
+    assert len(whole.addresses) == 12 and sampled.addresses == whole.addresses

@@ -18,7 +18,7 @@ from firstkernel.emulator.observers.recorder import Recorder
 from firstkernel.emulator.runtime.launch import MAX_THREADS, Launch, Plan
 from firstkernel.emulator.runtime.memory import Region
 from firstkernel.emulator.runtime.observer import Observer
-from firstkernel.emulator.runtime.sample import Undo
+from firstkernel.emulator.runtime.sample import CopyOnAccess
 from firstkernel.emulator.site import warn
 from firstkernel.emulator.trace import Finding, Trace
 from firstkernel.errors import (
@@ -89,7 +89,7 @@ def launch(
             _launch(program, configuration, Arguments(given), types, trace, warnings_shown)
             return trace
         footprints = overlaps.Footprints(work)
-        with settings.changed(observers=(*chosen.observers, footprints)):
+        with settings.changed(observers=(*settings.current().observers, footprints)):
             _launch(program, configuration, Arguments(given), types, trace, warnings_shown)
         for clash in list(footprints.clashes()):
             overlaps.report(clash, work)
@@ -144,11 +144,10 @@ def _run(
         return list(running.findings.warnings.values())
 
     if settings.current().sample:
-        undo = Undo()
-        try:
-            return run(undo, *settings.current().observers)
-        finally:
-            undo.restore()
+        copier = CopyOnAccess(plan.written_buffers(regions))
+        copies = rerun.regions_in(copier.private, regions)
+        values, regions = list(rerun.moved(tuple(values), copies)), list(copies.values())
+        return run(copier, *settings.current().observers)
     if not settings.current().record:
         return run(*settings.observers())
     recorder = Recorder(trace)

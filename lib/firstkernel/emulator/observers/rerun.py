@@ -39,7 +39,7 @@ class Rerun:
         self._plan, self.definition, self._dynamic_bytes = plan, definition, dynamic_bytes
         self._settings = settings.current()
         copies = _copied(regions, {region.buffer for region in regions})
-        self._values, self._regions = _moved(tuple(values), copies), list(copies.values())
+        self._values, self._regions = moved(tuple(values), copies), list(copies.values())
 
     def run(self, trace: Trace, watcher: Callable[[list[Region]], T]) -> T:
         """Run it on fresh arrays. `watcher` makes an observer from them, which is returned."""
@@ -49,7 +49,7 @@ class Rerun:
         launch = Launch(self._plan, again, self._dynamic_bytes, self._settings, [observer])
         # Any error is the one that the first run has reported.
         with suppress(Enough, CudaError):
-            launch.run(_moved(self._values, copies), regions)
+            launch.run(moved(self._values, copies), regions)
         return observer
 
     def written_buffers(self, regions: Sequence[Region]) -> set[Buffer]:
@@ -76,11 +76,16 @@ def twin(buffer: Buffer) -> Buffer:
 
 def _copied(regions: Iterable[Region], buffers: Collection[Buffer]) -> dict[Region, Region]:
     """A twin for each region. Those in `buffers` get memory of their own, and still overlap."""
-    twins = {buffer: twin(buffer) for buffer in buffers}
+    return regions_in({buffer: twin(buffer) for buffer in buffers}, regions)
+
+
+def regions_in(twins: dict[Buffer, Buffer], regions: Iterable[Region]) -> dict[Region, Region]:
+    """A copy of each region, which lies in its buffer's twin if that has one."""
     return {one: replace(one, buffer=twins.get(one.buffer, one.buffer)) for one in regions}
 
 
-def _moved(value: Value, copies: dict[Region, Region]) -> Value:
+def moved(value: Value, copies: dict[Region, Region]) -> Value:
+    """The value, with each region in it replaced by its copy."""
     if isinstance(value, tuple):
-        return tuple.__new__(type(value), [_moved(item, copies) for item in value])
+        return tuple.__new__(type(value), [moved(item, copies) for item in value])
     return copies[value] if isinstance(value, Region) else value

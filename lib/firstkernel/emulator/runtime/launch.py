@@ -113,9 +113,9 @@ class Launch:
             pass
         finally:
             self.trace.printed = [] if self._sample else self.printout.lines()
-            # What a buggy launch or a sample wrote must not hide a bug on the next try.
+            # What a buggy launch wrote must not hide a bug on the next try.
             for buffer in self._writable:
-                buffer.end_launch(keep_marks=not (self.trace.fault or self._sample))
+                buffer.end_launch(keep_marks=not self.trace.fault)
             for region in regions:
                 region.shadow = None
                 region.buffer.forget_if_all_written()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,11 +11,13 @@ from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.access import Operation
 from firstkernel.emulator.runtime.batch import Batch
 from firstkernel.emulator.runtime.lanes import Group
-from firstkernel.emulator.runtime.memory import View
+from firstkernel.emulator.runtime.memory import Buffer, View
 from firstkernel.emulator.runtime.observer import Observer
 
 if TYPE_CHECKING:
     from firstkernel.emulator.runtime.launch import Launch
+
+_LINE_BYTES = 32
 
 
 class Sample(Batch):
@@ -37,11 +39,23 @@ class Sample(Batch):
         return super().index(register, axis)
 
 
-class Undo(Observer):
-    """Keeps what a sample overwrites, which is far less than a copy of its arrays."""
+class CopyOnAccess(Observer):
+    """Gives a sample private buffers to write, so that nothing can leave the caller's changed.
 
-    def __init__(self) -> None:
-        self._overwritten: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+    They may be huge, so each line is copied only when the sample first comes to it.
+    """
+
+    def __init__(self, buffers: Iterable[Buffer]) -> None:
+        self.private: dict[Buffer, Buffer] = {}
+        #: For each private buffer: the original's lines, its own, and which have been copied.
+        self._lines: dict[Buffer, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
+        for buffer in buffers:
+            size = buffer.bytes.size
+            private = self.private[buffer] = Buffer(size, buffer.cell_bytes, initialized=True)
+            whole = size - size % _LINE_BYTES
+            private.bytes[whole:] = buffer.bytes[whole:]
+            theirs, ours = (one.bytes[:whole].reshape(-1, _LINE_BYTES) for one in (buffer, private))
+            self._lines[private] = theirs, ours, np.zeros(len(ours), bool)
 
     def access(
         self,
@@ -52,12 +66,12 @@ class Undo(Observer):
         address: Value,
         outside: np.ndarray | None,
     ) -> None:
-        if operation.kind != "read" and view.region.space == "global":
-            data, address = view.region.data, group.spread(address)
-            if outside is not None:
-                address = address[(address >= 0) & (address < data.size)]
-            self._overwritten.append((data, address, data[address]))
-
-    def restore(self) -> None:
-        for data, address, values in reversed(self._overwritten):
-            data[address] = values
+        if view.region.buffer not in self._lines:
+            return
+        theirs, ours, copied = self._lines[view.region.buffer]
+        itemsize = view.region.dtype.itemsize
+        # The elements that kernels load and store are numbers, which never straddle two lines.
+        lines = np.atleast_1d(address).astype(np.int64) * itemsize // _LINE_BYTES
+        lines = lines[(lines >= 0) & (lines < len(copied))]
+        lines = lines[~copied[lines]]
+        ours[lines], copied[lines] = theirs[lines], True

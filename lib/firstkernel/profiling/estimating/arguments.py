@@ -16,7 +16,7 @@ def in_the_emulator(arguments: tuple) -> tuple:
 
 
 def _in_place(thing: Any) -> Any:
-    """A sample puts back what it writes, so a host array can stand for its own copy."""
+    """A sample writes to private buffers, so a host array can stand for its own copy."""
     if type(thing) is not np.ndarray or not (thing.flags.forc and thing.size and thing.ndim):
         return thing
     buffer = Buffer(0, thing.itemsize, initialized=True)
