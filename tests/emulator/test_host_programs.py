@@ -58,3 +58,12 @@ def test_the_tutorials_need_no_numba(tmp_path):
     results = json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path}))
     for name, (printed, complaints) in zip(names, results, strict=True):
         assert (written_out(printed), complaints) == (written_out(RECORDED[name]["printed"]), [])
+
+
+def test_what_a_gpu_broadcasts_wrongly_is_refused_with_the_fix():
+    name = "vectorize_with_fewer_axes"
+    on_a_gpu, (printed, errors) = RECORDED[name]["printed"], host_programs.run(name)
+    assert len(on_a_gpu) == len(printed) == len(errors) // 2 == 12
+    assert all(line.endswith("gives (False, False)") for line in on_a_gpu)
+    assert all(line.endswith("is refused") for line in printed)
+    assert errors[1] == "Fix: give it the missing axes, with .reshape(1, 3)."

@@ -256,3 +256,61 @@ def test_warnings_are_those_of_a_model_that_keeps_every_predecessor(steps):
                 before[number].add(len(uses))
                 uses.append((kind, other))
         assert len(seen) == expected
+
+
+@cuda.jit
+def double_in_place(a):
+    a[cuda.grid(1)] *= 2
+
+
+MAPPED_USES = {
+    "reads": lambda a, stream: double[1, 4, stream](zeros(), a),
+    "writes": lambda a, stream: fill[1, 4, stream](a, 3),
+    "reads, and then writes": lambda a, stream: double_in_place[1, 4, stream](a),
+    "reads, in a slice": lambda a, stream: double[1, 2, stream](zeros(), cuda.as_cuda_array(a)[2:]),
+    "writes, with gaps": lambda a, stream: fill_every_other[1, 2, stream](a, 1),
+}
+
+
+@pytest.mark.parametrize("new_stream", [int, cuda.stream], ids=["default stream", "own stream"])
+@pytest.mark.parametrize("use", MAPPED_USES)
+def test_refilling_a_mapped_array_before_the_wait_draws_one_warning(use, new_stream):
+    a, stream = cuda.mapped_array(6, np.int32), new_stream()
+    a[:] = 1
+    MAPPED_USES[use](a, stream)
+    a[3] = 5
+    words = f"changed the mapped array .* which {use.partition(',')[0]} the same elements"
+    with pytest.warns(KernelWarning, match=words) as seen:
+        cuda.synchronize()
+    assert len(seen) == 1
+
+
+@pytest.mark.parametrize("use", MAPPED_USES)
+def test_the_host_may_change_other_elements_at_once_and_any_after_the_wait(use):
+    a, stream = cuda.mapped_array(6, np.int32), cuda.stream()
+    with emulator.watch() as log:
+        for value in (1, 2):
+            a[:] = value
+            MAPPED_USES[use](a, stream)
+            double_in_place[1, 4, stream](a)
+            MAPPED_USES[use](a, stream)
+            a[4:] = 9
+            stream.synchronize()
+    assert not log.suspicions and a[4:].tolist() == [9, 9]
+
+
+def test_the_host_may_fill_the_gaps_that_a_kernel_leaves():
+    with cuda.mapped(a := np.zeros(4, np.int32)) as d_a:
+        fill_every_other[1, 2](d_a, 0)
+        a[1::2] = 7
+    assert a.tolist() == [1, 7, 1, 7]
+
+
+def test_another_streams_write_is_not_blamed_on_the_host():
+    a, first, second = cuda.mapped_array(4, np.int32), cuda.stream(), cuda.stream()
+    with emulator.watch() as log:
+        double[1, 4, first](zeros(), a)
+        fill[1, 4, second](a, 1)
+        second.synchronize()
+        first.synchronize()
+    assert [finding.kind for finding in log.suspicions] == ["two streams"]

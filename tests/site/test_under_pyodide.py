@@ -26,9 +26,7 @@ FILES = ("test_against_gpu.py", "test_host_programs.py", "test_bugs.py")
 LEFT_OUT = {
     "start a thread or a process": "sparse_product_in_threads need_no_numba",
     "expect the host's np.arange(3) to be int64": "[layouts] [vectorize_types] [vectorize_shapes] "
-    "[vectorize_with_fewer_axes] [vectorize_declarations] [guvectorize_outputs] [gufuncs] "
-    "[reduce_integers]",
-    "makes its input with the host's `**`, which rounds otherwise": "[reduce_order]",
+    "[vectorize_declarations] [guvectorize_outputs] [gufuncs] [reduce_integers]",
     "take too long": " ".join(f"random_kernels[{first}]" for first in range(75, 150, 25)),
 }
 PROGRAM = """

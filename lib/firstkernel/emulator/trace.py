@@ -175,7 +175,7 @@ class Work:
     trace: Trace | None = None
     #: False while what it wrote to the host's memory is held back, as nothing has waited for it.
     arrived: bool = True
-    #: Whether it has been found to clash with earlier work in another stream.
+    #: Whether it has been found to clash, with the host or with work in another stream.
     clashed: bool = False
 
     def is_within(self, clock: Clock) -> bool:

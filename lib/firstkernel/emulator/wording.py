@@ -275,6 +275,14 @@ def order_message(warning: Finding) -> str:
 
 
 def order_words(warning: Finding) -> Words:
+    if warning.kind == "changed early" and warning.facts:
+        return Words(
+            f"the host changed the mapped array {warning.name} before it had waited for kernel "
+            f"{warning.facts['kernel']} (line {warning.site.line}), which "
+            f"{DOES[warning.facts['kind']]} the same elements. On a GPU either may come first.",
+            "Call cuda.synchronize() before filling the array again, or use a second array.",
+            "Has the kernel run by the time that its launch returns?",
+        )
     if warning.kind == "changed early":
         return Words(
             f"the host changed a pinned array before it had waited for the copy on line "

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator.host import copies, layouts, order, pinned
+from firstkernel.emulator import settings
+from firstkernel.emulator.host import copies, layouts, order, overlaps, pinned
 from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.layouts import DtypeError
 from firstkernel.emulator.host.missing import Lacking, missing
-from firstkernel.emulator.trace import Work
+from firstkernel.emulator.site import callers_site
+from firstkernel.emulator.trace import Finding, Work
 from firstkernel.emulator.tracebacks import brief_methods
 from firstkernel.errors import LaunchError, OutOfMemoryError
 from firstkernel.verify import is_device_array
@@ -109,6 +111,7 @@ def refuse_in_a_stream(queue: order.Queue, thing: object) -> None:
 def launched(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]:
     """Around a launch, and the copies that it makes of its host arrays."""
     on_host, copies_back = [], False
+    in_place: set[pinned.HostBuffer] = set()
     for thing in _flattened(given):
         if isinstance(thing, np.ndarray):
             refuse_in_a_stream(queue, thing)
@@ -116,13 +119,30 @@ def launched(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]:
             copies_back = True
         elif isinstance(thing, DeviceArray) and isinstance(thing._buffer, pinned.HostBuffer):
             on_host.append(thing._side)
+            in_place.add(thing._buffer)
     work = order.submit(queue, "launch", name)
     with ExitStack() as stack:
         for side in on_host:
             stack.enter_context(side.seen_by_device(writer=work))
+        if in_place and "race" in settings.current().checks:
+            stack.enter_context(_watching_the_host(work, in_place))
         yield work
     if copies_back:
         order.wait(work.clock)
+
+
+@contextmanager
+def _watching_the_host(work: Work, buffers: set[pinned.HostBuffer]) -> Iterator[None]:
+    """Around a launch: warn if the host changes what it uses of these before waiting for it."""
+    found = {buffer: buffer.bytes.copy() for buffer in buffers}
+    footprints = overlaps.Footprints(work)
+    with settings.changed(observers=(*settings.current().observers, footprints)):
+        yield
+    site = callers_site()
+    for region, use in footprints.uses():
+        if isinstance(buffer := region.buffer, pinned.HostBuffer) and buffer in found:
+            facts = {"kernel": work.name, "kind": use.kind}
+            buffer.watch(use, found[buffer], Finding("changed early", site, use.name, facts=facts))
 
 
 def _flattened(given: tuple) -> Iterator[Any]:

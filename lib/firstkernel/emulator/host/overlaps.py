@@ -41,6 +41,14 @@ class Use:
         shared = starts[starts < np.minimum(mine[:, 1], theirs[nearest, 1])]
         return int(shared[0]) if len(shared) else None
 
+    def bytes_of(self, memory: np.ndarray) -> np.ndarray:
+        """Those that it touches, of all the buffer's bytes."""
+        edges = self.stretches.ravel()
+        span = memory[edges[0] : edges[-1]]
+        if len(self.stretches) == 1:
+            return span
+        return span[np.repeat(np.arange(edges.size - 1) % 2 == 0, np.diff(edges).astype(np.intp))]
+
 
 #: For each buffer and stream, the uses that later work may yet clash with.
 _uses: weakref.WeakKeyDictionary[Buffer, dict[int | None, dict[tuple, Use]]]
@@ -97,11 +105,14 @@ class Footprints(Observer):
             low, high = min(low, int(cells.min())), max(high, int(cells.max()) + 1)
         self._touched[key] = touched, low, high
 
-    def clashes(self) -> Iterator[Finding]:
+    def uses(self) -> Iterator[tuple[Region, Use]]:
         for (region, kind), (touched, low, high) in self._touched.items():
             edges = np.flatnonzero(np.diff(touched[low:high], prepend=False, append=False))
             stretches = (edges.astype(np.int64).reshape(-1, 2) + low) * region.buffer.cell_bytes
-            use = Use(self._work, kind, stretches, region.name)
+            yield region, Use(self._work, kind, stretches, region.name)
+
+    def clashes(self) -> Iterator[Finding]:
+        for region, use in self.uses():
             for earlier, byte in _add(region.buffer, use):
                 (index,) = region.index_of(np.array([byte // region.dtype.itemsize]))
                 yield _finding(use, earlier, region.name, tuple(map(int, index)))
@@ -118,7 +129,7 @@ def _add(buffer: Buffer, use: Use) -> list[tuple[Use, int]]:
             elif work.clashed or earlier.work.is_within(work.clock):
                 continue
             elif (byte := use.first_clash(earlier)) is not None:
-                work.clashed = True
+                work.clashed = earlier.work.clashed = True
                 found.append((earlier, byte))
         if not uses:
             del streams[stream]

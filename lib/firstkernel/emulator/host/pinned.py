@@ -76,13 +76,19 @@ class HostBuffer(Buffer):
         stretch, start = self._stretch(source)
         if work.site is None or any(self._overlapping(start, stretch.size)):
             return
-        checksum, finding = zlib.crc32(stretch.data), Finding("changed early", work.site)
+        use = overlaps.Use(work, "read", np.array([[start, start + stretch.size]]))
+        self.watch(use, self.bytes, Finding("changed early", work.site))
+
+    def watch(self, use: overlaps.Use, found: np.ndarray, finding: Finding) -> None:
+        """Report it if, by the host's wait, these bytes are no longer as the work `found` them."""
+        checksum = zlib.crc32(use.bytes_of(found).data)
 
         def compare() -> None:
-            if zlib.crc32(stretch.data) != checksum and not work.clashed:
-                overlaps.report(finding, work)
+            if zlib.crc32(use.bytes_of(self.bytes).data) != checksum and not use.work.clashed:
+                use.work.clashed = True
+                overlaps.report(finding, use.work)
 
-        order.when_waited_for(work, compare)
+        order.when_waited_for(use.work, compare)
 
     def _overlapping(self, start: int, size: int) -> Iterator[_Delivery]:
         return (

@@ -60,6 +60,7 @@ class Ufunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="functions
             raise ShapeError(
                 f"the shapes {shapes} don't broadcast.\nFix: make each axis the same length, or 1."
             ) from None
+        _refuse_fewer_axes(inputs, shape)
         size = math.prod(shape)
         _check_out(out, shape, result_type)
         flat = [spread(upload(each, stream), shape, (size,), stream) for each in inputs]
@@ -110,6 +111,18 @@ class Ufunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="functions
 
 def _is_number(thing: object) -> bool:
     return isinstance(thing, int | float | complex | np.number)
+
+
+def _refuse_fewer_axes(inputs: list, shape: tuple[int, ...]) -> None:
+    """numba-cuda lines up such an input's axes from the left, and so gives a wrong result."""
+    for number, array in enumerate(inputs, start=1):
+        if array.ndim < len(shape) and array.size > 1 and math.prod(shape):
+            padded = (1,) * (len(shape) - array.ndim) + array.shape
+            raise ShapeError(
+                f"input {number} has the shape {array.shape}, with fewer axes than the result's "
+                f"{shape}. On a GPU, numba-cuda would repeat the wrong elements, with no error.\n"
+                f"Fix: give it the missing axes, with .reshape{padded}."
+            )
 
 
 def _check_out(out: Any, shape: tuple[int, ...], dtype: np.dtype) -> None:
