@@ -60,7 +60,9 @@ class Exercise:
         except Mistake as mistake:
             if self._is_untouched(answer, mistake):
                 return Result(self.name, "unsolved", str(mistake))
-            return Result(self.name, "failed", str(mistake), mistake.trace, mistake.draw)
+            return Result(
+                self.name, "failed", str(mistake), mistake.trace, mistake.draw, mistake.secret
+            )
 
     def _is_untouched(self, answer: object, mistake: Mistake) -> bool:
         if isinstance(mistake, Unwritten):

@@ -18,7 +18,7 @@ from firstkernel.emulator.trace import Trace, Work
 from firstkernel.emulator.wording import order_words
 from firstkernel.exercises import arrays, wording
 from firstkernel.exercises.budget import OverBudget, budget
-from firstkernel.exercises.kernels import STEP_BUDGET
+from firstkernel.exercises.kernels import STEP_BUDGET, suspicion
 from firstkernel.exercises.questions import is_number
 from firstkernel.exercises.result import Mistake, NotSolved
 from firstkernel.exercises.starters import Unwritten
@@ -76,6 +76,18 @@ class Call:
     def require_order(self) -> None:
         if self.disorder:
             raise self.mistake(self.disorder)
+
+    def require_no_warning(self, *, may_leave_early: bool = False) -> None:
+        for trace in self.traces:
+            if warning := suspicion(trace, may_leave_early=may_leave_early):
+                raise self.mistake(warning)
+
+    def require_threads(self, fewest: int) -> None:
+        if (busy := sum(trace.busy_threads for trace in self.traces)) < fewest:
+            raise self.mistake(
+                f"The result is right, but it is the work of {wording.counted(busy, 'thread')}.",
+                "One GPU thread is slow. Give each element a thread of its own.",
+            )
 
     def number(self) -> float:
         self.require_value()

@@ -15,7 +15,7 @@ from firstkernel.emulator.trace import Trace
 from firstkernel.emulator.wording import as_puzzle
 from firstkernel.errors import CudaError
 from firstkernel.exercises import arrays, costs, wording
-from firstkernel.exercises.data import Size, numbers, poison
+from firstkernel.exercises.data import Size, poison
 from firstkernel.exercises.following import FirstAccess
 from firstkernel.exercises.result import Mistake, NotSolved
 from firstkernel.limits import launch_shape
@@ -92,7 +92,7 @@ class Outcome:
 
 def elementwise(size: Size, formula: Callable[..., np.ndarray], *inputs: str) -> Case:
     """Return the case of a kernel (out, *inputs, n) whose result is `formula(*inputs)`."""
-    given = {name: numbers(size.length, seed) for seed, name in enumerate(inputs)}
+    given = {name: size.values(size.length, seed) for seed, name in enumerate(inputs)}
     expected = formula(*(values[: size.n] for values in given.values()))
     arguments = {"out": poison(size.length), **given, "n": size.n}
     return Case(size.blocks, size.threads, arguments, expected)
@@ -141,15 +141,21 @@ def launch(
     return Outcome(log.traces[-1], None, after, names)
 
 
-def check_kernel(answer: object, cases: Iterable[Case], think: str = "") -> list[Trace]:
-    """Raise a Mistake for the first case that fails. `think` is the advice for wrong values."""
+def check_kernel(
+    answer: object, cases: Iterable[Case], think: str = "", *, may_leave_early: bool = False
+) -> list[Trace]:
+    """Raise a Mistake for the first case that fails. `think` is the advice for wrong values.
+
+    With `may_leave_early`, a thread may return before a barrier that others of its block reach.
+    """
     cases = list(cases)
     kernel = as_kernel(answer, list(cases[0].arguments))
     traces, bills = [], []
     for case in cases:
         with profiling() if case.budget else nullcontext() as profiler:
             outcome = case.launch(kernel)
-        if finding := next(filter(None, _findings(kernel, case, outcome, think)), ""):
+        findings = _findings(kernel, case, outcome, think, may_leave_early)
+        if finding := next(filter(None, findings), ""):
             others = (other.launch(kernel) for other in cases)
             if outcome.did_nothing and all(other.did_nothing for other in others):
                 raise NotSolved("The kernel runs, but reads and writes nothing so far.")
@@ -163,11 +169,10 @@ def check_kernel(answer: object, cases: Iterable[Case], think: str = "") -> list
     return traces
 
 
-def suspicion(trace: Trace, may_wrap: bool = False) -> str:
+def suspicion(trace: Trace, *, may_wrap: bool = False, may_leave_early: bool = False) -> str:
     """Return the first warning that a launch gave, if any."""
-    # A guard that returns before a barrier is common in real code, and works on recent cards.
-    allowed = ("left early", "wrap") if may_wrap else ("left early",)
-    counting = (each for each in trace.suspicions if each.kind not in allowed)
+    allowed = {"wrap": may_wrap, "left early": may_leave_early}
+    counting = (each for each in trace.suspicions if not allowed.get(each.kind))
     return next((as_puzzle(warning, trace) for warning in counting), "")
 
 
@@ -177,7 +182,9 @@ def _order(names: Mapping[str, str]) -> str:
     return f"Note that the arguments come in this order: ({', '.join(names)})."
 
 
-def _findings(kernel: emulator.Kernel, case: Case, outcome: Outcome, think: str) -> Iterator[str]:
+def _findings(
+    kernel: emulator.Kernel, case: Case, outcome: Outcome, think: str, may_leave_early: bool
+) -> Iterator[str]:
     """Yield what is wrong, or "" for each thing that is not, causes before their effects."""
     if outcome.error is not None:
         yield wording.explain(outcome.error)
@@ -186,7 +193,7 @@ def _findings(kernel: emulator.Kernel, case: Case, outcome: Outcome, think: str)
     yield _write_past_the_end(case, outcome)
     yield _wrong_output(kernel, case, outcome, think)
     yield _hogged_work(case, outcome.trace, outcome.names)
-    yield suspicion(outcome.trace, case.may_wrap)
+    yield suspicion(outcome.trace, may_wrap=case.may_wrap, may_leave_early=may_leave_early)
     yield _second_write(case, outcome)
 
 

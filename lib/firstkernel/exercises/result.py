@@ -27,9 +27,12 @@ _unshown: list[tuple[int, "Result | Hint"]] = []
 class Mistake(Exception):
     """Raised by a judge: what went wrong, in which case, and what to think about."""
 
-    def __init__(self, *lines: str, trace: Trace | None = None, draw: Draw | None = None) -> None:
+    def __init__(
+        self, *lines: str, trace: Trace | None = None, draw: Draw | None = None, secret: str = ""
+    ) -> None:
+        """`secret` is for the teacher alone: what went wrong in a hidden case."""
         super().__init__("\n".join(line for line in lines if line))
-        self.trace, self.draw = trace, draw
+        self.trace, self.draw, self.secret = trace, draw, secret
 
 
 class NotSolved(Mistake):
@@ -45,6 +48,7 @@ class Result:
     message: str
     _trace: Trace | None = None
     _draw: Draw | None = None
+    _secret: str = ""
 
     def __post_init__(self) -> None:
         _made(self)

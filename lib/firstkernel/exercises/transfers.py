@@ -9,7 +9,6 @@ import numpy as np
 from firstkernel.emulator import settings
 from firstkernel.exercises import arrays, wording
 from firstkernel.exercises.functions import USUAL, Allowance, Call, call
-from firstkernel.exercises.kernels import suspicion
 from firstkernel.exercises.provenance import Provenance
 from firstkernel.limits import MAX_THREADS_PER_BLOCK
 from firstkernel.verify import is_device_array
@@ -17,7 +16,7 @@ from firstkernel.verify import is_device_array
 _WAYS = {"to_device": "to the device", "to_host": "to the host"}
 _LENGTHS = (1, 3, 255, 256, 257, 1031, 8209)
 #: More than 1,024 blocks of 1,024 threads can cover.
-_LONG = 1_050_011
+LONG_ARRAY = 1_050_011
 _MOST_ROUNDS = 300
 
 
@@ -29,6 +28,7 @@ def check_program(
     copies_in: int | None,
     in_pieces: bool = False,
     host_may_compute: bool = False,
+    may_leave_early: bool = False,
     lookalikes: Mapping[str, np.ndarray] | None = None,
     think: str = "",
     atol: float = arrays.ATOL,
@@ -70,12 +70,10 @@ def check_program(
     if copies_in is not None and not any(copy.direction == "to_host" for copy in run.copies):
         raise run.mistake("Nothing is copied back, so this result did not come from the kernel.")
     if not host_may_compute:
-        _require_the_devices_work(run, provenance, inputs)
+        require_the_devices_work(run, provenance, inputs)
     if copies_in is not None and not (in_pieces and _moves_few_bytes(run, inputs)):
         _require_few_copies(run, {"to_device": copies_in, "to_host": 1})
-    for trace in run.traces:
-        if warning := suspicion(trace):
-            raise run.mistake(warning)
+    run.require_no_warning(may_leave_early=may_leave_early)
     return run
 
 
@@ -90,10 +88,10 @@ def check_lengths(check: Callable[[int], Call]) -> None:
         return
     # As long as is quick to run: few threads take many rounds, and spare ones take time too.
     launched = blocks * threads
-    check(min(_LONG, _MOST_ROUNDS * launched, 2 * _LONG * _LENGTHS[-1] // launched))
+    check(min(LONG_ARRAY, _MOST_ROUNDS * launched, 2 * LONG_ARRAY * _LENGTHS[-1] // launched))
 
 
-def _require_the_devices_work(run: Call, provenance: Provenance, inputs: list[np.ndarray]) -> None:
+def require_the_devices_work(run: Call, provenance: Provenance, inputs: list[np.ndarray]) -> None:
     if (by_host := provenance.not_written(run.value)).any():
         raise run.mistake(
             f"{wording.element('result', arrays.first(by_host))} is right, but no kernel wrote "

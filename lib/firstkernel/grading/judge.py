@@ -97,9 +97,11 @@ class Judge:
                 self._result = result
             if result.passed:
                 break
-        status = self._result.status if self._result is not None else "missing"
-        message = self._result.message[:_MAX_MESSAGE] if self._result is not None else ""
-        Path(path).write_text(json.dumps({"status": status, "message": message}), "ascii")
+        said = {"status": "missing"}
+        if (best := self._result) is not None:
+            message, secret = best.message[:_MAX_MESSAGE], best._secret[:_MAX_MESSAGE]
+            said = {"status": best.status, "message": message, "secret": secret}
+        Path(path).write_text(json.dumps(said), "ascii")
 
     def draw(self, path: str) -> None:
         """Write the last verdict's picture, if it has one. It can no longer change the mark."""

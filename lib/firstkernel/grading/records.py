@@ -37,6 +37,8 @@ class Verdict:
     png: bytes | None = None
     #: An attempt that the checker refused, so that `message` holds the reason.
     wrong: bool = False
+    #: What went wrong in a hidden case. It goes in the teacher's spreadsheet, and on no page.
+    secret: str = ""
 
 
 @dataclass

@@ -138,7 +138,7 @@ class _Run:
             names = " or ".join(question.expressions)
             return Verdict(False, f"no cell defines {names}", source=source)
         verdict = Verdict(status == "passed", _SUMMARIES[status], said["message"], source)
-        verdict.wrong = status == "failed"
+        verdict.wrong, verdict.secret = status == "failed", said["secret"]
         if cell and question.replaced and not verdict.passed:
             verdict.summary += f" in cell {cell.number}, which replaces cell {question.replaced}"
         if status == "failed" and self._kernel and self._kernel.alive:

@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,18 +47,17 @@ class KernelTask(SampledTask):
         return self.parameters[1:]
 
     def judge(self, answer: object) -> str:
-        cases = list(self._cases())
-        check_kernel(answer, cases)
+        check = partial(check_kernel, answer, may_leave_early=self.may_leave_early)
+        check(cases := list(self._cases()))
+        self.check_hidden(lambda sample: check([self._case(sample)]))
         cheap = "" if self.budget is None else ", and within the budget"
-        return f"It is right on all {len(cases)} launches{cheap}."
+        return f"It is right on all {len(cases) + len(self.hidden)} launches{cheap}."
 
     def _cases(self) -> Iterator[Case]:
         for number, size in enumerate(self.awkward(self._around_the_block())):
             yield self._case(self.sample(size), spare=number % 4 == 2)
         for size in self.sizes:
             yield self._case(self.sample(size), budgeted=True)
-        for hidden in self.hidden:
-            yield self._case(self.sample(hidden, is_hidden=True))
 
     def _around_the_block(self) -> list[Size]:
         if self.block is None:

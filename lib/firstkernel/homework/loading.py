@@ -17,6 +17,7 @@ from firstkernel.exercises import definition
 from firstkernel.exercises.definition import HOMEWORK, Exercise, ExerciseSet
 from firstkernel.homework import starters
 from firstkernel.homework.declaring import declared
+from firstkernel.homework.samples import SampledTask
 from firstkernel.homework.task import HomeworkError, Task
 
 _NO_HINT = "This exercise has no hints. Work through the failing case by hand."
@@ -39,10 +40,11 @@ class Homework:
         )
 
     def exercises(self, handout: Path | None = None) -> ExerciseSet:
+        lenient = [task.name for task in self.tasks if getattr(task, "may_leave_early", False)]
         return ExerciseSet(
             tuple(map(self.exercise, self.tasks)),
             ((HOMEWORK, handout),) if handout else (),
-            origin=(f"{__name__}:exercises_of", self.filename),
+            origin=(f"{__name__}:exercises_of", self.filename, *lenient),
             title=self.title,
         )
 
@@ -52,8 +54,12 @@ def load_checks(text: str) -> None:
     definition.homework[:] = [from_text(text).exercises()]
 
 
-def exercises_of(filename: str) -> ExerciseSet:
-    return from_file(Path(filename)).exercises()
+def exercises_of(filename: str, *may_leave_early: str) -> ExerciseSet:
+    homework = from_file(Path(filename))
+    for task in homework.tasks:
+        if isinstance(task, SampledTask):
+            task.may_leave_early = task.name in may_leave_early
+    return homework.exercises()
 
 
 def from_file(path: Path) -> Homework:

@@ -34,8 +34,7 @@ class ProgramTask(SampledTask):
                 self._check(answer, self.sample(size))
         for size in self.sizes:
             self._check(answer, self.sample(size))
-        for hidden in self.hidden:
-            self._check(answer, self.sample(hidden, is_hidden=True))
+        self.check_hidden(lambda sample: self._check(answer, sample))
         return "It is right at every size."
 
     def _check(self, answer: object, sample: Sample) -> Call:
@@ -45,6 +44,7 @@ class ProgramTask(SampledTask):
             sample.expected,
             copies_in=self.copies_in,
             host_may_compute=self.host_may_compute,
+            may_leave_early=self.may_leave_early,
             atol=sample.atol,
             rtol=sample.rtol,
             allowance=Allowance(

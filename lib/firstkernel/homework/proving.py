@@ -8,6 +8,7 @@ from contextlib import chdir
 
 from firstkernel import emulator
 from firstkernel.emulator.language.source import Source
+from firstkernel.exercises import Result
 from firstkernel.homework import loading, starters, students_copy
 from firstkernel.homework.kernels import KernelTask
 from firstkernel.homework.loading import Homework, blaming
@@ -15,15 +16,28 @@ from firstkernel.homework.samples import SampledTask
 from firstkernel.homework.task import HomeworkError, Task
 
 
-def prove(homework: Homework, progress: Callable[[str], None]) -> dict[str, float]:
-    """Raise a HomeworkError, or return the seconds that each solution's check took."""
+def prove(
+    homework: Homework, progress: Callable[[str], None], *, handed_out: bool = False
+) -> dict[str, float]:
+    """Raise a HomeworkError, or return the seconds that each solution's check took.
+
+    Once a homework is `handed_out`, a solution that returns before a barrier is no reason to mark
+    nobody, nor to fail the students who did the same.
+    """
     seconds = {}
     # Neither a student nor the grader's notebooks have the files of the teacher's folder.
     with tempfile.TemporaryDirectory() as empty, chdir(empty):
         for task in homework.tasks:
             with blaming(homework.filename, task):
                 started = time.monotonic()
-                _solution_passes(homework, task)
+                result = _check_solution(homework, task)
+                if not result and handed_out and isinstance(task, SampledTask):
+                    task.may_leave_early = True
+                    if result := _check_solution(homework, task):
+                        progress(
+                            f"{task.name}: your solution returns before a barrier, so answers may."
+                        )
+                _require_a_pass(result)
                 seconds[task.name] = time.monotonic() - started
         copy = _load_copy(homework)
         copies = {task.name: task for task in copy.tasks}
@@ -37,13 +51,17 @@ def prove(homework: Homework, progress: Callable[[str], None]) -> dict[str, floa
     return seconds
 
 
-def _solution_passes(homework: Homework, task: Task) -> None:
+def _check_solution(homework: Homework, task: Task) -> Result:
     solution = task.solution
     if isinstance(task, KernelTask) and not emulator.is_kernel(solution):
         solution = emulator.cuda.jit(solution)  # @cuda.jit may stand above the declaration.
-    if not (result := homework.exercise(task).check(solution)):
+    return homework.exercise(task).check(solution)
+
+
+def _require_a_pass(result: Result) -> None:
+    if not result:
         raise HomeworkError(
-            f"your own solution does not pass.\n{result.message}",
+            f"your own solution does not pass.\n{result._secret or result.message}",
             "mend the solution or the reference. If both are right, see the options for launches, "
             "tolerances and limits in docs/homework.md.",
         )

@@ -13,6 +13,7 @@ import numpy as np
 
 from firstkernel.exercises import wording
 from firstkernel.exercises.questions import is_number, is_whole
+from firstkernel.exercises.result import Mistake
 from firstkernel.homework.task import HomeworkError, Task, require, require_positive
 
 Size = tuple[int, ...]
@@ -48,6 +49,8 @@ class SampledTask(Task):
     rtol: float | None
     rounds: int | None
     starter: Any
+    #: No option: it is set only to mark a file whose own solution returns before a barrier.
+    may_leave_early: bool = False
 
     @property
     def parameters(self) -> list[str]:
@@ -113,6 +116,19 @@ class SampledTask(Task):
         magnitudes = np.abs(expected[np.isfinite(expected) & (expected != 0)], dtype=np.float64)
         atol = rtol * float(np.median(magnitudes) if magnitudes.size else 1e-3)
         return Sample(inputs, expected, _given(self.atol, atol), _given(self.rtol, rtol))
+
+    def check_hidden(self, check: Callable[[Sample], object]) -> None:
+        """Last of all, so that a mistake which students can see for themselves is told in full."""
+        for number, case in enumerate(self.hidden, start=1):
+            sample = self.sample(case, is_hidden=True)
+            try:
+                check(sample)
+            except Mistake as mistake:  # Its words, picture and prints all give the case away.
+                raise Mistake(
+                    f"It passes the cases in your notebook, but not hidden case {number}.",
+                    "Does it do the task as stated, for any sizes and any values?",
+                    secret=f"Hidden case {number}. {mistake}",
+                ) from None
 
     def needed_inputs(self) -> list[str]:
         return self.parameters

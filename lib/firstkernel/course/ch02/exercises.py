@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from firstkernel.course.part_one import check_program
 from firstkernel.emulator import cuda
 from firstkernel.exercises import wording
-from firstkernel.exercises.data import numbers
+from firstkernel.exercises.data import ORDINARY, awkward_values, numbers
 from firstkernel.exercises.definition import Chapter
 from firstkernel.exercises.functions import call
 from firstkernel.exercises.questions import NUMBER, NUMBERS, Question, check_answers
-from firstkernel.exercises.transfers import check_program
 
 chapter = Chapter(2)
 
@@ -110,8 +110,9 @@ def forgotten_copy_back(answer: Any) -> str:
     "to_device takes a snapshot. Look at the order of the lines.",
 )
 def stale_copy(answer: Any) -> str:
-    for n, factor in _CASES:
-        a = numbers(n, 1)
+    cases = [(n, factor, ORDINARY) for n, factor in _CASES]
+    for n, factor, values in cases + [(8, 2, values) for values in awkward_values()]:
+        a = values(n, 1)
         a[0] = -abs(a[0])
         check_program(
             answer,

@@ -4,9 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.exercises.data import Size, covering_launches, numbers, poison
+from firstkernel.blocks import ceil_div
+from firstkernel.course.part_one import check_kernel
+from firstkernel.exercises.data import (
+    LONG,
+    ORDINARY,
+    Size,
+    awkward_values,
+    covering_launches,
+    numbers,
+    poison,
+)
 from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import Case, check_kernel, elementwise
+from firstkernel.exercises.kernels import Case, elementwise
 from firstkernel.exercises.questions import LETTER, NUMBER, Question, check_answers
 
 chapter = Chapter(3)
@@ -66,7 +76,10 @@ def fill_squares(answer: Any) -> str:
     cases = [
         Case(s.blocks, s.threads, {"out": poison(s.length), "n": s.n}, np.arange(s.n) ** 2, True)
         for s in covering_launches(largest=4093, longer=False)
+        if s.values is ORDINARY
     ]
+    squares = np.square(np.arange(LONG, dtype=np.float64))  # past the range of an int32
+    cases.append(Case(ceil_div(LONG, 256), 256, {"out": poison(LONG), "n": LONG}, squares))
     for case in cases:
         case.lookalikes = {"In Python, ^ is not a power.": np.arange(case.expected.size) ^ 2}
     check_kernel(answer, cases, "Element i should hold i times i, counting from i = 0.")
@@ -100,7 +113,7 @@ def neighbor_differences(answer: Any) -> str:
     cases = []
     for size in covering_launches():
         if size.n > 1:
-            a = numbers(size.length, 0)
+            a = size.values(size.length, 0)
             arguments = {"out": poison(size.length - 1), "a": a, "n": size.n}
             cases.append(Case(size.blocks, size.threads, arguments, np.diff(a[: size.n])))
     check_kernel(answer, cases, "Each result is the next value less this one.")
@@ -129,9 +142,12 @@ def grid_stride_scale(answer: Any) -> str:
         Size(1031, 2, 32),
         Size(50_021, 7, 160, spare=5),
     ]
+    jobs = list(zip(sizes, numbers(len(sizes), 2), strict=True))
+    jobs += [(Size(7, 1, 2, values=values), np.float32(-1.5)) for values in awkward_values()]
+    jobs += [(Size(5, 1, 2), np.float32(0)), (Size(LONG, 1, 64), np.float32(1))]
     cases = []
-    for size, factor in zip(sizes, numbers(len(sizes), 2), strict=True):
-        a = numbers(size.length, 0)
+    for size, factor in jobs:
+        a = size.values(size.length, 0)
         arguments = {"out": poison(size.length), "a": a, "factor": factor, "n": size.n}
         expected = factor * a[: size.n]
         cases.append(Case(size.blocks, size.threads, arguments, expected, written_once=True))

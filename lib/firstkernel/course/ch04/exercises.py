@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from firstkernel.course.part_one import check_kernel, check_program
 from firstkernel.emulator import cuda
-from firstkernel.exercises import python_clocks, wording
-from firstkernel.exercises.data import covering_launches, numbers
+from firstkernel.exercises import python_clocks
+from firstkernel.exercises.data import ORDINARY, Values, awkward_values, covering_launches
 from firstkernel.exercises.definition import Chapter
 from firstkernel.exercises.functions import Call, call
-from firstkernel.exercises.kernels import check_kernel, elementwise
+from firstkernel.exercises.kernels import elementwise
 from firstkernel.exercises.questions import is_number, items
 from firstkernel.exercises.timeline import Timeline, reads_right
-from firstkernel.exercises.transfers import check_lengths, check_program
+from firstkernel.exercises.transfers import check_lengths
 from firstkernel.limits import WARP_SIZE
 from firstkernel.measurements import load
 from firstkernel.timing import format_seconds
@@ -42,8 +43,8 @@ def vector_add(answer: Any) -> str:
     "The kernel is fine. A guard holds spare threads back, but can it make up for missing ones?",
 )
 def missing_tail(answer: Any) -> str:
-    def check(n: int) -> Call:
-        a, b = numbers(n, 0), numbers(n, 1)
+    def check(n: int, values: Values = ORDINARY) -> Call:
+        a, b = values(n, 0), values(n, 1)
         run = check_program(
             answer,
             {"a": a, "b": b},
@@ -51,10 +52,12 @@ def missing_tail(answer: Any) -> str:
             copies_in=None,
             think="Which thread of your launch was meant to write that element?",
         )
-        _require_threads(run, WARP_SIZE if n > 8 * WARP_SIZE else 1)
+        run.require_threads(WARP_SIZE if n > 8 * WARP_SIZE else 1)
         return run
 
     check_lengths(check)
+    for values in awkward_values(large=1e15):
+        check(7, values)
     return "Test with a length that is not a multiple of the block size, or this bug stays hidden."
 
 
@@ -184,8 +187,8 @@ def _time_the_steps(answer: Any, label: str, into: float, kernel: float, back: f
 def scaled_add_program(answer: Any) -> str:
     alphas = cycle((2.0, -0.5, 1.25, 3.0, -2.75, 0.125, 1.5, 0.5))
 
-    def check(n: int) -> Call:
-        alpha, x, y = next(alphas), numbers(n, 0), numbers(n, 1)
+    def check(n: int, values: Values = ORDINARY, alpha: float | None = None) -> Call:
+        alpha, x, y = next(alphas) if alpha is None else alpha, values(n, 0), values(n, 1)
         run = check_program(
             answer,
             {"alpha": alpha, "x": x, "y": y},
@@ -195,16 +198,11 @@ def scaled_add_program(answer: Any) -> str:
             lookalikes={"That is alpha * y + x. Check the order of the arguments.": alpha * y + x},
             think="Does every element get a thread, and does that thread read its own x and y?",
         )
-        _require_threads(run, n)
+        run.require_threads(n)
         return run
 
     check_lengths(check)
+    for values in awkward_values():
+        check(7, values, alpha=-2.0)
+    check(7, alpha=0.0)
     return "That is a complete GPU program. Libraries of linear algebra know it as saxpy."
-
-
-def _require_threads(run: Call, fewest: int) -> None:
-    if (busy := sum(trace.busy_threads for trace in run.traces)) < fewest:
-        raise run.mistake(
-            f"The result is right, but it is the work of {wording.counted(busy, 'thread')}.",
-            "One GPU thread is slow. Give each element a thread of its own.",
-        )

@@ -6,12 +6,21 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
+from firstkernel.course.part_one import check_kernel
 from firstkernel.emulator import cuda
 from firstkernel.exercises import kernels, wording
-from firstkernel.exercises.data import covering_launches, image_launches, numbers, poison
+from firstkernel.exercises.data import (
+    LONG,
+    ORDINARY,
+    Size,
+    covering_launches,
+    image_launches,
+    numbers,
+    poison,
+)
 from firstkernel.exercises.definition import Chapter
 from firstkernel.exercises.functions import call
-from firstkernel.exercises.kernels import Case, check_kernel
+from firstkernel.exercises.kernels import Case
 from firstkernel.exercises.questions import NUMBER, read_answers, require_all
 from firstkernel.exercises.result import Mistake
 from firstkernel.verify import mismatches
@@ -137,7 +146,7 @@ def multiply_add_tolerance(answer: Any) -> str:
 def lost_update(answer: Any) -> str:
     cases = []
     for number, size in enumerate(covering_launches(largest=4093)):
-        a = numbers(size.length, 0)
+        a = size.values(size.length, 0)
         limit = np.sort(a[: size.n])[size.n // 4] if size.n > 1 else a[0] - np.float32(1)
         a[size.n :] = 20  # to be counted by a kernel that goes past n
         start = np.array([0 if number < 6 else 100], np.int32)
@@ -159,8 +168,8 @@ def lost_update(answer: Any) -> str:
 )
 def mirror_image(answer: Any) -> str:
     cases = []
-    for height, width, grid, block in image_launches():
-        image = numbers((height, width), 0)
+    for image, grid, block in image_launches():
+        height, width = image.shape
         arguments = {"out": poison(image.shape), "image": image, "height": height, "width": width}
         cases.append(Case(grid, block, arguments, image[:, ::-1], may_wrap=True))
     check_kernel(answer, cases, "Each row should be its own row of the image, from right to left.")
@@ -175,8 +184,9 @@ def mirror_image(answer: Any) -> str:
 )
 def histogram(answer: Any) -> str:
     cases = []
-    for size in covering_launches(largest=4093):
-        bins = 3 if size.n < 10 else 37 if size.n < 1000 else 300
+    sizes = [size for size in covering_launches(largest=4093) if size.values is ORDINARY]
+    jobs = [(size, 3 if size.n < 10 else 37 if size.n < 1000 else 300) for size in sizes]
+    for size, bins in [*jobs, (Size(LONG, ceil_div(LONG, 256), 256), 1), (sizes[-1], LONG)]:
         values = np.random.default_rng(size.n).integers(0, bins, size.length, dtype=np.int32)
         arguments = {"counts": np.zeros(bins, np.int32), "values": values, "n": size.n}
         expected = np.bincount(values[: size.n], minlength=bins)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
+from firstkernel.course.part_one import check_kernel
 from firstkernel.emulator.trace import Trace
 from firstkernel.exercises import wording
-from firstkernel.exercises.data import Size
+from firstkernel.exercises.data import Size, awkward_values
 from firstkernel.exercises.definition import Chapter
 from firstkernel.exercises.functions import NOTHING_YET, call
-from firstkernel.exercises.kernels import check_kernel, elementwise
+from firstkernel.exercises.kernels import elementwise
 from firstkernel.exercises.questions import NUMBER, Question, check_answers, near
 from firstkernel.exercises.result import Mistake, NotSolved
 from firstkernel.exercises.timeline import Timeline
@@ -187,6 +188,7 @@ def four_per_thread(answer: Any) -> str:
     shapes = [(1, 1), (2, 1), (3, 1), (4, 1), (5, 1), (7, 2), (9, 2), (16, 2), (23, 3)]
     shapes += [(127, 32), (129, 32), (256, 32), (1031, 256), (7171, 1024), (100_003, 160)]
     sizes = [Size(n, ceil_div(n, 4 * t), t, spare=3 * (n in (23, 100_003))) for n, t in shapes]
+    sizes += [Size(9, 2, 2, values=values) for values in awkward_values(large=1e15)]
     cases = [elementwise(size, np.square, "a") for size in sizes]
     for case in cases:
         case.share = 4

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel.course.ch07.judging import Job, check_block_program
-from firstkernel.exercises.data import Size, numbers, poison
+from firstkernel.exercises.data import Size, poison
 from firstkernel.exercises.definition import Chapter
 from firstkernel.exercises.questions import NUMBER, Question, check_answers
 
@@ -58,7 +58,7 @@ def predict_mask(answer: Any) -> str:
 )
 def misplaced_mask(answer: Any) -> str:
     def job(size: Size) -> Job:
-        a = numbers(size.length, 0)
+        a = size.values(size.length, 0)
         return Job({"out": poison(size.length), "a": a}, -a[: size.n], size.threads)
 
     check_block_program(answer, job, "Each result is the element of a with its sign changed.")
@@ -73,7 +73,7 @@ def misplaced_mask(answer: Any) -> str:
 )
 def masked_block_program(answer: Any) -> str:
     def job(size: Size) -> Job:
-        a, b = numbers(size.length, 0), numbers(size.length, 1)
+        a, b = size.values(size.length, 0), size.values(size.length, 1)
         arguments = {"out": poison(size.length), "a": a, "b": b}
         total = (a + b)[: size.n]
         advice = {"That is the plain sum. What becomes of a negative one?": total}
@@ -92,7 +92,7 @@ def masked_block_program(answer: Any) -> str:
 )
 def block_maximum(answer: Any) -> str:
     def job(size: Size) -> Job:
-        a = numbers(size.length, 0)
+        a = size.values(size.length, 0)
         starts = np.arange(0, size.n, size.threads)
         # The ragged slice lies below any likely filler, and what follows it above everything.
         a[starts[-1] :] = -np.abs(a[starts[-1] :]) * (1 if size.n < 30 else 1e30)

@@ -9,7 +9,7 @@ import numpy as np
 
 from firstkernel.blocks import ceil_div
 from firstkernel.exercises import arrays, wording
-from firstkernel.exercises.data import Size
+from firstkernel.exercises.data import LONG, Size, awkward_values
 from firstkernel.exercises.functions import Call, call
 from firstkernel.exercises.result import NotSolved
 
@@ -37,6 +37,8 @@ def _sizes() -> Iterator[Size]:
         (1031, 128, 121),
     ):
         yield Size(n, ceil_div(n, block_size), block_size, spare)
+    yield Size(LONG, ceil_div(LONG, 16_384), 16_384)
+    yield from (Size(7, 2, 4, values=values) for values in awkward_values())
 
 
 def check_block_program(answer: object, job_for: Callable[[Size], Job], think: str) -> None:

@@ -4,10 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from firstkernel.course.part_one import check_kernel
 from firstkernel.exercises import wording
-from firstkernel.exercises.data import covering_launches, image_launches, numbers, poison
+from firstkernel.exercises.data import (
+    Size,
+    awkward_values,
+    covering_launches,
+    image_launches,
+    poison,
+)
 from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import Case, check_kernel, elementwise
+from firstkernel.exercises.kernels import Case, elementwise
 from firstkernel.exercises.questions import (
     LETTER,
     NUMBER,
@@ -102,6 +109,7 @@ def float64_literal(answer: Any) -> str:
         ),
     }
     sizes = [size for size in covering_launches() if size.n > 30]
+    sizes += [Size(7, 2, 4, values=values) for values in awkward_values(large=1e30)]
     mistakes = []
     # Each way to write it rounds in its own way, and the last digits tell which types were used.
     for formula in (
@@ -165,8 +173,8 @@ def cuda_c_bugs(answer: Any) -> str:
 )
 def blur_image(answer: Any) -> str:
     cases = []
-    for height, width, grid, block in image_launches():
-        image = np.abs(numbers((height, width), 0))
+    for values, grid, block in image_launches(large=1e30):
+        image, (height, width) = np.abs(values), values.shape
         image[2::3, 1::2] = 0  # black pixels count too
         arguments = {"out": poison(image.shape), "image": image, "height": height, "width": width}
         advice = {

@@ -7,10 +7,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from firstkernel.blocks import ceil_div
 from firstkernel.emulator.trace import Trace
-from firstkernel.exercises.cooperation import check_cooperation
-from firstkernel.exercises.data import numbers, poison
+from firstkernel.exercises.data import MANY, ORDINARY, awkward_values, numbers, poison
 from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import Case
+from firstkernel.exercises.kernels import Case, check_kernel
 from firstkernel.exercises.questions import NUMBER, TRUTH, Question, check_answers
 from firstkernel.exercises.result import Mistake
 
@@ -73,14 +72,14 @@ def predict_halo(answer: Any) -> str:
 )
 def ragged_flip(answer: Any) -> str:
     cases = []
-    for n, spare in _LENGTHS:
-        a = numbers(n + spare, 0)
+    inputs = [(n, numbers(n + spare, 0)) for n, spare in (*_LENGTHS, (MANY, 0))]
+    for n, a in inputs + [(69, values(69, 0)) for values in awkward_values()]:
         parts = np.split(a[:n], range(THREADS, n, THREADS))
         expected = np.concatenate([part[::-1] for part in parts])
         arguments = {"out": poison(a.size), "a": a, "n": n}
         cases.append(Case(len(parts), THREADS, arguments, expected, exact=True))
     think = "Each block reverses the elements that it has. How many has this one?"
-    _require_a_tile(check_cooperation(answer, cases, think))
+    _require_a_tile(check_kernel(answer, cases, think))
     return "In a ragged block, only a part of the tile holds data. Know where that part ends."
 
 
@@ -93,15 +92,18 @@ def ragged_flip(answer: Any) -> str:
 )
 def ring_blur(answer: Any) -> str:
     cases = []
-    for blocks, steps in ((1, 1), (1, 2), (3, 0), (2, 3), (3, 8)):
-        a = numbers(blocks * THREADS, steps)
+    jobs = [
+        (*job, ORDINARY) for job in ((1, 1), (1, 2), (3, 0), (2, 3), (3, 8), (300, 1), (1, 133))
+    ]
+    for blocks, steps, values in jobs + [(2, 2, values) for values in awkward_values(1e30)]:
+        a, atol = values(blocks * THREADS, steps), 1e-4 * values.scale
         rings = a.reshape(blocks, THREADS).astype(np.float64)
         for _ in range(steps):
             rings = (np.roll(rings, 1, axis=1) + rings + np.roll(rings, -1, axis=1)) / 3
         arguments = {"out": poison(a.size), "a": a, "steps": steps}
-        cases.append(Case(blocks, THREADS, arguments, rings.ravel(), atol=1e-4, may_wrap=True))
+        cases.append(Case(blocks, THREADS, arguments, rings.ravel(), atol=atol, may_wrap=True))
     think = "Each step averages three neighbors of the step before, around the block's ring."
-    _require_a_tile(check_cooperation(answer, cases, think))
+    _require_a_tile(check_kernel(answer, cases, think))
     return "A tile that is used again needs two barriers: after the writing, and after the reading."
 
 
@@ -117,12 +119,14 @@ def window_maximum(answer: Any) -> str:
     def largest(values: np.ndarray, beyond: float) -> np.ndarray:
         return sliding_window_view(np.pad(values, 2, constant_values=beyond), 5).max(axis=1)
 
-    cases = []
-    for number, (n, spare) in enumerate((*_LENGTHS, (130, 1))):
+    inputs, cases = [], []
+    for number, (n, spare) in enumerate((*_LENGTHS, (130, 1), (MANY, 0))):
         a = numbers(n + spare, 1) - np.float32(11 * (number % 2))
         if n == 130:
             a *= np.float32(1e37)  # lower than any "very negative" number that comes to mind
         a[n:] = 20  # to be found by a kernel that looks past n
+        inputs.append((n, a))
+    for n, a in inputs + [(69, values(69, 1)) for values in awkward_values()]:
         blocks = ceil_div(n, THREADS)
         cases.append(
             Case(
@@ -135,7 +139,7 @@ def window_maximum(answer: Any) -> str:
                 budget={"global_load_requests": 6 * blocks},
             )
         )
-    check_cooperation(answer, cases, "Which five elements is that, and which of them exist?")
+    check_kernel(answer, cases, "Which five elements is that, and which of them exist?")
     return "What fills the edge of a tile depends on the operation: it must change nothing."
 
 
@@ -148,14 +152,14 @@ def window_maximum(answer: Any) -> str:
 )
 def shared_weights(answer: Any) -> str:
     cases = []
-    for n in (256, 1, 3, 49, 50, 63, 64, 65, 331):
-        a, weights = numbers(n + 15, 0), numbers(16, n) / np.float32(8)
+    jobs = [(n, ORDINARY) for n in (256, 1, 3, 49, 50, 63, 64, 65, 331, MANY)]
+    for n, values in jobs + [(69, values) for values in awkward_values(large=1e15)]:
+        a, weights = values(n + 15, 0), values(16, n) / np.float32(8)
+        atol = 1e-4 * values.scale**2
         expected = sliding_window_view(a.astype(np.float64), 16) @ weights
         blocks = ceil_div(n, THREADS)
         arguments = {"out": poison(n), "a": a, "weights": weights, "n": n}
         budget = {"global_load_sectors": 16 * blocks}
-        cases.append(Case(blocks, THREADS, arguments, expected, atol=1e-4, budget=budget))
-    check_cooperation(
-        answer, cases, "out[i] is the sum of weights[k] * a[i + k], for k from 0 to 15."
-    )
+        cases.append(Case(blocks, THREADS, arguments, expected, atol=atol, budget=budget))
+    check_kernel(answer, cases, "out[i] is the sum of weights[k] * a[i + k], for k from 0 to 15.")
     return "Whatever the threads of a block read again and again, the block can load once."

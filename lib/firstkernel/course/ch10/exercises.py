@@ -1,15 +1,15 @@
 """Reductions."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.exercises.cooperation import check_cooperation
-from firstkernel.exercises.data import numbers, poison
+from firstkernel.exercises.data import LONG, MANY, Values, awkward_values, numbers, poison
 from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import Case
+from firstkernel.exercises.kernels import STEP_BUDGET, Case, check_kernel
 from firstkernel.exercises.questions import NUMBER, Question, check_answers
 from firstkernel.exercises.result import Mistake
 from firstkernel.exercises.wording import who
@@ -34,9 +34,14 @@ def _each_block(a: np.ndarray, n: int, threads: int, reduce: Callable[..., Any])
     return Case(len(parts), threads, arguments, expected, True, shared_out="a", budget=budget)
 
 
+def _rounded_sums(case: Case, values: Values) -> Case:
+    """For sums of up to 100 such values, which the order of adding changes a little."""
+    return replace(case, exact=False, atol=1e-3 * values.scale)
+
+
 def _check_tree(answer: Any, cases: list[Case], think: str) -> None:
-    """As `check_cooperation`, but no thread may walk along the tile by itself."""
-    for case, trace in zip(cases, check_cooperation(answer, cases, think), strict=True):
+    """As `check_kernel`, but no thread may walk along the tile by itself."""
+    for case, trace in zip(cases, check_kernel(answer, cases, think), strict=True):
         readers = [
             each.threads
             for each in trace.accesses
@@ -105,6 +110,8 @@ def block_minimum(answer: Any) -> str:
         a[0] -= abs(scale) * 10 * (n == 5)  # so that a[0] is no filler for another block
         a[n:] = -20  # to be found by a kernel that looks past n
         cases.append(_each_block(a, n, threads, np.min))
+    cases += [_each_block(values(13, 0), 13, 8, np.min) for values in awkward_values()]
+    cases.append(_each_block(numbers(MANY, 0), MANY, 128, np.min))
     _check_tree(answer, cases, "Is that value in the block at all? Where might it come from?")
     return "A barrier after every round, and the identity for every spare thread."
 
@@ -120,8 +127,10 @@ def any_block_size(answer: Any) -> str:
     sizes = ((8, 8), (6, 6), (7, 3), (2, 1), (13, 7), (66, 33), (250, 100), (300, 129), (510, 255))
     cases = [
         _each_block(_whole_numbers(n + 2, 0), n, threads, np.sum)
-        for n, threads in (*sizes, (700, 256))
+        for n, threads in (*sizes, (700, 256), (MANY, 200))
     ]
+    for values in awkward_values(large=1e30):
+        cases.append(_rounded_sums(_each_block(values(17, 0), 17, 6, np.sum), values))
     _check_tree(answer, cases, "Does each cell of the tile reach cell 0, and only once?")
     return "A tree that halves must say what happens to the odd one out."
 
@@ -134,16 +143,20 @@ def any_block_size(answer: Any) -> str:
     "A spare thread contributes 0. The tile needs room for the largest block.",
 )
 def squared_distance(answer: Any) -> str:
-    cases = []
-    for n, threads in ((128, 64), (1, 32), (33, 32), (100, 128), (255, 64), (1031, 256)):
-        a, b = _whole_numbers(n + 3, 0), -_whole_numbers(n + 3, 1)
+    def case(n: int, threads: int, a: np.ndarray, b: np.ndarray) -> Case:
         start, blocks = np.array([0 if n == 128 else 7], np.float32), ceil_div(n, threads)
         expected = start + np.square(a - b)[:n].sum()
         arguments = {"out": start, "a": a, "b": b, "n": n}
         budget = {"atomics": blocks}
-        cases.append(
-            Case(blocks, threads, arguments, expected, True, shared_out="a", budget=budget)
-        )
+        return Case(blocks, threads, arguments, expected, True, shared_out="a", budget=budget)
+
+    cases = [
+        case(n, threads, _whole_numbers(n + 3, 0), -_whole_numbers(n + 3, 1))
+        for n, threads in ((128, 64), (1, 32), (33, 32), (100, 128), (255, 64), (1031, 256))
+    ]
+    cases.append(case(MANY, 256, _whole_numbers(MANY, 0), _whole_numbers(MANY, 1)))
+    for values in awkward_values(large=1e15):
+        cases.append(replace(case(39, 32, values(39, 0), values(39, 1)), exact=False, rtol=1e-5))
     _check_tree(answer, cases, "Add (a[i] - b[i]) ** 2 to out[0], once for each i below n.")
     return "Combine within the block, and join the queue once."
 
@@ -156,27 +169,27 @@ def squared_distance(answer: Any) -> str:
     "All 32 lanes must make the shuffles, also in a short row. A spare warp may skip them whole.",
 )
 def row_sums(answer: Any) -> str:
-    cases = []
-    for height, width, threads in (
-        (1, 3, 32),
-        (1, 32, 32),
-        (2, 1, 64),
-        (3, 33, 64),
-        (5, 31, 96),
-        (9, 200, 128),
-    ):
-        a = _whole_numbers((height, width), 0)
-        cases.append(
-            Case(
-                ceil_div(32 * height, threads),
-                threads,
-                {"out": poison(height), "a": a, "height": height, "width": width},
-                a.sum(axis=1),
-                exact=True,
-                shared_out="a",
-                share=ceil_div(width, 32),
-                budget={"barriers": 0, "atomics": 0, "shared_store_requests": 0},
-            )
+    def case(a: np.ndarray, threads: int) -> Case:
+        height, width = a.shape
+        return Case(
+            ceil_div(32 * height, threads),
+            threads,
+            {"out": poison(height), "a": a, "height": height, "width": width},
+            a.sum(axis=1),
+            exact=True,
+            shared_out="a",
+            share=ceil_div(width, 32),
+            rounds=STEP_BUDGET + width // 2,
+            budget={"barriers": 0, "atomics": 0, "shared_store_requests": 0},
         )
-    check_cooperation(answer, cases, "Does every column count once? Which lane ends with the sum?")
+
+    shapes = ((1, 3, 32), (1, 32, 32), (2, 1, 64), (3, 33, 64), (5, 31, 96), (9, 200, 128))
+    cases = [
+        case(_whole_numbers((height, width), 0), threads)
+        for height, width, threads in (*shapes, (1031, 2, 1024), (1, LONG, 32))
+    ]
+    cases += [
+        _rounded_sums(case(values((3, 37), 0), 64), values) for values in awkward_values(1e30)
+    ]
+    check_kernel(answer, cases, "Does every column count once? Which lane ends with the sum?")
     return "A warp can reduce a row by itself, and never wait for the rest of its block."

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.exercises.cooperation import check_cooperation
-from firstkernel.exercises.data import Size, numbers, poison
+from firstkernel.exercises.data import LONG, ORDINARY, Size, awkward_values, numbers, poison
 from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import Case, elementwise
+from firstkernel.exercises.kernels import Case, check_kernel, elementwise
 from firstkernel.exercises.questions import NUMBER, Question, check_answers
 
 chapter = Chapter(11)
@@ -24,15 +23,17 @@ def _nearly_fewest_sectors(elements: int) -> dict[str, int]:
 def _turns(
     turn: Callable[[np.ndarray], np.ndarray], name: str, side: int, budget: Mapping[str, int]
 ) -> list[Case]:
-    """Matrices around the edges of square blocks. The last fills its blocks, and has a budget."""
+    """Matrices around the edges of square blocks. The one that fills its blocks has a budget."""
     cases = []
     shapes = (3, 3), (2, 3), (1, 1), (side + 1, side - 1), (5, 2 * side + 3), (2 * side, 3 * side)
-    for height, width in shapes:
-        matrix = numbers((height, width), 0)
+    matrices = [numbers(shape, 0) for shape in (*shapes, (2, 1031), (1031, 2))]
+    for matrix in matrices + [values((2, 3), 0) for values in awkward_values()]:
+        height, width = matrix.shape
         arguments = {"out": poison((width, height)), name: matrix, "height": height, "width": width}
         grid = ceil_div(width, side), ceil_div(height, side)
         cases.append(Case(grid, (side, side), arguments, turn(matrix), exact=True, may_wrap=True))
-    cases[-1].budget = {**_nearly_fewest_sectors(cases[-1].expected.size), **budget}
+    full = cases[len(shapes) - 1]
+    full.budget = {**_nearly_fewest_sectors(full.expected.size), **budget}
     return cases
 
 
@@ -72,12 +73,13 @@ def predict_sectors(answer: Any) -> str:
 )
 def coalesced_chunks(answer: Any) -> str:
     sizes = [Size(1024, 2, 32), Size(1, 1, 4), Size(7, 2, 2, 3), Size(100, 3, 8), Size(3001, 3, 64)]
+    sizes += [Size(LONG, 3, 64), *(Size(7, 1, 2, values=values) for values in awkward_values())]
     cases = [elementwise(size, np.negative, "a") for size in sizes]
     cases = [
         replace(case, budget=_nearly_fewest_sectors(size.n)) if size.threads >= 32 else case
         for case, size in zip(cases, sizes, strict=True)
     ]
-    check_cooperation(answer, cases, "Each of the first n elements should change its sign.")
+    check_kernel(answer, cases, "Each of the first n elements should change its sign.")
     return "Judge an access by what a warp touches at one moment, and not a thread over time."
 
 
@@ -89,13 +91,14 @@ def coalesced_chunks(answer: Any) -> str:
 )
 def scale_records(answer: Any) -> str:
     cases = []
-    for n in (256, 1, 3, 63, 65, 331):
-        points, factors = numbers((n, 4), 0), numbers(4, n)
+    jobs = [(n, ORDINARY) for n in (256, 1, 3, 63, 65, 331, LONG // 4)]
+    for n, values in jobs + [(3, values) for values in awkward_values(large=1e15)]:
+        points, factors = values((n, 4), 0), values(4, n)
         arguments = {"out": poison((n, 4)), "points": points, "factors": factors, "n": n}
         # The starter takes 16 + 1 + 16 sectors for each field of each warp.
         budget = {"sectors": ceil_div(n, 32) * 4 * 33 // 2}
         cases.append(Case(ceil_div(n, 64), 64, arguments, points * factors, budget=budget))
-    check_cooperation(answer, cases, "out[i, field] should be points[i, field] * factors[field].")
+    check_kernel(answer, cases, "out[i, field] should be points[i, field] * factors[field].")
     return "If you can't change the layout, change which thread takes which element."
 
 
@@ -108,7 +111,7 @@ def scale_records(answer: Any) -> str:
 )
 def ragged_transpose(answer: Any) -> str:
     think = "out[col, row] should be a[row, col]. Which tile did that value come from?"
-    check_cooperation(answer, _turns(np.transpose, "a", 16, {}), think)
+    check_kernel(answer, _turns(np.transpose, "a", 16, {}), think)
     return "Turn the tile, move its corner, and give the store a guard of its own."
 
 
@@ -121,5 +124,5 @@ def ragged_transpose(answer: Any) -> str:
 )
 def quarter_turn(answer: Any) -> str:
     think = "The pixel at [row, col] belongs at [width - 1 - col, row]."
-    check_cooperation(answer, _turns(np.rot90, "image", 32, {"bank_conflicts": 0}), think)
+    check_kernel(answer, _turns(np.rot90, "image", 32, {"bank_conflicts": 0}), think)
     return "Rows in, rows out, and the turn in a padded tile."

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.exercises.data import numbers, poison
+from firstkernel.exercises.data import ORDINARY, Values, awkward_values, numbers, poison
 from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import Case, check_kernel
+from firstkernel.exercises.kernels import STEP_BUDGET, Case, check_kernel
 from firstkernel.exercises.questions import NUMBER, TRUTH, Question, check_answers
 
 chapter = Chapter(12)
@@ -22,16 +22,19 @@ _SHAPES += [(17, 50, 37), (2, 390, 3)]
 def _products(budget: Mapping[str, int], side: int = 16, transposed: bool = False) -> list[Case]:
     """Blocks of 16 by 16 threads that each compute `side` by `side` results."""
 
-    def case(rows: int, inner: int, cols: int) -> Case:
-        a, b = numbers((rows, inner), 0), numbers((inner, cols), 1)
+    def case(rows: int, inner: int, cols: int, values: Values = ORDINARY) -> Case:
+        a, b = values((rows, inner), 0), values((inner, cols), 1)
         expected = (a.astype(np.float64) @ b).astype(np.float32)
         arguments = {"c": poison((rows, cols)), "a": a, "b": b.T.copy() if transposed else b}
         grid = ceil_div(cols, side), ceil_div(rows, side)
-        return Case(grid, (16, 16), arguments, expected, atol=2e-3, rounds=3000 + 50 * inner)
+        atol = 2e-3 * max(1, inner / 400) ** 2 * values.scale**2
+        return Case(grid, (16, 16), arguments, expected, atol=atol, rounds=3000 + 50 * inner)
 
     counted = case(32, 32, 32)
     counted.budget = budget
-    return [*(case(*shape) for shape in _SHAPES), counted]
+    long = [case(1, 2053, 2), case(1031, 2, 1), case(1, 2, 1031)]
+    awkward = [case(3, 18, 2, values) for values in awkward_values(large=1e15)]
+    return [*(case(*shape) for shape in _SHAPES), counted, *long, *awkward]
 
 
 @chapter.exercise(
@@ -152,10 +155,13 @@ def half_matrix_vector(answer: Any) -> str:
         a, v = a.astype(np.float16), v.astype(np.float16)
         expected = (a.astype(np.float64) @ v).astype(np.float32)
         arguments = {"c": poison(len(a)), "a": a, "v": v}
-        return Case(ceil_div(len(a), 32), 32, arguments, expected, atol=0, rtol=2e-5)
+        blocks, rounds = ceil_div(len(a), 32), STEP_BUDGET + 4 * v.size
+        return Case(blocks, 32, arguments, expected, atol=0, rtol=2e-5, rounds=rounds)
 
-    # No term is negative, so that nothing cancels and the tolerance can be relative.
+    # The terms of a sum have one sign, so that nothing cancels and the tolerance can be relative.
     cases = [case(np.array([[2048, 1, 1]]), np.ones(3)), case(np.array([[300]]), np.array([300]))]
     cases += [case(abs(numbers((rows, 70), 0)), abs(numbers(70, 1))) for rows in (5, 67)]
+    cases.append(case(-abs(numbers((2, 4099), 0)), abs(numbers(4099, 1))))
+    cases += [case(abs(values((3, 9), 0)), -abs(values(9, 1))) for values in awkward_values(6000)]
     check_kernel(answer, cases, "Is any product or sum still worked out in float16?")
     return "Two bytes in memory, and four in the registers."

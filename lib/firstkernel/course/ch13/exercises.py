@@ -6,9 +6,18 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.exercises.data import covering_launches, numbers, poison
+from firstkernel.exercises.data import (
+    LONG,
+    MANY,
+    ORDINARY,
+    Size,
+    awkward_values,
+    covering_launches,
+    numbers,
+    poison,
+)
 from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import Case, check_kernel
+from firstkernel.exercises.kernels import STEP_BUDGET, Case, check_kernel
 from firstkernel.exercises.questions import NUMBER, NUMBERS, Question, check_answers
 
 chapter = Chapter(13)
@@ -71,8 +80,11 @@ def predict_scans(answer: Any) -> str:
 )
 def warp_starts(answer: Any) -> str:
     cases = []
-    for n, spare in ((32, 0), (3, 0), (1, 0), (31, 2), (33, 0), (64, 0), (1031, 5)):
-        lengths = np.random.default_rng(n).integers(1, 10, n + spare, dtype=np.int32)
+    sizes = ((32, 0), (3, 0), (1, 0), (31, 2), (33, 0), (64, 0), (1031, 5), (MANY, 0))
+    # The range of the lengths. The longest have sums that a float32 would round.
+    jobs = [(*size, 1, 10) for size in sizes] + [(39, 0, 0, high) for high in (1, 3, 2**26)]
+    for n, spare, low, high in jobs:
+        lengths = np.random.default_rng(n).integers(low, high, n + spare, dtype=np.int32)
         ends = _by_tile(np.cumsum, lengths[:n], 32)
         cases.append(
             Case(
@@ -98,17 +110,19 @@ def warp_starts(answer: Any) -> str:
     "A thread with t < step keeps its value. The temperatures may all be below zero.",
 )
 def record_highs(answer: Any) -> str:
-    cases = []
+    inputs, cases = [], []
     # A falling tile hangs on its first element, and a rising one shows any look to the right.
     shapes = ((1, 0, 0), (4, 0, 0), (6, 3, 0), (256, 0, -30), (257, 0, 30), (1031, 5, 0))
-    for n, spare, slope in (*shapes, (767, 0, -30), (2048, 0, 0.1)):
+    for n, spare, slope in (*shapes, (767, 0, -30), (2048, 0, 0.1), (MANY, 0, 0)):
         a = numbers(n + spare, 0) - 11 + np.float32(slope) * np.arange(n + spare, dtype=np.float32)
+        inputs.append((n, a))
+    for n, a in inputs + [(263, values(263, 0)) for values in awkward_values()]:
         blocks = ceil_div(n, 256)
         cases.append(
             Case(
                 blocks,
                 256,
-                {"out": poison(n + spare), "a": a, "n": n},
+                {"out": poison(a.size), "a": a, "n": n},
                 _by_tile(np.maximum.accumulate, a[:n], 256),
                 exact=True,
                 shared_out="a",
@@ -127,10 +141,16 @@ def record_highs(answer: Any) -> str:
     "The ones start after all the zeros. Which element of `ones` says how many there are in all?",
 )
 def split_by_bit(answer: Any) -> str:
-    cases = []
-    for number, size in enumerate(covering_launches(largest=4093)):
-        rng, bit = np.random.default_rng(number), number % 4
-        keys = rng.permutation(max(16, size.length)).astype(np.int32)[: size.length]
+    jobs, cases = [], []
+    sizes = [size for size in covering_launches(largest=LONG) if size.values is ORDINARY]
+    for number, size in enumerate(sizes):
+        keys = np.random.default_rng(number).permutation(max(16, size.length))[: size.length]
+        jobs.append((size, keys.astype(np.int32), number % 4))
+    # Equal keys, keys that all have one digit, and keys that a float32 would round.
+    for low, high, bit in ((0, 3, 0), (0, 1, 0), (4, 8, 2), (2**24, 2**31, 17), (0, 2**31, 30)):
+        keys = np.random.default_rng(bit).integers(low, high, 9, dtype=np.int32)
+        jobs.append((Size(9, 3, 4), keys, bit))
+    for size, keys, bit in jobs:
         bits = (keys >> bit) & 1
         arguments = {
             "out": np.full(size.length, -1, np.int32),
@@ -156,10 +176,11 @@ def split_by_bit(answer: Any) -> str:
 )
 def private_bins(answer: Any) -> str:
     cases = []
-    for n, blocks, threads in ((5, 1, 32), (997, 2, 32), (4099, 3, 512), (9001, 4, 128)):
+    launches = ((5, 1, 32), (997, 2, 32), (4099, 3, 512), (9001, 4, 128), (LONG, 1, 100))
+    for n, blocks, threads in launches:
         rng = np.random.default_rng(n)
         values = rng.integers(0, _BINS, n + 3, dtype=np.int32)
-        values[rng.random(n + 3) < 0.3] = _BINS - 1
+        values[rng.random(n + 3) < (0.97 if n == LONG else 0.3)] = _BINS - 1
         cases.append(
             Case(
                 blocks,
@@ -169,6 +190,7 @@ def private_bins(answer: Any) -> str:
                 exact=True,
                 shared_out="values",
                 share=2 * ceil_div(n, blocks * threads) + 8,
+                rounds=STEP_BUDGET + 4 * n // (blocks * threads),
                 budget={"global_atomics": _BINS * blocks},
             )
         )

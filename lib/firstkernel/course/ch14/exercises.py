@@ -7,18 +7,23 @@ from typing import Any
 import numpy as np
 
 from firstkernel.course.ch14.schedule import schedule, share_of_time
-from firstkernel.emulator import cuda
+from firstkernel.emulator import cuda, settings
 from firstkernel.exercises import wording
-from firstkernel.exercises.data import numbers
+from firstkernel.exercises.data import LONG, numbers
 from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.functions import Call, call
+from firstkernel.exercises.functions import Allowance, Call, call
+from firstkernel.exercises.kernels import STEP_BUDGET
+from firstkernel.exercises.provenance import Provenance
 from firstkernel.exercises.questions import NUMBER, Question, check_answers
-from firstkernel.exercises.transfers import check_program
+from firstkernel.exercises.transfers import LONG_ARRAY, check_program, require_the_devices_work
+from firstkernel.limits import WARP_SIZE
 
 chapter = Chapter(14)
 
 _BUFFER = 1000
 _SHARE_OF_TIME = 0.55
+_MOST_PIECES = 32
+_SECONDS_A_WALK = 15
 
 
 def _in_place(factor: float) -> Any:
@@ -92,7 +97,7 @@ def predict_pipeline(answer: Any) -> str:
     "The copy into pinned memory is only queued. Who waits for it before the function returns?",
 )
 def joined_streams(answer: Any) -> str:
-    for n, factor in ((3, 3), (1031, -2)):
+    for n, factor in ((3, 3), (1031, -2), (LONG_ARRAY, 2)):
         a, b = numbers(n, 0), numbers(n, 1)
         arguments = {"kernel": _two_inputs(factor), "a": a, "b": b}
         run = check_program(answer, arguments, factor * a - b, copies_in=2)
@@ -118,7 +123,7 @@ def joined_streams(answer: Any) -> str:
     "It is the host that fills the buffer, so it is the host that has to wait, in every round.",
 )
 def refilled_buffer(answer: Any) -> str:
-    for pieces, factor in ((2, 3), (1, 5), (7, -2)):
+    for pieces, factor in ((2, 3), (1, 5), (7, -2), (41, 2)):
         run = _check_in_place(answer, pieces * _BUFFER, factor)
         if any(work.kind == "to_device" and work.nbytes > 4 * _BUFFER for work in run.work):
             raise run.mistake(
@@ -156,6 +161,13 @@ def overlapped_pieces(answer: Any) -> str:
                 f"The result is right, but the copy on line {line} keeps the host waiting.",
                 "Only pinned memory can be copied in the background. Is its target pinned?",
             )
+    for run in (*runs, _check_in_place(answer, LONG_ARRAY, 2)):
+        if len(run.traces) > _MOST_PIECES:
+            raise run.mistake(
+                f"The result is right, but it takes {len(run.traces)} launches, and the task "
+                f"allows {_MOST_PIECES} pieces.",
+                "Each costs Python some calls. Can a piece grow with the array?",
+            )
     return "Pinned memory, a stream for each piece, and one wait at the end."
 
 
@@ -189,9 +201,10 @@ def _obstacle(run: Call) -> str:
 def random_walks(answer: Any) -> str:
     for n, steps in ((1, 1), (5, 3), (257, 0)):
         _walk(answer, n, steps, seed=1)
-    for n, steps in ((2003, 1), (3001, 24)):
+    for n, steps in ((2003, 1), (3001, 24), (LONG, 3)):
         run = _walk(answer, n, steps, seed=2)
         _require_fair_steps(run, steps)
+    _walk(answer, 33, 1031, seed=2)  # an odd number of steps ends at an odd place
     ends = [_walk(answer, 300, 9, seed) for seed in (3, 3, 4)]
     if not np.array_equal(ends[0].value, ends[1].value):
         raise ends[1].mistake("The same seed gives other walks each time.", "Is it the only seed?")
@@ -201,7 +214,12 @@ def random_walks(answer: Any) -> str:
 
 
 def _walk(answer: Any, n: int, steps: int, seed: int) -> Call:
-    run = call(answer, {"n": n, "steps": steps, "seed": seed})
+    provenance = Provenance()
+    # Room for a launch for each step, and for a thread to take several walkers in turn.
+    rounds = STEP_BUDGET + (steps + 1) * (4 + n // 64)
+    allowance = Allowance(rounds, launches=60 + steps, seconds=_SECONDS_A_WALK)
+    with settings.changed(observers=(provenance,)):
+        run = call(answer, {"n": n, "steps": steps, "seed": seed}, allowance=allowance)
     run.require_value()
     run.require_order()
     ends = run.value
@@ -221,14 +239,21 @@ def _walk(answer: Any, n: int, steps: int, seed: int) -> Call:
             f"{wording.counted(steps, 'step')} of +1 or -1 can't lead.",
             "Does every walker have a thread, start from 0, and take every step?",
         )
+    if steps:
+        require_the_devices_work(run, provenance, [])
+        run.require_threads(min(n, WARP_SIZE))
+    run.require_no_warning()
     return run
 
 
 def _draws_on_the_device(run: Call) -> bool:
+    """A draw moves its generator's state on."""
     return any(
-        array.dtype == cuda.random.xoroshiro128p_dtype
+        access.kind == "write" and access.array.partition(".")[0] == name
         for trace in run.traces
-        for array in trace.arrays.values()
+        for name, array in trace.arrays.items()
+        if array.dtype == cuda.random.xoroshiro128p_dtype
+        for access in trace.accesses
     )
 
 
@@ -246,7 +271,7 @@ def _require_fair_steps(run: Call, steps: int) -> None:
             f"{spread:.1f}.",
             "Does each step make a new draw?",
         )
-    for gap in range(1, ends.size // 2):
+    for gap in range(1, min(ends.size // 2, 2049)):
         if np.array_equal(ends[gap : gap + 500], ends[:500]):
             raise run.mistake(
                 f"The walkers from {gap} on repeat those from 0.",

@@ -9,9 +9,9 @@ import numpy as np
 from firstkernel.blocks import ceil_div
 from firstkernel.emulator.trace import Trace
 from firstkernel.exercises import wording
-from firstkernel.exercises.data import numbers, poison
+from firstkernel.exercises.data import ORDINARY, Values, awkward_values, numbers, poison
 from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import Case, check_kernel
+from firstkernel.exercises.kernels import STEP_BUDGET, Case, check_kernel
 from firstkernel.exercises.questions import NUMBER, Question, check_answers
 from firstkernel.exercises.result import Mistake
 
@@ -21,6 +21,10 @@ _SHAPES = ((1, 1), (1, 3), (2, 32), (5, 33), (9, 100))
 _FLOATS_A_SECTOR = 8
 #: Room for a query, a key, a value and a result, twice over.
 _MOST_KEPT = 32
+#: More tokens than shared memory has room for, with their keys and values.
+_LONG_TEXT = 1543
+#: A loop with a fixed count that reached its end would be over the budget on a short row.
+_LONG_ROW = (1, 24_019)
 
 
 def _log_softmax(x: np.ndarray) -> np.ndarray:
@@ -32,15 +36,25 @@ def _by_rows(expected: np.ndarray, **inputs: np.ndarray) -> Case:
     arguments = {"out": poison(expected.shape), **inputs}
     launch = ceil_div(len(expected), 4), (32, 4)
     share = ceil_div(expected.shape[1], 32)
-    return Case(*launch, arguments, expected.astype(np.float32), rtol=1e-4, share=2 * share + 2)
+    return Case(
+        *launch,
+        arguments,
+        expected.astype(np.float32),
+        rtol=1e-4,
+        share=2 * share + 2,
+        rounds=STEP_BUDGET + 30 * share,
+    )
 
 
-def _scores() -> Iterator[np.ndarray]:
+def _scores(largest: float) -> Iterator[np.ndarray]:
     """Moderate scores, then rows that lie far from 0, then rows whose scores lie far apart."""
     yield from (numbers(shape, 0) / 4 for shape in _SHAPES)
     for shape in _SHAPES[1:]:
         yield numbers(shape, 1) / 4 + np.resize(np.array([-990, 990], np.float32), (shape[0], 1))
     yield from (numbers(shape, 2) * 100 for shape in _SHAPES[1:])
+    yield from (values((2, 37), 0) for values in awkward_values(largest / 10))
+    yield from (np.full((1, 3), score, np.float32) for score in (-largest, largest))
+    yield numbers((1031, 2), 3)
 
 
 @chapter.exercise(
@@ -78,7 +92,7 @@ def predict_fusion(answer: Any) -> str:
     "exp(-300) is 0 in float32. Can you get log(exp(s) / total) without working out exp(s)?",
 )
 def log_softmax(answer: Any) -> str:
-    cases = [_by_rows(_log_softmax(x), x=x) for x in (*_scores(), numbers((1, 1100), 3))]
+    cases = [_by_rows(_log_softmax(x), x=x) for x in (*_scores(1000), numbers(_LONG_ROW, 3))]
     for case in cases:
         case.atol = 2e-4  # x - (top + log(total)) rounds at the size of top
     check_kernel(answer, cases, "Is top the row's largest score? Can an exp round to 0?")
@@ -92,14 +106,15 @@ def log_softmax(answer: Any) -> str:
     "Loop over i in range(4), with col = lane + 32 * i, and guard both the loads and the store.",
 )
 def add_and_norm(answer: Any) -> str:
-    def case(shape: tuple[int, int], size: float = 1) -> Case:
-        x, y = numbers(shape, 0) * size, numbers(shape, 1) * size
+    def case(shape: tuple[int, int], values: Values = ORDINARY) -> Case:
+        x, y = values(shape, 0), values(shape, 1)
         both = x.astype(np.float64) + y
         return _by_rows(both / np.sqrt((both**2).mean(axis=1, keepdims=True) + 1e-5), x=x, y=y)
 
     counted = case((8, 128))
     counted.budget = {"sectors": 3 * counted.expected.size // _FLOATS_A_SECTOR}
-    cases = [*map(case, _SHAPES), case((3, 40), size=1e-4), counted]
+    cases = [*map(case, _SHAPES), case((3, 40), Values(scale=1e-4)), counted, case((1031, 2))]
+    cases += [case((2, 127), values) for values in awkward_values(large=1e15)]
     check_kernel(answer, cases, "Is the mean taken over the row's own elements, and no others?")
     return "Two reads and a write: no kernel for this job can move less."
 
@@ -112,9 +127,11 @@ def add_and_norm(answer: Any) -> str:
     "Multiply the lane's total by exp(its top - the row's top), and then call warp_sum.",
 )
 def online_softmax(answer: Any) -> str:
-    *cases, counted = (
-        _by_rows(np.exp(_log_softmax(x)), x=x) for x in (*_scores(), numbers((4, 1024), 3))
+    *cases, counted, long = (
+        _by_rows(np.exp(_log_softmax(x)), x=x)
+        for x in (*_scores(largest=1e38), numbers((4, 1024), 3), numbers(_LONG_ROW, 3) / 4)
     )
+    long.atol = 0  # its results are all tiny
     counted.budget = {"sectors": 3 * counted.expected.size // _FLOATS_A_SECTOR}
     think = "Is every total corrected whenever its top changes, also between the lanes?"
     trace = check_kernel(answer, [*cases, counted], think)[-1]
@@ -124,6 +141,7 @@ def online_softmax(answer: Any) -> str:
                 f"The values are right, but the kernel uses a {array.space} array, {name}.",
                 "Some row is longer than any such array. What is the least that a lane must keep?",
             )
+    check_kernel(answer, [long], think)
     return "Partial softmaxes can be merged, so lanes, warps or blocks can share a row."
 
 
@@ -155,10 +173,12 @@ def causal_attention(answer: Any) -> str:
                 "Divide each dot product by 2.": attend(np.where(seen, 2 * scores, -np.inf)),
             },
             atol=2e-3,
-            rounds=3000,
+            rounds=3000 + 30 * n,
         )
 
     cases = [case(1, 1, 0.2), case(2, 4, 0.2), case(5, 2, 0.2), case(9, 4, 50)]
+    # Equal scores: at 0, and beyond any "very large" number that comes to mind.
+    cases += [case(5, 4, 0, shift) for shift in (0, -1e38, 1e38)]
     cases += [case(6, 4, 0.2, shift=-1600), case(37, 32, 0.2)]
     think = "When top rises, are both the total and the weighted sum of the values corrected?"
     traces = check_kernel(answer, cases, think)
@@ -175,6 +195,7 @@ def causal_attention(answer: Any) -> str:
                 f"The values are right, but {repeat} more than once.",
                 "The online softmax needs each key and value only once.",
             )
+    check_kernel(answer, [case(_LONG_TEXT, 256, 0.2)], think)
     return "That is the attention of a model that writes, and it never stores a score."
 
 

@@ -6,9 +6,16 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.exercises.data import image_launches, numbers, poison
+from firstkernel.exercises.data import (
+    LONG,
+    ORDINARY,
+    awkward_values,
+    image_launches,
+    numbers,
+    poison,
+)
 from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import Case, check_kernel
+from firstkernel.exercises.kernels import STEP_BUDGET, Case, check_kernel
 from firstkernel.exercises.questions import NUMBER, Question, check_answers
 
 chapter = Chapter(16)
@@ -74,11 +81,11 @@ def silu_backward(answer: Any) -> str:
 
 
 def _silu_cases() -> Iterator[Case]:
-    for rows, cols, grid, block in image_launches():
-        dout, x = numbers((rows, cols), 1), numbers((rows, cols), 2) / 2
+    for x, grid, block in image_launches(large=200):
+        dout = numbers(x.shape, 1)
         exact, nudge = x.astype(np.float64), 1e-5
         slope = (_silu(exact + nudge) - _silu(exact - nudge)) / (2 * nudge)
-        s = 1 / (1 + np.exp(-exact))
+        s = _sigmoid(exact)
         lookalikes = {
             "That is the slope alone. How much does the loss care about this output?": slope,
             "That is dout times s, but s changes with x too.": dout * s,
@@ -91,7 +98,11 @@ def _silu_cases() -> Iterator[Case]:
 
 
 def _silu(x: np.ndarray) -> np.ndarray:
-    return x / (1 + np.exp(-x))
+    return x * _sigmoid(x)
+
+
+def _sigmoid(x: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(x / 2)) / 2  # 1 / (1 + exp(-x)), with no overflow
 
 
 @chapter.exercise(
@@ -106,14 +117,11 @@ def peeking_mask(answer: Any) -> str:
 
 
 def _mask_cases() -> Iterator[Case]:
-    for squares, length, block in (
-        (1, 2, (2, 2)),
-        (2, 2, (2, 2)),
-        (2, 3, (2, 2)),
-        (3, 5, (4, 2)),
-        (4, 19, (16, 16)),
-    ):
-        scores = numbers((squares * length, length), 3)
+    shapes = ((1, 2, (2, 2)), (2, 2, (2, 2)), (2, 3, (2, 2)), (3, 5, (4, 2)), (4, 19, (16, 16)))
+    jobs = [(*shape, ORDINARY) for shape in (*shapes, (1031, 2, (2, 32)), (2, 263, (32, 8)))]
+    jobs += [(2, 3, (2, 2), values) for values in awkward_values()]
+    for squares, length, block, values in jobs:
+        scores = values((squares * length, length), 3)
         row, col = np.indices(scores.shape)
         place, hidden = row % length, np.float32(-np.inf)
         lookalikes = {
@@ -141,14 +149,23 @@ def likeliest_token(answer: Any) -> str:
     return "A reduction can carry a passenger: here, the place where the maximum was found."
 
 
-def _likeliest_cases() -> Iterator[Case]:
-    for rows, cols in ((1, 1), (2, 3), (3, 32), (40, 33), (40, 90), (7, 301)):
+def _chances() -> Iterator[np.ndarray]:
+    for rows, cols in ((1, 1), (2, 3), (3, 32), (40, 33), (40, 90), (7, 301), (1, LONG)):
         rng = np.random.default_rng([rows, cols])
         chances = rng.random((rows, cols), np.float32)
         chances[-1, -1] = 2
         for tied in chances[1:-1:2]:
             tied[rng.choice(cols, 3, replace=False)] = 2
-        chances /= chances.sum(axis=1, keepdims=True)
+        yield chances / chances.sum(axis=1, keepdims=True)
+    # All equal, and then each row with one that is larger in its last bit alone.
+    for level in np.array([0, 1e-30, 1 / 70], np.float32):
+        yield np.full((2, 70), level)
+        yield np.where(np.eye(3, 70, 31), np.nextafter(level + np.float32(1e-35), 1), level)
+
+
+def _likeliest_cases() -> Iterator[Case]:
+    for chances in _chances():
+        rows, cols = chances.shape
         last = cols - 1 - chances[:, ::-1].argmax(axis=1)
         yield Case(
             rows,
@@ -159,6 +176,7 @@ def _likeliest_cases() -> Iterator[Case]:
             lookalikes={"Of equal chances, the task asks for the first.": last},
             shared_out="chances",
             share=2 * ceil_div(cols, 32) + 6,
+            rounds=STEP_BUDGET + cols // 2,
         )
 
 
@@ -175,13 +193,12 @@ def scatter_gradients(answer: Any) -> str:
 
 
 def _scatter_cases() -> Iterator[Case]:
-    for rows, cols, characters, block in (
-        (3, 2, 2, (2, 2)),
-        (7, 3, 5, (2, 4)),
-        (37, 21, 11, (16, 16)),
-        (203, 32, 40, (32, 8)),
-    ):
-        dout = numbers((rows, cols), 4)
+    shapes = [(3, 2, 2, (2, 2)), (7, 3, 5, (2, 4)), (37, 21, 11, (16, 16)), (203, 32, 40, (32, 8))]
+    shapes += [(5, 2, 1, (2, 2)), (1031, 2, 1031, (2, 32)), (3, 1031, 2, (32, 2))]
+    jobs = [(*shape, ORDINARY) for shape in shapes]
+    jobs += [(7, 3, 5, (2, 4), values) for values in awkward_values(large=1e30)]
+    for rows, cols, characters, block, values in jobs:
+        dout = values((rows, cols), 4)
         tokens = np.random.default_rng(rows).integers(characters, size=rows).astype(np.int32)
         expected = np.zeros((characters, cols), np.float32)
         np.add.at(expected, tokens, dout)
@@ -190,6 +207,6 @@ def _scatter_cases() -> Iterator[Case]:
             block,
             {"dcharacters": np.zeros_like(expected), "dout": dout, "tokens": tokens},
             expected,
-            atol=1e-4,
-            budget={"sectors": _SECTOR_BUDGET} if rows > 200 else {},
+            atol=1e-4 * values.scale,
+            budget={"sectors": _SECTOR_BUDGET} if rows == 203 else {},
         )
