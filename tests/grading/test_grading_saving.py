@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from handed_in import WORK, put
+from handed_in import WORK, put, told
 
 from firstkernel.cli import main
 from firstkernel.grading import runner
@@ -46,10 +46,44 @@ def fail(number):
     raise OSError(number, os.strerror(number))
 
 
-def test_a_rerun_replaces_the_sheet_and_the_pages_and_leaves_nothing_else(grade):
+def test_another_batchs_sheet_and_pages_are_kept_and_replaced(grade, capsys):
     assert grade() == 0
-    assert files().keys() == {*EARLIER, "g-feedback/bo.html"}
-    assert not set(EARLIER.values()) & set(files().values())
+    kept = {f"g-earlier/1/{name}": content for name, content in EARLIER.items()}
+    assert files().keys() == {*EARLIER, "g-feedback/bo.html", *kept}
+    assert kept.items() <= files().items()
+    assert MARKED in files()["g.csv"].decode() and b"vector_add" in files()["g-feedback/ana.html"]
+    assert f"kept in {Path('g-earlier/1')}" in capsys.readouterr().err
+
+
+def test_a_rerun_that_loses_nothing_keeps_no_copy(grade):
+    grade()
+    before = files()
+    Path("g.csv").write_bytes(before["g.csv"].rpartition(b"bo.ipynb")[0])  # bo was late
+    assert grade() == 0
+    assert files() == before
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda sheet: sheet + b"cy (on paper),4,1\r\n",
+        lambda sheet: sheet.replace(MARKED.encode(), b"ana.ipynb,4,0.5,"),
+        lambda sheet: sheet.replace(b",feedback", b",feedback,oral"),
+        lambda sheet: sheet.decode("utf-8-sig").replace(",", ";").encode("utf-16"),
+    ],
+    ids=["a row", "a mark", "a column", "saved otherwise"],
+)
+def test_what_the_teacher_typed_is_kept(grade, edit):
+    grade()
+    Path("g.csv").write_bytes(typed := edit(files()["g.csv"]))
+    assert grade() == 0
+    assert files()["g-earlier/2/g.csv"] == typed != files()["g.csv"]
+    assert files()["g-earlier/1/g.csv"] == EARLIER["g.csv"]
+
+
+def test_what_was_kept_among_the_submissions_gets_no_row(tmp_path):
+    kept = {"g-earlier/1/g.csv": b"marks", "g-earlier/2/g-feedback/ana.html": b"page"}
+    assert list(told(put(tmp_path, EARLIER | kept | {"ana.ipynb": WORK}))) == ["ana.ipynb"]
 
 
 def test_what_is_locked_at_the_end_is_saved_under_another_name(grade, monkeypatch, capsys):

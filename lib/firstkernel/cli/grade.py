@@ -16,6 +16,7 @@ from firstkernel.exercises import ExerciseSet
 from firstkernel.exercises.definition import HOMEWORK
 from firstkernel.grading import saving, sheet
 from firstkernel.grading.records import Assignment, Limits
+from firstkernel.notebook.writing import Backup
 
 #: A student's right answer may take this many times as long to check as the teacher's.
 _SLOWER = 10
@@ -72,11 +73,12 @@ def _run(args: argparse.Namespace, scratch: Path) -> int:
             raise ValueError(f"{args.folder} does not exist. Name the folder of submissions.")
         if args.out.suffix.lower() != ".csv":
             raise ValueError(f"--out must name a .csv file, such as grades.csv, not {args.out}.")
-        pages = batch.feedback_folder(args.out)
+        pages, backup = batch.feedback_folder(args.out), batch.backup_for(args.out)
         _try_writing(args.out)
         assignment = _assignment(args, scratch)
         exercises = assignment.exercises
-        outputs = [args.out, pages, *args.out.parent.glob(f"{glob.escape(args.out.stem)}.*.csv")]
+        outputs = [args.out, pages, backup.home]
+        outputs += args.out.parent.glob(f"{glob.escape(args.out.stem)}.*.csv")
         outputs += [args.exercises] if args.exercises else []
         found = submissions.find(args.folder, assignment, {path.resolve() for path in outputs})
         if not found.submissions:
@@ -99,7 +101,7 @@ def _run(args: argparse.Namespace, scratch: Path) -> int:
 
     _say(f"Grading {total}, {args.jobs} at a time. This runs the students' code: no sandbox.")
     outcome = batch.grade_all(
-        found.submissions, pages, assignment, jobs=args.jobs, progress=progress
+        found.submissions, pages, assignment, backup=backup, jobs=args.jobs, progress=progress
     )
     rows = outcome.rows
     if outcome.stopped:
@@ -109,15 +111,17 @@ def _run(args: argparse.Namespace, scratch: Path) -> int:
             saved := _save(sheet.as_csv(rows, exercises), unfinished, replace=False)
         ):
             _say(f"The marks so far are in {saved}.")
+        _say_what_was_kept(backup)
         return 130
     # Rows with no marks must not take the place of an earlier run's.
     complete = all(row.graded for row in rows)
-    saved = _save(sheet.as_csv(rows, exercises), args.out, replace=complete)
+    saved = _save(sheet.as_csv(rows, exercises), args.out, replace=complete, backup=backup)
     if saved:
         _say(f"Wrote {saved}, and the feedback pages in {pages}.")
     if saved and saved != args.out:
         why = "it is open elsewhere or can't be written" if complete else "some rows have no marks"
         _say(f"That is not {args.out}, which was left as it was: {why}.")
+    _say_what_was_kept(backup)
     _say_what_needs_a_look(rows, found.set_aside)
     return 0 if complete and saved == args.out and all(row.feedback for row in rows) else 1
 
@@ -141,7 +145,7 @@ def _homework(file: Path, limits: Limits, scratch: Path) -> Assignment:
     try:
         with swap.installed():
             homework = loading.from_file(file)
-            seconds = proving.prove(homework, _say).values()
+            seconds = proving.prove(homework, _say, handed_out=True).values()
             notebook.write_bytes(handout.notebook(homework))
     except HomeworkError as error:
         raise ValueError(f"nobody was marked: the mistake is in your file. {error}") from None
@@ -153,10 +157,10 @@ def _homework(file: Path, limits: Limits, scratch: Path) -> Assignment:
     return Assignment(homework.exercises(notebook), (HOMEWORK,), limits)
 
 
-def _save(table: bytes, path: Path, *, replace: bool) -> Path | None:
+def _save(table: bytes, path: Path, *, replace: bool, backup: Backup | None = None) -> Path | None:
     """Put the marks somewhere, at worst on the screen."""
     try:
-        return saving.save(path, table, replace=replace)
+        return saving.save(path, table, replace=replace, backup=backup)
     except OSError as error:
         _say(f"firstkernel grade: can't write {path} ({error.strerror}).")
     with suppress(OSError):
@@ -164,6 +168,11 @@ def _save(table: bytes, path: Path, *, replace: bool) -> Path | None:
     _say("No file can be written, so the spreadsheet follows. Copy it now.")
     print(table.decode("utf-8-sig").replace("\r\n", "\n"), end="", flush=True)
     return None
+
+
+def _say_what_was_kept(backup: Backup) -> None:
+    if backup.folder:
+        _say(f"The earlier spreadsheet and pages, where they differ, are kept in {backup.folder}.")
 
 
 def _say_what_needs_a_look(rows: list[sheet.Row], set_aside: list[str]) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from firstkernel.grading import feedback, runner, saving, sheet
 from firstkernel.grading.records import Assignment, Grade, Incident, Submission
 from firstkernel.grading.sheet import Row
+from firstkernel.notebook.writing import Backup
 
 #: A `kill`, and a terminal that is closed.
 _STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -26,11 +27,16 @@ def feedback_folder(out: Path) -> Path:
     return out.with_name(f"{out.stem}-feedback")
 
 
+def backup_for(out: Path) -> Backup:
+    return Backup(out.parent, out.with_name(f"{out.stem}-earlier"))
+
+
 def grade_all(
     submissions: list[Submission],
     pages: Path,
     assignment: Assignment,
     *,
+    backup: Backup,
     jobs: int,
     progress: Callable[[int, Row], None],
 ) -> Outcome:
@@ -42,7 +48,7 @@ def grade_all(
     async def work() -> None:
         for index, submission in waiting:
             grade = await _grade(submission, assignment)
-            rows[index] = _with_page(grade, pages / names[index], assignment)
+            rows[index] = _with_page(grade, pages / names[index], assignment, backup)
             progress(len(rows), rows[index])
 
     async def work_together() -> None:
@@ -84,10 +90,10 @@ def _not_graded(submission: Submission, assignment: Assignment, why: str) -> Gra
     )
 
 
-def _with_page(grade: Grade, path: Path, assignment: Assignment) -> Row:
+def _with_page(grade: Grade, path: Path, assignment: Assignment, backup: Backup) -> Row:
     try:
         page = feedback.page(grade, assignment.exercises).encode(errors="replace")
-        path = saving.save(path, page, replace=grade.graded)
+        path = saving.save(path, page, replace=grade.graded, backup=backup)
     except Exception as error:  # The marks matter more than the page.
         why = getattr(error, "strerror", None) or repr(error)
         note = Incident(f"its feedback page could not be written ({why})")

@@ -21,6 +21,14 @@ from firstkernel.exercises.clock import AwakeClock
 from firstkernel.notebook.jupyter import kernel_manager
 
 _FLAGS = ["--IPKernelApp.capture_fd_output=False", "--InteractiveShell.xmode=Minimal"]
+#: All that a student's code gets of the teacher's environment, which may hold passwords and
+#: tokens: what Python needs to start and to find its packages, its caches and the locale.
+_INHERITED = re.compile(
+    r"PATH|HOME|LANG|LANGUAGE|LC_(ALL|CTYPE|COLLATE|MESSAGES|NUMERIC|TIME)|TZ"
+    r"|PYTHON(HOME|PATH|USERBASE|NOUSERSITE|UTF8|DONTWRITEBYTECODE|PYCACHEPREFIX)"
+    r"|VIRTUAL_ENV|CONDA_PREFIX|(DY)?LD_LIBRARY_PATH|CUDA_(HOME|PATH)|MPLCONFIGDIR|XDG_CACHE_HOME"
+    r"|SYSTEM(ROOT|DRIVE)|WINDIR|COMSPEC|PATHEXT|USERPROFILE|(LOCAL)?APPDATA|PROGRAMDATA"
+)
 _POLL_SECONDS = 0.1
 _SECONDS_TO_OBEY_INTERRUPT = 3
 _QUIET = logging.Logger(__name__, logging.CRITICAL)  # What goes wrong is told in the grade.
@@ -75,7 +83,7 @@ class Kernel:
 
     def _environment(self) -> dict[str, str]:
         return {
-            **os.environ,
+            **{name: text for name, text in os.environ.items() if _INHERITED.fullmatch(name)},
             **dict.fromkeys(("TMPDIR", "TEMP", "TMP", "IPYTHONDIR"), str(self._scratch / "temp")),
             **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
             "FIRSTKERNEL_BACKEND": "emulator",

@@ -160,13 +160,13 @@ def _tidy(name: str) -> str:
 
 
 def _drop_earlier_output(folder: Folder, outputs: set[Path], root: Path) -> bool:
-    """Remove spreadsheets with their pages. Return whether the folder was there just for those."""
+    """Remove spreadsheets with their pages and backups. Return whether the folder had no more."""
     ours: list[File | Folder] = []
     for entry in folder.entries:
         if not isinstance(entry, Folder):
             continue
         if entry.name.endswith("-feedback") and all(f.name.endswith(".html") for f in entry.files):
-            sheet = re.escape(entry.name.removesuffix("-feedback")) + r"(\.\w+)?\.csv"
+            sheet = re.escape(entry.name.removesuffix("-feedback")) + r"((\.\w+)?\.csv|-earlier)"
             sheets = [other for other in folder.entries if re.fullmatch(sheet, other.name)]
             ours += [entry, *sheets] if sheets else []
         elif _drop_earlier_output(entry, outputs, root):

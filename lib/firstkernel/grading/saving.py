@@ -5,19 +5,28 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from firstkernel.notebook.writing import write_whole
+from firstkernel.notebook.writing import Backup, write_whole
 
 
-def save(path: Path, data: bytes, *, replace: bool = True) -> Path:
-    """Return where it went: to `path`, or else beside it to NAME.2.csv or the like."""
+def save(path: Path, data: bytes, *, replace: bool = True, backup: Backup | None = None) -> Path:
+    """Return where it went: to `path`, or else beside it to NAME.2.csv or the like.
+
+    If the file that it replaces has any line that `data` lacks, that file goes to `backup` first.
+    """
     if replace or not os.path.lexists(path):
         with suppress(OSError):
+            if backup and path.exists() and _lines(path.read_bytes()) - _lines(data):
+                backup.keep(path)
             _write(path, data)
             return path
     others = (path.with_suffix(f".{number}{path.suffix}") for number in itertools.count(2))
     other = next(other for other in others if not os.path.lexists(other))
     _write(other, data)
     return other
+
+
+def _lines(data: bytes) -> set[bytes]:
+    return set(data.splitlines())
 
 
 def _write(path: Path, data: bytes) -> None:
