@@ -105,3 +105,26 @@ def test_a_program_gets_the_recording_and_is_told_whose_it_is(run, capsys):
     history.cells.clear()
     assert run.names["measure"](run.names["time_it"], unit="GB/s")["big"] == 4096
     assert "the course's own function of that name" in capsys.readouterr().out
+
+
+def test_an_edit_also_withholds_the_figures_that_were_fetched_before_it(run):
+    run(RATES, CURVES, "mine = 1")
+    rates, curves = run.names["rates"], run.names["curves"]
+    assert rates["big"] == curves["add"][64] == 4096
+    run(SPEED.replace("4", "2"))
+    assert math.isnan(rates["big"]) and math.isnan(curves["add"][64])
+    assert "`speed` comes from a new or edited cell" in repr(rates)
+    for picture in (plot_bars(rates), plot_curves(curves)):
+        assert "Nothing to plot" in picture.description
+    run(SPEED)
+    assert rates["big"] == 4096 and "a bar for each" in plot_bars(rates).description
+
+
+@pytest.mark.parametrize(("first", "then"), [(T, "T = 32"), ("T = 32", T), ("T = 32", "T = 64")])
+def test_a_cards_own_figures_stay_after_an_edit_and_say_so(run, first, then):
+    run(first, RATES, "mine = 1", SPEED, gpu=True, card="My Card")
+    rates, big = run.names["rates"], run.names["T"] * 4
+    assert repr(rates).startswith("Measured on My Card:")
+    run(then, gpu=True, card="My Card")
+    assert rates["big"] == big and repr(rates).startswith("Measured on My Card, before an edit:")
+    assert plot_bars(rates)._draw().axes[0].get_title("left").endswith("before an edit")

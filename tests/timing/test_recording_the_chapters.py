@@ -34,7 +34,7 @@ def test_the_shipped_recording_holds_exactly_what_the_chapters_measure():
 
 def test_the_shipped_recording_says_what_made_it():
     facts = load().machine
-    assert facts["card"].startswith("NVIDIA")
+    assert set(facts["card"].split(" and ")) == {figures.card for figures in load().values()}
     assert all(facts[key][0].isdigit() for key in ["driver", "numba_cuda", "numpy", "date"])
 
 

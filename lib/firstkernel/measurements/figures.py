@@ -1,7 +1,7 @@
 """The figures that one timing function gave, and the card that they came from."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from numbers import Integral, Real
 from types import MappingProxyType
 from typing import Any
@@ -17,13 +17,23 @@ class Measurement(Mapping[str, Any]):
     #: Was its code compared with the recordings? If so, the one of the same code, for its plots.
     _compared: bool = False
     _beside: "Measurement | None" = None
+    #: Has its code been edited since it was measured?
+    _outdated: bool = False
+    #: For what `measure` returned in a notebook: gives it as it stands after the cells run since.
+    _follow: "Callable[[], Measurement] | None" = None
 
     def __init__(self, name: str, values: object, unit: str, card: str, live: bool) -> None:
         check_unit(unit)
         self.name, self.unit, self.card, self.live = name, unit, card, live
         self._values = _checked(values)
 
+    def _as_of_now(self) -> "Measurement":
+        """The reader may have edited a kernel since, and not run the timing cell again."""
+        return self._follow() if self._follow else self
+
     def __getitem__(self, label: str) -> Any:
+        if (now := self._as_of_now()) is not self:
+            return now[label]
         if label not in self._values:
             raise KeyError(f"{self.name} has no {label!r}. It has {list(self._values)}.")
         return self._values[label]
@@ -35,7 +45,12 @@ class Measurement(Mapping[str, Any]):
         return len(self._values)
 
     def __repr__(self) -> str:
+        if (now := self._as_of_now()) is not self:
+            return repr(now)
         return f"{origin(self)}:\n{table(self)}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_follow": None}  # A copy keeps its figures, and can be pickled.
 
 
 def check_unit(unit: object) -> None:
@@ -48,7 +63,8 @@ def has_series(measurement: Measurement) -> bool:
 
 
 def origin(measurement: Measurement) -> str:
-    return f"{'Measured' if measurement.live else 'Recorded'} on {measurement.card}"
+    when = ", before an edit" if measurement._outdated else ""
+    return f"{'Measured' if measurement.live else 'Recorded'} on {measurement.card}{when}"
 
 
 def format_value(value: float, unit: str) -> str:

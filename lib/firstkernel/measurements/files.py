@@ -96,9 +96,17 @@ def write(path: Path, recording: Recording) -> None:
 def _shipped() -> Recording:
     stored = {name: store.read(name) or {} for name in store.names()}
     entries = {name: entry for name, entry in stored.items() if "values" in entry}
-    newest = max(entries.values(), key=lambda entry: entry["date"])
     figures = {name: from_json(name, entry, entry["card"]) for name, entry in entries.items()}
-    return Recording(newest["machine"], figures)
+    return Recording(_merged([entry["machine"] for entry in entries.values()]), figures)
+
+
+def _merged(machines: list[dict[str, Any]]) -> dict[str, Any]:
+    """The chapters were recorded on several machines. A fact on which they differ names each."""
+    merged = {}
+    for key in machines[0]:
+        values = sorted({machine[key] for machine in machines if key in machine})
+        merged[key] = values[0] if len(values) == 1 else " and ".join(map(str, values))
+    return merged
 
 
 def to_json(figures: Measurement) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """Runs a chapter's timing function on the GPU, or looks up what it gave on a real card."""
 
+import copy
 import os
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from firstkernel import backend
 from firstkernel.measurements import figures, files, machine
@@ -11,6 +13,9 @@ from firstkernel.measurements.figures import Measurement
 from firstkernel.measurements.files import MeasurementError, Recording
 from firstkernel.measurements.withheld import Withheld
 from firstkernel.notebook import history, store
+
+if TYPE_CHECKING:
+    from firstkernel.notebook.fingerprint import Fingerprint
 
 #: Names a file to which every live measurement is saved. `firstkernel measure` sets it.
 RECORD_VARIABLE = "FIRSTKERNEL_RECORD"
@@ -32,8 +37,8 @@ def measure(function: Callable[[], Mapping[str, Any]], *, unit: str = "s") -> Me
             "Fix: don't call it yourself. Write measure(time_it), not measure(time_it())."
         )
     figures.check_unit(unit)
-    name = function.__name__
-    code = history.present_code(of=function)
+    name, global_name = function.__name__, history.global_name(function)
+    code = history.present_code(of=global_name)
     recorded = _recording_of(name, code)
     if backend.on_gpu():
         result = _taken[name] = _run(function, unit, machine.card())
@@ -61,7 +66,27 @@ def measure(function: Callable[[], Mapping[str, Any]], *, unit: str = "s") -> Me
         print(f"{heading}:\n  series " + ", ".join(map(repr, result)))
     else:
         print(f"{heading}:\n{figures.table(result)}")
+    if global_name and code:
+        _follow_edits(result, code)
     return result
+
+
+def _follow_edits(result: Measurement, code: "Fingerprint") -> None:
+    """After an edit to its code, recorded figures are withheld, and live ones say so."""
+
+    @lru_cache(maxsize=1)
+    def after(cells_run: int) -> Measurement:
+        now = history.present_code(of=result.name) or code
+        entry, objection = store.closest(result.name, now)
+        # Running the chapter's own cells, in whatever order, is no edit.
+        own_cells = (entry or {}).get("basis", {}).get("cells", "").split()
+        if not (now.parts.keys() ^ code.parts.keys()) - set(own_cells):
+            return result
+        snapshot = copy.copy(result)
+        snapshot._outdated = True
+        return snapshot if result.live else Withheld(snapshot, objection or store.EDITED)
+
+    result._follow = lambda: after(len(history.cells))
 
 
 def save(path: str | Path) -> None:

@@ -26,12 +26,15 @@ if shell is not None:
     shell.events.register("pre_run_cell", lambda info: cells.append(info.raw_cell))
 
 
-def present_code(files: Iterable[Path] = (), *, of: Any = None) -> "Fingerprint | None":
-    """The fingerprint of the running cell, or `of` a function alone. None outside a notebook."""
+def present_code(files: Iterable[Path] = (), *, of: str = "") -> "Fingerprint | None":
+    """The fingerprint of the running cell, or `of` one global name. None outside a notebook."""
     if not cells:
         return None
     from firstkernel.notebook.fingerprint import fingerprint  # which loads IPython
 
-    if of is not None and shell.user_ns.get(of.__name__) is of:
-        return fingerprint([*cells, of.__name__], files)
-    return fingerprint(cells, files)
+    return fingerprint([*cells, of] if of else cells, files)
+
+
+def global_name(function: Any) -> str:
+    """Its name if the notebook knows it by that, or else ""."""
+    return function.__name__ if cells and shell.user_ns.get(function.__name__) is function else ""

@@ -16,6 +16,7 @@ FOLDER = Path(__file__).with_name("recordings")
 #: Names the folder to which a run on a GPU writes new recordings.
 RECORD_VARIABLE = "FIRSTKERNEL_RECORD_RESULTS"
 WITHHELD = "The recording is of different code, so it is not shown."
+EDITED = "It, or a cell that it builds on, has been edited."
 
 Entry = dict[str, Any]
 
@@ -45,7 +46,7 @@ def _objections(entry: Entry, code: str | None) -> list[str]:
         return []
     if "basis" in entry and hasattr(code, "objections"):
         return code.objections(entry["basis"])
-    return ["It, or a cell that it builds on, has been edited."]
+    return [EDITED]
 
 
 def is_recording() -> bool:

@@ -112,6 +112,7 @@ def _panels(first: Measurement, others: tuple[Measurement, ...], series: bool) -
                 f"{first.name} is in {first.unit} and {panel.name} in {panel.unit}.\n"
                 "Fix: draw them in two pictures."
             )
+    panels = [panel._as_of_now() for panel in panels]
     if len(panels) > MOST_PANELS:
         raise ValueError(f"a picture has room for {MOST_PANELS} cards.\nFix: draw several.")
     if first.live and not others:

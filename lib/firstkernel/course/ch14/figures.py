@@ -100,6 +100,7 @@ def _fault(log: Log) -> str:
 
 def draw_timeline(times: Measurement) -> Picture:
     """Draw measured series named "STAGE starts" and "STAGE ends", each by the piece's number."""
+    times = times._as_of_now() if isinstance(times, Measurement) else times
     if isinstance(times, Withheld):
         return plot_curves(times, title="Timeline")
     labels = list(times) if isinstance(times, Measurement) and has_series(times) else []
