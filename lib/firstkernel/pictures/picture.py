@@ -66,14 +66,23 @@ class Picture:
         return self.description
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
-        width, height = (pixels // SHARPNESS for pixels in struct.unpack(">II", self.png[16:24]))
-        encoded = base64.b64encode(self.png).decode()
         # JupyterLab ignores a PNG's alt text, so the picture also comes as an <img>.
+        data = {
+            "image/png": base64.b64encode(self.png).decode(),
+            "text/html": self._css + self._img(),
+            "text/plain": self.description,
+        }
+        return data, {"image/png": {"width": self._size_on_screen()[0], "alt": self.description}}
+
+    def _img(self) -> str:
+        width, height = self._size_on_screen()
         alt = html.escape(" ".join(self.description.split()))
         tall = ' class="tall"' if height > TALL else ""
-        tag = f'<img{tall} alt="{alt}" width="{width}" src="data:image/png;base64,{encoded}">'
-        data = {"image/png": encoded, "text/html": self._css + tag, "text/plain": self.description}
-        return data, {"image/png": {"width": width, "alt": self.description}}
+        encoded = base64.b64encode(self.png).decode()
+        return f'<img{tall} alt="{alt}" width="{width}" src="data:image/png;base64,{encoded}">'
+
+    def _size_on_screen(self) -> list[int]:
+        return [pixels // SHARPNESS for pixels in struct.unpack(">II", self.png[16:24])]
 
 
 def in_notebook() -> bool:
