@@ -1,30 +1,63 @@
-"""A trained model on disk: NumPy's .npz, with an array for each matrix and one for the alphabet."""
+"""A trained model on disk: NumPy's .npz, with an array for each matrix and one for the alphabet.
+
+A file can't hold the activation's kernels. So it holds their name, and their results on a few
+numbers, by which `load` tells whether it has been given the same ones.
+"""
 
 from zipfile import BadZipFile
 
 import numpy as np
 
-from .model import Transformer
+from firstkernel import cuda
+
+from .layers import HEAD_SIZE, Activation
+from .model import RELU, Transformer
+
+SAMPLES = np.array([[-20, -7, -3, -1, -0.25, 0, 0.25, 1, 3, 7, 20]], dtype=np.float32)
+
+
+def results_of(activation):
+    return Activation(*activation).forward(cuda.to_device(SAMPLES)).copy_to_host()
 
 
 def save(model, path):
     """Write a new file. One that is there already is left alone."""
-    alphabet = np.array([ord(character) for character in model.alphabet], dtype=np.int32)
-    weights = model.weights_on_host()
+    arrays = model.weights_on_host() | {
+        "alphabet": np.array([ord(character) for character in model.alphabet], dtype=np.int32),
+        "activation": ", ".join(kernel.py_func.__name__ for kernel in model.activation),
+        "activation_results": results_of(model.activation),
+        "head_size": HEAD_SIZE,
+    }
     try:
         with open(path, "xb") as file:
-            np.savez(file, alphabet=alphabet, **weights)
+            np.savez(file, **arrays)
     except FileExistsError:
         raise FileExistsError(f"{path} exists.\nFix: choose another name, or delete it.") from None
 
 
-def load(path):
+def load(path, activation=RELU):
+    """A model that was made with another activation must be given the same one again."""
     try:
         # Without pickle, a file can hold only arrays, and no code that loading would run.
         with open(path, "rb") as file:
-            weights = dict(np.load(file, allow_pickle=False))
-        return Transformer("".join(map(chr, weights.pop("alphabet"))), weights)
+            arrays = dict(np.load(file, allow_pickle=False))
+        alphabet = "".join(map(chr, arrays.pop("alphabet")))
+        # The oldest files have none of these three, and are taken on trust.
+        names, results = arrays.pop("activation", ""), arrays.pop("activation_results", None)
+        head_size = int(arrays.pop("head_size", HEAD_SIZE))
+        model = Transformer(alphabet, arrays, activation)
     except (BadZipFile, EOFError, KeyError, TypeError, ValueError):
         raise ValueError(
             f"{path} is damaged, or holds no model.\nFix: load a file that `save` wrote."
         ) from None
+    if results is not None and not np.allclose(results_of(activation), results, atol=1e-4):
+        raise ValueError(
+            f"{path} was saved with another activation, ({names}).\n"
+            f"Fix: define those kernels as they were then, and write load(path, ({names}))."
+        )
+    if head_size != HEAD_SIZE:
+        raise ValueError(
+            f"{path} was saved with heads of {head_size} columns, and they now have {HEAD_SIZE}.\n"
+            f"Fix: set HEAD_SIZE = {head_size} in layers.py, and restart Jupyter's kernel."
+        )
+    return model

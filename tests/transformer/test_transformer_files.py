@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from firstkernel import cuda
 from firstkernel.cli import working_copy
 from firstkernel.course import notebooks_folder
-from notebooks.tiny_transformer import text
+from notebooks.tiny_transformer import files, text
 from notebooks.tiny_transformer.files import load, save
-from notebooks.tiny_transformer.model import Transformer, random_weights
+from notebooks.tiny_transformer.model import RELU, Transformer, random_weights
 
 FOLDER = notebooks_folder() / "tiny_transformer"
 RUSSIAN = "Каждый поток читает один элемент массива и пишет другой.\n" * 50
@@ -71,6 +72,46 @@ def test_a_saved_model_comes_back_and_is_never_overwritten(tmp_path):
     with pytest.raises(FileExistsError, match="another name"):
         save(load(FOLDER / "weights.npz"), path)
     assert text.write(load(path), "я", length=6) == text.write(model, "я", length=6)
+
+
+def leaky(slope):
+    @cuda.jit
+    def relu(out, x):
+        col, row = cuda.grid(2)
+        if row < out.shape[0] and col < out.shape[1]:
+            out[row, col] = max(x[row, col], slope * x[row, col])
+
+    return relu, RELU[1]
+
+
+def small_model(*activation):
+    return Transformer("ab", random_weights("ab", width=32, stages=1, context=5), *activation)
+
+
+def chances(model):
+    return model.forward(np.array([0, 1, 1])).copy_to_host().tolist()
+
+
+def test_a_model_comes_back_with_its_own_activation_or_not_at_all(tmp_path):
+    save(model := small_model(leaky(0.01)), path := tmp_path / "mine.npz")
+    for other in ((), (leaky(0.02),)):
+        with pytest.raises(ValueError, match=r"Fix: .* load\(path, \(relu, relu_backward\)\)"):
+            load(path, *other)
+    assert chances(load(path, leaky(0.01))) == chances(model) != chances(small_model())
+
+
+def test_a_model_is_not_cut_into_other_heads(tmp_path, monkeypatch):
+    save(small_model(), tmp_path / "mine.npz")
+    monkeypatch.setattr(files, "HEAD_SIZE", 8)
+    with pytest.raises(ValueError, match="Fix: set HEAD_SIZE = 16"):
+        load(tmp_path / "mine.npz")
+
+
+@pytest.mark.parametrize("activation", [(), (leaky(0.1),)], ids=["relu", "another"])
+def test_a_file_that_does_not_name_its_activation_still_loads(tmp_path, activation):
+    model = small_model(*activation)
+    np.savez(tmp_path / "old.npz", alphabet=np.int32([97, 98]), **model.weights_on_host())
+    assert chances(load(tmp_path / "old.npz", *activation)) == chances(model)
 
 
 def test_a_file_that_is_no_model_is_refused(tmp_path):
