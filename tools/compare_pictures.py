@@ -2,13 +2,22 @@
 
 import base64
 import io
+import platform
 import re
 
+import matplotlib
 import numpy as np
+from matplotlib import ft2font
 from nbformat import NotebookNode
 from PIL import Image, ImageFilter
 
 _INLINE_PNG = re.compile(r"data:image/png;base64,([A-Za-z0-9+/=]+)")
+
+
+def renderer() -> dict[str, str]:
+    """All that must be as it was at the recording, for a picture to be the same to the pixel."""
+    system = f"{platform.system()} {platform.machine()}, FreeType {ft2font.__freetype_version__}"
+    return {"matplotlib": matplotlib.__version__, "system": system}
 
 
 def take_pictures(outputs: list[NotebookNode]) -> list[Image.Image]:
@@ -32,7 +41,7 @@ def is_blank(picture: Image.Image) -> bool:
 def difference(recorded: Image.Image, live: Image.Image, *, same_renderer: bool) -> str | None:
     """How two pictures differ, or None if they show the same.
 
-    Another Matplotlib sets text a pixel or two apart, so its pictures are compared blurred.
+    Another renderer sets text a pixel or two apart, so its pictures are compared blurred.
     """
     size_slack, blur, share_allowed = (0.0, 1, 0.0) if same_renderer else (0.05, 6, 0.02)
     if any(abs(a - b) > size_slack * a for a, b in zip(recorded.size, live.size, strict=True)):

@@ -1,13 +1,13 @@
 """Runs notebooks and saves their outputs, on the GPU if there is one."""
 
 import argparse
+import json
 import multiprocessing
 import os
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 import nbformat
@@ -15,7 +15,8 @@ from nbformat import NotebookNode
 
 from firstkernel.course import CHAPTERS
 from firstkernel.notebook import jupyter, store
-from tools import course, recordings
+from firstkernel.notebook.writing import write_whole
+from tools import compare_pictures, course, recordings
 from tools.outputs import clean_outputs, clean_text
 
 Machine = dict[str, str | None]
@@ -29,7 +30,7 @@ def describe_machine() -> Machine:
     return {
         "backend": info.backend,
         "card": info.name if info.backend == "gpu" else None,
-        "matplotlib": version("matplotlib"),
+        **compare_pictures.renderer(),
     }
 
 
@@ -56,6 +57,14 @@ def tidy(notebook: NotebookNode) -> None:
             cell.outputs = clean_outputs(cell.outputs)
 
 
+def recorded_card(path: Path) -> str | None:
+    """The card whose outputs this notebook holds, if any."""
+    try:
+        return json.loads(path.read_bytes())["metadata"]["firstkernel"]["recorded"]["card"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
 def record(path: Path, out: Path | None, machine: Machine) -> tuple[bool, str]:
     """Record one notebook. Returns whether that worked, and a line to report."""
     name = course.course_name(path)
@@ -66,6 +75,12 @@ def record(path: Path, out: Path | None, machine: Machine) -> tuple[bool, str]:
         notebook = nbformat.reads(before.decode("utf-8-sig"), as_version=4)
     except (ValueError, nbformat.ValidationError) as error:
         return False, f"FAILED {name}: it is not a valid notebook ({error})"
+    if machine["backend"] != "gpu" and (card := recorded_card(target)):
+        return False, (
+            f"FAILED {name}: there is no GPU here, and {target} holds the outputs of {card}, "
+            "which the tests compare the emulator with.\n"
+            "Fix: record it on a GPU. To see the emulator's outputs, give --out another folder."
+        )
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
@@ -88,7 +103,7 @@ def record(path: Path, out: Path | None, machine: Machine) -> tuple[bool, str]:
 def _save(notebook: NotebookNode, target: Path) -> None:
     tidy(notebook)
     target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
+    write_whole(target, (nbformat.writes(notebook) + "\n").encode())
 
 
 def batches(paths: list[Path]) -> list[list[Path]]:

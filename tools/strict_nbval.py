@@ -3,7 +3,6 @@
 import os
 import tempfile
 from collections.abc import Generator, Iterator
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -132,7 +131,7 @@ class StrictCell(IPyNbCell):
         if len(recorded) != len(live):
             self.raise_cell_error(f"It drew {len(live)} pictures; {len(recorded)} were recorded")
         machine = self.parent.nb.metadata.get("firstkernel", {}).get("recorded", {})
-        same_renderer = machine.get("matplotlib") == version("matplotlib")
+        same_renderer = compare_pictures.renderer().items() <= machine.items()
         for number, (before, after) in enumerate(zip(recorded, live, strict=True), start=1):
             if compare_pictures.is_blank(after):
                 self.raise_cell_error(f"Picture {number} is blank")

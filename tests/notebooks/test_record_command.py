@@ -38,6 +38,18 @@ def test_a_recording_holds_outputs_and_nothing_of_the_machine(tmp_path):
     )
 
 
+@pytest.mark.parametrize("in_place", [True, False])
+def test_the_emulator_never_replaces_a_cards_outputs(tmp_path, in_place):
+    path, emulator = tmp_path / "chapter.ipynb", {"backend": "emulator", "card": None}
+    on_a_card = {"firstkernel": {"recorded": {"backend": "gpu", "card": "NVIDIA H200"}}}
+    nbformat.write(new_notebook(cells=[new_code_cell("1")], metadata=on_a_card), path)
+    before = path.read_bytes()
+    worked, report = record.record(path, None if in_place else tmp_path, emulator)
+    assert not worked and "outputs of NVIDIA H200" in report and "\nFix: " in report
+    assert record.record(path, tmp_path / "elsewhere", emulator)[0]
+    assert path.read_bytes() == before
+
+
 def test_an_unknown_notebook_is_refused_with_the_choices(capsys):
     with pytest.raises(SystemExit):
         record.main(["99"])

@@ -9,7 +9,7 @@ import nbformat
 import pytest
 
 from firstkernel import backend
-from tools import record
+from tools import compare_pictures, record
 from tools.course import ROOT
 
 IMPORTS = """\
@@ -98,9 +98,8 @@ def report(tmp_path_factory):
     nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FIRSTKERNEL_BACKEND", "emulator")
-        machine = {"backend": "emulator", "card": None, "matplotlib": record.version("matplotlib")}
+        machine = {"backend": "emulator", "card": None, **compare_pictures.renderer()}
         assert record.record(path, None, machine)[0]
-        variables = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
 
     notebook = nbformat.read(path, as_version=4)
     for cell, (name, (_, source, _, _)) in zip(notebook.cells, CELLS.items(), strict=True):
@@ -108,6 +107,12 @@ def report(tmp_path_factory):
         if name == "never run":
             cell.execution_count = None
     nbformat.write(notebook, path)
+    return failures_of(path)
+
+
+def failures_of(path):
+    variables = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
+    variables["FIRSTKERNEL_BACKEND"] = "emulator"
     command = [sys.executable, "-m", "pytest", "-c", ROOT / "pyproject.toml", "-rN", "--color=no"]
     run = subprocess.run([*command, path], cwd=ROOT, env=variables, capture_output=True, text=True)
     assert run.returncode == pytest.ExitCode.TESTS_FAILED, run.stdout + run.stderr
@@ -130,3 +135,15 @@ def test_each_launch_reaches_the_real_compiler_with_its_own_types_and_globals(re
         "The compiler refuses invalid()",
     ]
     assert re.findall(r"(?m)^(\w+) is never launched", report) == ["unused"]
+
+
+def test_a_picture_from_another_system_may_differ_by_a_few_pixels(tmp_path):
+    path, sources = tmp_path / "elsewhere.ipynb", [IMPORTS, "dot(10)", "dot(10)"]
+    nbformat.write(nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, sources)]), path)
+    machine = {"backend": "emulator", **compare_pictures.renderer(), "system": "Another"}
+    assert record.record(path, None, machine | {"card": None})[0]
+    notebook = nbformat.read(path, as_version=4)
+    notebook.cells[1].source = "dot(12)"
+    notebook.cells[2].source = "p = dot(10); p.paste('black', (0, 0, 200, 100)); p"
+    nbformat.write(notebook, path)
+    assert re.findall(r"(?m)^Cell (\d): Picture 1 differs", failures_of(path)) == ["2"]
