@@ -1,4 +1,4 @@
-"""The site as a student meets it. FIRSTKERNEL_PYODIDE names a distribution to bundle."""
+"""The site as a student meets it."""
 
 import csv
 import json
@@ -10,30 +10,16 @@ import sys
 import zipfile
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from firstkernel.course import CHAPTERS
-from tools import browser, course
+from tools import course
 from tools.site import visit
 
 pytestmark = [pytest.mark.browser, pytest.mark.timeout(900)]
 NOTEBOOK = "jupyterapp.shell.currentWidget"
 STOP = "[data-command='notebook:interrupt-kernel']"
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    if lacking := browser.missing():
-        pytest.skip(f"needs {lacking}")
-    if "FIRSTKERNEL_PYODIDE" not in os.environ:
-        pytest.skip("set FIRSTKERNEL_PYODIDE to the folder of a Pyodide distribution")
-    from tools.site.__main__ import build
-
-    out = tmp_path_factory.mktemp("served") / "course"
-    build(out, solutions=True, pyodide=Path(os.environ["FIRSTKERNEL_PYODIDE"]).resolve())
-    return out
 
 
 @pytest.fixture(scope="module")
@@ -169,7 +155,7 @@ def add(out, a, b, n):
 pictures.explore_launch(add, n=8, threads=4)"""
     assert "add[2, 4]" in text_of(run_cell(page, code))
     page.locator(".noUi-handle").first.press("ArrowRight")
-    page.get_by_alt_text("add[3, 4]").wait_for()
+    page.get_by_alt_text("add[3, 4]").first.wait_for()
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,130 @@
+"""A student's work on the site is not lost, to a second tab or to a browser that erases it."""
+
+import json
+import zipfile
+from dataclasses import replace
+
+import pytest
+
+from firstkernel.course import CHAPTERS
+from tools.site import visit
+
+pytestmark = [pytest.mark.browser, pytest.mark.timeout(900)]
+NAME, OTHER = (chapter.notebook.name for chapter in CHAPTERS[:2])
+NOTEBOOK = "jupyterapp.shell.currentWidget"
+STORED = """async () => Object.fromEntries(
+  (await jupyterapp.serviceManager.contents.get("")).content
+    .filter(file => file.content?.cells)
+    .map(file => [file.name, file.content.cells.map(cell => cell.source).join("\\n")]))"""
+#: As a tab does that is frozen, or that runs a release with no such messages.
+DEAF = "BroadcastChannel.prototype.postMessage = () => {}"
+NOT_DOWNLOADED, DOWNLOADED = "changes that you have not downloaded", "Downloaded since your last"
+
+
+@pytest.fixture(params=[visit.HERE, visit.ELSEWHERE], ids=["secure", "plain http"])
+def site(folder, tmp_path, request):
+    with visit.visiting(folder, tmp_path / "profile") as student:
+        student.context.set_default_timeout(60_000)
+        yield replace(student, url=student.url.replace(visit.HERE, request.param))
+
+
+def open_tab(site, name=NAME):
+    """With no wait for Python, which typing does not need."""
+    page = site.context.new_page()
+    page.goto(f"{site.url}lite/lab/index.html?path={name}")
+    page.wait_for_selector(".jp-CodeCell .cm-content")
+    return page
+
+
+def type_in(page, words, delay=0):
+    page.bring_to_front()
+    page.locator(".jp-CodeCell .cm-content").first.click()
+    page.keyboard.press("Control+End")
+    page.keyboard.type(f"  # {words}", delay=delay)
+
+
+def stored_once_saved(page):
+    page.wait_for_function(f"!{NOTEBOOK}.model.dirty", timeout=20_000)
+    assert page.locator(".jp-Dialog").count() == 0
+    return page.evaluate(STORED)
+
+
+def test_two_tabs_take_turns_and_one_file_has_all_the_answers(site):
+    type_in(first := open_tab(site), "answer one")
+    stored_once_saved(first)
+    type_in(second := open_tab(site), "answer two")
+    stored_once_saved(second)
+    assert first.locator(".jp-Notebook").count() == 0
+    first.get_by_role("button", name="Edit it here").click()
+    type_in(first, "answer three, typed so slowly that it is saved on the way", delay=80)
+    ((name, text),) = stored_once_saved(first).items()
+    assert name == NAME
+    assert "answer one  # answer two  # answer three, typed so slowly that it is saved on" in text
+    second.get_by_text("is now open in another tab").wait_for()
+
+
+def test_what_a_tab_had_not_yet_saved_is_kept_when_another_takes_over(site):
+    first = open_tab(site)
+    first.evaluate(f"() => {{ {NOTEBOOK}.context.save = async () => {{}} }}")
+    type_in(first, "never saved")
+    type_in(second := open_tab(site), "answer two")
+    first.get_by_text("Your last changes in this tab are kept").wait_for()
+    stored = stored_once_saved(second)
+    assert "answer two" in stored.pop(NAME)
+    assert ["never saved" in text for text in stored.values()] == [True]
+
+
+def test_tabs_that_do_not_hear_each_other_lose_nothing_and_go_on_saving(site):
+    site.context.add_init_script(DEAF)
+    first, second = open_tab(site), open_tab(site)
+    for page in (first, second):
+        visit.wait_for_python(page)
+    type_in(second, "answer two")
+    stored_once_saved(second)
+    type_in(first, words := "a b c d e f g h i j k l m n o p q r s t u v w x y z", delay=100)
+    first.get_by_text("outside this tab are kept").wait_for()
+    stored_once_saved(first)
+    type_in(first, "and more")
+    stored = stored_once_saved(first)
+    assert f"{words}  # and more" in stored.pop(NAME)
+    assert ["answer two" in text for text in stored.values()] == [True]
+
+
+def download(page, button):
+    with page.expect_download() as started:
+        page.get_by_role("button", name=button).click()
+    return started.value.path()
+
+
+def test_the_page_says_what_has_not_been_downloaded_and_downloads_it_all(site):
+    page = open_tab(site)
+    notice = page.locator("#course-notice")
+    visit.wait_for_python(page)
+    stored_once_saved(page)
+    assert "may erase it" in notice.inner_text() and "saved" not in notice.inner_text()
+    assert notice.get_by_role("status").text_content() == ""
+
+    type_in(page, "answer one")
+    notice.get_by_text(f"1 file has {NOT_DOWNLOADED}").wait_for()
+    assert "answer one" in download(page, "Download this notebook").read_text(encoding="utf-8")
+    notice.get_by_text(DOWNLOADED).wait_for()
+    page.reload()
+    notice.get_by_text(DOWNLOADED).wait_for()
+    type_in(page, "answer two")
+    notice.get_by_text(NOT_DOWNLOADED).wait_for()
+    save = "(file) => jupyterapp.serviceManager.contents.save(file.path, file)"
+    page.evaluate(save, {"path": "help/Zoë's.bin", "format": "base64", "content": "AP8="})
+
+    type_in(page := open_tab(site, OTHER), "answer three")
+    with zipfile.ZipFile(download(page, "Download all")) as archive:
+        assert sorted(archive.namelist()) == [NAME, OTHER, "help/Zoë's.bin"]
+        assert archive.read("help/Zoë's.bin") == b"\0\xff"
+        assert "answer two" in str(json.loads(archive.read(NAME))["cells"])
+        assert "answer three" in str(json.loads(archive.read(OTHER))["cells"])
+    page.get_by_text(DOWNLOADED).wait_for()
+
+
+@pytest.mark.parametrize("site", [visit.HERE], indirect=True)
+def test_the_work_is_called_saved_only_where_the_browser_promises_to_keep_it(site):
+    site.context.add_init_script("navigator.storage.persist = async () => true")
+    open_tab(site).get_by_text("Your work is saved as you type").wait_for()

@@ -1,0 +1,135 @@
+// The bar above the page: where the work is kept, whether it has been downloaded, and the buttons.
+import { saveAll, storedFiles, typed } from "./files.js";
+import { deflate, zip } from "./zip.js";
+
+const SITE = new URL("..", location);
+const PLACE = `<a href="../../docs/site.html#your-work" target="_blank">in this browser only</a>`;
+const PROMISED = `Your work is saved as you type, ${PLACE}.`;
+const NOT_PROMISED = `Your work is ${PLACE}, which may erase it.`;
+const STYLE = `
+  body { --course-notice-height: 40px; }
+  #main { top: var(--course-notice-height) !important; }
+  #course-notice {
+    display: flex; align-items: center; gap: 12px; box-sizing: border-box; padding: 0 10px;
+    height: var(--course-notice-height); background: #0a6b7c; color: #fff;
+    font: 13px/1.1 system-ui, sans-serif;
+  }
+  #course-notice.at-risk { background: #8f4700; }
+  #course-notice p { flex: 1; margin: 0; }
+  #course-notice a { color: inherit; text-decoration: underline; white-space: nowrap; }
+  #course-notice button {
+    padding: 4px 8px; border: 0; border-radius: 3px; background: #fff; color: #222;
+    font: inherit; cursor: pointer;
+  }
+  @media (max-width: 800px) {
+    body { --course-notice-height: 64px; }
+    #course-notice { flex-wrap: wrap; gap: 4px 8px; align-content: center; font-size: 11px; }
+    #course-notice p { flex-basis: 100%; order: 1; }
+  }`;
+
+async function checksum(content) {
+  return String((await deflate(new Blob([typed(content)]))).crc);
+}
+
+/** Knows, for each file, what the student could get back if the browser erased its own. */
+class Downloads {
+  #published = new Map();
+
+  async note({ path, content }) {
+    localStorage.setItem(this.#key(path), await checksum(content));
+  }
+
+  async lacks({ path, content }) {
+    const now = await checksum(content);
+    if (now === localStorage.getItem(this.#key(path))) return false;
+    if (!this.#published.has(path)) this.#published.set(path, this.#publishedChecksum(path));
+    return now !== (await this.#published.get(path));
+  }
+
+  get any() {
+    return Object.keys(localStorage).some((key) => key.startsWith(this.#key("")));
+  }
+
+  #key(path) {
+    return `firstkernel downloaded ${SITE.pathname}${path}`;
+  }
+
+  /** A chapter that has only been opened or run is no work. */
+  async #publishedChecksum(path) {
+    try {
+      const address = new URL(`files/${path.split("/").map(encodeURIComponent).join("/")}`, SITE);
+      return await checksum(await (await fetch(address)).json());
+    } catch {
+      return null;
+    }
+  }
+}
+
+async function downloadAll(contents, files) {
+  const members = files.map(async ({ path, last_modified }) => {
+    const blob = await (await fetch(await contents.getDownloadUrl(path))).blob();
+    return { path, modified: new Date(last_modified), blob };
+  });
+  const href = URL.createObjectURL(await zip(await Promise.all(members)));
+  Object.assign(document.createElement("a"), { href, download: "my-notebooks.zip" }).click();
+}
+
+export function addNotice(app) {
+  const { contents } = app.serviceManager;
+  const downloads = new Downloads();
+  const notice = document.createElement("div");
+  notice.id = "course-notice";
+  notice.innerHTML = `
+    <a href="../../index.html">The book</a>
+    <p><span>${NOT_PROMISED}</span> <b role="status"></b></p>
+    <button>Download this notebook</button>
+    <button>Download all</button>`;
+  const [place, status, thisOne, all] = notice.querySelectorAll("span, b, button");
+  let promised = false;
+  let latest;
+
+  async function update() {
+    const turn = (latest = {});
+    const files = await storedFiles(contents);
+    const lacking = (await Promise.all(files.map((file) => downloads.lacks(file)))).filter(Boolean);
+    if (turn !== latest) return;
+    const count = lacking.length === 1 ? "1 file has" : `${lacking.length} files have`;
+    if (lacking.length) status.textContent = `${count} changes that you have not downloaded.`;
+    else status.textContent = downloads.any ? "Downloaded since your last change." : "";
+    notice.classList.toggle("at-risk", lacking.length > 0 && !promised);
+    all.disabled = !files.length;
+  }
+
+  thisOne.onclick = async () => {
+    await saveAll(app);
+    await app.commands.execute("docmanager:download");
+  };
+  all.onclick = async () => {
+    await saveAll(app);
+    const files = await storedFiles(contents);
+    await downloadAll(contents, files);
+    await Promise.all(files.map((file) => downloads.note(file)));
+    update();
+  };
+  app.commands.commandExecuted.connect(async (_, { id, result }) => {
+    const path = app.shell.currentWidget?.context?.path;
+    if (id !== "docmanager:download" || !path) return;
+    await result;
+    await downloads.note(await contents.get(path, { content: true }));
+    update();
+  });
+  contents.fileChanged.connect(update);
+  window.addEventListener("focus", update); // Another tab may have saved or downloaded.
+  app.restored.then(update);
+
+  // Unless it agrees, a browser may erase a site's files: Safari does after a week with no visit.
+  navigator.storage?.persist().then((agreed) => {
+    promised = agreed;
+    place.innerHTML = promised ? PROMISED : NOT_PROMISED;
+    update();
+  });
+
+  document.head.append(Object.assign(document.createElement("style"), { textContent: STYLE }));
+  document.body.prepend(notice);
+  app.shell.update();
+}
