@@ -117,7 +117,8 @@ def constraint_files(extras: set[str]) -> list[Path]:
 
 
 def fingerprint(extras: set[str]) -> str:
-    files = [ROOT / "pyproject.toml", *constraint_files(extras)]
+    copied = sorted(ROOT.glob("tools/slides_extension/**/*.js*"))  # even by an editable install
+    files = [ROOT / "pyproject.toml", *constraint_files(extras), *copied]
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
@@ -333,7 +334,7 @@ def record(options: argparse.Namespace, rest: list[str]) -> int:
 
 
 def site(options: argparse.Namespace, rest: list[str]) -> int:
-    """build the course as a website: site [--out DIR] [--solutions] [--pyodide DIR]"""
+    """build the course as a website: site [--out DIR] [--solutions] [--include FILE ...]"""
     set_up({"site"})
     return run_tool("tools.site", rest)
 

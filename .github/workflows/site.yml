@@ -23,7 +23,7 @@ jobs:
           python-version: "3.13"
           cache: pip
           cache-dependency-path: constraints*.txt
-      - run: python run.py site # add --solutions to publish the worked solutions too
+      - run: python run.py site # add --solutions, or --include FILE for a handout
       - uses: actions/upload-pages-artifact@v4
         with:
           path: _site

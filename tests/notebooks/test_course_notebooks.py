@@ -1,13 +1,12 @@
 """What must hold of every committed notebook, seen without running it."""
 
 import re
-import warnings
 
 import nbformat
 import pytest
 from nbval.plugin import get_sanitize_patterns
 
-from firstkernel.course import CHAPTERS
+from firstkernel.course import CHAPTERS, course_files
 from firstkernel.measurements.notebooks import timing_cells
 from tools import course, slides
 from tools.outputs import clean_outputs
@@ -26,6 +25,13 @@ def test_the_manifest_has_every_notebook():
     assert sorted(found) == course.all_notebooks()
 
 
+def test_the_manifest_has_the_files_that_the_chapters_open():
+    listed = set(course_files(solutions=True))
+    beside = [*course.NOTEBOOKS.glob("*/*.py"), *course.NOTEBOOKS.glob("cuda_c/*.cu*")]
+    assert {course.course_name(path).as_posix() for path in beside} <= listed
+    assert [name for name in listed if not (course.NOTEBOOKS / name).is_file()] == []
+
+
 def test_a_chapter_that_measures_is_marked_as_timed():
     assert all(chapter.timed for chapter in CHAPTERS if timing_cells(chapter.notebook))
 
@@ -40,9 +46,13 @@ def test_it_is_as_the_record_command_left_it(name):
     for cell in notebook.cells:
         assert "execution" not in cell.metadata
         assert clean_outputs(cell.get("outputs", [])) == cell.get("outputs", [])
-    # Not a failure: somebody with no GPU must be able to mend a chapter.
-    if notebook.metadata.firstkernel.recorded.backend != "gpu":
-        warnings.warn(f"{name} was recorded without a GPU: record it on one", stacklevel=1)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_was_recorded_on_a_gpu(name):
+    """Otherwise its cells' tests would compare the emulator with itself."""
+    recorded = read(name).metadata.firstkernel.recorded
+    assert recorded.backend == "gpu", f"on a GPU, run: python run.py record {name}"
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -51,9 +61,10 @@ def test_its_links_lead_somewhere(name):
     prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", prose)
     targets = re.findall(r"\]\((?!https?:|#|attachment:)([^)#\s]+)", prose)
     folder = (course.NOTEBOOKS / name).parent
-    # A student's copy holds this folder alone, so a link out of it would be dead there.
-    paths = [(folder / target).resolve() for target in targets]
-    assert [p for p in paths if not (p.exists() and p.is_relative_to(course.NOTEBOOKS))] == []
+    # A student's copy holds the manifest's files alone, so any other link would be dead there.
+    handed_out = {course.NOTEBOOKS / name for name in course_files(solutions=True)}
+    handed_out |= {path.parent for path in handed_out}
+    assert {(folder / target).resolve() for target in targets} <= handed_out
 
 
 @pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda chapter: chapter.notebook.stem)

@@ -2,7 +2,7 @@
 
 import nbformat
 import pytest
-from nbformat.v4 import new_code_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from firstkernel.course import CHAPTERS
 from firstkernel.pictures import replay, sliders
@@ -139,3 +139,76 @@ def test_a_replay_opens_at_its_bug_and_steps_back_and_forth(lab):
         page.wait_for_selector("img[alt*='step 2 of 2']")
         save(page)
     assert replay.SAVED_TEXT in in_place_of_the_widgets(lab, address)
+
+
+def pictures_in_sight(page):
+    images = page.locator(".jp-OutputArea img:visible").all()
+    return [image.get_attribute("alt") for image in images]
+
+
+@pytest.mark.parametrize(
+    ("source", "first", "second", "note"),
+    [
+        (SLIDERS + "pictures.explore_launch(add, 24, 4)", "(23 el", "(22 el", sliders.SAVED_TEXT),
+        (REPLAY, "step 1 of 2", "step 0 of 2", replay.SAVED_TEXT),
+    ],
+    ids=["sliders", "replay"],
+)
+def test_controls_redraw_after_a_reload_and_go_after_a_restart(lab, source, first, second, note):
+    def move_left_to(words):
+        page.locator(".noUi-handle").first.press("ArrowLeft")
+        page.wait_for_selector(f"img[alt*='{words}']")
+
+    with lab.open(write(lab, "reloaded.ipynb", [new_code_cell(source)])) as page:
+        page.set_viewport_size({"width": 1280, "height": 1200})
+        lab.wait_for_kernel(page)
+        run_cell(page, 0)
+        page.wait_for_selector(".jp-OutputArea img")
+        save(page)
+        move_left_to(first)  # which the saved notebook does not show
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.reload()
+        page.wait_for_selector(".noUi-handle")
+        assert [first in alt for alt in pictures_in_sight(page)] == [True]
+        move_left_to(second)
+        assert [second in alt for alt in pictures_in_sight(page)] == [True]
+
+        page.get_by_title("Restart the kernel", exact=True).first.click()
+        page.locator(".jp-Dialog .jp-mod-accept").click()
+        page.wait_for_selector(".noUi-handle", state="hidden")
+        before = "box => getComputedStyle(box, '::before').content"
+        assert note in page.locator(".widget-hbox").evaluate(before)
+        assert len(pictures_in_sight(page)) == 1
+
+
+def test_a_show_and_its_notebook_can_both_be_edited_and_saved(lab):
+    cells = [new_code_cell("print(1)"), new_markdown_cell("The end")]
+    with lab.open(write(lab, "talk.ipynb", cells)) as page:
+        lab.wait_for_kernel(page)
+        page.get_by_title("Render the current notebook as Reveal Slideshow").click()
+        show = page.frame_locator("iframe")
+        show.locator(".reveal.ready .jp-CodeCell .cm-content").click()
+        page.wait_for_timeout(1000)
+        before = (lab.folder / "talk.ipynb").read_bytes()
+        page.keyboard.press("Control+Enter")
+        show.locator(".jp-OutputArea-output").wait_for()
+        page.wait_for_timeout(1500)
+        assert not list(lab.folder.glob("talk (*"))  # Running a cell is no edit.
+
+        show.locator(".jp-CodeCell .cm-content").click()
+        page.keyboard.press("End")
+        page.keyboard.type("  # in the show")
+        page.keyboard.press("Control+s")
+        page.wait_for_timeout(2000)
+        assert (lab.folder / "talk.ipynb").read_bytes() == before
+
+        page.locator(".jp-CodeCell .cm-content").click()
+        page.keyboard.press("End")
+        page.keyboard.type("  # in the notebook")
+        save(page)
+        assert page.locator(".jp-Dialog").count() == show.locator(".jp-Dialog").count() == 0
+    saved = {path.name: nbformat.read(path, 4).cells[0].source for path in lab.folder.glob("talk*")}
+    assert saved == {
+        "talk.ipynb": "print(1)  # in the notebook",
+        "talk (slides 1).ipynb": "print(1)  # in the show",
+    }

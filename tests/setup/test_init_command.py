@@ -5,6 +5,8 @@ import pytest
 
 from firstkernel.cli import init, main, working_copy
 
+SOLUTIONS = "solutions/03_indexing_and_bounds.ipynb"
+
 
 @pytest.fixture
 def course(tmp_path, monkeypatch):
@@ -13,7 +15,9 @@ def course(tmp_path, monkeypatch):
         "00_setup.ipynb",
         "cuda_c/hello.cu",
         "cuda_c/build/hello",
-        "solutions/01.ipynb",
+        SOLUTIONS,
+        "homework.py",
+        "help/key.md",
         ".ipynb_checkpoints/00_setup-checkpoint.ipynb",
     ):
         (course / name).parent.mkdir(parents=True, exist_ok=True)
@@ -33,19 +37,19 @@ def files(folder):
     return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
 
 
-def test_solutions_come_only_when_asked_for(copy):
+def test_only_the_course_is_copied_and_its_solutions_only_when_asked_for(copy):
     assert files(copy) == [".firstkernel.json", "00_setup.ipynb", "cuda_c/hello.cu"]
     main(["init", str(copy), "--solutions"])
-    assert (copy / "solutions/01.ipynb").read_text() == "first release"
+    assert (copy / SOLUTIONS).read_text() == "first release"
 
 
 def test_a_link_to_solutions_that_were_left_out_leads_to_a_note_until_they_come(course, copy):
-    (course / "00_setup.ipynb").write_text("[answers](solutions/01.ipynb)")
+    (course / "00_setup.ipynb").write_text(f"[answers]({SOLUTIONS})")
     main(["init", str(copy)])
     assert (copy / "00_setup.ipynb").read_text() == "[answers](help/troubleshooting.md#solutions)"
     for flags in (["--solutions"], []):
         main(["init", str(copy), *flags])
-        assert (copy / "00_setup.ipynb").read_text() == "[answers](solutions/01.ipynb)"
+        assert (copy / "00_setup.ipynb").read_text() == f"[answers]({SOLUTIONS})"
 
 
 def test_a_new_release_renews_untouched_files_and_keeps_edited_ones(course, copy, capsys):

@@ -5,8 +5,13 @@ import zipfile
 
 import pytest
 
-from firstkernel.cli.working_copy import course_files
-from tools.course import NOTEBOOKS, ROOT
+from firstkernel.course import course_files
+from tools.course import ROOT
+
+
+def files(folder):
+    names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {name.as_posix() for name in names if "__pycache__" not in name.parts}
 
 
 @pytest.fixture(scope="module")
@@ -21,22 +26,22 @@ def installed(tmp_path_factory):
 
 
 def test_it_carries_the_package_its_data_and_the_notebooks(installed):
-    package = course_files(ROOT / "lib/firstkernel", solutions=True)
-    notebooks = [f"notebooks/{name}" for name in course_files(NOTEBOOKS, solutions=True)]
-    assert course_files(installed / "firstkernel", solutions=True) == sorted(package + notebooks)
-    assert not list(installed.rglob("build")) + list(installed.rglob(".ipynb_checkpoints"))
+    notebooks = {f"notebooks/{name}" for name in course_files(solutions=True)}
+    assert files(installed / "firstkernel") == files(ROOT / "lib/firstkernel") | notebooks
+
+
+def test_it_installs_the_extension_that_keeps_slides_from_saving_over_a_notebook(installed):
+    (extension,) = installed.glob("*.data/data/share/jupyter/labextensions/firstkernel-slides")
+    assert files(extension) == {"package.json", "static/remoteEntry.js"}
 
 
 def test_init_works_from_it(installed, tmp_path):
-    (installed / "firstkernel/notebooks/only_in_the_wheel.txt").touch()
+    (installed / "firstkernel/notebooks/rise.css").write_text("only in the wheel")
     subprocess.run(
         [sys.executable, "-m", "firstkernel", "init", "course"],
         cwd=tmp_path,
         env=os.environ | {"PYTHONPATH": str(installed)},
         check=True,
     )
-    (installed / "firstkernel/notebooks/only_in_the_wheel.txt").unlink()
-    copied = set(course_files(tmp_path / "course", solutions=True))
-    assert copied == {"only_in_the_wheel.txt", *course_files(NOTEBOOKS, solutions=False)}
-    assert {"00_setup.ipynb", "cuda_c/vector_add.cu", "cuda_c/Makefile"} <= copied
-    assert {"help/glossary.md", "help/cheatsheet.md", "help/troubleshooting.md"} <= copied
+    assert files(tmp_path / "course") == {".firstkernel.json", *course_files(solutions=False)}
+    assert (tmp_path / "course/rise.css").read_text() == "only in the wheel"

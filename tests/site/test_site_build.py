@@ -1,10 +1,13 @@
 import json
+import os
 import re
 import shutil
+import subprocess
 import sys
 import tomllib
 import zipfile
 
+import nbformat
 import pytest
 from packaging.requirements import Requirement
 
@@ -14,16 +17,36 @@ from firstkernel.cli import working_copy
 from firstkernel.course import CHAPTERS
 from tools.course import NOTEBOOKS, ROOT
 from tools.site import __main__ as command
-from tools.site import book, bundle, links, lite
+from tools.site import book, bundle, links, lite, publishing
+
+SECRET = "ForTheTeachersEyes"
+PRIVATE = ["docs/key.md", "notebooks/grades.csv", "notebooks/homework.py", "notebooks/help/key.md"]
+PRIVATE += ["notebooks/tiny_transformer/diary.txt"]
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    """The default site, built over an earlier one. A broken link fails the build."""
+    """The default site, built from a teacher's checkout. A broken link fails the build."""
     out = tmp_path_factory.mktemp("site")
-    (out / command.MARK).touch()
-    (out / "withdrawn.html").touch()
-    command.build(out)
+    checkout = tmp_path_factory.mktemp("checkout")
+    for name in ("lib", "tools", "docs", "notebooks", "examples"):
+        shutil.copytree(ROOT / name, checkout / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "CHANGELOG.md"):
+        shutil.copy(ROOT / name, checkout)
+    for name in PRIVATE:
+        (checkout / name).write_text(f"# {SECRET}")
+    shutil.copy(CHAPTERS[0].notebook, checkout / "notebooks/handout.ipynb")
+    (out / publishing.MANIFEST).write_text("")
+    (out / "CNAME").write_text("gpu.example.org")
+    done = subprocess.run(
+        [sys.executable, "-m", "tools.site", "--out", out, "--include", "notebooks/handout.ipynb"],
+        cwd=checkout,
+        env=os.environ | {"PYTHONPATH": str(checkout / "lib")},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "name them: grades.csv, help/key.md, homework.py, tiny_t" in done.stdout
     return out
 
 
@@ -33,7 +56,34 @@ def text_of(page):
 
 def test_its_links_hold_wherever_it_is_put(site):
     assert links.problems(site) == []
-    assert not (site / "withdrawn.html").exists()
+    assert text_of(site / "CNAME") == "gpu.example.org"
+
+
+def test_it_publishes_what_the_teacher_names_and_nothing_else_of_theirs(site):
+    assert "handout.ipynb" in text_of(site / "lite/api/contents/all.json")
+    assert (site / "lite/files/handout.ipynb").read_bytes() == CHAPTERS[0].notebook.read_bytes()
+    with zipfile.ZipFile(site / "lite/course/packages.zip") as packages:
+        contents = [packages.read(name) for name in packages.namelist()]
+    contents += [path.read_bytes() for path in site.rglob("*") if path.is_file()]
+    assert not any(SECRET.lower().encode() in content.lower() for content in contents)
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["gone.ipynb"], "is not a file"),
+        (["week1"], "is not a file"),
+        (["week1/hw.ipynb", "week2/hw.ipynb"], "two files named hw.ipynb"),
+        (["00_setup.ipynb"], "two files named 00_setup.ipynb"),
+    ],
+)
+def test_what_cannot_be_included_is_refused_at_once(tmp_path, capsys, names, cause):
+    for name in ("week1/hw.ipynb", "week2/hw.ipynb", "00_setup.ipynb"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    paths = [str(tmp_path / name) for name in names]
+    assert command.main(["--out", str(tmp_path / "site"), "--include", *paths]) == 1
+    assert cause in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda chapter: chapter.name)
@@ -56,7 +106,11 @@ def test_search_covers_every_chapter_and_page(site):
 
 def test_jupyterlite_has_the_notebooks_that_init_hands_out(site, tmp_path):
     for name in working_copy.update(NOTEBOOKS, tmp_path, solutions=False).added:
-        assert (site / "lite/files" / name).read_bytes() == (tmp_path / name).read_bytes()
+        published = (site / "lite/files" / name).read_bytes()
+        if name.endswith(".ipynb"):  # with each text in one piece, as Jupyter's server sends it
+            assert json.loads(published) == nbformat.read(tmp_path / name, as_version=4)
+        else:
+            assert published == (tmp_path / name).read_bytes()
 
 
 def test_solutions_are_nowhere_unless_asked_for(site):
@@ -127,7 +181,7 @@ def test_a_broken_page_is_named_and_the_earlier_site_stays(tmp_path, monkeypatch
         (source / "index.md").write_text("# Home\n\n[A page](gone.md)\n")
 
     monkeypatch.setattr(book, "gather", gather)
-    (tmp_path / command.MARK).touch()
+    (tmp_path / publishing.MANIFEST).touch()
     (tmp_path / "index.html").write_text("earlier")
     assert command.main(["--out", str(tmp_path)]) == 1
     assert re.search(r"index.md:3: .*gone.md", capsys.readouterr().err)

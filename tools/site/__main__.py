@@ -1,25 +1,26 @@
 """Builds the course as a static website, which runs every chapter in the reader's browser."""
 
 import argparse
-import shutil
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from tools.course import ROOT
-from tools.site import LITE, SiteError, book, links, lite
+from firstkernel.course import course_files
+from firstkernel.notebook.writing import Backup
+from tools.course import NOTEBOOKS, ROOT
+from tools.site import LITE, SiteError, book, links, lite, publishing
 
-#: Tells a folder that may be replaced from one that holds somebody's files.
-MARK = ".firstkernel-site"
+#: Not beside the site, where a web server or a repository might publish it.
+EARLIER = ROOT / "_site-earlier"
 
 
-def build(out: Path, *, solutions: bool = False, pyodide: Path | None = None) -> None:
+def build(
+    out: Path, *, solutions: bool = False, pyodide: Path | None = None, include: Sequence[Path] = ()
+) -> None:
     """An earlier site in `out` is replaced only when the new one is whole."""
-    if out.exists() and not (out / MARK).exists() and (out.is_file() or any(out.iterdir())):
-        raise SiteError(
-            f"{out} holds something other than a site that this command built.\n"
-            "Fix: give --out a new or empty folder."
-        )
+    publishing.check_folder(out)
+    included = _by_published_name(include)
     if pyodide:
         lite.check_distribution(pyodide)
         if out.is_relative_to(pyodide):
@@ -28,14 +29,37 @@ def build(out: Path, *, solutions: bool = False, pyodide: Path | None = None) ->
         scratch = Path(name).resolve()
         site = scratch / "site"
         book.build(site, scratch / "book", solutions=solutions)
-        lite.build(site / LITE, scratch / "lite", solutions=solutions, pyodide=pyodide)
+        lite.build(site / LITE, scratch / "lite", included, solutions=solutions, pyodide=pyodide)
         if problems := links.problems(site):
             raise SiteError("\n".join([*problems, "Fix: correct these in the pages' sources."]))
-        (site / MARK).touch()
         (site / ".nojekyll").touch()  # or GitHub Pages hides the folders that start with _
-        if out.exists():
-            shutil.rmtree(out)
-        shutil.move(site, out)
+        publishing.publish(site, out, backup := Backup(out, EARLIER))
+    if backup.folder:
+        print(f"Files that were replaced or withdrawn, and may be yours, are in {backup.folder}.")
+    if left_out := _left_out(included):
+        print(f"Not published, since --include does not name them: {', '.join(left_out)}")
+
+
+def _by_published_name(include: Sequence[Path]) -> dict[str, Path]:
+    """A file below notebooks/ keeps its path there. Any other goes to the top of the list."""
+    named: dict[str, Path] = {}
+    for path in include:
+        if not path.is_file():
+            raise SiteError(f"{path} is not a file.\nFix: give --include each file to publish.")
+        name = path.relative_to(NOTEBOOKS if path.is_relative_to(NOTEBOOKS) else path.parent)
+        ours = NOTEBOOKS / name if name.as_posix() in course_files(solutions=True) else path
+        if named.setdefault(name.as_posix(), ours) != path:
+            raise SiteError(f"the site would have two files named {name}.\nFix: rename {path}.")
+    return named
+
+
+def _left_out(included: dict[str, Path]) -> list[str]:
+    names = (path.relative_to(NOTEBOOKS) for path in NOTEBOOKS.rglob("*") if path.is_file())
+    clutter = (".", "__pycache__", "build")
+    found = {
+        name.as_posix() for name in names if not any(p.startswith(clutter) for p in name.parts)
+    }
+    return sorted(found - {*course_files(solutions=True), *included})
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -50,11 +74,21 @@ def main(argv: list[str] | None = None) -> int:
         metavar="DIR",
         help="bundle this unpacked Pyodide distribution, for a room with no internet",
     )
+    parser.add_argument(
+        "--include",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="also publish these files, such as a handout, in JupyterLite's list",
+    )
     args = parser.parse_args(argv)
+    include = [path.expanduser().resolve() for path in args.include]
     out = args.out.expanduser().resolve()
     pyodide = args.pyodide and args.pyodide.expanduser().resolve()
     try:
-        build(out, solutions=args.solutions, pyodide=pyodide)
+        build(out, solutions=args.solutions, pyodide=pyodide, include=include)
     except (SiteError, OSError) as error:
         print(error, file=sys.stderr)
         return 1

@@ -42,14 +42,13 @@ def build(site: Path, scratch: Path, *, solutions: bool) -> None:
 def gather(source: Path, *, solutions: bool) -> None:
     """Lay the pages out as the repository has them, so that their links hold."""
     working_copy.update(NOTEBOOKS, source / "notebooks", solutions=solutions)
-    shutil.copytree(ROOT / "docs", source / "docs")
-    shutil.copy(ROOT / "README.md", source)
+    docs = _docs()
+    shutil.copytree(ROOT / "docs/images", source / "docs/images")  # Sphinx takes those in use
+    for page in docs:
+        shutil.copy(page, source / _name(page))
     chapters = [chapter.notebook for chapter in CHAPTERS]
     worked = [chapter.solutions for chapter in CHAPTERS if solutions and chapter.has_exercises]
-    help_pages = sorted(NOTEBOOKS.glob("help/*.md"))
-    docs = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-    for page in set(source.rglob("*.ipynb")) - {source / _name(one) for one in chapters + worked}:
-        page.unlink()  # such as a teacher's handout, which is for JupyterLite alone
+    help_pages = [ROOT / page.relative_to(source) for page in sorted(source.glob("*/help/*.md"))]
     for page in chapters + worked + help_pages + docs:
         _mend_links(page, source, worked)
     parts = {"Chapters": chapters, "Solutions": worked, "Help": help_pages, "Docs": docs}
@@ -57,6 +56,14 @@ def gather(source: Path, *, solutions: bool) -> None:
     home = home.replace("CHAPTER_ROWS", "\n".join(map(_row, chapters)))
     home += "".join(_contents(caption, pages) for caption, pages in parts.items() if pages)
     (source / "index.md").write_text(home, encoding="utf-8")
+
+
+def _docs() -> list[Path]:
+    """The README and the pages that it links to. Any other may be a teacher's own notes."""
+    readme = ROOT / "README.md"
+    linked = {path for _, path, _ in _LINK.findall(readme.read_text(encoding="utf-8"))}
+    pages = (path for path in linked if re.fullmatch(r"(docs/)?[\w-]+\.md", path))
+    return [readme, *(ROOT / page for page in sorted(pages) if (ROOT / page).is_file())]
 
 
 def _name(page: Path) -> str:

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import nbformat
 from jupyterlite_pyodide_kernel.constants import (
     PYODIDE_CDN_URL,
     PYODIDE_KERNEL_PLUGIN_ID,
@@ -21,12 +22,19 @@ from tools.site import SiteError, bundle
 FILES = Path(__file__).with_name("lab_files")
 _EXTENSIONS = ("@jupyterlite/pyodide-kernel-extension", "@jupyter-widgets/jupyterlab-manager")
 _RUNTIME = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip")
-_AUTOSAVE_SECONDS = 2
 
 
-def build(out: Path, scratch: Path, *, solutions: bool, pyodide: Path | None) -> None:
+def build(
+    out: Path, scratch: Path, included: dict[str, Path], *, solutions: bool, pyodide: Path | None
+) -> None:
     working_copy.update(NOTEBOOKS, scratch / "files", solutions=solutions)
     (scratch / "files" / working_copy.MANIFEST).unlink()
+    for path in (scratch / "files").rglob("*.ipynb"):
+        # A file has an output's lines in a list, which JupyterLite would join with commas.
+        path.write_text(json.dumps(nbformat.read(path, as_version=4)), encoding="utf-8")
+    for name, path in included.items():
+        (scratch / "files" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, scratch / "files" / name)
     installed = Path(sys.prefix, "share", "jupyter", "labextensions")
     extensions = [*(installed / name for name in _EXTENSIONS), FILES / "extension"]
     building = {
@@ -74,7 +82,8 @@ def _settings(bundled: bool) -> dict[str, Any]:
 
 def _overrides() -> dict[str, Any]:
     overrides = json.loads((ROOT / "tools" / "lab_settings" / "overrides.json").read_bytes())
-    overrides["@jupyterlab/docmanager-extension:plugin"]["autosaveInterval"] = _AUTOSAVE_SECONDS
+    # In milliseconds, so that "File Changed" is never asked. The extension's tabs.js does that job.
+    overrides["@jupyterlab/docmanager-extension:plugin"]["lastModifiedCheckMargin"] = 1e15
     return overrides
 
 

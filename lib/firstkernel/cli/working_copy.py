@@ -11,9 +11,10 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from firstkernel.course import course_files
+
 MANIFEST = ".firstkernel.json"
 _FORMAT = 1
-_NOT_COURSE = ("__pycache__", "build")
 _SOLUTIONS_LINK = re.compile(rb"\]\(solutions/[^)]*\)")
 _HOW_TO_GET_SOLUTIONS = b"](help/troubleshooting.md#solutions)"
 
@@ -27,22 +28,14 @@ class Report:
     outdated: list[str] = field(default_factory=list)
 
 
-def course_files(source: Path, *, solutions: bool) -> list[str]:
-    left_out = _NOT_COURSE if solutions else (*_NOT_COURSE, "solutions")
-    files = (path.relative_to(source) for path in source.rglob("*") if path.is_file())
-    return sorted(
-        file.as_posix()
-        for file in files
-        if not any(part.startswith(".") or part in left_out for part in file.parts)
-    )
-
-
 def update(source: Path, copy: Path, *, solutions: bool) -> Report:
     """Add the files that `copy` lacks, and renew those that nobody has touched."""
     handed_out = _read_manifest(copy)
     report = Report()
     has_solutions = solutions or (copy / "solutions").is_dir()
-    for name in course_files(source, solutions=solutions):
+    for name in course_files(solutions=solutions):
+        if not (source / name).is_file():  # a teacher may have taken a chapter out
+            continue
         content, target = (source / name).read_bytes(), copy / name
         if name.endswith(".ipynb") and not has_solutions:
             content = _SOLUTIONS_LINK.sub(_HOW_TO_GET_SOLUTIONS, content)

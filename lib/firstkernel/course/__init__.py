@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
-from firstkernel.course.manifest import CHAPTERS, notebooks_folder
+from firstkernel.course.manifest import CHAPTERS, course_files, notebooks_folder
 from firstkernel.exercises import Exercise, ExerciseSet, definition
 
-__all__ = ["CHAPTERS", "exercise", "exercises", "notebooks_folder"]
+__all__ = ["CHAPTERS", "course_files", "exercise", "exercises", "notebooks_folder"]
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The one place that knows the chapters."""
+"""The one place that knows the chapters and their files. It needs only the standard library."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +42,28 @@ CHAPTERS = (
     Chapter(15, "softmax_and_attention", timed=True),
     Chapter(16, "a_tiny_transformer", timed=True),
 )
+
+#: What else in notebooks/ is the course's, by folder.
+_OTHER_FILES = {
+    "": "rise.css",
+    "help/": "cheatsheet.md glossary.md troubleshooting.md",
+    "cuda_c/": "Makefile firstkernel.cuh hello.cu hello.py unchecked_launch.cu vector_add.cu "
+    "vector_add.py",
+    "tiny_transformer/": "__init__.py chapters.txt files.py kernels.py layers.py model.py text.py "
+    "weights.npz",
+}
+
+
+def course_files(*, solutions: bool) -> list[str]:
+    """The paths below notebooks/ that are handed out: by `init`, in the wheel and on the site.
+
+    They are listed, since a teacher's solutions or marks may lie in that folder too.
+    """
+    names = [folder + name for folder, names in _OTHER_FILES.items() for name in names.split()]
+    names += [chapter.notebook.name for chapter in CHAPTERS]
+    if solutions:
+        names += [f"solutions/{each.solutions.name}" for each in CHAPTERS if each.has_exercises]
+    return sorted(names)
 
 
 def notebooks_folder() -> Path:
