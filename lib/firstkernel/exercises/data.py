@@ -12,6 +12,10 @@ from firstkernel.blocks import ceil_div
 LONG = 70_001
 #: Past a tile's or a block's largest size, and few enough threads for the usual rounds of loops.
 MANY = 6151
+#: A row that a warp can go through one column at a time, and still be checked in a moment.
+WIDE = 2053
+#: The `large` of a task that only compares: its values then lie beyond 1e38.
+LARGEST = 3e37
 
 
 def numbers(shape: int | tuple[int, ...], seed: int) -> np.ndarray:
@@ -46,6 +50,7 @@ def awkward_values(large: float = 1e37) -> list[Values]:
         # Each of these is beyond any "very large" starting value that comes to mind.
         Values(lambda a: -9 - np.abs(a) / 10, large),
         Values(lambda a: 9 + np.abs(a) / 10, large),
+        Values(np.positive, 1e-9),  # below any "as good as 0" that comes to mind
     ]
 
 

@@ -204,5 +204,6 @@ def scaled_add_program(answer: Any) -> str:
     check_lengths(check)
     for values in awkward_values():
         check(7, values, alpha=-2.0)
-    check(7, alpha=0.0)
+    for alpha in (0.0, 0.1):
+        check(7, alpha=alpha)
     return "That is a complete GPU program. Libraries of linear algebra know it as saxpy."

@@ -186,7 +186,7 @@ def histogram(answer: Any) -> str:
     cases = []
     sizes = [size for size in covering_launches(largest=4093) if size.values is ORDINARY]
     jobs = [(size, 3 if size.n < 10 else 37 if size.n < 1000 else 300) for size in sizes]
-    for size, bins in [*jobs, (Size(LONG, ceil_div(LONG, 256), 256), 1), (sizes[-1], LONG)]:
+    for size, bins in [*jobs, (Size(LONG, ceil_div(LONG, 256), 256), 1), (sizes[-1], 1031)]:
         values = np.random.default_rng(size.n).integers(0, bins, size.length, dtype=np.int32)
         arguments = {"counts": np.zeros(bins, np.int32), "values": values, "n": size.n}
         expected = np.bincount(values[: size.n], minlength=bins)

@@ -38,7 +38,7 @@ def _sizes() -> Iterator[Size]:
     ):
         yield Size(n, ceil_div(n, block_size), block_size, spare)
     yield Size(LONG, ceil_div(LONG, 16_384), 16_384)
-    yield from (Size(7, 2, 4, values=values) for values in awkward_values())
+    yield from (Size(7, 2, 4, values=values) for values in awkward_values(large=1e30))
 
 
 def check_block_program(answer: object, job_for: Callable[[Size], Job], think: str) -> None:

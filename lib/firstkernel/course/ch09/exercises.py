@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from firstkernel.blocks import ceil_div
 from firstkernel.emulator.trace import Trace
-from firstkernel.exercises.data import MANY, ORDINARY, awkward_values, numbers, poison
+from firstkernel.exercises.data import LARGEST, MANY, ORDINARY, awkward_values, numbers, poison
 from firstkernel.exercises.definition import Chapter
 from firstkernel.exercises.kernels import Case, check_kernel
 from firstkernel.exercises.questions import NUMBER, TRUTH, Question, check_answers
@@ -126,7 +126,7 @@ def window_maximum(answer: Any) -> str:
             a *= np.float32(1e37)  # lower than any "very negative" number that comes to mind
         a[n:] = 20  # to be found by a kernel that looks past n
         inputs.append((n, a))
-    for n, a in inputs + [(69, values(69, 1)) for values in awkward_values()]:
+    for n, a in inputs + [(69, values(69, 1)) for values in awkward_values(LARGEST)]:
         blocks = ceil_div(n, THREADS)
         cases.append(
             Case(

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.exercises.data import LONG, MANY, Values, awkward_values, numbers, poison
+from firstkernel.exercises.data import (
+    LARGEST,
+    LONG,
+    MANY,
+    WIDE,
+    Values,
+    awkward_values,
+    numbers,
+    poison,
+)
 from firstkernel.exercises.definition import Chapter
 from firstkernel.exercises.kernels import STEP_BUDGET, Case, check_kernel
 from firstkernel.exercises.questions import NUMBER, Question, check_answers
@@ -110,7 +119,7 @@ def block_minimum(answer: Any) -> str:
         a[0] -= abs(scale) * 10 * (n == 5)  # so that a[0] is no filler for another block
         a[n:] = -20  # to be found by a kernel that looks past n
         cases.append(_each_block(a, n, threads, np.min))
-    cases += [_each_block(values(13, 0), 13, 8, np.min) for values in awkward_values()]
+    cases += [_each_block(values(13, 0), 13, 8, np.min) for values in awkward_values(LARGEST)]
     cases.append(_each_block(numbers(MANY, 0), MANY, 128, np.min))
     _check_tree(answer, cases, "Is that value in the block at all? Where might it come from?")
     return "A barrier after every round, and the identity for every spare thread."
@@ -179,17 +188,21 @@ def row_sums(answer: Any) -> str:
             exact=True,
             shared_out="a",
             share=ceil_div(width, 32),
-            rounds=STEP_BUDGET + width // 2,
+            rounds=STEP_BUDGET + min(2 * width, LONG // 2),
             budget={"barriers": 0, "atomics": 0, "shared_store_requests": 0},
         )
 
     shapes = ((1, 3, 32), (1, 32, 32), (2, 1, 64), (3, 33, 64), (5, 31, 96), (9, 200, 128))
     cases = [
         case(_whole_numbers((height, width), 0), threads)
-        for height, width, threads in (*shapes, (1031, 2, 1024), (1, LONG, 32))
+        for height, width, threads in (*shapes, (1031, 2, 1024), (1, WIDE, 32))
     ]
     cases += [
         _rounded_sums(case(values((3, 37), 0), 64), values) for values in awkward_values(1e30)
     ]
-    check_kernel(answer, cases, "Does every column count once? Which lane ends with the sum?")
+    think = "Does every column count once? Which lane ends with the sum?"
+    traces = check_kernel(answer, cases, think)
+    # Lanes that take turns, a column at a time, are right too, but too slow for the longest row.
+    if all(len(trace.accesses) < WIDE for trace in traces):
+        check_kernel(answer, [case(_whole_numbers((1, LONG), 0), 32)], think)
     return "A warp can reduce a row by itself, and never wait for the rest of its block."

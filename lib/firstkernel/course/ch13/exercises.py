@@ -7,6 +7,7 @@ import numpy as np
 
 from firstkernel.blocks import ceil_div
 from firstkernel.exercises.data import (
+    LARGEST,
     LONG,
     MANY,
     ORDINARY,
@@ -116,7 +117,7 @@ def record_highs(answer: Any) -> str:
     for n, spare, slope in (*shapes, (767, 0, -30), (2048, 0, 0.1), (MANY, 0, 0)):
         a = numbers(n + spare, 0) - 11 + np.float32(slope) * np.arange(n + spare, dtype=np.float32)
         inputs.append((n, a))
-    for n, a in inputs + [(263, values(263, 0)) for values in awkward_values()]:
+    for n, a in inputs + [(263, values(263, 0)) for values in awkward_values(LARGEST)]:
         blocks = ceil_div(n, 256)
         cases.append(
             Case(
@@ -177,7 +178,7 @@ def split_by_bit(answer: Any) -> str:
 def private_bins(answer: Any) -> str:
     cases = []
     launches = ((5, 1, 32), (997, 2, 32), (4099, 3, 512), (9001, 4, 128), (LONG, 1, 100))
-    for n, blocks, threads in launches:
+    for n, blocks, threads in (*launches, (37, 2, 512)):
         rng = np.random.default_rng(n)
         values = rng.integers(0, _BINS, n + 3, dtype=np.int32)
         values[rng.random(n + 3) < (0.97 if n == LONG else 0.3)] = _BINS - 1

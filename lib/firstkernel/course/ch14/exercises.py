@@ -161,14 +161,25 @@ def overlapped_pieces(answer: Any) -> str:
                 f"The result is right, but the copy on line {line} keeps the host waiting.",
                 "Only pinned memory can be copied in the background. Is its target pinned?",
             )
-    for run in (*runs, _check_in_place(answer, LONG_ARRAY, 2)):
+    long = _check_in_place(answer, LONG_ARRAY, 2)
+    for run in (*runs, long):
         if len(run.traces) > _MOST_PIECES:
             raise run.mistake(
                 f"The result is right, but it takes {len(run.traces)} launches, and the task "
                 f"allows {_MOST_PIECES} pieces.",
                 "Each costs Python some calls. Can a piece grow with the array?",
             )
+    if (threads := _threads(long)) == _threads(runs[-1]):
+        raise long.mistake(
+            f"The result is right, but the launches have {threads:,} threads in all, as they had "
+            "for a far shorter array.",
+            "Some array is longer than that. Can each launch grow with its piece?",
+        )
     return "Pinned memory, a stream for each piece, and one wait at the end."
+
+
+def _threads(run: Call) -> int:
+    return sum(trace.thread_count for trace in run.traces)
 
 
 def _line_that_copies_and_waits(run: Call) -> int | None:
@@ -201,15 +212,22 @@ def _obstacle(run: Call) -> str:
 def random_walks(answer: Any) -> str:
     for n, steps in ((1, 1), (5, 3), (257, 0)):
         _walk(answer, n, steps, seed=1)
-    for n, steps in ((2003, 1), (3001, 24), (LONG, 3)):
+
+    def fair_walk(n: int, steps: int) -> Call:
         run = _walk(answer, n, steps, seed=2)
         _require_fair_steps(run, steps)
-    _walk(answer, 33, 1031, seed=2)  # an odd number of steps ends at an odd place
-    ends = [_walk(answer, 300, 9, seed) for seed in (3, 3, 4)]
+        return run
+
+    few, longer, many = fair_walk(2003, 1), fair_walk(3001, 24), fair_walk(LONG, 1)
+    if LONG <= _threads(many) == _threads(few) < LONG_ARRAY:  # the grid does not grow with n
+        _walk(answer, _threads(many) + 1, 1, seed=2)
+    # An odd number of steps ends at an odd place. A launch for each step is slow, so it gets fewer.
+    fair_walk(101, 131 if len(longer.traces) >= 24 else 1031)
+    ends = [_walk(answer, 300, 9, seed) for seed in (0, 0, 4)]
     if not np.array_equal(ends[0].value, ends[1].value):
         raise ends[1].mistake("The same seed gives other walks each time.", "Is it the only seed?")
     if np.array_equal(ends[0].value, ends[2].value):
-        raise ends[2].mistake("Seeds 3 and 4 give the same walks.", "Where does `seed` go?")
+        raise ends[2].mistake("Seeds 0 and 4 give the same walks.", "Where does `seed` go?")
     return "A state for each thread, made once from a seed: independent, and repeatable."
 
 
@@ -239,6 +257,11 @@ def _walk(answer: Any, n: int, steps: int, seed: int) -> Call:
             f"{wording.counted(steps, 'step')} of +1 or -1 can't lead.",
             "Does every walker have a thread, start from 0, and take every step?",
         )
+    if ends.dtype.kind in "iu" and np.iinfo(ends.dtype).max < steps:
+        raise run.mistake(
+            f"The ends are of type {ends.dtype}, which can't hold {steps:,}.",
+            "Where does a walker end if every step is +1?",
+        )
     if steps:
         require_the_devices_work(run, provenance, [])
         run.require_threads(min(n, WARP_SIZE))
@@ -265,7 +288,7 @@ def _require_fair_steps(run: Call, steps: int) -> None:
             f"The walkers end at {ends.mean():.2f} on average, which should be near 0.",
             "Are the two directions equally likely?",
         )
-    if not math.isclose(ends.std(), spread, rel_tol=0.1):
+    if not math.isclose(ends.std(), spread, rel_tol=max(0.1, 5 / math.sqrt(2 * ends.size))):
         raise run.mistake(
             f"The ends have a standard deviation of {ends.std():.1f}, and should have about "
             f"{spread:.1f}.",

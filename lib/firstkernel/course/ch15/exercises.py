@@ -129,7 +129,7 @@ def add_and_norm(answer: Any) -> str:
 def online_softmax(answer: Any) -> str:
     *cases, counted, long = (
         _by_rows(np.exp(_log_softmax(x)), x=x)
-        for x in (*_scores(largest=1e38), numbers((4, 1024), 3), numbers(_LONG_ROW, 3) / 4)
+        for x in (*_scores(largest=3e38), numbers((4, 1024), 3), numbers(_LONG_ROW, 3) / 4)
     )
     long.atol = 0  # its results are all tiny
     counted.budget = {"sectors": 3 * counted.expected.size // _FLOATS_A_SECTOR}
@@ -178,7 +178,7 @@ def causal_attention(answer: Any) -> str:
 
     cases = [case(1, 1, 0.2), case(2, 4, 0.2), case(5, 2, 0.2), case(9, 4, 50)]
     # Equal scores: at 0, and beyond any "very large" number that comes to mind.
-    cases += [case(5, 4, 0, shift) for shift in (0, -1e38, 1e38)]
+    cases += [case(5, 4, 0, shift) for shift in (0, -3e38, 3e38)]
     cases += [case(6, 4, 0.2, shift=-1600), case(37, 32, 0.2)]
     think = "When top rises, are both the total and the weighted sum of the values corrected?"
     traces = check_kernel(answer, cases, think)

@@ -9,6 +9,7 @@ from firstkernel.blocks import ceil_div
 from firstkernel.exercises.data import (
     LONG,
     ORDINARY,
+    WIDE,
     awkward_values,
     image_launches,
     numbers,
@@ -145,12 +146,16 @@ def _mask_cases() -> Iterator[Case]:
     "Take the other lane's pair if its chance is larger, or is equal with a smaller column.",
 )
 def likeliest_token(answer: Any) -> str:
-    check_kernel(answer, _likeliest_cases(), "Does the column travel with its chance, in ties too?")
+    think = "Does the column travel with its chance, in ties too?"
+    traces = check_kernel(answer, map(_likeliest_case, _chances()), think)
+    # Lanes that take turns, a column at a time, are right too, but too slow for the longest row.
+    if all(len(trace.accesses) < WIDE for trace in traces):
+        check_kernel(answer, [_likeliest_case(np.eye(1, LONG, LONG - 1, np.float32))], think)
     return "A reduction can carry a passenger: here, the place where the maximum was found."
 
 
 def _chances() -> Iterator[np.ndarray]:
-    for rows, cols in ((1, 1), (2, 3), (3, 32), (40, 33), (40, 90), (7, 301), (1, LONG)):
+    for rows, cols in ((1, 1), (2, 3), (3, 32), (40, 33), (40, 90), (7, 301), (1, WIDE)):
         rng = np.random.default_rng([rows, cols])
         chances = rng.random((rows, cols), np.float32)
         chances[-1, -1] = 2
@@ -163,21 +168,20 @@ def _chances() -> Iterator[np.ndarray]:
         yield np.where(np.eye(3, 70, 31), np.nextafter(level + np.float32(1e-35), 1), level)
 
 
-def _likeliest_cases() -> Iterator[Case]:
-    for chances in _chances():
-        rows, cols = chances.shape
-        last = cols - 1 - chances[:, ::-1].argmax(axis=1)
-        yield Case(
-            rows,
-            32,
-            {"out": np.full(rows, -1, np.int32), "chances": chances},
-            chances.argmax(axis=1),
-            exact=True,
-            lookalikes={"Of equal chances, the task asks for the first.": last},
-            shared_out="chances",
-            share=2 * ceil_div(cols, 32) + 6,
-            rounds=STEP_BUDGET + cols // 2,
-        )
+def _likeliest_case(chances: np.ndarray) -> Case:
+    rows, cols = chances.shape
+    last = cols - 1 - chances[:, ::-1].argmax(axis=1)
+    return Case(
+        rows,
+        32,
+        {"out": np.full(rows, -1, np.int32), "chances": chances},
+        chances.argmax(axis=1),
+        exact=True,
+        lookalikes={"Of equal chances, the task asks for the first.": last},
+        shared_out="chances",
+        share=2 * ceil_div(cols, 32) + 6,
+        rounds=STEP_BUDGET + min(2 * cols, LONG // 2),
+    )
 
 
 @chapter.exercise(
