@@ -32,7 +32,7 @@ def check_close(
     __tracebackhide__ = True
     actual, expected = to_host(actual), to_host(expected)
     if atol is None:
-        atol = _default_atol(expected)
+        atol = _default_atol(actual, expected)
     try:
         if actual.shape != expected.shape:
             raise AssertionError(
@@ -48,9 +48,12 @@ def check_close(
     print(f"OK {name}" if actual.size else f"OK {name} (both arrays are empty)")
 
 
-def _default_atol(expected: np.ndarray) -> float:
+def _default_atol(actual: np.ndarray, expected: np.ndarray) -> float:
     largest = float(np.abs(_widen(expected)).max(where=np.isfinite(expected), initial=0))
-    return largest / 1000 if 0 < largest < _TINY else _USUAL_ATOL
+    if not 0 < largest < _TINY:
+        return _USUAL_ATOL
+    finest = 2.0**-24 if actual.dtype == np.float16 else 0  # the gap between tiny float16 values
+    return max(largest / 1000, finest)
 
 
 def is_device_array(thing: object) -> bool:

@@ -10,10 +10,20 @@ import numpy as np
 
 from firstkernel import cuda
 
-from .layers import HEAD_SIZE, Activation
-from .model import RELU, Transformer
+from . import kernels
+from .layers import HEAD_SIZE, Activation, Chain
+from .model import Transformer
 
+RELU = kernels.relu, kernels.relu_backward
 SAMPLES = np.array([[-20, -7, -3, -1, -0.25, 0, 0.25, 1, 3, 7, 20]], dtype=np.float32)
+
+
+def activations_in(layer):
+    if isinstance(layer, Activation):
+        yield layer.kernel, layer.backward_kernel
+    elif isinstance(layer, Chain):
+        for inner in layer.layers:
+            yield from activations_in(inner)
 
 
 def results_of(activation):
@@ -22,10 +32,11 @@ def results_of(activation):
 
 def save(model, path):
     """Write a new file. One that is there already is left alone."""
+    activation = next(activations_in(model.chain), RELU)
     arrays = model.weights_on_host() | {
         "alphabet": np.array([ord(character) for character in model.alphabet], dtype=np.int32),
-        "activation": ", ".join(kernel.py_func.__name__ for kernel in model.activation),
-        "activation_results": results_of(model.activation),
+        "activation": ", ".join(kernel.py_func.__name__ for kernel in activation),
+        "activation_results": results_of(activation),
         "head_size": HEAD_SIZE,
     }
     try:

@@ -23,15 +23,12 @@ WIDTH = 64
 STAGES = 2
 #: Each step shrinks every weight by this share of the learning rate, which curbs overfitting.
 DECAY = 0.1
-#: An activation is a forward kernel and its backward kernel.
-RELU = kernels.relu, kernels.relu_backward
 
 
 class Transformer(Layer):
-    def __init__(self, alphabet, weights, activation=RELU):
+    def __init__(self, alphabet, weights, activation=(kernels.relu, kernels.relu_backward)):
         super().__init__()
         self.alphabet, self.context, self.steps = alphabet, len(weights["places"]), 0
-        self.activation = activation
         self.weights = w = {name: Weights(values) for name, values in weights.items()}
         self.attentions = [Attention(self.context) for name in w if name.startswith("qkv")]
 

@@ -274,13 +274,14 @@ MAPPED_USES = {
 
 @pytest.mark.parametrize("new_stream", [int, cuda.stream], ids=["default stream", "own stream"])
 @pytest.mark.parametrize("use", MAPPED_USES)
-def test_refilling_a_mapped_array_before_the_wait_draws_one_warning(use, new_stream):
+@pytest.mark.parametrize("change", [lambda a: a.__setitem__(3, 5), lambda a: np.copyto(a, 5)])
+def test_refilling_a_mapped_array_before_the_wait_draws_one_warning(change, use, new_stream):
     a, stream = cuda.mapped_array(6, np.int32), new_stream()
     a[:] = 1
     MAPPED_USES[use](a, stream)
-    a[3] = 5
-    words = f"changed the mapped array .* which {use.partition(',')[0]} the same elements"
+    words = "changed the mapped array .* which (reads|writes) the same elements"
     with pytest.warns(KernelWarning, match=words) as seen:
+        change(a)
         cuda.synchronize()
     assert len(seen) == 1
 
@@ -314,3 +315,21 @@ def test_another_streams_write_is_not_blamed_on_the_host():
         second.synchronize()
         first.synchronize()
     assert [finding.kind for finding in log.suspicions] == ["two streams"]
+
+
+@pytest.mark.parametrize("clear", [lambda a: a.fill(0), lambda a: a[:1].__setitem__(0, 0)])
+def test_clearing_a_counter_too_soon_draws_a_warning_though_it_still_reads_zero(clear):
+    total = cuda.mapped_array(2, np.int32)
+    count[1, 4](total)
+    with pytest.warns(KernelWarning, match="mapped array total .* kernel count"):
+        clear(total)
+    cuda.synchronize()
+
+
+@pytest.mark.parametrize("new_stream", [int, cuda.stream])
+def test_a_copy_on_the_device_reads_a_mapped_array_late_too(new_stream):
+    a = cuda.mapped_array(4, np.int32)
+    zeros().copy_to_device(cuda.as_cuda_array(a), stream=new_stream())
+    a[:] = 3
+    with pytest.warns(KernelWarning, match="before it had waited for the copy"):
+        cuda.synchronize()

@@ -35,6 +35,7 @@ OPTIONS = """(
 LEAVES_EARLY = KERNEL.replace(
     "    if i < a.size:\n    ", "    if i >= a.size:\n        return\n    cuda.syncthreads()\n"
 )
+INTERRUPT = "assert a.max() < 1, a", "if a.max() > 1: raise KeyboardInterrupt(a)"
 
 
 def homework(kernel=KERNEL):
@@ -77,6 +78,7 @@ def rows(tmp_path_factory):
             homework(),
             wrong=answers(wrong),
             raising=answers(KERNEL, raising),
+            interrupting=answers(KERNEL, raising.replace(*INTERRUPT)),
             early=answers(LEAVES_EARLY),
             curious=[
                 *answers(KERNEL),
@@ -91,6 +93,11 @@ def test_a_hidden_case_is_told_to_the_teacher_alone(rows, student, failures):
     assert page.count("but not hidden case 1.") == notes.count("Hidden case 1. ") == failures
     assert "7321" in notes
     assert "732" not in page and "1464" not in page and "<img" not in page
+
+
+def test_so_is_one_in_an_error_that_ends_the_check(rows):
+    row = rows["interrupting"]
+    assert "7321" in row["notes"] and "732" not in row["page"]
 
 
 def test_a_students_code_gets_no_secret_of_the_teachers_environment(rows):

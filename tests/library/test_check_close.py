@@ -209,3 +209,9 @@ def test_any_tiny_result_has_a_tolerance_of_its_own_size(tiny):
 def test_other_results_have_the_usual_tolerance(expected):
     check_close(np.add(expected, 0.9e-5), expected)
     assert "(atol=1e-05, rtol=0)" in failure(np.add(expected, 1.1e-5), expected)
+
+
+def test_a_tiny_float16_result_need_be_no_closer_than_its_type_allows():
+    expected = softmax_of_a_million()
+    check_close(expected.astype(np.float16), expected)
+    assert "all zeros" in failure(np.zeros(expected.size, np.float16), expected)

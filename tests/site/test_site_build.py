@@ -21,7 +21,7 @@ from tools.site import book, bundle, links, lite, publishing
 
 SECRET = "ForTheTeachersEyes"
 PRIVATE = ["docs/key.md", "notebooks/grades.csv", "notebooks/homework.py", "notebooks/help/key.md"]
-PRIVATE += ["notebooks/tiny_transformer/diary.txt"]
+PRIVATE += ["notebooks/tiny_transformer/diary.txt", "examples/homework.py"]
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def site(tmp_path_factory):
     for name in PRIVATE:
         (checkout / name).write_text(f"# {SECRET}")
     shutil.copy(CHAPTERS[0].notebook, checkout / "notebooks/handout.ipynb")
-    (out / publishing.MANIFEST).write_text("")
+    (out / ".git").mkdir()
     (out / "CNAME").write_text("gpu.example.org")
     done = subprocess.run(
         [sys.executable, "-m", "tools.site", "--out", out, "--include", "notebooks/handout.ipynb"],
@@ -61,7 +61,8 @@ def test_its_links_hold_wherever_it_is_put(site):
 
 def test_it_publishes_what_the_teacher_names_and_nothing_else_of_theirs(site):
     assert "handout.ipynb" in text_of(site / "lite/api/contents/all.json")
-    assert (site / "lite/files/handout.ipynb").read_bytes() == CHAPTERS[0].notebook.read_bytes()
+    handout = json.loads((site / "lite/files/handout.ipynb").read_bytes())
+    assert handout == nbformat.read(CHAPTERS[0].notebook, as_version=4)
     with zipfile.ZipFile(site / "lite/course/packages.zip") as packages:
         contents = [packages.read(name) for name in packages.namelist()]
     contents += [path.read_bytes() for path in site.rglob("*") if path.is_file()]

@@ -90,6 +90,18 @@ def test_tabs_that_do_not_hear_each_other_lose_nothing_and_go_on_saving(site):
     assert ["answer two" in text for text in stored.values()] == [True]
 
 
+def test_a_tab_in_which_nothing_was_typed_does_not_save_over_another(site):
+    site.context.add_init_script(DEAF)
+    idle, busy = open_tab(site), open_tab(site)
+    for page in (idle, busy):
+        visit.wait_for_python(page)
+    type_in(busy, "answer one")
+    stored_once_saved(busy)
+    idle.evaluate(f"{NOTEBOOK}.context.save()")
+    assert ["answer one" in text for text in idle.evaluate(STORED).values()] == [True]
+    idle.get_by_text("answer one").wait_for()
+
+
 def download(page, button):
     with page.expect_download() as started:
         page.get_by_role("button", name=button).click()

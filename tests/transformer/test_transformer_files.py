@@ -7,8 +7,8 @@ from firstkernel import cuda
 from firstkernel.cli import working_copy
 from firstkernel.course import notebooks_folder
 from notebooks.tiny_transformer import files, text
-from notebooks.tiny_transformer.files import load, save
-from notebooks.tiny_transformer.model import RELU, Transformer, random_weights
+from notebooks.tiny_transformer.files import RELU, load, save
+from notebooks.tiny_transformer.model import Transformer, random_weights
 
 FOLDER = notebooks_folder() / "tiny_transformer"
 RUSSIAN = "Каждый поток читает один элемент массива и пишет другой.\n" * 50

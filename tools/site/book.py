@@ -95,12 +95,9 @@ def _mend_links(page: Path, source: Path, worked: list[Path]) -> None:
             return text
         if target == NOTEBOOKS / "solutions":
             return f"[{text}]({path.rstrip('/')}/{worked[0].name})"
-        copy = source / _name(target)
-        if target.is_dir() or (target.suffix in (".md", ".ipynb") and not copy.exists()):
+        # A link publishes nothing: the example homework, for one, holds its solutions.
+        if not (source / _name(target)).is_file():
             return text
-        if not copy.exists():  # such as an example, which becomes a download
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(target, copy)
         return f"[{text}]({path}{anchor.lower()})"
 
     copy = source / _name(page)

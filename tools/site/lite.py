@@ -29,12 +29,11 @@ def build(
 ) -> None:
     working_copy.update(NOTEBOOKS, scratch / "files", solutions=solutions)
     (scratch / "files" / working_copy.MANIFEST).unlink()
-    for path in (scratch / "files").rglob("*.ipynb"):
-        # A file has an output's lines in a list, which JupyterLite would join with commas.
-        path.write_text(json.dumps(nbformat.read(path, as_version=4)), encoding="utf-8")
     for name, path in included.items():
         (scratch / "files" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, scratch / "files" / name)
+    for path in (scratch / "files").rglob("*.ipynb"):
+        _join_lines(path)
     installed = Path(sys.prefix, "share", "jupyter", "labextensions")
     extensions = [*(installed / name for name in _EXTENSIONS), FILES / "extension"]
     building = {
@@ -58,6 +57,17 @@ def build(
     bundle.write(out / "course" / "packages.zip", scratch / "wheel", solutions=solutions)
     if pyodide:
         shutil.copytree(pyodide, out / "pyodide")
+
+
+def _join_lines(notebook: Path) -> None:
+    """A file has an output's lines in a list, which JupyterLite would join with commas."""
+    try:
+        joined = nbformat.reads(notebook.read_text(encoding="utf-8-sig"), as_version=4)
+    except (ValueError, nbformat.ValidationError) as error:
+        raise SiteError(
+            f"{notebook.name} is not a valid notebook ({error}).\nFix: save it again from Jupyter."
+        ) from None
+    notebook.write_text(json.dumps(joined), encoding="utf-8")
 
 
 def _settings(bundled: bool) -> dict[str, Any]:

@@ -25,7 +25,9 @@ _UNLISTED = (
 
 
 def check_folder(out: Path) -> None:
-    if out.exists() and not (out / MANIFEST).exists() and (out.is_file() or any(out.iterdir())):
+    """A wrong --out must not fill somebody's folder. A new repository for Pages will do."""
+    others = (path for path in out.glob("[!.]*") if path.name not in ("CNAME", "README.md"))
+    if out.is_file() or (any(others) and not (out / MANIFEST).exists()):
         raise SiteError(
             f"{out} holds something other than a site that this command built.\n"
             "Fix: give --out a new or empty folder."

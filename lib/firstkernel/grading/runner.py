@@ -121,6 +121,9 @@ class _Run:
         seconds = max(self._limits.cell_seconds, self._limits.least_to_check)
         arguments = (exercise.name, question.expressions, str(report))
         if failure := await self._run(f"{self._judge_name}.check{arguments!r}", seconds):
+            if self._exercises.title:  # What a homework's check raises may quote a hidden case.
+                kind, _, secret = failure.what.partition(": ")
+                return Verdict(False, f"checking it {kind}", source=source, secret=secret)
             return Verdict(False, f"checking it {failure.what}", source=source)
         if not report.exists():
             return Verdict(False, "the notebook kept the checker from running", source=source)

@@ -52,8 +52,8 @@ def summarize(grade: Grade, feedback: str) -> Row:
 
 
 def _reason(verdict: Verdict) -> str:
-    why = verdict.secret or verdict.message
-    return f"{verdict.summary}: {why}" if verdict.wrong else verdict.summary
+    why = verdict.secret or (verdict.message if verdict.wrong else "")
+    return f"{verdict.summary}: {why}" if why else verdict.summary
 
 
 def one_line(text: str, limit: int = 160) -> str:

@@ -145,8 +145,8 @@ def split_by_bit(answer: Any) -> str:
     jobs, cases = [], []
     sizes = [size for size in covering_launches(largest=LONG) if size.values is ORDINARY]
     for number, size in enumerate(sizes):
-        keys = np.random.default_rng(number).permutation(max(16, size.length))[: size.length]
-        jobs.append((size, keys.astype(np.int32), number % 4))
+        keys = np.random.default_rng(number).permutation(max(16, size.length)).astype(np.int32)
+        jobs.append((size, keys[: size.length], number % 4))
     # Equal keys, keys that all have one digit, and keys that a float32 would round.
     for low, high, bit in ((0, 3, 0), (0, 1, 0), (4, 8, 2), (2**24, 2**31, 17), (0, 2**31, 30)):
         keys = np.random.default_rng(bit).integers(low, high, 9, dtype=np.int32)

@@ -56,6 +56,8 @@ def to_host(host: np.ndarray, source: Side, stream: object, hidden: bool) -> Non
 
 def on_device(target: Side, source: Side, stream: object) -> None:
     work = order.submit(queue_of(stream), "on_device", nbytes=target.elements.nbytes)
+    if isinstance(source.buffer, pinned.HostBuffer) and work.nbytes:
+        source.buffer.watch_source(work, source.elements)
     _copy(work, target, source)
 
 

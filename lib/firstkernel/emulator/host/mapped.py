@@ -37,6 +37,14 @@ class MappedArray(
         array.on_device = DeviceArray(pinned.buffer_of(memory) or pinned.lock(memory), memory)
         return array
 
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(key, value)
+        pinned.note_assignment(self, key)
+
+    def fill(self, value: Any) -> None:
+        super().fill(value)
+        pinned.note_assignment(self, ...)
+
 
 def pinned_array(shape: Any, dtype: Any, order: Any) -> np.ndarray:
     shape, dtype = layouts.layout(shape, dtype)
@@ -111,7 +119,7 @@ def refuse_in_a_stream(queue: order.Queue, thing: object) -> None:
 def launched(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]:
     """Around a launch, and the copies that it makes of its host arrays."""
     on_host, copies_back = [], False
-    in_place: set[pinned.HostBuffer] = set()
+    in_place: dict[pinned.HostBuffer, list[np.ndarray]] = {}
     for thing in _flattened(given):
         if isinstance(thing, np.ndarray):
             refuse_in_a_stream(queue, thing)
@@ -119,7 +127,7 @@ def launched(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]:
             copies_back = True
         elif isinstance(thing, DeviceArray) and isinstance(thing._buffer, pinned.HostBuffer):
             on_host.append(thing._side)
-            in_place.add(thing._buffer)
+            in_place.setdefault(thing._buffer, []).append(thing._elements)
     work = order.submit(queue, "launch", name)
     with ExitStack() as stack:
         for side in on_host:
@@ -132,9 +140,11 @@ def launched(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]:
 
 
 @contextmanager
-def _watching_the_host(work: Work, buffers: set[pinned.HostBuffer]) -> Iterator[None]:
+def _watching_the_host(
+    work: Work, arrays: dict[pinned.HostBuffer, list[np.ndarray]]
+) -> Iterator[None]:
     """Around a launch: warn if the host changes what it uses of these before waiting for it."""
-    found = {buffer: buffer.bytes.copy() for buffer in buffers}
+    found = {buffer: buffer.snapshot(arrays[buffer]) for buffer in arrays}
     footprints = overlaps.Footprints(work)
     with settings.changed(observers=(*settings.current().observers, footprints)):
         yield

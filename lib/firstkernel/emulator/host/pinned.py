@@ -16,6 +16,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from firstkernel.emulator.host import order, overlaps
 from firstkernel.emulator.runtime.memory import Buffer
+from firstkernel.emulator.site import callers_site
 from firstkernel.emulator.trace import Finding, Work
 
 
@@ -74,20 +75,28 @@ class HostBuffer(Buffer):
     def watch_source(self, work: Work, source: np.ndarray) -> None:
         """Warn if the host changes what the device has yet to copy."""
         stretch, start = self._stretch(source)
-        if work.site is None or any(self._overlapping(start, stretch.size)):
-            return
-        use = overlaps.Use(work, "read", np.array([[start, start + stretch.size]]))
-        self.watch(use, self.bytes, Finding("changed early", work.site))
+        if source.flags.forc and not any(self._overlapping(start, stretch.size)):
+            use = overlaps.Use(work, "read", np.array([[start, start + stretch.size]]))
+            self.watch(use, self.bytes, Finding("changed early", work.site or callers_site()))
+
+    def snapshot(self, arrays: list[np.ndarray]) -> np.ndarray:
+        """As long as the buffer, which may be huge, but with these arrays' bytes alone."""
+        copy = np.zeros(self.bytes.size, np.uint8)
+        for stretch, start in map(self._stretch, arrays):
+            copy[start : start + stretch.size] = stretch
+        return copy
 
     def watch(self, use: overlaps.Use, found: np.ndarray, finding: Finding) -> None:
         """Report it if, by the host's wait, these bytes are no longer as the work `found` them."""
         checksum = zlib.crc32(use.bytes_of(found).data)
 
         def compare() -> None:
-            if zlib.crc32(use.bytes_of(self.bytes).data) != checksum and not use.work.clashed:
-                use.work.clashed = True
-                overlaps.report(finding, use.work)
+            _queued_writes.pop(use, None)
+            if zlib.crc32(use.bytes_of(self.bytes).data) != checksum:
+                _report_once(finding, use.work)
 
+        if use.kind != "read":
+            _queued_writes[use] = self, finding
         order.when_waited_for(use.work, compare)
 
     def _overlapping(self, start: int, size: int) -> Iterator[_Delivery]:
@@ -119,6 +128,29 @@ class HostBuffer(Buffer):
 
 
 _locked: weakref.WeakSet[HostBuffer] = weakref.WeakSet()
+#: The kernels' writes to mapped memory that the host has not waited for.
+_queued_writes: dict[overlaps.Use, tuple[HostBuffer, Finding]] = {}
+
+
+def note_assignment(array: np.ndarray, key: Any) -> None:
+    """The host has set `array[key]`. No checksum shows that if it has put back the old value."""
+    if not _queued_writes or array.dtype.names or not (buffer := buffer_of(array)):
+        return
+    queued = {use: finding for use, (its, finding) in _queued_writes.items() if its is buffer}
+    if not queued:
+        return
+    assigned = np.zeros(buffer.bytes.size, bool)  # marks each element's first byte
+    offset = array.ctypes.data - buffer.bytes.ctypes.data
+    np.ndarray(array.shape, bool, assigned, offset, array.strides)[key] = True
+    for use, finding in queued.items():
+        if not use.work.clashed and use.bytes_of(assigned).any():
+            _report_once(finding, use.work)
+
+
+def _report_once(finding: Finding, work: Work) -> None:
+    if not work.clashed:
+        work.clashed = True
+        overlaps.report(finding, work)
 
 
 def buffer_of(array: np.ndarray) -> HostBuffer | None:

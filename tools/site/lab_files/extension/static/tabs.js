@@ -1,4 +1,4 @@
-// A notebook is edited in one tab at a time: the last to open it. Whatever version of a file would
+// Autosaves. A notebook is edited in one tab: the last to open it. Whatever version of a file would
 // be lost all the same is kept as a copy. This stands in for JupyterLab's "File Changed" dialog,
 // which lite.py turns off, since a key that is typed as it opens would press Overwrite.
 import { saveAll, typed } from "./files.js";
@@ -25,22 +25,26 @@ class OpenDocument {
     context.model.contentChanged.connect(() => {
       this.#autosave ??= setTimeout(() => {
         this.#autosave = null;
-        if (!context.isDisposed && context.model.dirty) context.save();
+        if (context.model.dirty) context.save();
       }, AUTOSAVE_MILLISECONDS);
     });
   }
 
+  close() {
+    return this.#inTurn(() => this.#closeWithoutLoss());
+  }
+
   /** Another tab has read the stored file, so what is unsaved here must go elsewhere. */
-  async close() {
+  async #closeWithoutLoss() {
     const { shell, serviceManager } = this.#app;
     const { path, model } = this.#context;
-    this.#context.save = async () => {};
-    await this.#inTurn(async () => {
-      if (this.#typed() === this.#lastSaved) return;
-      const content = model.toJSON();
+    if (this.#context.isDisposed) return;
+    // If the copy fails, as on a full disk, the notebook stays open here and goes on saving.
+    if (this.#typed() !== this.#lastSaved) {
       const copy = await this.#copy("Your last changes in this tab");
+      const content = model.toJSON();
       await serviceManager.contents.save(copy.path, { type: "notebook", format: "json", content });
-    });
+    }
     for (const widget of [...shell.widgets("main")]) {
       if (widget.context === this.#context) widget.dispose();
     }
@@ -50,11 +54,17 @@ class OpenDocument {
   }
 
   async #saveWithoutLoss(save) {
+    if (this.#context.isDisposed) return;
     const { path, contentsModel } = this.#context;
     const options = { content: true, format: contentsModel.format };
     const stored = await this.#app.serviceManager.contents.get(path, options).catch(() => null);
     if (stored && stored.last_modified !== contentsModel.last_modified) {
       const known = [this.#lastSaved, this.#typed()].includes(typed(stored.content));
+      if (!known && this.#typed() === this.#lastSaved) {
+        await this.#context.revert(); // Nothing was typed here, so the stored version is the one.
+        this.#lastSaved = this.#typed();
+        return;
+      }
       if (!known) await this.#copy(`Changes made to ${path} outside this tab`);
     }
     const saving = this.#typed();
@@ -88,21 +98,23 @@ class OpenDocument {
 
 export function editInOneTab(app) {
   const documents = new Map();
-  app.shell.currentChanged.connect(async (_, { newValue }) => {
-    const context = newValue?.context;
-    await context?.ready;
-    if (!context || documents.has(context)) return;
+  async function watch(context) {
+    await context.ready;
+    if (documents.has(context)) return;
     const opened = new OpenDocument(app, context);
     documents.set(context, opened);
     context.disposed.connect(() => documents.delete(context));
     if (context.model.cells) channel.postMessage({ path: context.path, at: opened.openedAt });
-  });
+  }
+  // Not by the shell's `currentChanged`, which a tab that has never had the focus does not send.
+  const add = app.shell.add.bind(app.shell);
+  app.shell.add = (widget, ...options) => {
+    if (widget.context) watch(widget.context);
+    add(widget, ...options);
+  };
   channel.onmessage = ({ data }) => {
     for (const [context, opened] of documents) {
-      if (context.path === data.path && opened.openedAt < data.at) {
-        documents.delete(context);
-        opened.close();
-      }
+      if (context.path === data.path && opened.openedAt < data.at) opened.close();
     }
   };
   // So that the next tab reads all that was typed here.
