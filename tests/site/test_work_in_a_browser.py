@@ -17,7 +17,10 @@ STORED = """async () => Object.fromEntries(
     .filter(file => file.content?.cells)
     .map(file => [file.name, file.content.cells.map(cell => cell.source).join("\\n")]))"""
 #: As a tab does that is frozen, or that runs a release with no such messages.
-DEAF = "BroadcastChannel.prototype.postMessage = () => {}"
+DEAF = """const post = BroadcastChannel.prototype.postMessage;
+BroadcastChannel.prototype.postMessage = function (message) {
+  if (!this.name.startsWith("firstkernel tabs")) post.call(this, message);
+};"""
 NOT_DOWNLOADED, DOWNLOADED = "changes that you have not downloaded", "Downloaded since your last"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -51,7 +52,9 @@ class CopyOnAccess(Observer):
         self._lines: dict[Buffer, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
         for buffer in buffers:
             size = buffer.bytes.size
-            private = self.private[buffer] = Buffer(size, buffer.cell_bytes, initialized=True)
+            private = self.private[buffer] = Buffer(0, buffer.cell_bytes, initialized=True)
+            # NumPy would ask for huge pages, and the system would clear 2 MiB for each line.
+            private.bytes = np.frombuffer(mmap.mmap(-1, size + 1), np.uint8, size)
             whole = size - size % _LINE_BYTES
             private.bytes[whole:] = buffer.bytes[whole:]
             theirs, ours = (one.bytes[:whole].reshape(-1, _LINE_BYTES) for one in (buffer, private))
