@@ -143,3 +143,8 @@ def test_the_page_says_what_has_not_been_downloaded_and_downloads_it_all(site):
 def test_the_work_is_called_saved_only_where_the_browser_promises_to_keep_it(site):
     site.context.add_init_script("navigator.storage.persist = async () => true")
     open_tab(site).get_by_text("Your work is saved as you type").wait_for()
+
+
+@pytest.mark.parametrize("site", [visit.HERE], indirect=True)
+def test_a_recorded_output_is_shown_as_it_was_printed(site):
+    assert "\nWhy: " in open_tab(site).locator(".jp-OutputArea-output").first.inner_text()
