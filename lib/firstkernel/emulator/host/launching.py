@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any
 
 from firstkernel.emulator import settings, wording
-from firstkernel.emulator.host import mapped, order, overlaps
+from firstkernel.emulator.host import mapped, order
 from firstkernel.emulator.host.arguments import Arguments
 from firstkernel.emulator.host.streams import is_stream, queue_of
 from firstkernel.emulator.language.kinds import Type
@@ -85,14 +85,7 @@ def launch(
         return trace
     with mapped.launched(configuration.queue, trace.kernel, tuple(given.values())) as work:
         work.trace = trace if chosen.log else None
-        if not overlaps.matter(work):
-            _launch(program, configuration, Arguments(given), types, trace, warnings_shown)
-            return trace
-        footprints = overlaps.Footprints(work)
-        with settings.changed(observers=(*settings.current().observers, footprints)):
-            _launch(program, configuration, Arguments(given), types, trace, warnings_shown)
-        for clash in list(footprints.clashes()):
-            overlaps.report(clash, work)
+        _launch(program, configuration, Arguments(given), types, trace, warnings_shown)
     return trace
 
 

@@ -132,27 +132,31 @@ def launched(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]:
     with ExitStack() as stack:
         for side in on_host:
             stack.enter_context(side.seen_by_device(writer=work))
-        if in_place and "race" in settings.current().checks:
-            stack.enter_context(_watching_the_host(work, in_place))
+        if overlaps.matter(work) or (in_place and "race" in settings.current().checks):
+            stack.enter_context(_checking_order(work, in_place))
         yield work
     if copies_back:
         order.wait(work.clock)
 
 
 @contextmanager
-def _watching_the_host(
+def _checking_order(
     work: Work, arrays: dict[pinned.HostBuffer, list[np.ndarray]]
 ) -> Iterator[None]:
-    """Around a launch: warn if the host changes what it uses of these before waiting for it."""
+    """Around a launch: warn of clashes with other streams, and with the host in mapped `arrays`."""
     found = {buffer: buffer.snapshot(arrays[buffer]) for buffer in arrays}
     footprints = overlaps.Footprints(work)
     with settings.changed(observers=(*settings.current().observers, footprints)):
         yield
-    site = callers_site()
-    for region, use in footprints.uses():
+    uses = list(footprints.uses())
+    if overlaps.matter(work):
+        for clash in list(overlaps.clashes(uses)):
+            overlaps.report(clash, work)
+    for region, use in uses:
         if isinstance(buffer := region.buffer, pinned.HostBuffer) and buffer in found:
             facts = {"kernel": work.name, "kind": use.kind}
-            buffer.watch(use, found[buffer], Finding("changed early", site, use.name, facts=facts))
+            finding = Finding("changed early", work.site or callers_site(), use.name, facts=facts)
+            buffer.watch(use, found[buffer], finding)
 
 
 def _flattened(given: tuple) -> Iterator[Any]:

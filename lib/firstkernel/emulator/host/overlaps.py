@@ -1,7 +1,7 @@
 """Finds work in two streams that uses the same memory, one of them writing, in no set order."""
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -111,11 +111,13 @@ class Footprints(Observer):
             stretches = (edges.astype(np.int64).reshape(-1, 2) + low) * region.buffer.cell_bytes
             yield region, Use(self._work, kind, stretches, region.name)
 
-    def clashes(self) -> Iterator[Finding]:
-        for region, use in self.uses():
-            for earlier, byte in _add(region.buffer, use):
-                (index,) = region.index_of(np.array([byte // region.dtype.itemsize]))
-                yield _finding(use, earlier, region.name, tuple(map(int, index)))
+
+def clashes(uses: Iterable[tuple[Region, Use]]) -> Iterator[Finding]:
+    """Keep a launch's uses, and yield its clash with earlier work in another stream, if any."""
+    for region, use in uses:
+        for earlier, byte in _add(region.buffer, use):
+            (index,) = region.index_of(np.array([byte // region.dtype.itemsize]))
+            yield _finding(use, earlier, region.name, tuple(map(int, index)))
 
 
 def _add(buffer: Buffer, use: Use) -> list[tuple[Use, int]]:

@@ -54,6 +54,7 @@ class CopyOnAccess(Observer):
             size = buffer.bytes.size
             private = self.private[buffer] = Buffer(0, buffer.cell_bytes, initialized=True)
             # NumPy would ask for huge pages, and the system would clear 2 MiB for each line.
+            # The spare byte is for an empty buffer, since a map can't be empty.
             private.bytes = np.frombuffer(mmap.mmap(-1, size + 1), np.uint8, size)
             whole = size - size % _LINE_BYTES
             private.bytes[whole:] = buffer.bytes[whole:]
