@@ -77,11 +77,16 @@ def test_what_a_tab_had_not_yet_saved_is_kept_when_another_takes_over(site):
     assert ["never saved" in text for text in stored.values()] == [True]
 
 
-def test_tabs_that_do_not_hear_each_other_lose_nothing_and_go_on_saving(site):
+def two_deaf_tabs(site):
     site.context.add_init_script(DEAF)
-    first, second = open_tab(site), open_tab(site)
-    for page in (first, second):
+    pages = open_tab(site), open_tab(site)
+    for page in pages:
         visit.wait_for_python(page)
+    return pages
+
+
+def test_tabs_that_do_not_hear_each_other_lose_nothing_and_go_on_saving(site):
+    first, second = two_deaf_tabs(site)
     type_in(second, "answer two")
     stored_once_saved(second)
     type_in(first, words := "a b c d e f g h i j k l m n o p q r s t u v w x y z", delay=100)
@@ -94,10 +99,7 @@ def test_tabs_that_do_not_hear_each_other_lose_nothing_and_go_on_saving(site):
 
 
 def test_a_tab_in_which_nothing_was_typed_does_not_save_over_another(site):
-    site.context.add_init_script(DEAF)
-    idle, busy = open_tab(site), open_tab(site)
-    for page in (idle, busy):
-        visit.wait_for_python(page)
+    idle, busy = two_deaf_tabs(site)
     type_in(busy, "answer one")
     stored_once_saved(busy)
     idle.evaluate(f"{NOTEBOOK}.context.save()")

@@ -91,9 +91,7 @@ def _mend_links(page: Path, source: Path, worked: list[Path]) -> None:
         target = (page.parent / path).resolve() if path else page
         if not (path or anchor) or not target.exists() or not target.is_relative_to(ROOT):
             return link[0]
-        if target.is_relative_to(NOTEBOOKS / "solutions") and not worked:
-            return text
-        if target == NOTEBOOKS / "solutions":
+        if target == NOTEBOOKS / "solutions" and worked:
             return f"[{text}]({path.rstrip('/')}/{worked[0].name})"
         # A link publishes nothing: the example homework, for one, holds its solutions.
         if not (source / _name(target)).is_file():

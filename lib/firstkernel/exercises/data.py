@@ -76,8 +76,10 @@ def poison(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> np.nd
     return np.full(shape, np.nan, dtype)
 
 
-def covering_launches(largest: int = 100_003, *, longer: bool = True) -> Iterator[Size]:
-    """Yield launches with a thread for every element, the smallest first, then awkward values.
+def covering_launches(
+    largest: int = 100_003, *, longer: bool = True, awkward: bool = True
+) -> Iterator[Size]:
+    """Yield launches with a thread for every element, the smallest first, then `awkward` values.
 
     Without `longer`, no array has spare elements, so its size is as good a bound as n.
     """
@@ -92,7 +94,8 @@ def covering_launches(largest: int = 100_003, *, longer: bool = True) -> Iterato
     for n, threads in ((13, 3), (31, 32), (33, 32), (255, 256), (257, 256), (1031, 1024)):
         yield Size(n, ceil_div(n, threads), threads)
     yield Size(largest, ceil_div(largest, 160), 160, spare=5 * longer)
-    yield from (Size(7, 2, 4, values=values) for values in awkward_values())
+    if awkward:
+        yield from (Size(7, 2, 4, values=values) for values in awkward_values())
 
 
 def image_launches(

@@ -8,7 +8,6 @@ from firstkernel.blocks import ceil_div
 from firstkernel.course.part_one import check_kernel
 from firstkernel.exercises.data import (
     LONG,
-    ORDINARY,
     Size,
     awkward_values,
     covering_launches,
@@ -75,8 +74,7 @@ def fill_squares(answer: Any) -> str:
     # A float32 holds every square up to 4,096 squared exactly.
     cases = [
         Case(s.blocks, s.threads, {"out": poison(s.length), "n": s.n}, np.arange(s.n) ** 2, True)
-        for s in covering_launches(largest=4093, longer=False)
-        if s.values is ORDINARY
+        for s in covering_launches(largest=4093, longer=False, awkward=False)
     ]
     squares = np.square(np.arange(LONG, dtype=np.float64))  # past the range of an int32
     cases.append(Case(ceil_div(LONG, 256), 256, {"out": poison(LONG), "n": LONG}, squares))

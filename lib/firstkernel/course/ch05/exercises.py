@@ -11,7 +11,6 @@ from firstkernel.emulator import cuda
 from firstkernel.exercises import kernels, wording
 from firstkernel.exercises.data import (
     LONG,
-    ORDINARY,
     Size,
     covering_launches,
     image_launches,
@@ -184,7 +183,7 @@ def mirror_image(answer: Any) -> str:
 )
 def histogram(answer: Any) -> str:
     cases = []
-    sizes = [size for size in covering_launches(largest=4093) if size.values is ORDINARY]
+    sizes = list(covering_launches(largest=4093, awkward=False))
     jobs = [(size, 3 if size.n < 10 else 37 if size.n < 1000 else 300) for size in sizes]
     for size, bins in [*jobs, (Size(LONG, ceil_div(LONG, 256), 256), 1), (sizes[-1], 1031)]:
         values = np.random.default_rng(size.n).integers(0, bins, size.length, dtype=np.int32)

@@ -108,7 +108,7 @@ def float64_literal(answer: Any) -> str:
             lambda a: (a.astype(float) - 32) / float(f32(1.8))
         ),
     }
-    sizes = [size for size in covering_launches() if size.n > 30]
+    sizes = [size for size in covering_launches(awkward=False) if size.n > 30]
     sizes += [Size(7, 2, 4, values=values) for values in awkward_values(large=1e30)]
     mistakes = []
     # Each way to write it rounds in its own way, and the last digits tell which types were used.

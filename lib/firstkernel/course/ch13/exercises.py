@@ -10,7 +10,6 @@ from firstkernel.exercises.data import (
     LARGEST,
     LONG,
     MANY,
-    ORDINARY,
     Size,
     awkward_values,
     covering_launches,
@@ -143,8 +142,7 @@ def record_highs(answer: Any) -> str:
 )
 def split_by_bit(answer: Any) -> str:
     jobs, cases = [], []
-    sizes = [size for size in covering_launches(largest=LONG) if size.values is ORDINARY]
-    for number, size in enumerate(sizes):
+    for number, size in enumerate(covering_launches(largest=LONG, awkward=False)):
         keys = np.random.default_rng(number).permutation(max(16, size.length)).astype(np.int32)
         jobs.append((size, keys[: size.length], number % 4))
     # Equal keys, keys that all have one digit, and keys that a float32 would round.
