@@ -17,8 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from estimate_suite import TIMES, Case, cases
 
-from firstkernel.emulator import as_kernel
-from firstkernel.emulator.host.launching import configure
+from firstkernel.emulator import as_kernel, configure
 from firstkernel.profiling.estimating import cards
 from firstkernel.profiling.estimating.estimate import FIT, fit
 from firstkernel.profiling.estimating.model import Model, Tuning

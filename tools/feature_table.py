@@ -2,7 +2,7 @@
 
 import re
 
-from firstkernel.emulator.features import FEATURES
+from firstkernel.emulator import FEATURES
 from tools.course import ROOT
 
 PAGE = ROOT / "docs" / "emulator.md"

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel import backend, compiler, emulator
-from firstkernel.emulator import settings
-from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator import Observer, standing_observers
 from firstkernel.errors import CompileError
 from firstkernel.verify import is_device_array
 
@@ -31,7 +30,7 @@ class _Log(Observer):
 
 
 def start() -> None:
-    settings.standing_observers.append(_Log())
+    standing_observers.append(_Log())
 
 
 def _note(kernel: emulator.Kernel, given: tuple[Any, ...], refused: bool) -> None:

@@ -9,7 +9,7 @@ from types import FrameType, TracebackType
 
 from firstkernel import backend
 from firstkernel.backend.translation import translate
-from firstkernel.emulator.tracebacks import brief_launch
+from firstkernel.emulator import brief_launch
 from firstkernel.errors import CudaError
 
 _LIBRARIES = {"firstkernel", "numba", "numba_cuda", "cuda", "numpy", "contextlib"}

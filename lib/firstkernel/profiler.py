@@ -5,10 +5,13 @@ from os import PathLike
 from typing import Any
 
 from firstkernel import emulator
-from firstkernel.emulator import settings
-from firstkernel.emulator.host.launching import configure
-from firstkernel.emulator.host.watched import WatchedKernel, require_kernel
-from firstkernel.emulator.tracebacks import brief_launch
+from firstkernel.emulator import (
+    WatchedKernel,
+    brief_launch,
+    configure,
+    override_settings,
+    require_kernel,
+)
 from firstkernel.profiling import Report, profiling
 from firstkernel.profiling.estimating import cards
 from firstkernel.profiling.estimating.estimate import Estimate
@@ -32,7 +35,7 @@ def estimate(kernel: Any, card: str | PathLike = "H200") -> WatchedKernel[Estima
 
 def _profile(kernel: emulator.Kernel, config: tuple, *args: Any, **keywords: Any) -> Report:
     __tracebackhide__ = True
-    with profiling() as profiler, settings.changed(checked=True):
+    with profiling() as profiler, override_settings(checked=True):
         kernel[config](*args, **keywords)
     return profiler.reports()[0]
 

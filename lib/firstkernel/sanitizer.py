@@ -4,15 +4,14 @@ from functools import cached_property
 from typing import Any
 
 from firstkernel import emulator
-from firstkernel.emulator.host import watched
-from firstkernel.emulator.trace import Trace
+from firstkernel.emulator import FORALL_THREADS, Trace, WatchedKernel, require_kernel
 from firstkernel.errors import CudaError, KernelBugError
 from firstkernel.pictures import Picture, draw_trace
 from firstkernel.pictures.picture import in_notebook
 from firstkernel.pictures.replay import Replay
 from firstkernel.verify import is_device_array
 
-FORALL_THREADS = watched.FORALL_THREADS
+FORALL_THREADS = FORALL_THREADS
 DEVICE_ARRAY_NOTE = "On a GPU, sanitize takes device arrays as initialized."
 
 
@@ -41,7 +40,7 @@ class DrawnTrace(Trace):
         return self.picture._repr_mimebundle_(**options)
 
 
-class SanitizedKernel(watched.WatchedKernel[DrawnTrace]):
+class SanitizedKernel(WatchedKernel[DrawnTrace]):
     def __init__(self, kernel: Any, strict: bool) -> None:
         super().__init__("sanitize", self._traced)
         self._kernel = kernel
@@ -72,4 +71,4 @@ def sanitize(kernel: Any, *, strict: bool = True) -> SanitizedKernel:
     A bug raises its error, with the trace in `error.trace`. With `strict=False` the launch
     returns the trace instead, with the bug in `trace.fault`.
     """
-    return SanitizedKernel(watched.require_kernel("sanitize", kernel), strict)
+    return SanitizedKernel(require_kernel("sanitize", kernel), strict)

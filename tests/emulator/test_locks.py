@@ -8,8 +8,9 @@ import pytest
 import snippets
 
 from firstkernel import errors
-from firstkernel.emulator import cuda, settings, unchecked
+from firstkernel.emulator import cuda, unchecked
 from firstkernel.emulator.runtime import launch
+from firstkernel.emulator.settings import override_settings
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -51,7 +52,7 @@ RELEASE = "atomic.exch(m, 0, 0)"
 def run(body):
     m, out = np.zeros((2, 128), np.int64)
     kernel = snippets.load(MODULE + textwrap.indent(body, "    "), cuda)["kernel"]
-    with settings.changed(step_budget=5000):
+    with override_settings(step_budget=5000):
         kernel[2, 32](m, out)
     return m, out
 

@@ -3,8 +3,9 @@ import pytest
 import snippets
 
 from firstkernel import errors
-from firstkernel.emulator import cuda, settings, trace_launch, wording
+from firstkernel.emulator import cuda, trace_launch, wording
 from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.settings import override_settings
 from firstkernel.pictures import draw_trace
 
 KERNEL = """\
@@ -36,7 +37,7 @@ class Diary(Observer):
 
 def test_an_observer_is_told_of_each_step_with_its_line_and_lanes():
     diary = Diary()
-    with settings.changed(observers=(diary,)):
+    with override_settings(observers=(diary,)):
         snippets.load(KERNEL, cuda)["kernel"][1, 4](np.zeros(3), np.zeros(6))
     assert diary.events == [
         ("statement", 3, 4),
@@ -59,7 +60,7 @@ def test_arithmetic_is_told_to_an_observer_that_asks():
         def arithmetic(self, group, site, name, result, given):
             seen.append((name, result, group.size))
 
-    with settings.changed(observers=(Counter(),)):
+    with override_settings(observers=(Counter(),)):
         trace_of("out[cuda.threadIdx.x] = abs(out[cuda.threadIdx.x] * 2 + 1)")
     assert seen == [("abs", np.float64, 4), ("fma", np.float64, 4)]
 

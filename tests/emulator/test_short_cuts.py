@@ -8,9 +8,10 @@ import pytest
 import snippets
 
 from firstkernel import errors
-from firstkernel.emulator import cuda, settings
+from firstkernel.emulator import cuda
 from firstkernel.emulator.runtime import batch, collectives
 from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.settings import override_settings
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -74,7 +75,7 @@ def test_a_local_array_holds_the_same_with_and_without_an_observer(seed):
     body += ["for k in range(4):", "    out[i, k] = a[k // 2, k % 2]"]
     shuffled, (quick, watched) = kernel("out", body), np.zeros((2, 8, 4), np.int64)
     shuffled[2, 4](quick)
-    with settings.changed(observers=(Observer(),)):
+    with override_settings(observers=(Observer(),)):
         shuffled[2, 4](watched)
     assert quick.tolist() == watched.tolist()
 
@@ -140,7 +141,7 @@ def test_batches_widen_for_a_loop_of_few_lanes_and_races_between_them_are_found(
     body = ["if cuda.threadIdx.x == 0:", "    for k in range(200):"]
     count = kernel("out, wrap", [*body, "        out[cuda.blockIdx.x % wrap] += 1"])
     out, batches = np.zeros(100), Batches()
-    with settings.changed(observers=(batches,)):
+    with override_settings(observers=(batches,)):
         count[100, 1024](out, 100)
     assert (batches.blocks, set(out)) == ([32, 68], {200})
     with pytest.raises(errors.RaceError, match="(?s)block 0, thread 0.*block 99, thread 0"):

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from firstkernel import emulator
-from firstkernel.emulator import cuda, settings
+from firstkernel.emulator import cuda
+from firstkernel.emulator.settings import override_settings
 from firstkernel.errors import KernelWarning, LaunchError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -205,7 +206,7 @@ def test_reading_an_events_time_too_early_is_named():
 
 def test_every_wait_goes_through_one_hook():
     waits, stream, event = [], cuda.stream(), event_in(0)
-    with settings.changed(on_wait=waits.append):
+    with override_settings(on_wait=waits.append):
         fill[1, 4](cuda.device_array(4), 1)
         stream.synchronize()
         event.synchronize()

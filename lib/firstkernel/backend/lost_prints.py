@@ -12,9 +12,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from firstkernel import backend, emulator
-from firstkernel.emulator import settings
-from firstkernel.emulator.host import mirror
-from firstkernel.emulator.host.launching import configure
+from firstkernel.emulator import (
+    Log,
+    configure,
+    is_on_real_gpu,
+    mirror,
+    override_settings,
+)
 from firstkernel.errors import CudaError
 
 _WHERE = (
@@ -54,7 +58,7 @@ def _replay(launch: Any, args: tuple[Any, ...]) -> list[str]:
         if not twin.prepare(args)[0].prints:
             return []
         configuration = configure((launch.griddim, launch.blockdim, 0, launch.sharedmem))
-        with settings.changed(checked=False, log=settings.Log()):
+        with override_settings(checked=False, log=Log()):
             printed = twin.run(configuration, _copies(args), {}).printed
     except CudaError as error:
         if "print" not in function.__code__.co_names:
@@ -66,12 +70,12 @@ def _replay(launch: Any, args: tuple[Any, ...]) -> list[str]:
 
 def _copies(args: tuple[Any, ...]) -> tuple[Any, ...]:
     """The replay must write to nothing that the card's launch will read."""
-    mirrored = iter(mirror.mirror([each for each in args if mirror.is_on_real_gpu(each)]))
+    mirrored = iter(mirror([each for each in args if is_on_real_gpu(each)]))
 
     def copy(thing: Any) -> Any:
         if isinstance(thing, tuple):
             return getattr(thing, "_make", tuple)(_copies(thing))
-        if mirror.is_on_real_gpu(thing):
+        if is_on_real_gpu(thing):
             return next(mirrored)
         return np.array(thing) if isinstance(thing, np.ndarray) else thing
 

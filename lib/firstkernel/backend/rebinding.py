@@ -5,8 +5,7 @@ from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from firstkernel import backend, emulator
-from firstkernel.emulator.language.jitted import parts_of
-from firstkernel.emulator.language.outer import DeviceOnly
+from firstkernel.emulator import DeviceOnly, parts_of
 
 
 def declaration(kernel: Any) -> tuple[list[Any], dict[str, Any]]:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel import backend, emulator, errors, limits
-from firstkernel.emulator.host.launching import configure
+from firstkernel.emulator import configure
 from firstkernel.errors import CudaError
 
 #: The local variables of each Numba function in a traceback, by the function's name.

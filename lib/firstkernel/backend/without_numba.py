@@ -10,10 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator import cuda
-from firstkernel.emulator.host import numba_types, submodules
-from firstkernel.emulator.host.missing import Lacking, Namespace, missing
-from firstkernel.emulator.tracebacks import brief
+from firstkernel.emulator import Lacking, Namespace, brief, cuda, missing, numba_types, submodules
 
 _FIX = "pip install numba. Without it, only its type names and its usual decorators are there."
 

@@ -41,11 +41,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _profile_until_exit() -> None:
-    from firstkernel.emulator import settings
-    from firstkernel.emulator.host import reduction
+    from firstkernel.emulator import reduction, standing_observers
     from firstkernel.profiling import Profiler
 
-    settings.standing_observers.append(profiler := Profiler())
+    standing_observers.append(profiler := Profiler())
 
     @atexit.register
     def report() -> None:

@@ -5,25 +5,139 @@ use, `observers` watch a run, and `host` with `cuda` stands in for the rest of `
 """
 
 from firstkernel.emulator import cuda
+from firstkernel.emulator.features import FEATURES
+from firstkernel.emulator.host import numba_types, reduction, submodules
 from firstkernel.emulator.host.arrays import MEMORY_BYTES, DeviceArray
-from firstkernel.emulator.host.kernel import (
-    Kernel,
-    as_kernel,
-    is_kernel,
-    trace_launch,
-)
+from firstkernel.emulator.host.kernel import Kernel, as_kernel, is_kernel, trace_launch
+from firstkernel.emulator.host.launching import configure
+from firstkernel.emulator.host.mirror import is_on_real_gpu, mirror
+from firstkernel.emulator.host.missing import Lacking, Namespace, missing
+from firstkernel.emulator.host.order import DEFAULT, submit
+from firstkernel.emulator.host.streams import Event
+from firstkernel.emulator.host.watched import FORALL_THREADS, WatchedKernel, require_kernel
+from firstkernel.emulator.language.jitted import parts_of
+from firstkernel.emulator.language.outer import DeviceOnly
+from firstkernel.emulator.language.source import Source
+from firstkernel.emulator.observers.costs import COUNT_NAMES, Costs, Line, Request, Traffic
+from firstkernel.emulator.observers.counter import CostCounter
+from firstkernel.emulator.observers.one_block import SeenAccess
+from firstkernel.emulator.observers.phases import Barrier, PhaseRecorder, Shuffle, Stage
+from firstkernel.emulator.observers.race_witness import Deed
+from firstkernel.emulator.observers.recorder import index_rows
+from firstkernel.emulator.observers.replay import Moment, StepRecorder, Stretch
+from firstkernel.emulator.observers.requests import BANK_BYTES, BANKS, SECTOR_BYTES
+from firstkernel.emulator.observers.rerun import MAX_KEPT_BYTES
 from firstkernel.emulator.runtime.launch import MAX_THREADS
-from firstkernel.emulator.settings import unchecked, watch
+from firstkernel.emulator.runtime.memory import GARBAGE_BYTE
+from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.settings import (
+    Log,
+    current_settings,
+    override_settings,
+    standing_observers,
+    unchecked,
+    watch,
+)
+from firstkernel.emulator.site import Site
+from firstkernel.emulator.trace import (
+    Access,
+    AccessKind,
+    ArrayInfo,
+    Clock,
+    Finding,
+    Trace,
+    Work,
+    culprits_in,
+)
+from firstkernel.emulator.tracebacks import brief, brief_launch
+from firstkernel.emulator.wording import (
+    DID,
+    DOES,
+    VERBS,
+    as_puzzle,
+    counted,
+    element,
+    order_words,
+    point,
+    summary,
+    who,
+)
 
 __all__ = [
+    "Access",
+    "AccessKind",
+    "ArrayInfo",
+    "BANKS",
+    "BANK_BYTES",
+    "Barrier",
+    "COUNT_NAMES",
+    "Clock",
+    "CostCounter",
+    "Costs",
+    "DEFAULT",
+    "DID",
+    "DOES",
+    "Deed",
+    "DeviceArray",
+    "DeviceOnly",
+    "Event",
+    "FEATURES",
+    "FORALL_THREADS",
+    "Finding",
+    "GARBAGE_BYTE",
+    "Kernel",
+    "Lacking",
+    "Line",
+    "Log",
+    "MAX_KEPT_BYTES",
     "MAX_THREADS",
     "MEMORY_BYTES",
-    "DeviceArray",
-    "Kernel",
+    "Moment",
+    "Namespace",
+    "Observer",
+    "PhaseRecorder",
+    "Request",
+    "SECTOR_BYTES",
+    "SeenAccess",
+    "Shuffle",
+    "Site",
+    "Source",
+    "Stage",
+    "StepRecorder",
+    "Stretch",
+    "Trace",
+    "Traffic",
+    "VERBS",
+    "WatchedKernel",
+    "Work",
     "as_kernel",
+    "as_puzzle",
+    "brief",
+    "brief_launch",
+    "configure",
+    "counted",
     "cuda",
+    "culprits_in",
+    "current_settings",
+    "element",
+    "index_rows",
     "is_kernel",
+    "is_on_real_gpu",
+    "mirror",
+    "missing",
+    "numba_types",
+    "order_words",
+    "override_settings",
+    "parts_of",
+    "point",
+    "reduction",
+    "require_kernel",
+    "standing_observers",
+    "submit",
+    "submodules",
+    "summary",
     "trace_launch",
     "unchecked",
     "watch",
+    "who",
 ]

@@ -71,13 +71,13 @@ _current = ContextVar("emulator_settings", default=_DEFAULTS)
 standing_observers: list[Any] = []
 
 
-def current() -> Settings:
+def current_settings() -> Settings:
     return _current.get()
 
 
 @contextmanager
-def changed(**changes: Any) -> Iterator[None]:
-    token = _current.set(replace(current(), **changes))
+def override_settings(**changes: Any) -> Iterator[None]:
+    token = _current.set(replace(current_settings(), **changes))
     try:
         yield
     finally:
@@ -102,9 +102,9 @@ def unchecked(*checks: Check, seed: int = 0) -> Iterator[None]:
         raise TypeError(
             f"the seed must be an integer, not {seed!r}.\nFix: write unchecked(seed=1)."
         )
-    now = current()
+    now = current_settings()
     checked = now.log is not None or now.checks - set(checks or _CHECKS)
-    with changed(checked=checked, seed=int(seed)):
+    with override_settings(checked=checked, seed=int(seed)):
         yield
 
 
@@ -115,14 +115,14 @@ def watch(step_budget: int | None = None, record: bool = False) -> Iterator[Log]
     A launch that goes round its loops more than `step_budget` times raises StepBudgetError.
     """
     log = Log()
-    with changed(checked=True, record=record, step_budget=step_budget, log=log):
+    with override_settings(checked=True, record=record, step_budget=step_budget, log=log):
         yield log
 
 
 def observers() -> tuple[Any, ...]:
-    return (*standing_observers, *current().observers)
+    return (*standing_observers, *current_settings().observers)
 
 
 def log_copy(direction: Direction, nbytes: int, hidden: bool) -> None:
-    if log := current().log:
+    if log := current_settings().log:
         log.copies.append(Copy(direction, nbytes, hidden))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
-from firstkernel.emulator import settings
+from firstkernel.emulator.settings import current_settings
 from firstkernel.emulator.site import Site
 from firstkernel.errors import CudaError
 
@@ -26,7 +26,7 @@ def brief(function: Function, errors: Any = Exception) -> Function:
             if isinstance(error, KeyboardInterrupt) and not site:
                 site = vars(error)["site"] = _running_site(error)
             # A checker shows no traceback, and has to tell who raised the error.
-            ours = isinstance(error, errors) and not settings.current().log
+            ours = isinstance(error, errors) and not current_settings().log
             if site or ours or isinstance(error, KeyboardInterrupt):
                 error.__traceback__, error.__suppress_context__ = site and site.traceback(), True
             raise  # Unlike `raise error`, this adds no frame.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator.runtime.memory import GARBAGE_BYTE
+from firstkernel.emulator import GARBAGE_BYTE
 from firstkernel.exercises import wording
 from firstkernel.verify import mismatches
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 
-from firstkernel.emulator.observers.costs import COUNT_NAMES
+from firstkernel.emulator import COUNT_NAMES
 from firstkernel.exercises.result import Mistake
 from firstkernel.profiling import Report
 

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from firstkernel.emulator.observers.recorder import index_rows
-from firstkernel.emulator.runtime.observer import Observer
-from firstkernel.emulator.trace import AccessKind
+from firstkernel.emulator import AccessKind, Observer, index_rows
 
 
 class FirstAccess(Observer):

@@ -13,9 +13,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel import emulator
-from firstkernel.emulator.settings import Log
-from firstkernel.emulator.trace import Trace, Work
-from firstkernel.emulator.wording import order_words
+from firstkernel.emulator import Log, Trace, Work, order_words
 from firstkernel.exercises import arrays, wording
 from firstkernel.exercises.budget import OverBudget, budget
 from firstkernel.exercises.kernels import STEP_BUDGET, suspicion

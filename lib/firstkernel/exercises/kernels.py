@@ -10,9 +10,7 @@ import numpy as np
 
 from firstkernel import emulator
 from firstkernel.blocks import ceil_div
-from firstkernel.emulator import settings
-from firstkernel.emulator.trace import Trace
-from firstkernel.emulator.wording import as_puzzle
+from firstkernel.emulator import Trace, as_puzzle, override_settings
 from firstkernel.errors import CudaError
 from firstkernel.exercises import arrays, costs, wording
 from firstkernel.exercises.data import Size, poison
@@ -232,7 +230,7 @@ def _wrong_output(kernel: emulator.Kernel, case: Case, outcome: Outcome, think: 
     own_name, actual = outcome.names[name], outcome.after[name][: len(case.expected)]
     if np.isnan(actual).any():
         index = arrays.first(np.isnan(actual))
-        with settings.changed(observers=(first := FirstAccess(own_name, index),)):
+        with override_settings(observers=(first := FirstAccess(own_name, index),)):
             case.launch(kernel)
         place = wording.element(own_name, index)
         if first.kind is None:

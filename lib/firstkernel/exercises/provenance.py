@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator.runtime.observer import Observer
-from firstkernel.emulator.trace import Trace
+from firstkernel.emulator import Observer, Trace
 
 #: Numbers that the host may send beside the inputs: what it pads, clears or masks them with.
 _MOST_FILLERS = 3

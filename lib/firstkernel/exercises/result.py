@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from firstkernel.emulator.trace import Trace
+from firstkernel.emulator import Trace
 from firstkernel.notebook import history
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from types import FunctionType
 from typing import Any
 
 from firstkernel import emulator
-from firstkernel.emulator.language.source import Source
+from firstkernel.emulator import Source
 from firstkernel.errors import UnsupportedError
 from firstkernel.exercises.result import NotSolved
 

@@ -6,10 +6,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from firstkernel import emulator
-from firstkernel.emulator import settings
-from firstkernel.emulator.host import order
-from firstkernel.emulator.host.streams import Event
-from firstkernel.emulator.trace import Clock, Work
+from firstkernel.emulator import (
+    DEFAULT,
+    Clock,
+    Event,
+    Work,
+    current_settings,
+    override_settings,
+    submit,
+)
 from firstkernel.exercises import python_clocks
 from firstkernel.exercises.functions import Call, call
 from firstkernel.exercises.questions import near
@@ -40,7 +45,7 @@ class Timeline:
         real = timeit.default_timer
         timeit.default_timer = lambda: self.now  # for IPython's %timeit
         try:
-            with settings.changed(on_wait=self._wait):
+            with override_settings(on_wait=self._wait):
                 run = call(answer, arguments, label, stand_ins)
         finally:
             timeit.default_timer = real
@@ -59,7 +64,7 @@ class Timeline:
 
     def queue(self, seconds: float) -> None:
         """Give the default stream work, and return at once."""
-        work = order.submit(order.DEFAULT, "launch")
+        work = submit(DEFAULT, "launch")
         self._ends.append((work, self.end_of(work.clock) + seconds))
 
     def end_of(self, clock: Clock) -> float:
@@ -68,7 +73,7 @@ class Timeline:
         return max(self.now, next(ends, self.now))
 
     def _wait(self, event: object) -> None:
-        log = settings.current().log
+        log = current_settings().log
         assert log is not None
         self.now = self.end_of(log.work[-1].clock)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator import settings
+from firstkernel.emulator import override_settings
 from firstkernel.exercises import arrays, wording
 from firstkernel.exercises.functions import USUAL, Allowance, Call, call
 from firstkernel.exercises.provenance import Provenance
@@ -43,7 +43,7 @@ def check_program(
     size = f"arrays of {wording.counted(longest, 'element')}"
     given = [arrays.small_inputs(arguments), size if longest > arrays.SMALL else ""]
     provenance = Provenance()
-    with settings.changed(observers=(provenance,)):
+    with override_settings(observers=(provenance,)):
         label = f"Called with {' and '.join(filter(None, given))}:"
         run = call(answer, arguments, label, allowance=allowance)
     inputs = [value for value in arguments.values() if isinstance(value, np.ndarray)]

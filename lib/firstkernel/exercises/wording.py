@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from firstkernel import emulator
-from firstkernel.emulator.wording import as_puzzle, counted, element, who
+from firstkernel.emulator import as_puzzle, counted, element, who
 from firstkernel.errors import CudaError, StepBudgetError
 from firstkernel.exercises.result import Mistake
 from firstkernel.exercises.substitution import is_library

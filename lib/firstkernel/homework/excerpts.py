@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from types import FunctionType
 
-from firstkernel.emulator.language.source import Source
+from firstkernel.emulator import Source
 from firstkernel.homework.task import HomeworkError, Task
 from firstkernel.notebook import dataflow
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.emulator.runtime.memory import GARBAGE_BYTE
+from firstkernel.emulator import GARBAGE_BYTE
 from firstkernel.exercises import costs
 from firstkernel.exercises.data import poison
 from firstkernel.exercises.kernels import Case, check_kernel

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import chdir
 
 from firstkernel import emulator
-from firstkernel.emulator.language.source import Source
+from firstkernel.emulator import Source
 from firstkernel.exercises import Result
 from firstkernel.homework import loading, starters, students_copy
 from firstkernel.homework.kernels import KernelTask

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from firstkernel.emulator.trace import Access, ArrayInfo, Trace
+from firstkernel.emulator import Access, ArrayInfo, Trace
 
 ThreadState = Literal["working", "idle", "stray", "unknown"]
 

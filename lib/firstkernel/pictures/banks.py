@@ -3,9 +3,7 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from firstkernel.emulator.observers.costs import Request, Traffic
-from firstkernel.emulator.observers.requests import BANK_BYTES, BANKS
-from firstkernel.emulator.wording import VERBS, counted
+from firstkernel.emulator import BANK_BYTES, BANKS, VERBS, Request, Traffic, counted
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import MARGIN, Canvas
 from firstkernel.pictures.picture import Picture

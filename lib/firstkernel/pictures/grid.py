@@ -3,8 +3,7 @@
 from itertools import product
 from typing import TYPE_CHECKING
 
-from firstkernel.emulator import wording
-from firstkernel.emulator.trace import Trace
+from firstkernel.emulator import Trace, counted, point
 from firstkernel.limits import WARP_SIZE, launch_shape
 from firstkernel.pictures import style, words
 from firstkernel.pictures.canvas import MARGIN, Canvas
@@ -24,8 +23,8 @@ def draw_grid(blocks: Trace | int | tuple[int, ...], threads: int | tuple[int, .
     """Draw the threads of a launch, given its trace or the two sizes in its brackets."""
     trace = blocks if isinstance(blocks, Trace) else Trace("kernel", *launch_shape(blocks, threads))
     summary = (
-        f"a grid of {wording.counted(trace.block_count, 'block')} of "
-        f"{wording.counted(trace.block_size, 'thread')}, {trace.thread_count:,} in all"
+        f"a grid of {counted(trace.block_count, 'block')} of "
+        f"{counted(trace.block_size, 'thread')}, {trace.thread_count:,} in all"
     )
     warps = -(-trace.block_size // WARP_SIZE)
     detail = "The number on a thread is its threadIdx.x, which starts again from 0 in every block."
@@ -44,7 +43,7 @@ def draw_grid(blocks: Trace | int | tuple[int, ...], threads: int | tuple[int, .
         bottom = _side_by_side(canvas, trace) if small else _stacked(canvas, trace, warps)
         canvas.box(MARGIN, 64, INNER + 24, bottom - 52, edge=style.MUTED, radius=10, weight=1.4)
         canvas.text(MARGIN + 12, 80, "grid", 14, align="left", bold=True)
-        sizes = (wording.point(trace, trace.grid), wording.point(trace, trace.block))
+        sizes = (point(trace, trace.grid), point(trace, trace.block))
         axis = ".x" * (trace.dimensions == 1)
         label = f"gridDim{axis} = {sizes[0]}   blockDim{axis} = {sizes[1]}"
         canvas.text(MARGIN + 12 + INNER, 80, label, 13, style.MUTED, align="right", code=True)
@@ -54,7 +53,7 @@ def draw_grid(blocks: Trace | int | tuple[int, ...], threads: int | tuple[int, .
 
 
 def _block_index(trace: Trace, block: int) -> str:
-    return wording.point(trace, trace.locate(block * trace.block_size)[0])
+    return point(trace, trace.locate(block * trace.block_size)[0])
 
 
 def _side_by_side(canvas: Canvas, trace: Trace) -> float:

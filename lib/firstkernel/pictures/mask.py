@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from firstkernel.emulator import wording
-from firstkernel.emulator.trace import Trace
+from firstkernel.emulator import Trace, element
 from firstkernel.pictures import style, words
 from firstkernel.pictures.activity import Activity
 from firstkernel.pictures.canvas import MARGIN
@@ -88,7 +87,7 @@ def _draw_zoom(page: Page, threads: list[int], top: float) -> None:
         color = {"working": style.INK, "stray": style.FAULT}.get(state, style.MUTED)
         page.text(x, top + 48, verdict, 14, color, code=True, bold=verdict == "True")
         written = (
-            wording.element(array.name, index)
+            element(array.name, index)
             for array in page.activity.footprints
             for index in array.index[(array.threads == thread) & (array.kinds != "read")]
         )

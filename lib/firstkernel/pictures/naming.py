@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator.observers.rerun import MAX_KEPT_BYTES
-from firstkernel.emulator.trace import Trace
-from firstkernel.emulator.wording import counted, point
+from firstkernel.emulator import MAX_KEPT_BYTES, Trace, counted, point
 from firstkernel.limits import Dim3
 from firstkernel.pictures.canvas import text_width
 

@@ -5,7 +5,7 @@ from itertools import groupby, product
 
 import numpy as np
 
-from firstkernel.emulator import wording
+from firstkernel.emulator import point
 from firstkernel.pictures import style, words
 from firstkernel.pictures.activity import Footprint, position, thread_at
 from firstkernel.pictures.canvas import MARGIN, text_width
@@ -139,7 +139,7 @@ def _array_map(page: Page, array: Footprint, shown: set[int], z: int, budget: in
         touched = values[np.argsort(-counts, kind="stable")].tolist()
         chosen.append(_choose(shape[axis], [fault[axis]] if fault else [], touched + strays, most))
     owner = {
-        "shared": f"shared in block {wording.point(trace, trace.locate(activity.focus)[0])}, ",
+        "shared": f"shared in block {point(trace, trace.locate(activity.focus)[0])}, ",
         "local": "local to one thread, ",
         "constant": "constant, ",
     }.get(array.info.space, "")

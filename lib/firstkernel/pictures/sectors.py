@@ -4,9 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from firstkernel.emulator.observers.costs import Request, Traffic
-from firstkernel.emulator.observers.requests import SECTOR_BYTES
-from firstkernel.emulator.wording import VERBS, counted
+from firstkernel.emulator import SECTOR_BYTES, VERBS, Request, Traffic, counted
 from firstkernel.limits import WARP_SIZE
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import MARGIN, Canvas, Look

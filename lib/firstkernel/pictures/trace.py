@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from firstkernel.emulator.trace import Trace
+from firstkernel.emulator import Trace
 from firstkernel.pictures import words
 from firstkernel.pictures.activity import Activity
 from firstkernel.pictures.flow import draw_flow

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from firstkernel.emulator.trace import Trace
-from firstkernel.emulator.wording import DID, counted, element, point, summary, who
+from firstkernel.emulator import DID, Trace, counted, element, point, summary, who
 from firstkernel.pictures.activity import Activity, Footprint
 
 DONE = {"read": "read", "write": "written", "atomic": "updated atomically"}

@@ -11,10 +11,18 @@ from typing import Literal
 
 import numpy as np
 
-from firstkernel.emulator.observers.costs import Costs, Line, Request, Traffic
-from firstkernel.emulator.observers.requests import BANK_BYTES, BANKS, SECTOR_BYTES
-from firstkernel.emulator.site import Site
-from firstkernel.emulator.wording import VERBS, counted
+from firstkernel.emulator import (
+    BANK_BYTES,
+    BANKS,
+    SECTOR_BYTES,
+    VERBS,
+    Costs,
+    Line,
+    Request,
+    Site,
+    Traffic,
+    counted,
+)
 from firstkernel.limits import WARP_SIZE
 from firstkernel.profiling.words import about
 

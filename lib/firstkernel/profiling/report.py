@@ -6,10 +6,16 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from firstkernel.emulator import settings
-from firstkernel.emulator.observers.costs import COUNT_NAMES, Costs, Line, Traffic
-from firstkernel.emulator.observers.counter import CostCounter
-from firstkernel.emulator.site import Site
+from firstkernel.emulator import (
+    COUNT_NAMES,
+    CostCounter,
+    Costs,
+    Line,
+    Site,
+    Traffic,
+    current_settings,
+    override_settings,
+)
 from firstkernel.profiling import page, words
 from firstkernel.profiling.advice import Advice, advise
 
@@ -114,5 +120,5 @@ class Profiler(CostCounter):
 def profiling() -> Iterator[Profiler]:
     """Count the emulator's launches within the block."""
     profiler = Profiler()
-    with settings.changed(observers=(*settings.current().observers, profiler)):
+    with override_settings(observers=(*current_settings().observers, profiler)):
         yield profiler

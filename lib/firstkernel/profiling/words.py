@@ -2,9 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from firstkernel.emulator.observers.costs import Costs, Line, Traffic
-from firstkernel.emulator.observers.requests import SECTOR_BYTES
-from firstkernel.emulator.wording import VERBS, counted
+from firstkernel.emulator import SECTOR_BYTES, VERBS, Costs, Line, Traffic, counted
 from firstkernel.limits import WARP_SIZE, Dim3
 
 FLOAT_TYPES = ("float16", "float32", "float64")

@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from firstkernel.emulator import wording
+from firstkernel.emulator import counted
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import MARGIN, Canvas
 from firstkernel.pictures.looks import BLOCK
@@ -32,7 +32,7 @@ def draw_multiprocessors(blocks: int = 8, cards: Sequence[int] = (2, 4)) -> Pict
     def draw() -> "Figure":
         canvas = Canvas()
         canvas.title(
-            f"The same {wording.counted(blocks, 'block')}, dealt to whatever the card has",
+            f"The same {counted(blocks, 'block')}, dealt to whatever the card has",
             "A sketch: no order is promised, and a real multiprocessor holds several at once.",
         )
         left, pitch, top = 270, min(140, 556 / max(rounds)), 64
@@ -57,8 +57,8 @@ def draw_multiprocessors(blocks: int = 8, cards: Sequence[int] = (2, 4)) -> Pict
         return canvas.finish(top + 26)
 
     lines = [
-        f"A card with {wording.counted(count, 'multiprocessor')} runs "
-        f"{wording.counted(blocks, 'block')} in {wording.counted(turns, 'round')}."
+        f"A card with {counted(count, 'multiprocessor')} runs "
+        f"{counted(blocks, 'block')} in {counted(turns, 'round')}."
         for count, turns in zip(cards, rounds, strict=True)
     ]
     return Picture("\n".join(lines), draw)

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from firstkernel.emulator import settings
-from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator import Observer, override_settings
 from firstkernel.exercises import arrays, kernels, wording
 from firstkernel.exercises.result import Mistake, NotSolved
 
@@ -76,7 +75,7 @@ def check_printouts(answer: object, cases: Iterable[Printout], think: str) -> No
         raise Mistake(str(case), finding, wording.printed(lines))
     for case in cases:
         speakers = _Speakers()
-        with settings.changed(observers=(speakers,)):
+        with override_settings(observers=(speakers,)):
             printed_by(case)
         for block, thread in product(range(case.blocks), range(0, case.threads, case.every)):
             if block * case.threads + thread not in speakers.threads:

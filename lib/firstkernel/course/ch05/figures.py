@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from firstkernel.emulator import wording
-from firstkernel.emulator.trace import Trace
+from firstkernel.emulator import Trace, element, who
 from firstkernel.pictures import style
 from firstkernel.pictures.activity import Activity
 from firstkernel.pictures.canvas import MARGIN, Canvas
@@ -27,8 +26,8 @@ def draw_lost_update(trace: Trace) -> Picture:
             f"this launch of {trace.kernel} has no race, so no update can be lost.\n"
             "Fix: pass the trace of a racing kernel, from sanitize(kernel, strict=False)."
         )
-    target = wording.element(fault.name, fault.index)
-    racers = [wording.who(trace, thread) for thread in sorted(one.thread for one in fault.culprits)]
+    target = element(fault.name, fault.index)
+    racers = [who(trace, thread) for thread in sorted(one.thread for one in fault.culprits)]
 
     def draw() -> "Figure":
         canvas = Canvas(330)

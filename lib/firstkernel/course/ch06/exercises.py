@@ -8,7 +8,7 @@ import numpy as np
 
 from firstkernel.blocks import ceil_div
 from firstkernel.course.part_one import check_kernel
-from firstkernel.emulator.trace import Trace
+from firstkernel.emulator import Trace
 from firstkernel.exercises import wording
 from firstkernel.exercises.data import Size, awkward_values
 from firstkernel.exercises.definition import Chapter

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from firstkernel.blocks import ceil_div
-from firstkernel.emulator.trace import Trace
+from firstkernel.emulator import Trace
 from firstkernel.exercises.data import LARGEST, MANY, ORDINARY, awkward_values, numbers, poison
 from firstkernel.exercises.definition import Chapter
 from firstkernel.exercises.kernels import Case, check_kernel

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel.course.ch14.schedule import schedule, share_of_time
-from firstkernel.emulator import cuda, settings
+from firstkernel.emulator import cuda, override_settings
 from firstkernel.exercises import wording
 from firstkernel.exercises.data import LONG, numbers
 from firstkernel.exercises.definition import Chapter
@@ -236,7 +236,7 @@ def _walk(answer: Any, n: int, steps: int, seed: int) -> Call:
     # Room for a launch for each step, and for a thread to take several walkers in turn.
     rounds = STEP_BUDGET + (steps + 1) * (4 + n // 64)
     allowance = Allowance(rounds, launches=60 + steps, seconds=_SECONDS_A_WALK)
-    with settings.changed(observers=(provenance,)):
+    with override_settings(observers=(provenance,)):
         run = call(answer, {"n": n, "steps": steps, "seed": seed}, allowance=allowance)
     run.require_value()
     run.require_order()

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from firstkernel.emulator.trace import Work
+from firstkernel.emulator import Work
 
 WORKERS = {"to_device": "copy in", "launch": "kernel", "to_host": "copy out"}
 

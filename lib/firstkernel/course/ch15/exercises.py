@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.emulator.trace import Trace
+from firstkernel.emulator import Trace
 from firstkernel.exercises import wording
 from firstkernel.exercises.data import ORDINARY, Values, awkward_values, numbers, poison
 from firstkernel.exercises.definition import Chapter

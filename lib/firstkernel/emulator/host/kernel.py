@@ -15,6 +15,7 @@ from firstkernel.emulator.language.jitted import Jitted, is_jitted, parts_of
 from firstkernel.emulator.language.kinds import NONE, ArrayType, Record, Type, describe
 from firstkernel.emulator.language.program import Program
 from firstkernel.emulator.language.signatures import DeclaredArray
+from firstkernel.emulator.settings import override_settings
 from firstkernel.emulator.trace import Trace
 from firstkernel.emulator.tracebacks import brief, brief_launch
 from firstkernel.errors import CompileError, LaunchError, UnsupportedError
@@ -211,5 +212,5 @@ def as_kernel(thing: Any) -> Kernel:
 @brief_launch
 def trace_launch(kernel: Any, config: Any, given: tuple) -> Trace:
     """Launch with checks and recording on. A bug's error carries the trace."""
-    with settings.changed(checked=True, record=True):
+    with override_settings(checked=True, record=True):
         return as_kernel(kernel).run(configure(config), tuple(given), {})

@@ -19,6 +19,7 @@ from firstkernel.emulator.runtime.launch import MAX_THREADS, Launch, Plan
 from firstkernel.emulator.runtime.memory import Region
 from firstkernel.emulator.runtime.observer import Observer
 from firstkernel.emulator.runtime.sample import CopyOnAccess
+from firstkernel.emulator.settings import current_settings
 from firstkernel.emulator.site import warn
 from firstkernel.emulator.trace import Finding, Trace
 from firstkernel.errors import (
@@ -72,7 +73,7 @@ def launch(
     types: Sequence[Type],
     warnings_shown: dict,
 ) -> Trace:
-    plan, chosen = program.plan, settings.current()
+    plan, chosen = program.plan, current_settings()
     check_shared_bytes(plan.shared_bytes + configuration.dynamic_bytes)
     trace = Trace(program.entry.scope.source.name, configuration.grid, configuration.block)
     if trace.thread_count > MAX_THREADS:
@@ -97,7 +98,7 @@ def _launch(
     trace: Trace,
     warnings_shown: dict,
 ) -> None:
-    plan, chosen = program.plan, settings.current()
+    plan, chosen = program.plan, current_settings()
     if moved.from_real_gpu:
         trace.notes.append("Arrays from the real GPU are taken as initialized.")
     values, regions = moved.values(types), list(moved.regions.values())
@@ -132,16 +133,16 @@ def _run(
     """Run the launch, recorded if that is asked for, and return its warnings."""
 
     def run(*observers: Observer) -> list[Finding]:
-        running = Launch(plan, trace, dynamic_bytes, settings.current(), observers)
+        running = Launch(plan, trace, dynamic_bytes, current_settings(), observers)
         running.run(values, regions)
         return list(running.findings.warnings.values())
 
-    if settings.current().sample:
+    if current_settings().sample:
         copier = CopyOnAccess(plan.written_buffers(regions))
         copies = rerun.regions_in(copier.private, regions)
         values, regions = list(rerun.moved(tuple(values), copies)), list(copies.values())
-        return run(copier, *settings.current().observers)
-    if not settings.current().record:
+        return run(copier, *current_settings().observers)
+    if not current_settings().record:
         return run(*settings.observers())
     recorder = Recorder(trace)
     if len(trace.recorded_blocks) == trace.block_count:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator import settings
 from firstkernel.emulator.host import copies, layouts, order, overlaps, pinned
 from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.layouts import DtypeError
 from firstkernel.emulator.host.missing import Lacking, missing
+from firstkernel.emulator.settings import current_settings, override_settings
 from firstkernel.emulator.site import callers_site
 from firstkernel.emulator.trace import Finding, Work
 from firstkernel.emulator.tracebacks import brief_methods
@@ -132,7 +132,7 @@ def launched(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]:
     with ExitStack() as stack:
         for side in on_host:
             stack.enter_context(side.seen_by_device(writer=work))
-        if overlaps.matter(work) or (in_place and "race" in settings.current().checks):
+        if overlaps.matter(work) or (in_place and "race" in current_settings().checks):
             stack.enter_context(_checking_order(work, in_place))
         yield work
     if copies_back:
@@ -146,7 +146,7 @@ def _checking_order(
     """Around a launch: warn of clashes with other streams, and with the host in mapped `arrays`."""
     found = {buffer: buffer.snapshot(arrays[buffer]) for buffer in arrays}
     footprints = overlaps.Footprints(work)
-    with settings.changed(observers=(*settings.current().observers, footprints)):
+    with override_settings(observers=(*current_settings().observers, footprints)):
         yield
     uses = list(footprints.uses())
     if overlaps.matter(work):

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from firstkernel.emulator import settings
+from firstkernel.emulator.settings import current_settings
 from firstkernel.emulator.site import callers_site
 from firstkernel.emulator.trace import Clock, Work, WorkKind
 
@@ -41,7 +41,7 @@ def advance(queue: Queue, after: Clock | None = None) -> Clock:
 
 
 def submit(queue: Queue, kind: WorkKind, name: str = "", nbytes: int = 0) -> Work:
-    log = settings.current().log
+    log = current_settings().log
     site = callers_site() if log or queue is not DEFAULT else None
     work = Work(kind, queue.number, advance(queue), site, name, nbytes)
     if log:
@@ -56,7 +56,7 @@ def settled() -> Clock:
 
 def wait(clock: Clock, awaited: object = None) -> None:
     """The host blocks. Every wait comes through here. `awaited` is the event, if it is one."""
-    chosen = settings.current()
+    chosen = current_settings()
     _host.clock = _latest(_host.clock, clock)
     if chosen.log:
         chosen.log.work.append(Work("wait", None, clock, callers_site()))

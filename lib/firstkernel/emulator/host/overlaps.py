@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firstkernel.emulator import settings, wording
+from firstkernel.emulator import wording
 from firstkernel.emulator.host import order
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.access import Operation
 from firstkernel.emulator.runtime.lanes import Group
 from firstkernel.emulator.runtime.memory import Buffer, Region, View
 from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.settings import current_settings
 from firstkernel.emulator.site import warn
 from firstkernel.emulator.trace import AccessKind, Clock, Finding, Work
 
@@ -56,7 +57,7 @@ _uses = weakref.WeakKeyDictionary()
 
 
 def matter(work: Work) -> bool:
-    return bool(work.stream) and "race" in settings.current().checks
+    return bool(work.stream) and "race" in current_settings().checks
 
 
 def note_copy(work: Work, kind: AccessKind, buffer: Buffer, elements: np.ndarray) -> None:
@@ -164,7 +165,7 @@ def report(finding: Finding, work: Work) -> None:
     if work.trace:
         work.trace.suspicions.append(finding)
         work.trace.warnings.append(finding.message)
-    if log := settings.current().log:
+    if log := current_settings().log:
         log.suspicions.append(finding)
-    elif "race" in settings.current().checks:
+    elif "race" in current_settings().checks:
         warn(finding.message, finding.site)

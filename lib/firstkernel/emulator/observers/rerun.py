@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from firstkernel.emulator import settings
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.launch import Launch, Plan
 from firstkernel.emulator.runtime.memory import Buffer, Region
 from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.settings import current_settings
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
 from firstkernel.errors import CudaError
@@ -37,7 +37,7 @@ class Rerun:
         regions: Sequence[Region],
     ) -> None:
         self._plan, self.definition, self._dynamic_bytes = plan, definition, dynamic_bytes
-        self._settings = settings.current()
+        self._settings = current_settings()
         copies = _copied(regions, {region.buffer for region in regions})
         self._values, self._regions = moved(tuple(values), copies), list(copies.values())
 

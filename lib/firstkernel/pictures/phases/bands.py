@@ -6,9 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from firstkernel.emulator.observers.one_block import SeenAccess
-from firstkernel.emulator.observers.phases import Barrier, PhaseRecorder, Shuffle, Stage
-from firstkernel.emulator.trace import Trace, culprits_in
+from firstkernel.emulator import (
+    Barrier,
+    PhaseRecorder,
+    SeenAccess,
+    Shuffle,
+    Stage,
+    Trace,
+    culprits_in,
+)
 from firstkernel.pictures import naming
 
 #: The "space" of a variable that is shuffled, which is drawn as an array with a cell a thread.

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from firstkernel.emulator.observers.phases import Barrier
-from firstkernel.emulator.wording import DID, counted, element
+from firstkernel.emulator import DID, Barrier, counted, element
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import MARGIN, text_width
 from firstkernel.pictures.looks import Page

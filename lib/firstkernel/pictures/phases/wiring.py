@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from firstkernel.emulator.wording import element
+from firstkernel.emulator import element
 from firstkernel.limits import WARP_SIZE
 from firstkernel.pictures import style
 from firstkernel.pictures.looks import Page

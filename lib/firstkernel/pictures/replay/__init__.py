@@ -3,8 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from firstkernel.emulator.observers.replay import StepRecorder
-from firstkernel.emulator.trace import Trace, culprits_in
+from firstkernel.emulator import StepRecorder, Trace, culprits_in
 from firstkernel.pictures import naming
 from firstkernel.pictures.controls import show_with_controls
 from firstkernel.pictures.picture import Picture, in_notebook

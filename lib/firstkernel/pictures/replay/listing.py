@@ -2,8 +2,7 @@
 
 import textwrap
 
-from firstkernel.emulator.site import Site
-from firstkernel.emulator.wording import element, who
+from firstkernel.emulator import Site, element, who
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import MARGIN
 from firstkernel.pictures.looks import LOOKS, Page

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from firstkernel.emulator.trace import ArrayInfo
+from firstkernel.emulator import ArrayInfo
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import MARGIN, text_width
 from firstkernel.pictures.looks import Page

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from firstkernel.emulator.observers.race_witness import Deed
-from firstkernel.emulator.wording import DID, DOES, element, who
+from firstkernel.emulator import DID, DOES, Deed, element, who
 from firstkernel.pictures import words
 from firstkernel.pictures.activity import Activity
 from firstkernel.pictures.naming import block_name, listed, spelled, thread_list

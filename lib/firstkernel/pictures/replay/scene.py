@@ -7,10 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from firstkernel.emulator.observers.one_block import SeenAccess
-from firstkernel.emulator.observers.race_witness import Deed
-from firstkernel.emulator.observers.replay import Moment, Stretch
-from firstkernel.emulator.trace import ArrayInfo, Finding, Trace, culprits_in
+from firstkernel.emulator import (
+    ArrayInfo,
+    Deed,
+    Finding,
+    Moment,
+    SeenAccess,
+    Stretch,
+    Trace,
+    culprits_in,
+)
 from firstkernel.pictures.ruler import pick
 
 MOST_COLUMNS = 16

@@ -6,8 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from firstkernel.emulator.observers.one_block import SeenAccess
-from firstkernel.emulator.wording import DID, element
+from firstkernel.emulator import DID, SeenAccess, element
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import MARGIN, text_width
 from firstkernel.pictures.looks import Page

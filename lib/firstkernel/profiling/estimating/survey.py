@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from firstkernel.emulator import Kernel, settings
+from firstkernel.emulator import Kernel
 from firstkernel.emulator.host.launching import Configuration
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.observers.counter import operation_count
@@ -18,6 +18,7 @@ from firstkernel.emulator.runtime.findings import Abandoned
 from firstkernel.emulator.runtime.lanes import Group
 from firstkernel.emulator.runtime.memory import Region, View
 from firstkernel.emulator.runtime.sample import Sample
+from firstkernel.emulator.settings import override_settings
 from firstkernel.emulator.site import Site
 from firstkernel.profiling.estimating.bill import Bill, Spot, Step
 from firstkernel.profiling.estimating.thinning import Thinning
@@ -75,7 +76,7 @@ class Survey(Thinning):
 
     def of(self, kernel: Kernel, configuration: Configuration, arguments: tuple) -> Self:
         chosen = {"checked": False, "record": False, "log": None, "step_budget": None}
-        with settings.changed(sample=self.blocks, observers=(self,), **chosen):
+        with override_settings(sample=self.blocks, observers=(self,), **chosen):
             kernel.run(configuration, arguments, {})
         return self
 
