@@ -15,7 +15,7 @@ from nbformat import NotebookNode
 
 from firstkernel.course import CHAPTERS
 from firstkernel.notebook import jupyter, store
-from firstkernel.notebook.writing import write_whole
+from firstkernel.notebook.writing import write_atomically
 from tools import compare_pictures, course, recordings
 from tools.outputs import clean_outputs, clean_text
 
@@ -102,8 +102,7 @@ def record(path: Path, out: Path | None, machine: Machine) -> tuple[bool, str]:
 
 def _save(notebook: NotebookNode, target: Path) -> None:
     tidy(notebook)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(target, (nbformat.writes(notebook) + "\n").encode())
+    write_atomically(target, (nbformat.writes(notebook) + "\n").encode(), make_folders=True)
 
 
 def batches(paths: list[Path]) -> list[list[Path]]:

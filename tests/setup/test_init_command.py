@@ -65,6 +65,15 @@ def test_a_new_release_renews_untouched_files_and_keeps_edited_ones(course, copy
     assert (copy / "notes.txt").read_text() == "my notes"
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows can't replace a read-only file")
+def test_an_untouched_file_is_renewed_even_if_it_is_read_only(course, copy):
+    (copy / "00_setup.ipynb").chmod(0o444)
+    (course / "00_setup.ipynb").write_text("second release")
+    assert main(["init", str(copy)]) == 0
+    assert (copy / "00_setup.ipynb").read_text() == "second release"
+    assert (copy / "00_setup.ipynb").stat().st_mode & 0o200
+
+
 def test_a_renamed_chapter_is_handed_out_again(copy):
     (copy / "00_setup.ipynb").rename(copy / "mine.ipynb")
     main(["init", str(copy)])

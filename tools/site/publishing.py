@@ -10,7 +10,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from firstkernel.notebook.writing import Backup, write_whole
+from firstkernel.notebook.writing import Backup, write_atomically
 from tools.site import LITE, SiteError
 
 MANIFEST = ".firstkernel-site"
@@ -49,7 +49,7 @@ def publish(site: Path, out: Path, backup: Backup) -> None:
                 (out / folder).rmdir()
     out.mkdir(parents=True, exist_ok=True)
     # Before the files, so that the next build knows them all even if this one is interrupted.
-    write_whole(out / MANIFEST, json.dumps({"format": 1, "files": built}, indent=1).encode())
+    write_atomically(out / MANIFEST, json.dumps({"format": 1, "files": built}, indent=1).encode())
     for name, digest in built.items():
         if present.get(name) != digest:
             (out / name).parent.mkdir(parents=True, exist_ok=True)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from firstkernel.course import course_files
+from firstkernel.notebook.writing import write_atomically
 
 MANIFEST = ".firstkernel.json"
 _FORMAT = 1
@@ -42,12 +43,12 @@ def update(source: Path, copy: Path, *, solutions: bool) -> Report:
         newest = _digest(content)
         present = _digest(target.read_bytes()) if target.is_file() else None
         if not os.path.lexists(target):
-            _write(target, content)
+            write_atomically(target, content, make_folders=True)
             report.added.append(name)
         elif present == newest:
             pass
         elif present and present == handed_out.get(name) and not target.is_symlink():
-            _write(target, content)
+            write_atomically(target, content, force=True)
             report.updated.append(name)
         else:
             report.kept.append(name)
@@ -55,7 +56,8 @@ def update(source: Path, copy: Path, *, solutions: bool) -> Report:
                 report.outdated.append(name)
             continue
         handed_out[name] = newest
-    _write(copy / MANIFEST, json.dumps({"format": _FORMAT, "files": handed_out}, indent=1).encode())
+    manifest = json.dumps({"format": _FORMAT, "files": handed_out}, indent=1)
+    write_atomically(copy / MANIFEST, manifest.encode(), make_folders=True, force=True)
     return report
 
 
@@ -70,14 +72,3 @@ def _read_manifest(copy: Path) -> dict[str, str]:
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def _write(target: Path, content: bytes) -> None:
-    """All or nothing: half a file, left by an interruption, would pass for an edit."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
-    try:
-        draft.write_bytes(content)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from firstkernel.notebook.writing import Backup, write_whole
+from firstkernel.notebook.writing import Backup, write_atomically
 
 
 def save(path: Path, data: bytes, *, replace: bool = True, backup: Backup | None = None) -> Path:
@@ -17,18 +17,13 @@ def save(path: Path, data: bytes, *, replace: bool = True, backup: Backup | None
         with suppress(OSError):
             if backup and path.exists() and _lines(path.read_bytes()) - _lines(data):
                 backup.keep(path)
-            _write(path, data)
+            write_atomically(path, data, make_folders=True)
             return path
     others = (path.with_suffix(f".{number}{path.suffix}") for number in itertools.count(2))
     other = next(other for other in others if not os.path.lexists(other))
-    _write(other, data)
+    write_atomically(other, data, make_folders=True)
     return other
 
 
 def _lines(data: bytes) -> set[bytes]:
     return set(data.splitlines())
-
-
-def _write(path: Path, data: bytes) -> None:
-    Path(os.path.realpath(path)).parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, data)

@@ -8,7 +8,7 @@ from typing import Any
 
 from firstkernel.measurements.figures import Measurement
 from firstkernel.notebook import store
-from firstkernel.notebook.writing import write_whole
+from firstkernel.notebook.writing import write_atomically
 
 FORMAT = "firstkernel-measurements"
 VERSION = 1
@@ -86,7 +86,7 @@ def write(path: Path, recording: Recording) -> None:
         "measurements": {name: to_json(figures) for name, figures in recording.items()},
     }
     try:
-        write_whole(path, json.dumps(stored, indent=1, ensure_ascii=False).encode() + b"\n")
+        write_atomically(path, json.dumps(stored, indent=1, ensure_ascii=False).encode() + b"\n")
     except OSError as error:
         raise MeasurementError(
             f"can't write {path}: {error.strerror}.\nFix: choose a folder that you can write to."

@@ -1,4 +1,4 @@
-"""Replaces files without loss: each is written whole or not at all, and may be backed up first."""
+"""Atomic file writes, and backups of files that are about to be replaced."""
 
 import itertools
 import os
@@ -8,40 +8,49 @@ from dataclasses import dataclass
 from pathlib import Path
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    target = Path(os.path.realpath(path))  # A link stays a link.
-    draft = target.with_name(f".{os.getpid()}.part")
+def write_atomically(
+    path: Path, data: bytes, *, make_folders: bool = False, force: bool = False
+) -> None:
+    """Write to a temporary file and rename it, so that a failure leaves `path` as it was.
+
+    Like an ordinary write, this follows a symbolic link, keeps the file's permissions and fails
+    on a read-only file. With `force`, it replaces the link or the read-only file instead.
+    """
+    target = path if force else Path(os.path.realpath(path))
+    if make_folders:
+        target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".{os.getpid()}.part")
     try:
-        with draft.open("wb") as file:
+        with temporary.open("wb") as file:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())  # Some disks say only now that they are full.
-        if target.exists():
-            target.open("ab").close()  # Renaming would replace even a file that is read-only.
+            os.fsync(file.fileno())  # Some file systems report a full disk only here.
+        if target.exists() and not force:
+            target.open("ab").close()  # Raises for a read-only file, which a rename would replace.
             with suppress(OSError):
-                shutil.copymode(target, draft)
-        draft.replace(target)
+                shutil.copymode(target, temporary)
+        temporary.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 @dataclass
 class Backup:
-    """One run's copies of files below `root`, laid out alike in a new numbered folder of `home`."""
+    """Copies files from below `root` to a new numbered folder in `home`, with the same layout."""
 
     root: Path
     home: Path
-    #: None until there is something to keep.
+    #: The numbered folder, or None until the first file is copied.
     folder: Path | None = None
 
     def keep(self, path: Path) -> None:
+        """Copy `path` into the backup."""
         if self.folder is None:
             numbered = (self.home / str(number) for number in itertools.count(1))
             folder = next(each for each in numbered if not os.path.lexists(each))
             folder.mkdir(parents=True)
             self.folder = folder
         copy = self.folder / path.relative_to(self.root)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(copy, path.read_bytes())
-        with suppress(OSError):  # Marks that only their owner may read stay so.
+        write_atomically(copy, path.read_bytes(), make_folders=True)
+        with suppress(OSError):  # The copy of a private file must be private too.
             shutil.copystat(path, copy)

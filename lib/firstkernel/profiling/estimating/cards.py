@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from firstkernel.notebook.writing import write_whole
+from firstkernel.notebook.writing import write_atomically
 
 FORMAT, VERSION = "firstkernel card", 1
 MEASURED = Path(__file__).with_name("measured")
@@ -76,7 +76,7 @@ def find(card: str | PathLike) -> Card:
 
 def write(path: Path, card: Card, machine: dict[str, Any]) -> None:
     stored = {"format": FORMAT, "version": VERSION, "machine": machine, "constants": asdict(card)}
-    write_whole(path, json.dumps(stored, indent=1).encode() + b"\n")
+    write_atomically(path, json.dumps(stored, indent=1).encode() + b"\n")
 
 
 def _read(path: Path) -> Card:
