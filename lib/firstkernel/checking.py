@@ -9,7 +9,7 @@ from types import FrameType, TracebackType
 
 from firstkernel import backend
 from firstkernel.backend.translation import translate
-from firstkernel.emulator import brief_launch
+from firstkernel.emulator import trim_launch_traceback
 from firstkernel.errors import CudaError
 
 _LIBRARIES = {"firstkernel", "numba", "numba_cuda", "cuda", "numpy", "contextlib"}
@@ -29,7 +29,7 @@ class _Check(AbstractContextManager[None]):
         caller = sys._getframe(1)
         self._start = (caller, caller.f_lineno)
 
-    @brief_launch
+    @trim_launch_traceback
     def __exit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:

@@ -6,11 +6,11 @@ from typing import Any
 
 from firstkernel import emulator
 from firstkernel.emulator import (
-    WatchedKernel,
-    brief_launch,
+    InstrumentedKernel,
     configure,
     override_settings,
     require_kernel,
+    trim_launch_traceback,
 )
 from firstkernel.profiling import Report, profiling
 from firstkernel.profiling.estimating import cards
@@ -18,19 +18,19 @@ from firstkernel.profiling.estimating.estimate import Estimate
 from firstkernel.profiling.estimating.work import work_of
 
 
-def profile(kernel: Any) -> WatchedKernel[Report]:
+def profile(kernel: Any) -> InstrumentedKernel[Report]:
     """Wrap a kernel so that a launch runs with its checks, and returns what each line cost."""
     kernel = emulator.as_kernel(require_kernel("profile", kernel))
-    return WatchedKernel("profile", partial(_profile, kernel))
+    return InstrumentedKernel("profile", partial(_profile, kernel))
 
 
-def estimate(kernel: Any, card: str | PathLike = "H200") -> WatchedKernel[Estimate]:
+def estimate(kernel: Any, card: str | PathLike = "H200") -> InstrumentedKernel[Estimate]:
     """Wrap a kernel so that a launch changes nothing, and returns about how long a card would take.
 
     `card` is "H200", "H100", or a file that `firstkernel calibrate` wrote.
     """
     kernel = emulator.as_kernel(require_kernel("estimate", kernel))
-    return WatchedKernel("estimate", partial(_estimate, cards.find(card), kernel))
+    return InstrumentedKernel("estimate", partial(_estimate, cards.find(card), kernel))
 
 
 def _profile(kernel: emulator.Kernel, config: tuple, *args: Any, **keywords: Any) -> Report:
@@ -40,7 +40,7 @@ def _profile(kernel: emulator.Kernel, config: tuple, *args: Any, **keywords: Any
     return profiler.reports()[0]
 
 
-@brief_launch
+@trim_launch_traceback
 def _estimate(
     card: cards.Card, kernel: emulator.Kernel, config: tuple, *args: Any, **keywords: Any
 ) -> Estimate:

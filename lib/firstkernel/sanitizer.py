@@ -4,14 +4,13 @@ from functools import cached_property
 from typing import Any
 
 from firstkernel import emulator
-from firstkernel.emulator import FORALL_THREADS, Trace, WatchedKernel, require_kernel
+from firstkernel.emulator import InstrumentedKernel, Trace, require_kernel
 from firstkernel.errors import CudaError, KernelBugError
 from firstkernel.pictures import Picture, draw_trace
 from firstkernel.pictures.picture import in_notebook
 from firstkernel.pictures.replay import Replay
 from firstkernel.verify import is_device_array
 
-FORALL_THREADS = FORALL_THREADS
 DEVICE_ARRAY_NOTE = "On a GPU, sanitize takes device arrays as initialized."
 
 
@@ -40,7 +39,7 @@ class DrawnTrace(Trace):
         return self.picture._repr_mimebundle_(**options)
 
 
-class SanitizedKernel(WatchedKernel[DrawnTrace]):
+class SanitizedKernel(InstrumentedKernel[DrawnTrace]):
     def __init__(self, kernel: Any, strict: bool) -> None:
         super().__init__("sanitize", self._traced)
         self._kernel = kernel

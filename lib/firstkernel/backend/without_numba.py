@@ -10,12 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator import Lacking, Namespace, brief, cuda, missing, numba_types, submodules
+from firstkernel.emulator import (
+    PartialClass,
+    PartialModule,
+    cuda,
+    missing,
+    numba_types,
+    submodules,
+    trim_traceback,
+)
 
 _FIX = "pip install numba. Without it, only its type names and its usual decorators are there."
 
 
-class CPUDispatcher(Lacking, of="an njit function without Numba", fix="pip install numba."):
+class CPUDispatcher(PartialClass, of="an njit function without Numba", fix="pip install numba."):
     """What `njit` returns, with the attributes by which the emulator knows Numba's own."""
 
     __module__ = "numba.core.registry"
@@ -40,7 +48,7 @@ def jit(signature_or_function: Any = None, **options: Any) -> Callable:
     return lambda function: CPUDispatcher(function, signatures, options)
 
 
-@brief
+@trim_traceback
 def vectorize(ftylist_or_function: Any = (), target: str = "cpu", **options: Any) -> Callable:
     if target == "cuda":
         return cuda.vectorize(ftylist_or_function, **options)
@@ -49,7 +57,7 @@ def vectorize(ftylist_or_function: Any = (), target: str = "cpu", **options: Any
     return np.vectorize
 
 
-@brief
+@trim_traceback
 def guvectorize(*given: Any, target: str = "cpu", **options: Any) -> Callable:
     if target != "cuda":
         raise missing(f'guvectorize(target="{target}") without Numba', "pip install numba.")
@@ -88,4 +96,4 @@ def package() -> ModuleType:
 
 
 def _module(name: str, **members: Any) -> ModuleType:
-    return Namespace(name, members, _FIX)
+    return PartialModule(name, members, _FIX)

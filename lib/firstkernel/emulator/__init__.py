@@ -8,13 +8,13 @@ from firstkernel.emulator import cuda
 from firstkernel.emulator.features import FEATURES
 from firstkernel.emulator.host import numba_types, reduction, submodules
 from firstkernel.emulator.host.arrays import MEMORY_BYTES, DeviceArray
+from firstkernel.emulator.host.instrumented import InstrumentedKernel, require_kernel
 from firstkernel.emulator.host.kernel import Kernel, as_kernel, is_kernel, trace_launch
 from firstkernel.emulator.host.launching import configure
 from firstkernel.emulator.host.mirror import is_on_real_gpu, mirror
-from firstkernel.emulator.host.missing import Lacking, Namespace, missing
+from firstkernel.emulator.host.missing import PartialClass, PartialModule, missing
 from firstkernel.emulator.host.order import DEFAULT, submit
 from firstkernel.emulator.host.streams import Event
-from firstkernel.emulator.host.watched import FORALL_THREADS, WatchedKernel, require_kernel
 from firstkernel.emulator.language.jitted import parts_of
 from firstkernel.emulator.language.outer import DeviceOnly
 from firstkernel.emulator.language.source import Source
@@ -49,7 +49,7 @@ from firstkernel.emulator.trace import (
     Work,
     culprits_in,
 )
-from firstkernel.emulator.tracebacks import brief, brief_launch
+from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_traceback
 from firstkernel.emulator.wording import (
     DID,
     DOES,
@@ -82,19 +82,19 @@ __all__ = [
     "DeviceOnly",
     "Event",
     "FEATURES",
-    "FORALL_THREADS",
     "Finding",
     "GARBAGE_BYTE",
+    "InstrumentedKernel",
     "Kernel",
-    "Lacking",
     "Line",
     "Log",
     "MAX_KEPT_BYTES",
     "MAX_THREADS",
     "MEMORY_BYTES",
     "Moment",
-    "Namespace",
     "Observer",
+    "PartialClass",
+    "PartialModule",
     "PhaseRecorder",
     "Request",
     "SECTOR_BYTES",
@@ -108,12 +108,9 @@ __all__ = [
     "Trace",
     "Traffic",
     "VERBS",
-    "WatchedKernel",
     "Work",
     "as_kernel",
     "as_puzzle",
-    "brief",
-    "brief_launch",
     "configure",
     "counted",
     "cuda",
@@ -137,6 +134,8 @@ __all__ = [
     "submodules",
     "summary",
     "trace_launch",
+    "trim_launch_traceback",
+    "trim_traceback",
     "unchecked",
     "watch",
     "who",

@@ -26,7 +26,11 @@ from firstkernel.emulator.host.streams import Event, Stream, is_stream
 from firstkernel.emulator.host.ufuncs import vectorize as vectorize
 from firstkernel.emulator.language.jitted import is_jitted
 from firstkernel.emulator.language.outer import DeviceOnly
-from firstkernel.emulator.tracebacks import brief, brief_launch, brief_methods
+from firstkernel.emulator.tracebacks import (
+    trim_launch_traceback,
+    trim_method_tracebacks,
+    trim_traceback,
+)
 from firstkernel.errors import CompileError, UnsupportedError
 
 _IMPORTED = set(globals()) - {"vectorize", "guvectorize"}
@@ -41,7 +45,7 @@ _default_stream, _per_thread_stream = Stream(_order.DEFAULT), Stream()
 gpus = Devices()
 
 
-@brief_launch
+@trim_launch_traceback
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     """Mark a function as a kernel, or as a device function."""
     if unknown := [name for name, on in options.items() if on and name not in _KNOWN_OPTIONS]:
@@ -58,7 +62,7 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     listed = func_or_sig if isinstance(func_or_sig, list) else [func_or_sig]
     declared = tuple(signature for signature in listed if signature is not None)
 
-    @brief_launch
+    @trim_launch_traceback
     def mark(function: Any) -> Kernel:
         if is_jitted(function):
             function = function.py_func
@@ -74,14 +78,14 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     return mark
 
 
-@brief
+@trim_traceback
 def to_device(obj: Any, stream: object = 0, copy: bool = True, to: Any = None) -> DeviceArray:
     if not is_stream(stream):
         raise DtypeError(
             f"the second argument of to_device is a stream, not {stream!r}.\n"
             "Fix: to change the type, convert first: cuda.to_device(a.astype(np.float32))."
         )
-    obj = _mapped.for_the_device(obj)
+    obj = _mapped.as_device_argument(obj)
     if to is None:
         if isinstance(obj, DeviceArray):
             return obj
@@ -92,21 +96,21 @@ def to_device(obj: Any, stream: object = 0, copy: bool = True, to: Any = None) -
     return to
 
 
-@brief
+@trim_traceback
 def device_array(
     shape: Any, dtype: Any = np.float64, strides: Any = None, order: Any = "C", stream: object = 0
 ) -> DeviceArray:
     return _arrays.allocate(shape, dtype, strides or order).bind(stream)
 
 
-@brief
+@trim_traceback
 def pinned_array(
     shape: Any, dtype: Any = np.float64, strides: Any = None, order: Any = "C"
 ) -> np.ndarray:
     return _mapped.pinned_array(shape, dtype, strides or order)
 
 
-@brief
+@trim_traceback
 def mapped_array(
     shape: Any,
     dtype: Any = np.float64,
@@ -119,7 +123,7 @@ def mapped_array(
     return _mapped.MappedArray.of(pinned_array(shape, dtype, strides, order))
 
 
-@brief
+@trim_traceback
 def managed_array(
     shape: Any,
     dtype: Any = np.float64,
@@ -132,29 +136,29 @@ def managed_array(
     return mapped_array(shape, dtype, strides, order)
 
 
-@brief
+@trim_traceback
 def device_array_like(ary: Any, stream: object = 0) -> DeviceArray:
     return device_array(**_layouts.like(ary, "device_array"), stream=stream)
 
 
-@brief
+@trim_traceback
 def pinned_array_like(ary: Any) -> np.ndarray:
     return pinned_array(**_layouts.like(ary, "pinned_array"))
 
 
-@brief
+@trim_traceback
 def mapped_array_like(
     ary: Any, stream: object = 0, portable: bool = False, wc: bool = False
 ) -> np.ndarray:
     return mapped_array(**_layouts.like(ary, "mapped_array"))
 
 
-@brief
+@trim_traceback
 def pinned(*arylist: np.ndarray) -> AbstractContextManager[None]:
     return _mapped.Pinning(arylist, mapped=False)
 
 
-@brief
+@trim_traceback
 def mapped(*arylist: np.ndarray, stream: object = 0) -> AbstractContextManager[Any]:
     return _mapped.Pinning(arylist, mapped=True, stream=stream)
 
@@ -163,9 +167,9 @@ def is_cuda_array(obj: object) -> bool:
     return isinstance(obj, DeviceArray | _mapped.MappedArray)
 
 
-@brief
+@trim_traceback
 def as_cuda_array(obj: object, sync: bool = True) -> DeviceArray:
-    if isinstance(obj := _mapped.for_the_device(obj), DeviceArray):
+    if isinstance(obj := _mapped.as_device_argument(obj), DeviceArray):
         return obj
     raise DtypeError(
         f"as_cuda_array takes an array on the device, not a {type(obj).__name__}.\n"
@@ -173,12 +177,12 @@ def as_cuda_array(obj: object, sync: bool = True) -> DeviceArray:
     )
 
 
-@brief
+@trim_traceback
 def synchronize() -> None:
     _order.wait_for_device()
 
 
-@brief
+@trim_traceback
 def close() -> None:
     CONTEXT.reset()
 
@@ -199,12 +203,12 @@ def event(timing: bool = True) -> Event:
     return Event(timing)
 
 
-@brief
+@trim_traceback
 def event_elapsed_time(evtstart: Event, evtend: Event) -> float:
     return evtstart.elapsed_time(evtend)
 
 
-@brief
+@trim_traceback
 def current_context(devnum: int | None = None) -> Context:
     return gpus[devnum or 0].get_primary_context()
 
@@ -213,7 +217,7 @@ def get_current_device() -> Device:
     return gpus.current
 
 
-@brief
+@trim_traceback
 def select_device(device_id: int) -> Device:
     return gpus[device_id]
 
@@ -271,6 +275,6 @@ def __getattr__(name: str) -> Any:
     raise _missing(f"cuda.{name}")
 
 
-__getattr__ = brief(__getattr__)
-brief_methods(DeviceOnly)
-brief_methods(_random)
+__getattr__ = trim_traceback(__getattr__)
+trim_method_tracebacks(DeviceOnly)
+trim_method_tracebacks(_random)

@@ -14,7 +14,7 @@ Function = TypeVar("Function", bound=Callable)
 Owner = TypeVar("Owner")
 
 
-def brief(function: Function, errors: Any = Exception) -> Function:
+def trim_traceback(function: Function, errors: Any = Exception) -> Function:
     """Leave the emulator's frames out of these errors, and out of an interrupt."""
 
     @functools.wraps(function)
@@ -34,16 +34,16 @@ def brief(function: Function, errors: Any = Exception) -> Function:
     return cast(Function, briefly)
 
 
-def brief_launch(function: Function) -> Function:
+def trim_launch_traceback(function: Function) -> Function:
     """Likewise, but a fault of the emulator's own keeps its traceback."""
-    return brief(function, (CudaError, Warning))
+    return trim_traceback(function, (CudaError, Warning))
 
 
-def brief_methods(kind: Owner) -> Owner:
+def trim_method_tracebacks(kind: Owner) -> Owner:
     """For every public function of a class or a module."""
     for name, member in list(vars(kind).items()):
         if isinstance(member, FunctionType) and (name[0] != "_" or name.endswith("__")):
-            setattr(kind, name, brief(member))
+            setattr(kind, name, trim_traceback(member))
     return kind
 
 

@@ -13,10 +13,10 @@ import numpy as np
 from firstkernel.emulator import settings
 from firstkernel.emulator.host import copies, layouts
 from firstkernel.emulator.host.layouts import DtypeError
-from firstkernel.emulator.host.missing import Lacking
+from firstkernel.emulator.host.missing import PartialClass
 from firstkernel.emulator.host.streams import queue_of, wait_for
 from firstkernel.emulator.runtime.memory import Buffer
-from firstkernel.emulator.tracebacks import brief, brief_methods
+from firstkernel.emulator.tracebacks import trim_method_tracebacks, trim_traceback
 from firstkernel.errors import TransferError, out_of_memory
 
 MEMORY_BYTES = 2 << 30
@@ -61,9 +61,9 @@ def download(uploaded: DeviceArray) -> np.ndarray:
     return uploaded._elements
 
 
-@brief_methods
+@trim_method_tracebacks
 class DeviceArray(
-    Lacking,
+    PartialClass,
     of="a device array",
     fix="for NumPy's methods, call .copy_to_host() first.",
     # Each gives an address, which another library would hand to a real GPU.
@@ -180,7 +180,7 @@ class DeviceArray(
         copy._copy_from_device(self._viewed(lambda elements: elements.transpose(axes)), self.stream)
         return copy
 
-    T = property(brief(transpose))
+    T = property(trim_traceback(transpose))
 
     @property
     def _side(self) -> copies.Side:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from firstkernel.emulator import settings
-from firstkernel.emulator.host import order, overlaps, pinned
+from firstkernel.emulator.host import hazards, order, pinned
 from firstkernel.emulator.host.streams import Stream, queue_of, wait_for
 from firstkernel.emulator.runtime.memory import Buffer
 from firstkernel.emulator.trace import Work
@@ -69,6 +69,6 @@ def _copy(work: Work, target: Side, source: Side) -> None:
 
 def _note(work: Work, target: Side, source: Side) -> None:
     if source.buffer:
-        overlaps.note_copy(work, "read", source.buffer, source.elements)
+        hazards.note_copy(work, "read", source.buffer, source.elements)
     if target.buffer:
-        overlaps.note_copy(work, "write", target.buffer, target.elements)
+        hazards.note_copy(work, "write", target.buffer, target.elements)

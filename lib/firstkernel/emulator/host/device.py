@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 from firstkernel import limits
 from firstkernel.emulator.host import arrays, order
-from firstkernel.emulator.host.missing import Lacking
-from firstkernel.emulator.tracebacks import brief_methods
+from firstkernel.emulator.host.missing import PartialClass
+from firstkernel.emulator.tracebacks import trim_method_tracebacks
 from firstkernel.errors import LaunchError
 
 
@@ -20,7 +20,7 @@ class MemoryInfo(NamedTuple):
 
 
 class Device(
-    Lacking,
+    PartialClass,
     of="the device",
     fix="it is no real card, and has only a card's limits. firstkernel.device_info() describes "
     "either back end.",
@@ -60,8 +60,8 @@ class Device(
         CONTEXT.reset()
 
 
-@brief_methods
-class Devices(Lacking, of="cuda.gpus"):
+@trim_method_tracebacks
+class Devices(PartialClass, of="cuda.gpus"):
     current = Device()
     lst = (current,)
 
@@ -79,13 +79,13 @@ class Devices(Lacking, of="cuda.gpus"):
             raise NoDeviceError(message) from None
 
 
-class Deallocations(Lacking, of="the memory that waits to be freed"):
+class Deallocations(PartialClass, of="the memory that waits to be freed"):
     def clear(self) -> None:
         """Numba frees memory in batches. The emulator frees it at once."""
 
 
-@brief_methods
-class Context(Lacking, of="a context"):
+@trim_method_tracebacks
+class Context(PartialClass, of="a context"):
     device = Devices.current
     deallocations = Deallocations()
 

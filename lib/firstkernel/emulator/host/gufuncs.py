@@ -21,7 +21,7 @@ from firstkernel.emulator.host.ufunc_base import (
 )
 from firstkernel.emulator.language import kinds, signatures
 from firstkernel.emulator.language.signatures import DeclaredArray
-from firstkernel.emulator.tracebacks import brief, brief_launch
+from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_traceback
 from firstkernel.errors import CompileError
 
 _AXES = r"\((?:[^\W\d]\w*,?)*\)"
@@ -32,7 +32,7 @@ class GUfunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="kernelma
     #: Programs lower it for a card with too few registers. It changes no result.
     max_blocksize = 1 << 30
 
-    @brief
+    @trim_traceback
     def __init__(self, function: Any, signature: str, **options: Any) -> None:
         super().__init__(function, **options)
         found = _LAYOUT.fullmatch("".join(str(signature).split()))
@@ -44,7 +44,7 @@ class GUfunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="kernelma
                 '"(m,n),(n)->(m)", whose outputs use only the sizes that its inputs name.'
             )
 
-    @brief_launch
+    @trim_launch_traceback
     def add(self, declared: Any) -> None:
         (result, parameters), axes = signatures.parse(declared), [*self._ins, *self._outs]
         if result not in (None, kinds.NONE) or len(parameters) != len(axes):
@@ -60,7 +60,7 @@ class GUfunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="kernelma
             items.append(f"{{{number}}}[{'i_ : i_ + 1' if is_array and not names else 'i_'}]")
         self._compile(declared, types, f"function_({', '.join(items)})", len(self._ins))
 
-    @brief_launch
+    @trim_launch_traceback
     def __call__(self, *given: Any, out: Any = None, stream: object = 0) -> Any:
         count, everything = len(self._ins), [*given, *([] if out is None else [out])]
         everything = list(map(as_array, everything))
@@ -129,7 +129,7 @@ class GUfunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="kernelma
         return dtypes
 
 
-@brief
+@trim_traceback
 def guvectorize(ftylist: Any, signature: str = "", target: str = "cuda", **options: Any) -> Any:
     make = functools.partial(GUfunc, signature=signature, **options)
     return decorator(make, signature and ftylist, target)

@@ -10,14 +10,14 @@ from typing import Any, Self
 from firstkernel.emulator import settings
 from firstkernel.emulator.host import arguments, mapped
 from firstkernel.emulator.host.launching import Configuration, configure, launch
-from firstkernel.emulator.host.missing import Lacking
+from firstkernel.emulator.host.missing import PartialClass
 from firstkernel.emulator.language.jitted import Jitted, is_jitted, parts_of
 from firstkernel.emulator.language.kinds import NONE, ArrayType, Record, Type, describe
 from firstkernel.emulator.language.program import Program
 from firstkernel.emulator.language.signatures import DeclaredArray
 from firstkernel.emulator.settings import override_settings
 from firstkernel.emulator.trace import Trace
-from firstkernel.emulator.tracebacks import brief, brief_launch
+from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_traceback
 from firstkernel.errors import CompileError, LaunchError, UnsupportedError
 from firstkernel.limits import (
     MAX_THREADS_PER_BLOCK,
@@ -26,7 +26,7 @@ from firstkernel.limits import (
 
 class Kernel(
     Jitted,
-    Lacking,
+    PartialClass,
     of="a kernel",
     fix="run this on a GPU. To read the compiled code, use firstkernel.ptx.",
 ):
@@ -53,7 +53,7 @@ class Kernel(
         """By name, as a function is pickled, so that a pool of processes can be given one."""
         return self.py_func.__qualname__
 
-    @brief_launch
+    @trim_launch_traceback
     def __call__(self, *given: Any, **keywords: Any) -> None:
         name = self.py_func.__name__
         raise LaunchError(
@@ -61,19 +61,19 @@ class Kernel(
             f"Fix: say how many threads run it, in square brackets: {name}[blocks, threads](...)."
         )
 
-    @brief_launch
+    @trim_launch_traceback
     def __getitem__(self, config: Any) -> Callable[..., None]:
         return functools.partial(self._launch, configure(config))
 
-    @brief_launch
+    @trim_launch_traceback
     def _launch(self, configuration: Configuration, /, *given: Any, **keywords: Any) -> None:
         self.run(configuration, given, keywords)
 
-    @brief
+    @trim_traceback
     def configure(self, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0) -> Any:
         return self[griddim, blockdim, stream, sharedmem]
 
-    @brief
+    @trim_traceback
     def forall(self, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0) -> Callable:
         """Launch at least `ntasks` threads. A GPU picks blocks of 1,024 for a small kernel."""
         if not isinstance(ntasks, Integral):
@@ -86,7 +86,7 @@ class Kernel(
             return lambda *given: None
         return self[-(-ntasks // threads), threads, stream, sharedmem]
 
-    @brief_launch
+    @trim_launch_traceback
     def specialize(self, *given: Any) -> Self:
         """Compile it now. Numba's result no longer looks at its arguments' types: this one does."""
         self.prepare(given)
@@ -151,7 +151,7 @@ class Kernel(
                 f"kernel {name} takes {len(parameters)} arguments, but was given {len(given)}."
                 f"\nFix: pass every one of ({', '.join(parameters)}), in that order."
             )
-        named = dict(zip(parameters, mapped.for_the_device(given), strict=True))
+        named = dict(zip(parameters, mapped.as_device_argument(given), strict=True))
         types = [arguments.type_of(*pair) for pair in named.items()]
         if self.explicit:
             types = arguments.fit_signatures(name, self.explicit, named, types)
@@ -209,7 +209,7 @@ def as_kernel(thing: Any) -> Kernel:
     )
 
 
-@brief_launch
+@trim_launch_traceback
 def trace_launch(kernel: Any, config: Any, given: tuple) -> Trace:
     """Launch with checks and recording on. A bug's error carries the trace."""
     with override_settings(checked=True, record=True):

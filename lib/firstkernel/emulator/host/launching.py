@@ -84,7 +84,7 @@ def launch(
     if chosen.sample:  # It leaves no mark, so it takes no place in a stream.
         _launch(program, configuration, Arguments(given), types, trace, {})
         return trace
-    with mapped.launched(configuration.queue, trace.kernel, tuple(given.values())) as work:
+    with mapped.submit_launch(configuration.queue, trace.kernel, tuple(given.values())) as work:
         work.trace = trace if chosen.log else None
         _launch(program, configuration, Arguments(given), types, trace, warnings_shown)
     return trace

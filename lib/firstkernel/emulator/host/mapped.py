@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator.host import copies, layouts, order, overlaps, pinned
+from firstkernel.emulator.host import copies, hazards, layouts, order, pinned
 from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.layouts import DtypeError
-from firstkernel.emulator.host.missing import Lacking, missing
+from firstkernel.emulator.host.missing import PartialClass, missing
 from firstkernel.emulator.settings import current_settings, override_settings
 from firstkernel.emulator.site import callers_site
 from firstkernel.emulator.trace import Finding, Work
-from firstkernel.emulator.tracebacks import brief_methods
+from firstkernel.emulator.tracebacks import trim_method_tracebacks
 from firstkernel.errors import LaunchError, OutOfMemoryError
 from firstkernel.verify import is_device_array
 
 
 class MappedArray(
     np.ndarray,
-    Lacking,
+    PartialClass,
     of="a mapped array",
     fix="use it as a NumPy array, or take cuda.as_cuda_array(a).",
 ):
@@ -60,7 +60,7 @@ def pinned_array(shape: Any, dtype: Any, order: Any) -> np.ndarray:
     return np.ndarray(shape, dtype, np.asarray(buffer), 0, strides)
 
 
-@brief_methods
+@trim_method_tracebacks
 class Pinning:
     """`with cuda.pinned(a):`, or `with cuda.mapped(a) as d_a:`."""
 
@@ -88,10 +88,10 @@ class Pinning:
             buffer.release()
 
 
-def for_the_device(thing: Any) -> Any:
+def as_device_argument(thing: Any) -> Any:
     """A mapped array as a device array. Anything else that a kernel may take stays as it is."""
     if isinstance(thing, tuple):  # A named one keeps its names.
-        return tuple.__new__(type(thing), map(for_the_device, thing))
+        return tuple.__new__(type(thing), map(as_device_argument, thing))
     if isinstance(thing, MappedArray):
         if thing.on_device is None:
             raise LaunchError(
@@ -116,7 +116,7 @@ def refuse_in_a_stream(queue: order.Queue, thing: object) -> None:
 
 
 @contextmanager
-def launched(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]:
+def submit_launch(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]:
     """Around a launch, and the copies that it makes of its host arrays."""
     on_host, copies_back = [], False
     in_place: dict[pinned.HostBuffer, list[np.ndarray]] = {}
@@ -132,7 +132,7 @@ def launched(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]:
     with ExitStack() as stack:
         for side in on_host:
             stack.enter_context(side.seen_by_device(writer=work))
-        if overlaps.matter(work) or (in_place and "race" in current_settings().checks):
+        if hazards.matter(work) or (in_place and "race" in current_settings().checks):
             stack.enter_context(_checking_order(work, in_place))
         yield work
     if copies_back:
@@ -145,13 +145,13 @@ def _checking_order(
 ) -> Iterator[None]:
     """Around a launch: warn of clashes with other streams, and with the host in mapped `arrays`."""
     found = {buffer: buffer.snapshot(arrays[buffer]) for buffer in arrays}
-    footprints = overlaps.Footprints(work)
+    footprints = hazards.Footprints(work)
     with override_settings(observers=(*current_settings().observers, footprints)):
         yield
     uses = list(footprints.uses())
-    if overlaps.matter(work):
-        for clash in list(overlaps.clashes(uses)):
-            overlaps.report(clash, work)
+    if hazards.matter(work):
+        for clash in list(hazards.clashes(uses)):
+            hazards.report(clash, work)
     for region, use in uses:
         if isinstance(buffer := region.buffer, pinned.HostBuffer) and buffer in found:
             facts = {"kernel": work.name, "kind": use.kind}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from firstkernel.emulator.tracebacks import brief
+from firstkernel.emulator.tracebacks import trim_traceback
 from firstkernel.errors import UnsupportedError
 
 RUN_ON_A_GPU = "check its spelling, or run this on a GPU. docs/emulator.md lists what is supported."
@@ -18,19 +18,19 @@ def missing(what: str, fix: str = RUN_ON_A_GPU) -> MissingFeatureError:
     return MissingFeatureError(f"the emulator does not support {what}.\nFix: {fix}")
 
 
-class Namespace(ModuleType):
+class PartialModule(ModuleType):
     """The part of one of Numba's modules that programs use."""
 
     def __init__(self, name: str, members: Mapping[str, Any], fix: str = RUN_ON_A_GPU) -> None:
         super().__init__(name)
         vars(self).update(members, __path__=[], _fix=fix)
 
-    @brief
+    @trim_traceback
     def __getattr__(self, name: str) -> Any:
         raise missing(f"{self.__name__}.{name}", self._fix)
 
 
-class Lacking:
+class PartialClass:
     """A stand-in for one of Numba's classes, which refuses the attributes that it lacks.
 
     Where `lacks` lists them, any other name is a mistake on a GPU too, and the error says so.
@@ -45,7 +45,7 @@ class Lacking:
 
     if not TYPE_CHECKING:  # Else no misspelt attribute would be noticed.
 
-        @brief
+        @trim_traceback
         def __getattr__(self, name: str) -> NoReturn:
             if self._lacks is None:
                 raise missing(f".{name} of {self._of}", self._fix)

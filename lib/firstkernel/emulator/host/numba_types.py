@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator.host.missing import Namespace
+from firstkernel.emulator.host.missing import PartialModule
 from firstkernel.emulator.language.signatures import SCALAR_NAMES
 
 _HOME = "numba.core.types"
@@ -92,7 +92,7 @@ def lookalikes() -> ModuleType:
     families = {"b": "Boolean", "i": "Integer", "u": "Integer", "f": "Float", "c": "Complex"}
     classes = {name: type(name, (Number,), {"__module__": _HOME}) for name in families.values()}
     scalars = {dtype: classes[families[dtype.kind]](dtype.name) for dtype in _DTYPES.values()}
-    return Namespace(
+    return PartialModule(
         "numba.types",
         {name: scalars[dtype] for name, dtype in _DTYPES.items()}
         | dict.fromkeys(("void", "none"), Named("none"))

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from firstkernel.emulator.host import order, overlaps
+from firstkernel.emulator.host import hazards, order
 from firstkernel.emulator.runtime.memory import Buffer
 from firstkernel.emulator.site import callers_site
 from firstkernel.emulator.trace import Finding, Work
@@ -76,7 +76,7 @@ class HostBuffer(Buffer):
         """Warn if the host changes what the device has yet to copy."""
         stretch, start = self._stretch(source)
         if source.flags.forc and not any(self._overlapping(start, stretch.size)):
-            use = overlaps.Use(work, "read", np.array([[start, start + stretch.size]]))
+            use = hazards.Use(work, "read", np.array([[start, start + stretch.size]]))
             self.watch(use, self.bytes, Finding("changed early", work.site or callers_site()))
 
     def snapshot(self, arrays: list[np.ndarray]) -> np.ndarray:
@@ -86,7 +86,7 @@ class HostBuffer(Buffer):
             copy[start : start + stretch.size] = stretch
         return copy
 
-    def watch(self, use: overlaps.Use, found: np.ndarray, finding: Finding) -> None:
+    def watch(self, use: hazards.Use, found: np.ndarray, finding: Finding) -> None:
         """Report it if, by the host's wait, these bytes are no longer as the work `found` them."""
         checksum = zlib.crc32(use.bytes_of(found).data)
 
@@ -129,7 +129,7 @@ class HostBuffer(Buffer):
 
 _locked: weakref.WeakSet[HostBuffer] = weakref.WeakSet()
 #: The kernels' writes to mapped memory that the host has not waited for.
-_queued_writes: dict[overlaps.Use, tuple[HostBuffer, Finding]] = {}
+_queued_writes: dict[hazards.Use, tuple[HostBuffer, Finding]] = {}
 
 
 def note_assignment(array: np.ndarray, key: Any) -> None:
@@ -150,7 +150,7 @@ def note_assignment(array: np.ndarray, key: Any) -> None:
 def _report_once(finding: Finding, work: Work) -> None:
     if not work.clashed:
         work.clashed = True
-        overlaps.report(finding, work)
+        hazards.report(finding, work)
 
 
 def buffer_of(array: np.ndarray) -> HostBuffer | None:

@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from firstkernel.emulator.host import order, overlaps
-from firstkernel.emulator.host.missing import Lacking
+from firstkernel.emulator.host import hazards, order
+from firstkernel.emulator.host.missing import PartialClass
 from firstkernel.emulator.site import callers_site
 from firstkernel.emulator.trace import Finding, Work
-from firstkernel.emulator.tracebacks import brief_methods
+from firstkernel.emulator.tracebacks import trim_method_tracebacks
 from firstkernel.errors import CudaError, LaunchError
 
 _SPELLING = "check its spelling."
@@ -21,8 +21,8 @@ class NoStreamError(LaunchError, TypeError):
     """Numba raises a TypeError for these."""
 
 
-@brief_methods
-class Stream(Lacking, of="a stream", fix=_SPELLING, lacks="handle async_done"):
+@trim_method_tracebacks
+class Stream(PartialClass, of="a stream", fix=_SPELLING, lacks="handle async_done"):
     external = False
 
     def __init__(self, queue: order.Queue | None = None) -> None:
@@ -46,7 +46,7 @@ class Stream(Lacking, of="a stream", fix=_SPELLING, lacks="handle async_done"):
             warnings.warn(f"a stream's callback raised {error!r}", stacklevel=3)
 
 
-@brief_methods
+@trim_method_tracebacks
 class _Synchronizing:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
@@ -80,8 +80,8 @@ def wait_for(queue: order.Queue) -> None:
     order.wait(order.advance(queue) if queue is order.DEFAULT else queue.clock)
 
 
-@brief_methods
-class Event(Lacking, of="an event", fix=_SPELLING, lacks="handle"):
+@trim_method_tracebacks
+class Event(PartialClass, of="an event", fix=_SPELLING, lacks="handle"):
     """Reads the host's clock: its times are the emulator's, and say nothing about a GPU."""
 
     def __init__(self, timing: bool = True) -> None:
@@ -113,5 +113,5 @@ class Event(Lacking, of="an event", fix=_SPELLING, lacks="handle"):
                 "Fix: call .record() on both events first."
             )
         if not order.has_waited_for(evtend._mark):
-            overlaps.report(Finding("timed early", callers_site()), evtend._mark)
+            hazards.report(Finding("timed early", callers_site()), evtend._mark)
         return (evtend._seconds - self._seconds) * 1000

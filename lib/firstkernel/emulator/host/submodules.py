@@ -4,7 +4,7 @@ from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.device import Context, Device
 from firstkernel.emulator.host.gufuncs import GUfunc
 from firstkernel.emulator.host.kernel import Kernel
-from firstkernel.emulator.host.missing import Namespace
+from firstkernel.emulator.host.missing import PartialModule
 from firstkernel.emulator.host.streams import Event, Stream
 from firstkernel.emulator.host.ufuncs import Ufunc
 from firstkernel.errors import OutOfMemoryError
@@ -21,17 +21,17 @@ ERRORS |= _classes(Warning, "NumbaPendingDeprecationWarning")
 _DRIVER_ERRORS = _classes(Exception, "CudaSupportError CudaDriverError")
 
 #: Programs set these, mostly to silence warnings that the emulator does not give.
-config = Namespace(
+config = PartialModule(
     "numba.config",
     dict.fromkeys(("ENABLE_CUDASIM", "DISABLE_JIT", "DISABLE_PERFORMANCE_WARNINGS"), 0)
     | dict.fromkeys(("CUDA_LOW_OCCUPANCY_WARNINGS", "CUDA_WARN_ON_IMPLICIT_COPY"), 0),
 )
-_devicearray = Namespace(
+_devicearray = PartialModule(
     "cuda.cudadrv.devicearray",
     dict.fromkeys(("DeviceNDArray", "DeviceNDArrayBase"), DeviceArray)
     | {"is_cuda_ndarray": lambda thing: isinstance(thing, DeviceArray)},
 )
-_driver = Namespace(
+_driver = PartialModule(
     "cuda.cudadrv.driver",
     {"Stream": Stream, "Event": Event, "Device": Device, "Context": Context}
     | {"CudaAPIError": OutOfMemoryError, **_DRIVER_ERRORS},
@@ -39,19 +39,19 @@ _driver = Namespace(
 _cudadrv = {
     "devicearray": _devicearray,
     "driver": _driver,
-    "error": Namespace("cuda.cudadrv.error", _DRIVER_ERRORS),
+    "error": PartialModule("cuda.cudadrv.error", _DRIVER_ERRORS),
 }
 MEMBERS = {
     "CudaSupportError": _DRIVER_ERRORS["CudaSupportError"],
     "config": config,
-    "core": Namespace(
-        "cuda.core", {"config": config, "errors": Namespace("cuda.core.errors", ERRORS)}
+    "core": PartialModule(
+        "cuda.core", {"config": config, "errors": PartialModule("cuda.core.errors", ERRORS)}
     ),
-    "cudadrv": Namespace("cuda.cudadrv", _cudadrv),
+    "cudadrv": PartialModule("cuda.cudadrv", _cudadrv),
     "devicearray": _devicearray,
-    "dispatcher": Namespace("cuda.dispatcher", {"CUDADispatcher": Kernel}),
+    "dispatcher": PartialModule("cuda.dispatcher", {"CUDADispatcher": Kernel}),
     "driver": _driver,
-    "vectorizers": Namespace(
+    "vectorizers": PartialModule(
         "cuda.vectorizers", {"CUDAVectorize": Ufunc, "CUDAGUFuncVectorize": GUfunc}
     ),
 }

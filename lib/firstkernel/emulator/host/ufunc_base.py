@@ -14,9 +14,9 @@ import numpy as np
 from firstkernel.emulator.host import arrays, layouts, mapped
 from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.kernel import Kernel
-from firstkernel.emulator.host.missing import Lacking
+from firstkernel.emulator.host.missing import PartialClass
 from firstkernel.emulator.language.outer import DeviceOnly
-from firstkernel.emulator.tracebacks import brief, brief_launch
+from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_traceback
 from firstkernel.errors import CompileError, LaunchError
 
 
@@ -28,8 +28,8 @@ class ShapeError(LaunchError, ValueError):
     """Numba raises a ValueError for these."""
 
 
-class UfuncBase(Lacking, of="a GPU ufunc"):
-    @brief
+class UfuncBase(PartialClass, of="a GPU ufunc"):
+    @trim_traceback
     def __init__(self, function: Any, targetoptions: dict | None = None, **options: Any) -> None:
         options |= targetoptions or {}
         allowed = ("identity", "nopython")
@@ -84,7 +84,7 @@ class UfuncBase(Lacking, of="a GPU ufunc"):
 def as_array(thing: Any) -> Any:
     if type(thing) is int and -(2**63) <= thing < 2**63:
         thing = np.int64(thing)  # NumPy alone would make it an int32 in a browser
-    thing = mapped.for_the_device(thing)
+    thing = mapped.as_device_argument(thing)
     return thing if isinstance(thing, DeviceArray) else np.asarray(thing)
 
 
@@ -123,7 +123,7 @@ def decorator(make: Callable, declared: Any, target: str) -> Callable:
             'Fix: write @vectorize(["float32(float32, float32)"], target="cuda").'
         )
 
-    @brief_launch
+    @trim_launch_traceback
     def mark(function: Any) -> Any:
         ufunc = make(function)
         for signature in [declared] if isinstance(declared, str) else declared:

@@ -21,12 +21,12 @@ from firstkernel.emulator.host.ufunc_base import (
     wrong_out,
 )
 from firstkernel.emulator.language import kinds, signatures
-from firstkernel.emulator.tracebacks import brief, brief_launch
+from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_traceback
 from firstkernel.errors import CompileError, UnsupportedError
 
 
 class Ufunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="functions"):
-    @brief_launch
+    @trim_launch_traceback
     def add(self, declared: Any) -> None:
         result, parameters = signatures.parse(declared)
         if result is None:
@@ -45,9 +45,9 @@ class Ufunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="functions
             declared, [(each, 1) for each in (*parameters, result)], line, len(parameters)
         )
 
-    @brief_launch
+    @trim_launch_traceback
     def __call__(self, *given: Any, out: Any = None, stream: object = 0) -> Any:
-        inputs, out = list(map(as_array, given)), mapped.for_the_device(out)
+        inputs, out = list(map(as_array, given)), mapped.as_device_argument(out)
         dtypes = self._choose(given, inputs)
         (result_type,), kernel = self._versions[dtypes]
         for number, (thing, dtype) in enumerate(zip(given, dtypes, strict=True)):
@@ -91,7 +91,7 @@ class Ufunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="functions
             raise self._no_version(actual, "more than one signature" if fitting else "no signature")
         return fitting[0]
 
-    @brief_launch
+    @trim_launch_traceback
     def reduce(self, arg: Any, stream: object = 0) -> Any:
         """It folds the array in half again and again, and so overwrites one on the device."""
         if getattr(arg, "ndim", 0) != 1 or not arg.size:
@@ -139,6 +139,6 @@ def _check_out(out: Any, shape: tuple[int, ...], dtype: np.dtype) -> None:
             )
 
 
-@brief
+@trim_traceback
 def vectorize(ftylist_or_function: Any = (), target: str = "cuda", **options: Any) -> Callable:
     return decorator(functools.partial(Ufunc, **options), ftylist_or_function, target)

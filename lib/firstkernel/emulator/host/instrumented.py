@@ -7,12 +7,12 @@ from typing import Any, Generic, TypeVar
 from firstkernel.emulator.host.kernel import is_kernel
 from firstkernel.errors import LaunchError
 
-FORALL_THREADS = 256
+_DEFAULT_BLOCK_SIZE = 256
 
 Result = TypeVar("Result")
 
 
-class WatchedKernel(Generic[Result]):
+class InstrumentedKernel(Generic[Result]):
     """Launched like the kernel that it wraps: `[blocks, threads](...)` or `.forall(n)(...)`."""
 
     def __init__(self, name: str, launch: Callable[..., Result]) -> None:
@@ -30,7 +30,7 @@ class WatchedKernel(Generic[Result]):
         self, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0
     ) -> Callable[..., Result]:
         """Launch at least `ntasks` threads, in blocks of `tpb`. The names are Numba's."""
-        threads = tpb or FORALL_THREADS
+        threads = tpb or _DEFAULT_BLOCK_SIZE
         return self[-(-ntasks // threads), threads, stream, sharedmem]
 
     def _no_configuration(self) -> LaunchError:
