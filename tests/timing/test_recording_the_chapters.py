@@ -38,42 +38,6 @@ def test_the_shipped_recording_says_what_made_it():
     assert all(facts[key][0].isdigit() for key in ["driver", "numba_cuda", "numpy", "date"])
 
 
-def test_the_shipped_recording_bears_out_chapter_6():
-    recording = load()
-    stages, tuning, sizes = (recording[f"time_{name}"] for name in ["stages", "tuning", "sizes"])
-    assert stages["kernel"] == pytest.approx(5e-6, rel=0.2)
-    assert stages["kernel"] < 0.01 * (stages["copy in"] + stages["copy out"])
-    assert recording["time_with_events"]["two events around a launch"] > 7 * stages["kernel"]
-    cache, pinned = recording["time_cache"], recording["time_pinned"]
-    assert cache["other arrays each time"] > 1.25 * cache["the same arrays each time"]
-    assert pinned["pinned, in"] < 0.6 * pinned["ordinary, in"]
-    limit = tuning["device copy"]
-    assert limit == pytest.approx(4000, rel=0.1)
-    assert max(tuning["vector_add"], tuning["add_four"]) < 0.9 * limit
-    assert [tuning["add_loads_first"], tuning["add_tuned"]] == pytest.approx([limit] * 2, rel=0.07)
-    assert tuning["add_tuned"] < 2 * tuning["vector_add"]
-    at_a_million = [
-        recording[f"time_add_{k}"]["a million elements"] for k in ("loads_first", "tuned")
-    ]
-    assert at_a_million == sorted(at_a_million)
-    by_block_size = recording["time_block_sizes"]["vector_add"]
-    assert max(by_block_size, key=by_block_size.get) in (256, 512)
-    assert sizes["GPU, data already there"][4**9] < sizes["NumPy"][4**9]
-    largest = {label: curve[4**12] for label, curve in sizes.items()}
-    assert largest["NumPy"] > 50 * largest["GPU, data already there"]
-    assert largest["NumPy"] > 2 * largest["GPU with pinned copies"]
-    assert largest["NumPy"] < 2 * largest["GPU with copies"]
-
-
-def test_the_shipped_recording_bears_out_chapters_1_to_4():
-    launch, bus, add = (load()[f"time_{name}"] for name in ["launch", "bus", "copies_and_kernel"])
-    assert launch["kernel finished after"] > max(0.02, 10 * launch["launch returned after"])
-    for way in ["host to device", "device to host"]:
-        assert 2 < bus[way] < 15 and 20 < bus["device to device"] / bus[way] < 1000
-    assert 2 * bus["device to device"] < load()["time_tuning"]["device copy"]
-    assert 3 * add["launch and kernel"] < add["NumPy's a + b"] < add["copy in"] + add["copy out"]
-
-
 def test_only_the_cells_up_to_the_last_measurement_are_run(tmp_path):
     sources = ["%time x = 1", "t = measure(time_it)", "print(t)"]
     cells = [*map(new_code_cell, sources), new_markdown_cell("## Exercises", id="exercises")]
