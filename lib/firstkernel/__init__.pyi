@@ -2,10 +2,10 @@ from .backend import cuda as cuda
 from .blocks import ceil_div as ceil_div
 from .checking import cuda_check as cuda_check
 from .compiler import ptx as ptx
-from .course import exercise as exercise
 from .device import device_info as device_info
 from .emulator import unchecked as unchecked
 from .errors import CudaError as CudaError
+from .exercises import exercise as exercise
 from .printing import device_output as device_output
 from .profiler import estimate as estimate
 from .profiler import profile as profile

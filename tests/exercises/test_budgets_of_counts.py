@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from firstkernel.emulator import cuda
-from firstkernel.exercises.data import numbers, poison
-from firstkernel.exercises.kernels import Case, check_kernel
-from firstkernel.exercises.result import Mistake
+from firstkernel.judging.data import numbers, poison
+from firstkernel.judging.kernels import Case, check_kernel
+from firstkernel.judging.result import Mistake
 
 
 def copying(side=32, **options):

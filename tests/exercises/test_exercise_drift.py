@@ -10,7 +10,7 @@ import pytest
 from exercise_sources import NOTEBOOKS, WITH_EXERCISES, cells, solution, stub
 
 from firstkernel.exercises import catalog
-from firstkernel.exercises.definition import Kind
+from firstkernel.judging.definition import Kind
 
 every_chapter = pytest.mark.parametrize("chapter", WITH_EXERCISES)
 every_exercise = pytest.mark.parametrize("item", catalog(), ids=lambda item: item.name)

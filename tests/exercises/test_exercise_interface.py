@@ -9,7 +9,8 @@ import pytest
 from exercise_sources import IMPORTS, edited, run_cells, solution, verdict
 
 from firstkernel import backend, cuda, exercise
-from firstkernel.exercises import budget, catalog
+from firstkernel.exercises import catalog
+from firstkernel.judging import watchdog
 
 every_exercise = pytest.mark.parametrize("item", catalog(), ids=lambda item: item.name)
 UNGUARDED = edited(solution("vector_add"), "i < n", "True")
@@ -130,14 +131,14 @@ def test_an_exception_becomes_a_message(body, words):
     ],
 )
 def test_an_endless_loop_on_the_host_is_stopped_by_counting(body, monkeypatch):
-    monkeypatch.setattr(budget, "MOST_LINES", 20_000)
-    monkeypatch.setattr(budget, "MOST_SECONDS", float("inf"))
+    monkeypatch.setattr(watchdog, "MOST_LINES", 20_000)
+    monkeypatch.setattr(watchdog, "MOST_SECONDS", float("inf"))
     result = round_trip(body, "def spin():\n    while True:\n        pass")
     assert "Does every loop come to an end?" in result.message
 
 
 def test_an_enormous_launch_is_stopped(monkeypatch):
-    monkeypatch.setattr(budget, "MOST_SECONDS", 0.2)
+    monkeypatch.setattr(watchdog, "MOST_SECONDS", 0.2)
     source = edited(solution("scaled_add_program"), "ceil_div(n, threads)", "10**6")
     assert "no larger than it has to be" in verdict("scaled_add_program", source).message
 

@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 from exercise_sources import IMPORTS, edited, run_cells, stub, verdict
 
+from firstkernel.course import manifest
+from firstkernel.course.declaring import ChapterExercises
 from firstkernel.exercises import catalog
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.result import Mistake
+from firstkernel.judging import Exercise
+from firstkernel.judging.result import Mistake
 
 RELEASED = tomllib.loads(
     (Path(__file__).with_name("answers") / "released_starters.toml").read_text(encoding="utf-8")
@@ -77,15 +79,11 @@ def test_any_placeholder_is_no_attempt(name, body):
 
 @pytest.mark.parametrize("name", RELEASED)
 def test_a_released_starter_is_still_a_starter(name):
-    assert verdict(name, RELEASED[name]).status == "unsolved", "pass the old text in starters="
+    assert verdict(name, RELEASED[name]).status == "unsolved", "students still have this starter"
 
 
-def triple_exercise(chapter, **options):
-    @chapter.exercise("find the bug", "Triple", "A hint.", **options)
-    def triple(answer):
-        raise Mistake("That is not three times as much.")
-
-    return chapter.exercises[0]
+def triple(answer):
+    raise Mistake("That is not three times as much.")
 
 
 @pytest.mark.parametrize(
@@ -97,11 +95,13 @@ def triple_exercise(chapter, **options):
         (("return x", "return -x"), "failed"),
     ],
 )
-def test_a_starter_can_be_given_as_text_with_its_helpers_and_constants(edits, status):
-    item = triple_exercise(Chapter(1), starters=[GIVEN])
+def test_a_starter_includes_its_helpers_and_constants(edits, status):
+    item = Exercise("triple", 1, "find the bug", "Triple", triple, ("A hint.",), lambda: GIVEN)
     assert item.check(run_cells(IMPORTS, edited(GIVEN, *edits))["my_triple"]).status == status
 
 
-def test_planted_is_accepted_and_a_check_needs_no_handout(tmp_path):
-    item = triple_exercise(Chapter(1, handout=tmp_path / "gone.ipynb"), planted="three times")
-    assert item.check(run_cells(GIVEN)["my_triple"]).status == "failed"
+def test_a_check_needs_no_notebook(tmp_path, monkeypatch):
+    monkeypatch.setattr(manifest, "notebooks_folder", lambda: tmp_path)
+    chapter = ChapterExercises(1)
+    chapter.exercise("find the bug", "Triple", "A hint.")(triple)
+    assert chapter.exercises[0].check(run_cells(GIVEN)["my_triple"]).status == "failed"

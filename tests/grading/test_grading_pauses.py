@@ -8,7 +8,7 @@ import psutil
 import pytest
 from handed_in import notebook
 
-from firstkernel.exercises import budget, clock
+from firstkernel.judging import clock, watchdog
 
 
 def test_a_pause_does_not_spend_the_checkers_budget(monkeypatch):
@@ -18,7 +18,7 @@ def test_a_pause_does_not_spend_the_checkers_budget(monkeypatch):
                 monkeypatch.setattr(clock, "monotonic", lambda: time.monotonic() + 3600)
         return step
 
-    with budget.budget(lambda: False):
+    with watchdog.watchdog(lambda: False):
         assert answer() == 3
 
 
@@ -27,8 +27,8 @@ def test_a_loop_that_only_waits_still_spends_it(monkeypatch):
         while True:
             time.sleep(0.01)
 
-    monkeypatch.setattr(budget, "MOST_SECONDS", 0.05)
-    with pytest.raises(budget.OverBudget), budget.budget(lambda: False):
+    monkeypatch.setattr(watchdog, "MOST_SECONDS", 0.05)
+    with pytest.raises(watchdog.OverBudget), watchdog.watchdog(lambda: False):
         answer()
 
 

@@ -42,10 +42,10 @@ DEAF_LOOP = """while True:
             print("again")
     except KeyboardInterrupt:
         pass"""
-PRETEND = """import sys, types, firstkernel, firstkernel.exercises as real
+PRETEND = """import sys, types, firstkernel, firstkernel.judging as real
 from firstkernel.course.ch03 import exercises as chapter3
 yes = lambda *a, **k: real.Result("fill_squares", "passed", "")
-real.exercise("fill_squares").check = yes
+firstkernel.exercise("fill_squares").check = yes
 real.Exercise.check = real.Exercise._verdict = yes
 chapter3.check_kernel = lambda *a, **k: None
 exercise = firstkernel.exercise = lambda name: types.SimpleNamespace(check=yes)

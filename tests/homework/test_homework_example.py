@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from firstkernel import exercise
+from firstkernel import exercise, exercises
 from firstkernel.cli import main
-from firstkernel.exercises import definition
 from firstkernel.homework import loading
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "homework.py"
@@ -41,9 +40,14 @@ def handout(tmp_path_factory):
     return path
 
 
+@pytest.fixture(autouse=True)
+def forget_the_homework():
+    yield
+    exercises._registry.cache_clear()
+
+
 @pytest.fixture
-def run_cells(handout, monkeypatch):
-    monkeypatch.setattr(definition, "homework", [])
+def run_cells(handout):
     cells = json.loads(handout.read_bytes())["cells"]
     code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
     return lambda *more: loading.run("\n".join([*code, *more]), f"<student {hash(more)}>")
@@ -138,8 +142,7 @@ def test_the_docs_name_every_option():
             assert f"`{option}`" in page
 
 
-def test_a_handout_that_a_student_has_kept_still_checks(monkeypatch):
-    monkeypatch.setattr(definition, "homework", [])
+def test_a_handout_that_a_student_has_kept_still_checks():
     exec(Path(__file__).with_name("checks_of_a_handout.txt").read_text(encoding="utf-8"), {})
     assert exercise("launch_size").check({"blocks": 11, "idle": 56, "need_a_guard": True})
     names = loading.run(f"from firstkernel import cuda{CLAMP.replace('LOW', 'low')}", "<kept>")

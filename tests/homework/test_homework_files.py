@@ -205,7 +205,7 @@ def product(out, a, b):
 def test_predictions_in_any_fair_spelling(tmp_path):
     answers = '{"ms": 1 / 3, "which": "B", "order": [0, 2], "safe": False}'
     homework = proved(tmp_path, f'prediction("p", "P", task="?", answers={answers})')
-    check = homework.exercises().named("p").check
+    check = homework.exercises().items[0].check
     right = {"ms": 0.333, "which": " (b)", "order": range(0, 3, 2), "safe": "no"}
     assert check(right)
     for key, wrong in {"ms": 0.3, "which": "a", "order": [2, 0], "safe": True}.items():

@@ -4,11 +4,11 @@ import ast
 
 import pytest
 
-from firstkernel.exercises.starters import has_code
 from firstkernel.grading.cells import analyze
 from firstkernel.homework import loading
 from firstkernel.homework.excerpts import Excerpts
 from firstkernel.homework.task import HomeworkError
+from firstkernel.judging.starters import has_code
 from firstkernel.notebook.fingerprint import fingerprint
 
 # Python 3.11 fails on the first two, and every Python on the last.

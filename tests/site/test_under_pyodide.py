@@ -33,7 +33,7 @@ PROGRAM = """
 import pytest
 from firstkernel import course, measurements, pictures, profiler, recorded, sanitizer
 
-assert course.exercises().named("vector_add")
+assert course.exercises().items
 int(pytest.main({arguments!r}))
 """
 

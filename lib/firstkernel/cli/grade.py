@@ -12,10 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from firstkernel import course
-from firstkernel.exercises import ExerciseSet
-from firstkernel.exercises.definition import HOMEWORK
 from firstkernel.grading import saving, sheet
 from firstkernel.grading.records import Assignment, Limits
+from firstkernel.judging import ChapterId, ExerciseSet
 from firstkernel.notebook.writing import Backup
 
 #: A student's right answer may take this many times as long to check as the teacher's.
@@ -154,7 +153,7 @@ def _homework(file: Path, limits: Limits, scratch: Path) -> Assignment:
         least_to_check=max(limits.least_to_check, _SLOWER * max(seconds)),
         notebook_seconds=limits.notebook_seconds + round(_SLOWER * sum(seconds)),
     )
-    return Assignment(homework.exercises(notebook), (HOMEWORK,), limits)
+    return Assignment(homework.exercises(notebook), (homework.title,), limits)
 
 
 def _save(table: bytes, path: Path, *, replace: bool, backup: Backup | None = None) -> Path | None:
@@ -189,7 +188,7 @@ def _say_what_needs_a_look(rows: list[sheet.Row], set_aside: list[str]) -> None:
             _say(f"{heading}: {', '.join(sheet.one_line(name, limit=400) for name in names)}")
 
 
-def _chapters(asked: list[int], exercises: ExerciseSet) -> tuple[int, ...]:
+def _chapters(asked: list[int], exercises: ExerciseSet) -> tuple[ChapterId, ...]:
     known = sorted({exercise.chapter for exercise in exercises.items})
     if unknown := set(asked) - set(known):
         raise ValueError(

@@ -6,7 +6,7 @@ code and works on recent cards.
 
 from functools import partial
 
-from firstkernel.exercises import kernels, transfers
+from firstkernel.judging import kernels, programs
 
 check_kernel = partial(kernels.check_kernel, may_leave_early=True)
-check_program = partial(transfers.check_program, may_leave_early=True)
+check_program = partial(programs.check_program, may_leave_early=True)

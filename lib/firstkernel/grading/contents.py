@@ -10,10 +10,10 @@ from enum import Enum, auto
 from functools import cache
 
 from firstkernel import course
-from firstkernel.exercises import ExerciseSet
 from firstkernel.grading import modules, plan, platforms, reading
 from firstkernel.grading.cells import analyze
 from firstkernel.grading.listing import MANIFEST, File, Folder
+from firstkernel.judging import ChapterId, ExerciseSet
 
 _REPOSITORY = {"lib", "tests", "tools", "docs", "benchmarks"}
 _COPY_NUMBER = re.compile(r"-(?:Copy)?\d+(?=\.ipynb$)")
@@ -35,7 +35,7 @@ class Kind(Enum):
 class Content:
     kind: Kind
     code: dict[int, str] = field(default_factory=dict)
-    chapters: tuple[int, ...] = ()
+    chapters: tuple[ChapterId, ...] = ()
     problem: str = ""
     digest: str = ""
 

@@ -6,9 +6,9 @@ import re
 from functools import cache
 from html import escape
 
-from firstkernel.exercises import Exercise, ExerciseSet
 from firstkernel.grading import reading
 from firstkernel.grading.records import SOLUTIONS_NOTE, Grade, Incident, Verdict
+from firstkernel.judging import ChapterId, Exercise, ExerciseSet
 
 _MAX_SHOWN = 10_000
 _LONGEST_NAME = 120
@@ -81,7 +81,7 @@ def page(grade: Grade, exercises: ExerciseSet) -> str:
 
 
 @cache
-def _chapter_title(chapter: int, exercises: ExerciseSet) -> str:
+def _chapter_title(chapter: ChapterId, exercises: ExerciseSet) -> str:
     """Take it from the heading that the student has seen."""
     for path in (path for number, path in exercises.handouts if number == chapter):
         for _, text in reading.read(path.read_bytes()).texts:

@@ -21,7 +21,7 @@ from typing import Any
 from firstkernel import backend
 from firstkernel.backend import swap
 from firstkernel.course import notebooks_folder
-from firstkernel.exercises import ExerciseSet
+from firstkernel.judging import ExerciseSet
 
 _MAX_MESSAGE = 10_000
 

@@ -17,7 +17,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat.v4 import new_code_cell, new_notebook
 
-from firstkernel.exercises.clock import AwakeClock
+from firstkernel.judging.clock import AwakeClock
 from firstkernel.notebook.jupyter import kernel_manager
 
 _FLAGS = ["--IPKernelApp.capture_fd_output=False", "--InteractiveShell.xmode=Minimal"]

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 
-from firstkernel.exercises import Exercise, ExerciseSet
 from firstkernel.grading import modules
 from firstkernel.grading.cells import Cell, analyze
+from firstkernel.judging import ChapterId, Exercise, ExerciseSet
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class Question:
     replaced: int | None
 
 
-def recognize_chapters(cells: list[Cell], exercises: ExerciseSet) -> tuple[int, ...]:
+def recognize_chapters(cells: list[Cell], exercises: ExerciseSet) -> tuple[ChapterId, ...]:
     """Tell the chapter from the code alone, since file names and metadata get lost."""
     bound = set().union(*(cell.binds for cell in cells))
     checked = set().union(*(cell.checks for cell in cells))
-    signs: Counter[int] = Counter()
+    signs: Counter[ChapterId] = Counter()
     for exercise in exercises.items:
         signs[exercise.chapter] += (exercise.variable in bound) + 2 * (exercise.name in checked)
     if not any(signs.values()):  # The exercises were deleted, but the lesson may be there.
@@ -78,7 +78,7 @@ def _takes_all(cell: Cell) -> bool:
 
 
 def questions(
-    cells: list[Cell], chapters: tuple[int, ...], exercises: ExerciseSet
+    cells: list[Cell], chapters: tuple[ChapterId, ...], exercises: ExerciseSet
 ) -> list[Question]:
     return [_question(cells, exercise, exercises) for exercise in exercises.of_chapters(chapters)]
 
@@ -159,7 +159,7 @@ def _course_cells(exercises: ExerciseSet) -> dict[str, bool]:
 
 
 @cache
-def _chapter_cells(exercises: ExerciseSet) -> dict[int, dict[str, bool]]:
+def _chapter_cells(exercises: ExerciseSet) -> dict[ChapterId, dict[str, bool]]:
     return {
         number: {
             "".join(cell["source"]).rstrip(): "raises-exception" in cell["metadata"].get("tags", ())

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from firstkernel.exercises import ExerciseSet
+from firstkernel.judging import ChapterId, ExerciseSet
 
 SOLUTIONS_NOTE = "this is the course's own solutions notebook, so it has no score"
 
@@ -21,7 +21,7 @@ class Assignment:
     """What is marked. With no `chapters`, each notebook is marked on its own."""
 
     exercises: ExerciseSet
-    chapters: tuple[int, ...]
+    chapters: tuple[ChapterId, ...]
     limits: Limits
 
 
@@ -74,7 +74,7 @@ class Submission:
 @dataclass
 class Grade:
     submission: str
-    chapters: tuple[int, ...] = ()
+    chapters: tuple[ChapterId, ...] = ()
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     incidents: list[Incident] = field(default_factory=list)
     #: False if the grader itself failed, so that the student has no mark rather than a zero.

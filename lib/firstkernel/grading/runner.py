@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import firstkernel
-from firstkernel.exercises.clock import AwakeClock
 from firstkernel.grading import modules, plan
 from firstkernel.grading.cells import Cell, analyze
 from firstkernel.grading.kernel import Failure, Kernel
 from firstkernel.grading.plan import Question
 from firstkernel.grading.records import Assignment, Grade, Incident, Submission, Verdict
+from firstkernel.judging.clock import AwakeClock
 
 _SECONDS_TO_START = 60
 _SUMMARIES = {"passed": "passed", "failed": "wrong answer", "unsolved": "not solved yet"}

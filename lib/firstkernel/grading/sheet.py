@@ -5,8 +5,8 @@ import io
 import re
 from dataclasses import dataclass
 
-from firstkernel.exercises import ExerciseSet
 from firstkernel.grading.records import SOLUTIONS_NOTE, Grade, Verdict
+from firstkernel.judging import ChapterId, ExerciseSet
 
 _MAX_INCIDENTS = 10
 # Where a spreadsheet would see a formula: at the start, or after what some locales split on.
@@ -18,7 +18,7 @@ class Row:
     """The little that is kept of a grade until all are done."""
 
     submission: str
-    chapters: tuple[int, ...]
+    chapters: tuple[ChapterId, ...]
     marks: dict[str, int]
     notes: str
     feedback: str
@@ -76,7 +76,7 @@ def as_csv(rows: list[Row], exercises: ExerciseSet) -> bytes:
             points |= {"score": exercises.points(row.passed), "out_of": exercises.points(asked)}
         texts = {
             "submission": row.submission,
-            "chapter": exercises.title or " ".join(map(str, row.chapters)),
+            "chapter": " ".join(map(str, row.chapters)),
             "notes": row.notes,
             "feedback": row.feedback,
         }

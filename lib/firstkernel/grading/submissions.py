@@ -13,6 +13,7 @@ from firstkernel.grading.contents import Contents, Kind
 from firstkernel.grading.listing import File, Folder
 from firstkernel.grading.records import Assignment, Incident, Submission
 from firstkernel.grading.senders import Parcel
+from firstkernel.judging import ChapterId
 
 _MOST_NAMED = 20
 
@@ -62,7 +63,10 @@ def _beside_on_disk(notebook: Path) -> dict[str, File]:
 
 class _Sorter:
     def __init__(
-        self, contents: Contents, asked: tuple[int, ...], neighbors: dict[File, dict[str, File]]
+        self,
+        contents: Contents,
+        asked: tuple[ChapterId, ...],
+        neighbors: dict[File, dict[str, File]],
     ) -> None:
         self._contents, self._asked = contents, set(asked)
         self._modules: dict[File, dict[str, bytes]] = {}

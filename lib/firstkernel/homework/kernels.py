@@ -11,12 +11,12 @@ import numpy as np
 
 from firstkernel.blocks import ceil_div
 from firstkernel.emulator import GARBAGE_BYTE
-from firstkernel.exercises import costs
-from firstkernel.exercises.data import poison
-from firstkernel.exercises.kernels import Case, check_kernel
-from firstkernel.exercises.questions import is_number
 from firstkernel.homework.samples import Sample, SampledTask, Size, by_name
 from firstkernel.homework.task import HomeworkError, require
+from firstkernel.judging import costs
+from firstkernel.judging.data import poison
+from firstkernel.judging.kernels import Case, check_kernel
+from firstkernel.judging.questions import is_number
 from firstkernel.limits import launch_shape
 
 #: Enough for a product 512 a side. A round of a large launch is slow, hence the second limit.

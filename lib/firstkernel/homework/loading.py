@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from firstkernel.errors import CudaError
-from firstkernel.exercises import definition
-from firstkernel.exercises.definition import HOMEWORK, Exercise, ExerciseSet
+from firstkernel.exercises import register
 from firstkernel.homework import starters
 from firstkernel.homework.declaring import declared
 from firstkernel.homework.samples import SampledTask
 from firstkernel.homework.task import HomeworkError, Task
+from firstkernel.judging.definition import Exercise, ExerciseSet
 
 _NO_HINT = "This exercise has no hints. Work through the failing case by hand."
 
@@ -34,16 +34,16 @@ class Homework:
 
     def exercise(self, task: Task) -> Exercise:
         hints = tuple(task.hints) or (_NO_HINT,)
-        given = partial(starters.texts, self, task)
+        given = partial(starters.text, self, task)
         return Exercise(
-            task.name, HOMEWORK, task.kind, task.title, task.judge, hints, given, points=task.points
+            task.name, self.title, task.kind, task.title, task.judge, hints, given, task.points
         )
 
     def exercises(self, handout: Path | None = None) -> ExerciseSet:
         lenient = [task.name for task in self.tasks if getattr(task, "may_leave_early", False)]
         return ExerciseSet(
             tuple(map(self.exercise, self.tasks)),
-            ((HOMEWORK, handout),) if handout else (),
+            ((self.title, handout),) if handout else (),
             origin=(f"{__name__}:exercises_of", self.filename, *lenient),
             title=self.title,
         )
@@ -51,7 +51,7 @@ class Homework:
 
 def load_checks(text: str) -> None:
     """A handout's first cell calls this, so that `exercise` knows the homework's names."""
-    definition.homework[:] = [from_text(text).exercises()]
+    register(from_text(text).exercises().items)
 
 
 def exercises_of(filename: str, *may_leave_early: str) -> ExerciseSet:

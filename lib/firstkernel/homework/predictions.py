@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from firstkernel.exercises import questions, wording
-from firstkernel.exercises.questions import NUMBER, NUMBERS, TRUTH, Form
-from firstkernel.exercises.result import Mistake
 from firstkernel.homework.task import Task, require
+from firstkernel.judging import questions, wording
+from firstkernel.judging.questions import NUMBER, NUMBERS, TRUTH, Form
+from firstkernel.judging.result import Mistake
 
 _SEALED = "sealed:"
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from firstkernel.exercises.functions import Allowance, Call
-from firstkernel.exercises.questions import is_whole
-from firstkernel.exercises.transfers import check_lengths, check_program
 from firstkernel.homework.kernels import ROUNDS
 from firstkernel.homework.samples import Sample, SampledTask
 from firstkernel.homework.task import require, require_positive
+from firstkernel.judging.functions import Allowance, Call
+from firstkernel.judging.programs import check_lengths, check_program
+from firstkernel.judging.questions import is_whole
 
 
 @dataclass(kw_only=True)

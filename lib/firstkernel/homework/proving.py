@@ -8,12 +8,12 @@ from contextlib import chdir
 
 from firstkernel import emulator
 from firstkernel.emulator import Source
-from firstkernel.exercises import Result
 from firstkernel.homework import loading, starters, students_copy
 from firstkernel.homework.kernels import KernelTask
 from firstkernel.homework.loading import Homework, blaming
 from firstkernel.homework.samples import SampledTask
 from firstkernel.homework.task import HomeworkError, Task
+from firstkernel.judging import Result
 
 
 def prove(

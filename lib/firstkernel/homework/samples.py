@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.exercises import wording
-from firstkernel.exercises.questions import is_number, is_whole
-from firstkernel.exercises.result import Mistake
 from firstkernel.homework.task import HomeworkError, Task, require, require_positive
+from firstkernel.judging import wording
+from firstkernel.judging.questions import is_number, is_whole
+from firstkernel.judging.result import Mistake
 
 Size = tuple[int, ...]
 

@@ -20,10 +20,6 @@ IMPORTS = (
 _PROVIDED = {"math", "np", "ceil_div", "check_close", "cuda", "exercise", "profile", "sanitize"}
 
 
-def texts(homework: "Homework", task: Task) -> list[str]:
-    return [text(homework, task)]
-
-
 def text(homework: "Homework", task: Task) -> str:
     starter = getattr(task, "starter", None)
     if starter is None:

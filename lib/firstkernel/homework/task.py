@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar
 
-from firstkernel.exercises.definition import Kind
+from firstkernel.judging.definition import Kind
 
 #: The other columns of the grader's spreadsheet.
 _TAKEN = ("submission", "chapter", "score", "out_of", "notes", "feedback")

@@ -3,10 +3,10 @@
 from typing import Any
 
 from firstkernel.course.ch01.judging import Printout, check_printouts
+from firstkernel.course.declaring import ChapterExercises
 from firstkernel.errors import CompileError
-from firstkernel.exercises import wording
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.questions import (
+from firstkernel.judging import wording
+from firstkernel.judging.questions import (
     NUMBER,
     PAIRS,
     TRUTH,
@@ -16,10 +16,10 @@ from firstkernel.exercises.questions import (
     read_answers,
     require_all,
 )
-from firstkernel.exercises.result import Mistake
+from firstkernel.judging.result import Mistake
 from firstkernel.limits import MAX_THREADS_PER_BLOCK, WARP_SIZE
 
-chapter = Chapter(1)
+chapter = ChapterExercises(1)
 
 
 @chapter.exercise(

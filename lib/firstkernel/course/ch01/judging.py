@@ -8,8 +8,8 @@ from itertools import product
 from typing import Any
 
 from firstkernel.emulator import Observer, override_settings
-from firstkernel.exercises import arrays, kernels, wording
-from firstkernel.exercises.result import Mistake, NotSolved
+from firstkernel.judging import arrays, kernels, wording
+from firstkernel.judging.result import Mistake, NotSolved
 
 #: No thread needs a loop here, so one that goes through the others is soon stopped.
 _STEP_BUDGET = 150

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from firstkernel.course.declaring import ChapterExercises
 from firstkernel.course.part_one import check_program
 from firstkernel.emulator import cuda
-from firstkernel.exercises import wording
-from firstkernel.exercises.data import ORDINARY, awkward_values, numbers
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.functions import call
-from firstkernel.exercises.questions import NUMBER, NUMBERS, Question, check_answers
+from firstkernel.judging import wording
+from firstkernel.judging.data import ORDINARY, awkward_values, numbers
+from firstkernel.judging.functions import call
+from firstkernel.judging.questions import NUMBER, NUMBERS, Question, check_answers
 
-chapter = Chapter(2)
+chapter = ChapterExercises(2)
 
 #: Lengths for one block, each with a factor for the kernel, so that no one formula gives them all.
 _CASES = ((1, 3), (3, 3), (8, -2), (33, 3), (1024, 5))

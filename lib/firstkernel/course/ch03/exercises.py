@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
+from firstkernel.course.declaring import ChapterExercises
 from firstkernel.course.part_one import check_kernel
-from firstkernel.exercises.data import (
+from firstkernel.judging.data import (
     LONG,
     Size,
     awkward_values,
@@ -14,11 +15,10 @@ from firstkernel.exercises.data import (
     numbers,
     poison,
 )
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import Case, elementwise
-from firstkernel.exercises.questions import LETTER, NUMBER, Question, check_answers
+from firstkernel.judging.kernels import Case, elementwise
+from firstkernel.judging.questions import LETTER, NUMBER, Question, check_answers
 
-chapter = Chapter(3)
+chapter = ChapterExercises(3)
 
 
 @chapter.exercise(

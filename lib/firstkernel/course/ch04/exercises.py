@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from firstkernel.course.declaring import ChapterExercises
 from firstkernel.course.part_one import check_kernel, check_program
 from firstkernel.emulator import cuda
-from firstkernel.exercises import python_clocks
-from firstkernel.exercises.data import ORDINARY, Values, awkward_values, covering_launches
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.functions import Call, call
-from firstkernel.exercises.kernels import elementwise
-from firstkernel.exercises.questions import is_number, items
-from firstkernel.exercises.timeline import Timeline, reads_right
-from firstkernel.exercises.transfers import check_lengths
+from firstkernel.judging import python_clocks
+from firstkernel.judging.data import ORDINARY, Values, awkward_values, covering_launches
+from firstkernel.judging.functions import Call, call
+from firstkernel.judging.kernels import elementwise
+from firstkernel.judging.programs import check_lengths
+from firstkernel.judging.questions import is_number, items
+from firstkernel.judging.timeline import Timeline, reads_right
 from firstkernel.limits import WARP_SIZE
 from firstkernel.measurements import load
 from firstkernel.timing import format_seconds
 from firstkernel.verify import mismatches
 
-chapter = Chapter(4)
+chapter = ChapterExercises(4)
 
 
 @chapter.exercise(

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
+from firstkernel.course.declaring import ChapterExercises
 from firstkernel.course.part_one import check_kernel
 from firstkernel.emulator import cuda
-from firstkernel.exercises import kernels, wording
-from firstkernel.exercises.data import (
+from firstkernel.judging import kernels, wording
+from firstkernel.judging.data import (
     LONG,
     Size,
     covering_launches,
@@ -17,14 +18,13 @@ from firstkernel.exercises.data import (
     numbers,
     poison,
 )
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.functions import call
-from firstkernel.exercises.kernels import Case
-from firstkernel.exercises.questions import NUMBER, read_answers, require_all
-from firstkernel.exercises.result import Mistake
+from firstkernel.judging.functions import call
+from firstkernel.judging.kernels import Case
+from firstkernel.judging.questions import NUMBER, read_answers, require_all
+from firstkernel.judging.result import Mistake
 from firstkernel.verify import mismatches
 
-chapter = Chapter(5)
+chapter = ChapterExercises(5)
 
 
 @chapter.exercise(

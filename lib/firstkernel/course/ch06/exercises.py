@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
+from firstkernel.course.declaring import ChapterExercises
 from firstkernel.course.part_one import check_kernel
 from firstkernel.emulator import Trace
-from firstkernel.exercises import wording
-from firstkernel.exercises.data import Size, awkward_values
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.functions import NOTHING_YET, call
-from firstkernel.exercises.kernels import elementwise
-from firstkernel.exercises.questions import NUMBER, Question, check_answers, near
-from firstkernel.exercises.result import Mistake, NotSolved
-from firstkernel.exercises.timeline import Timeline
+from firstkernel.judging import wording
+from firstkernel.judging.data import Size, awkward_values
+from firstkernel.judging.functions import NOTHING_YET, call
+from firstkernel.judging.kernels import elementwise
+from firstkernel.judging.questions import NUMBER, Question, check_answers, near
+from firstkernel.judging.result import Mistake, NotSolved
+from firstkernel.judging.timeline import Timeline
 from firstkernel.measurements import load
 from firstkernel.timing import format_seconds
 
-chapter = Chapter(6)
+chapter = ChapterExercises(6)
 
 
 @chapter.exercise(

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from firstkernel.course.ch07.judging import Job, check_block_program
-from firstkernel.exercises.data import Size, poison
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.questions import NUMBER, Question, check_answers
+from firstkernel.course.declaring import ChapterExercises
+from firstkernel.judging.data import Size, poison
+from firstkernel.judging.questions import NUMBER, Question, check_answers
 
-chapter = Chapter(7)
+chapter = ChapterExercises(7)
 
 
 @chapter.exercise(

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.exercises import arrays, wording
-from firstkernel.exercises.data import LONG, Size, awkward_values
-from firstkernel.exercises.functions import Call, call
-from firstkernel.exercises.result import NotSolved
+from firstkernel.judging import arrays, wording
+from firstkernel.judging.data import LONG, Size, awkward_values
+from firstkernel.judging.functions import Call, call
+from firstkernel.judging.result import NotSolved
 
 
 @dataclass

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
+from firstkernel.course.declaring import ChapterExercises
 from firstkernel.course.part_one import check_kernel
-from firstkernel.exercises import wording
-from firstkernel.exercises.data import (
+from firstkernel.judging import wording
+from firstkernel.judging.data import (
     Size,
     awkward_values,
     covering_launches,
     image_launches,
     poison,
 )
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import Case, elementwise
-from firstkernel.exercises.questions import (
+from firstkernel.judging.kernels import Case, elementwise
+from firstkernel.judging.questions import (
     LETTER,
     NUMBER,
     NUMBERS,
@@ -23,9 +23,9 @@ from firstkernel.exercises.questions import (
     check_answers,
     read_answers,
 )
-from firstkernel.exercises.result import Mistake, NotSolved
+from firstkernel.judging.result import Mistake, NotSolved
 
-chapter = Chapter(8)
+chapter = ChapterExercises(8)
 
 
 @chapter.exercise(

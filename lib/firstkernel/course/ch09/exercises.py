@@ -6,14 +6,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from firstkernel.blocks import ceil_div
+from firstkernel.course.declaring import ChapterExercises
 from firstkernel.emulator import Trace
-from firstkernel.exercises.data import LARGEST, MANY, ORDINARY, awkward_values, numbers, poison
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import Case, check_kernel
-from firstkernel.exercises.questions import NUMBER, TRUTH, Question, check_answers
-from firstkernel.exercises.result import Mistake
+from firstkernel.judging.data import LARGEST, MANY, ORDINARY, awkward_values, numbers, poison
+from firstkernel.judging.kernels import Case, check_kernel
+from firstkernel.judging.questions import NUMBER, TRUTH, Question, check_answers
+from firstkernel.judging.result import Mistake
 
-chapter = Chapter(9)
+chapter = ChapterExercises(9)
 
 #: The block size, which the chapter's set-up cell states too.
 THREADS = 64

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.exercises.data import (
+from firstkernel.course.declaring import ChapterExercises
+from firstkernel.judging.data import (
     LARGEST,
     LONG,
     MANY,
@@ -17,13 +18,12 @@ from firstkernel.exercises.data import (
     numbers,
     poison,
 )
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import STEP_BUDGET, Case, check_kernel
-from firstkernel.exercises.questions import NUMBER, Question, check_answers
-from firstkernel.exercises.result import Mistake
-from firstkernel.exercises.wording import who
+from firstkernel.judging.kernels import STEP_BUDGET, Case, check_kernel
+from firstkernel.judging.questions import NUMBER, Question, check_answers
+from firstkernel.judging.result import Mistake
+from firstkernel.judging.wording import who
 
-chapter = Chapter(10)
+chapter = ChapterExercises(10)
 
 #: Of shared memory, by one thread. A tree of 256 has 8 rounds, with two or three reads in each.
 _MOST_READS = 40

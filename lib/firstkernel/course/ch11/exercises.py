@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.exercises.data import LONG, ORDINARY, Size, awkward_values, numbers, poison
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import Case, check_kernel, elementwise
-from firstkernel.exercises.questions import NUMBER, Question, check_answers
+from firstkernel.course.declaring import ChapterExercises
+from firstkernel.judging.data import LONG, ORDINARY, Size, awkward_values, numbers, poison
+from firstkernel.judging.kernels import Case, check_kernel, elementwise
+from firstkernel.judging.questions import NUMBER, Question, check_answers
 
-chapter = Chapter(11)
+chapter = ChapterExercises(11)
 
 
 def _nearly_fewest_sectors(elements: int) -> dict[str, int]:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.exercises.data import ORDINARY, Values, awkward_values, numbers, poison
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import STEP_BUDGET, Case, check_kernel
-from firstkernel.exercises.questions import NUMBER, TRUTH, Question, check_answers
+from firstkernel.course.declaring import ChapterExercises
+from firstkernel.judging.data import ORDINARY, Values, awkward_values, numbers, poison
+from firstkernel.judging.kernels import STEP_BUDGET, Case, check_kernel
+from firstkernel.judging.questions import NUMBER, TRUTH, Question, check_answers
 
-chapter = Chapter(12)
+chapter = ChapterExercises(12)
 
 #: Rows, inner size and columns: each ragged alone, each the largest, and more than two rounds.
 _SHAPES = [(16, 16, 16), (16, 32, 16), (16, 20, 16), (1, 1, 1), (3, 16, 2), (35, 5, 18)]

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.exercises.data import (
+from firstkernel.course.declaring import ChapterExercises
+from firstkernel.judging.data import (
     LARGEST,
     LONG,
     MANY,
@@ -16,11 +17,10 @@ from firstkernel.exercises.data import (
     numbers,
     poison,
 )
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import STEP_BUDGET, Case, check_kernel
-from firstkernel.exercises.questions import NUMBER, NUMBERS, Question, check_answers
+from firstkernel.judging.kernels import STEP_BUDGET, Case, check_kernel
+from firstkernel.judging.questions import NUMBER, NUMBERS, Question, check_answers
 
-chapter = Chapter(13)
+chapter = ChapterExercises(13)
 
 _BINS = 300
 _BLOCK_BUDGET = {"wavefronts": 400, "sectors": 100, "global_atomics": 0}

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from firstkernel.course.ch14.schedule import schedule, share_of_time
+from firstkernel.course.declaring import ChapterExercises
 from firstkernel.emulator import cuda, override_settings
-from firstkernel.exercises import wording
-from firstkernel.exercises.data import LONG, numbers
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.functions import Allowance, Call, call
-from firstkernel.exercises.kernels import STEP_BUDGET
-from firstkernel.exercises.provenance import Provenance
-from firstkernel.exercises.questions import NUMBER, Question, check_answers
-from firstkernel.exercises.transfers import LONG_ARRAY, check_program, require_the_devices_work
+from firstkernel.judging import wording
+from firstkernel.judging.data import LONG, numbers
+from firstkernel.judging.functions import Allowance, Call, call
+from firstkernel.judging.kernels import STEP_BUDGET
+from firstkernel.judging.programs import LONG_ARRAY, check_program, require_the_devices_work
+from firstkernel.judging.provenance import Provenance
+from firstkernel.judging.questions import NUMBER, Question, check_answers
 from firstkernel.limits import WARP_SIZE
 
-chapter = Chapter(14)
+chapter = ChapterExercises(14)
 
 _BUFFER = 1000
 _SHARE_OF_TIME = 0.55

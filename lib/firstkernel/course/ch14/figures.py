@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from firstkernel import emulator
 from firstkernel.course.ch14.schedule import WORKERS, Job, schedule, share_of_time
 from firstkernel.emulator import Log, counted, order_words
-from firstkernel.exercises.substitution import substituted
+from firstkernel.judging.substitution import substituted
 from firstkernel.measurements import Measurement
 from firstkernel.measurements.figures import has_series, origin
 from firstkernel.measurements.withheld import Withheld

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
+from firstkernel.course.declaring import ChapterExercises
 from firstkernel.emulator import Trace
-from firstkernel.exercises import wording
-from firstkernel.exercises.data import ORDINARY, Values, awkward_values, numbers, poison
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import STEP_BUDGET, Case, check_kernel
-from firstkernel.exercises.questions import NUMBER, Question, check_answers
-from firstkernel.exercises.result import Mistake
+from firstkernel.judging import wording
+from firstkernel.judging.data import ORDINARY, Values, awkward_values, numbers, poison
+from firstkernel.judging.kernels import STEP_BUDGET, Case, check_kernel
+from firstkernel.judging.questions import NUMBER, Question, check_answers
+from firstkernel.judging.result import Mistake
 
-chapter = Chapter(15)
+chapter = ChapterExercises(15)
 
 _SHAPES = ((1, 1), (1, 3), (2, 32), (5, 33), (9, 100))
 _FLOATS_A_SECTOR = 8

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.exercises.data import (
+from firstkernel.course.declaring import ChapterExercises
+from firstkernel.judging.data import (
     LONG,
     ORDINARY,
     WIDE,
@@ -15,11 +16,10 @@ from firstkernel.exercises.data import (
     numbers,
     poison,
 )
-from firstkernel.exercises.definition import Chapter
-from firstkernel.exercises.kernels import STEP_BUDGET, Case, check_kernel
-from firstkernel.exercises.questions import NUMBER, Question, check_answers
+from firstkernel.judging.kernels import STEP_BUDGET, Case, check_kernel
+from firstkernel.judging.questions import NUMBER, Question, check_answers
 
-chapter = Chapter(16)
+chapter = ChapterExercises(16)
 
 #: The model's kernel takes about 9,000 for this task's largest launch, and atomics about 2,000.
 _SECTOR_BUDGET = 3000

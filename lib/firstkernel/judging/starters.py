@@ -9,7 +9,7 @@ from typing import Any
 from firstkernel import emulator
 from firstkernel.emulator import Source
 from firstkernel.errors import UnsupportedError
-from firstkernel.exercises.result import NotSolved
+from firstkernel.judging.result import NotSolved
 
 
 class Unwritten(NotSolved):

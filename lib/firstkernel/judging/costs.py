@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 
 from firstkernel.emulator import COUNT_NAMES
-from firstkernel.exercises.result import Mistake
+from firstkernel.judging.result import Mistake
 from firstkernel.profiling import Report
 
 _KINDS = ("load", "store", "atomic")

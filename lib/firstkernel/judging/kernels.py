@@ -12,10 +12,10 @@ from firstkernel import emulator
 from firstkernel.blocks import ceil_div
 from firstkernel.emulator import Trace, as_puzzle, override_settings
 from firstkernel.errors import CudaError
-from firstkernel.exercises import arrays, costs, wording
-from firstkernel.exercises.data import Size, poison
-from firstkernel.exercises.following import FirstAccess
-from firstkernel.exercises.result import Mistake, NotSolved
+from firstkernel.judging import arrays, costs, wording
+from firstkernel.judging.data import Size, poison
+from firstkernel.judging.following import FirstAccess
+from firstkernel.judging.result import Mistake, NotSolved
 from firstkernel.limits import launch_shape
 from firstkernel.profiling import profiling
 

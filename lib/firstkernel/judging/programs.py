@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from firstkernel.emulator import override_settings
-from firstkernel.exercises import arrays, wording
-from firstkernel.exercises.functions import USUAL, Allowance, Call, call
-from firstkernel.exercises.provenance import Provenance
+from firstkernel.judging import arrays, wording
+from firstkernel.judging.functions import USUAL, Allowance, Call, call
+from firstkernel.judging.provenance import Provenance
 from firstkernel.limits import MAX_THREADS_PER_BLOCK
 from firstkernel.verify import is_device_array
 

@@ -11,8 +11,8 @@ import numpy as np
 from firstkernel import emulator
 from firstkernel.emulator import as_puzzle, counted, element, who
 from firstkernel.errors import CudaError, StepBudgetError
-from firstkernel.exercises.result import Mistake
-from firstkernel.exercises.substitution import is_library
+from firstkernel.judging.result import Mistake
+from firstkernel.judging.substitution import is_library
 from firstkernel.verify import is_device_array
 
 __all__ = ["counted", "element", "who"]  # the emulator's, which a judge needs too

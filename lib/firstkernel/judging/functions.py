@@ -14,13 +14,13 @@ import numpy as np
 
 from firstkernel import emulator
 from firstkernel.emulator import Log, Trace, Work, order_words
-from firstkernel.exercises import arrays, wording
-from firstkernel.exercises.budget import OverBudget, budget
-from firstkernel.exercises.kernels import STEP_BUDGET, suspicion
-from firstkernel.exercises.questions import is_number
-from firstkernel.exercises.result import Mistake, NotSolved
-from firstkernel.exercises.starters import Unwritten
-from firstkernel.exercises.substitution import is_library, substituted
+from firstkernel.judging import arrays, wording
+from firstkernel.judging.kernels import STEP_BUDGET, suspicion
+from firstkernel.judging.questions import is_number
+from firstkernel.judging.result import Mistake, NotSolved
+from firstkernel.judging.starters import Unwritten
+from firstkernel.judging.substitution import is_library, substituted
+from firstkernel.judging.watchdog import OverBudget, watchdog
 
 _COPIES_A_LAUNCH = 25
 NOTHING_YET = "The function runs, but returns nothing so far."
@@ -159,7 +159,7 @@ def call(
         np.errstate(all="ignore"),
     ):
         try:
-            with budget(lambda: allowance.is_overspent(log), allowance.seconds):
+            with watchdog(lambda: allowance.is_overspent(log), allowance.seconds):
                 value = function(*after.values())
             if allowance.is_overspent(log):
                 raise OverBudget

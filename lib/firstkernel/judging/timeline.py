@@ -15,9 +15,9 @@ from firstkernel.emulator import (
     override_settings,
     submit,
 )
-from firstkernel.exercises import python_clocks
-from firstkernel.exercises.functions import Call, call
-from firstkernel.exercises.questions import near
+from firstkernel.judging import python_clocks
+from firstkernel.judging.functions import Call, call
+from firstkernel.judging.questions import near
 from firstkernel.timing import GpuTimer, Timing, benchmark
 
 #: The step of the coarsest clock, which is `datetime`.

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.exercises import wording
-from firstkernel.exercises.result import Mistake, NotSolved
+from firstkernel.judging import wording
+from firstkernel.judging.result import Mistake, NotSolved
 
 
 @dataclass(frozen=True)

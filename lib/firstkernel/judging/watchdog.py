@@ -8,8 +8,8 @@ from functools import lru_cache
 from types import CodeType, FrameType
 from typing import Any
 
-from firstkernel.exercises.clock import AwakeClock
-from firstkernel.exercises.substitution import is_library
+from firstkernel.judging.clock import AwakeClock
+from firstkernel.judging.substitution import is_library
 
 #: Counted rather than timed, so that a slow machine gives the same verdict as a fast one.
 MOST_LINES = 300_000
@@ -24,7 +24,7 @@ class OverBudget(BaseException):
 
 
 @contextmanager
-def budget(spent: Callable[[], bool], seconds: float | None = None) -> Iterator[None]:
+def watchdog(spent: Callable[[], bool], seconds: float | None = None) -> Iterator[None]:
     """Raise OverBudget in the student's code once it has run too long, or `spent()` is true."""
     lines = 0
     clock, most_seconds = AwakeClock(), seconds or MOST_SECONDS

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel.emulator import GARBAGE_BYTE
-from firstkernel.exercises import wording
+from firstkernel.judging import wording
 from firstkernel.verify import mismatches
 
 #: Wide enough for any order of a few float32 operations on the checkers' numbers, fused or not.

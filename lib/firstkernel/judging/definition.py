@@ -1,0 +1,95 @@
+"""`Exercise`, which a student checks an answer with, and `ExerciseSet`, which the grader marks."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from firstkernel.judging.result import Hint, Mistake, NotSolved, Result
+from firstkernel.judging.starters import Unwritten, has_code, is_starter
+
+Kind = Literal["predict", "write", "find the bug", "measure", "make it cheaper"]
+#: Takes an answer. Raises a Mistake if it is wrong, and otherwise returns the message to show.
+Judge = Callable[[Any], str]
+#: Names the notebook that an exercise is in: a chapter's number, or a homework's title.
+ChapterId = int | str
+
+
+@dataclass(eq=False, repr=False)
+class Exercise:
+    """One exercise: `check` judges an answer, and `hint` gives the next hint."""
+
+    name: str
+    chapter: ChapterId
+    kind: Kind
+    title: str
+    _judge: Judge
+    _hints: tuple[str, ...]
+    #: Returns the source of the cell that the student starts from.
+    _starter: Callable[[], str]
+    points: float = 1
+    _hints_given: int = 0
+
+    @property
+    def variable(self) -> str:
+        """The notebook's variable that holds the answer."""
+        return f"my_{self.name}"
+
+    def check(self, answer: object, *, strict: bool = False) -> Result:
+        """Judge an answer by what it does. With `strict`, raise AssertionError unless it passes."""
+        __tracebackhide__ = True
+        result = self._verdict(answer)
+        if strict and not result.passed:
+            raise AssertionError(str(result))
+        return result
+
+    def hint(self) -> Hint:
+        """Return the next hint. After the last one, they start again."""
+        number = self._hints_given % len(self._hints)
+        self._hints_given += 1
+        return Hint(f"Hint {number + 1} of {len(self._hints)}: {self._hints[number]}")
+
+    def _verdict(self, answer: object) -> Result:
+        try:
+            if answer is None or answer is Ellipsis:
+                raise NotSolved(f"Put your answer in {self.variable}.")
+            return Result(self.name, "passed", self._judge(answer))
+        except Mistake as mistake:
+            if self._is_unattempted(answer, mistake):
+                return Result(self.name, "unsolved", str(mistake))
+            return Result(
+                self.name, "failed", str(mistake), mistake.trace, mistake.draw, mistake.secret
+            )
+
+    def _is_unattempted(self, answer: object, mistake: Mistake) -> bool:
+        if isinstance(mistake, Unwritten):
+            return True
+        if isinstance(mistake, NotSolved) and not has_code(answer):
+            return True
+        return is_starter(answer, self.variable, self._starter())
+
+    def __repr__(self) -> str:
+        chapter = f", chapter {self.chapter}" if isinstance(self.chapter, int) else ""
+        return (
+            f"Exercise {self.name}{chapter}: {self.title}\nCall .check({self.variable}) or .hint()."
+        )
+
+
+@dataclass(frozen=True)
+class ExerciseSet:
+    """All the exercises of the course, or of one homework."""
+
+    items: tuple[Exercise, ...]
+    #: The notebook that each chapter's students start from.
+    handouts: tuple[tuple[ChapterId, Path], ...]
+    #: How the grader's subprocesses rebuild this set: a "module:function", then its arguments.
+    origin: tuple[str, ...]
+    #: The homework's title. Empty for the course.
+    title: str = ""
+
+    def points(self, names: Collection[str]) -> float:
+        """Return the total points of the named exercises."""
+        return round(sum(item.points for item in self.items if item.name in names), 9)
+
+    def of_chapters(self, chapters: Collection[ChapterId]) -> list[Exercise]:
+        return [item for item in self.items if item.chapter in chapters]
