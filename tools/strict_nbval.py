@@ -1,4 +1,4 @@
-"""A pytest plugin that makes nbval strict. docs/development.md lists the rules."""
+"""A pytest plugin that makes nbval strict. docs/testing.md lists the rules."""
 
 import os
 import tempfile

@@ -130,6 +130,17 @@ def test_solutions_are_in_the_book_when_asked_for(tmp_path):
         assert listed == (tmp_path / name).exists() == chapter.has_exercises
 
 
+def test_the_contents_follow_the_readme_and_list_each_page_once(tmp_path):
+    book.gather(tmp_path, solutions=False)
+    home = text_of(tmp_path / "index.md")
+    by_reader = text_of(ROOT / "README.md").partition("\n### ")[2]
+    listed = re.findall(r"(?m)^docs/.*", home)
+    assert listed == re.findall(r"\((docs/[\w-]+\.md)\)", by_reader)
+    assert sorted(ROOT / name for name in listed) == sorted(ROOT.glob("docs/*.md"))
+    assert ":caption: For teachers\n\ndocs/teaching.md\n" in home
+    assert ":caption: About\n\nREADME.md\nCHANGELOG.md\n" in home
+
+
 def test_pyodide_comes_from_its_official_distribution(site):
     settings = json.loads((site / "lite/jupyter-lite.json").read_bytes())["jupyter-config-data"]
     (kernel,) = settings["litePluginSettings"].values()

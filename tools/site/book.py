@@ -15,6 +15,7 @@ from tools.site import SiteError
 
 FILES = Path(__file__).with_name("book_files")
 _LINK = re.compile(r"\[([^\[\]]+)\]\(([\w./-]*)(#[\w%-]+)?\)")
+_SUBSECTION = re.compile(r"(?m)^### (.+)\n((?:(?!#).*\n)*)")
 
 
 def build(site: Path, scratch: Path, *, solutions: bool) -> None:
@@ -42,7 +43,8 @@ def build(site: Path, scratch: Path, *, solutions: bool) -> None:
 def gather(source: Path, *, solutions: bool) -> None:
     """Lay the pages out as the repository has them, so that their links hold."""
     working_copy.update(NOTEBOOKS, source / "notebooks", solutions=solutions)
-    docs = _docs()
+    sections = _doc_sections()
+    docs = [page for pages in sections.values() for page in pages]
     shutil.copytree(ROOT / "docs/images", source / "docs/images")  # Sphinx takes those in use
     for page in docs:
         shutil.copy(page, source / _name(page))
@@ -51,19 +53,37 @@ def gather(source: Path, *, solutions: bool) -> None:
     help_pages = [ROOT / page.relative_to(source) for page in sorted(source.glob("*/help/*.md"))]
     for page in chapters + worked + help_pages + docs:
         _mend_links(page, source, worked)
-    parts = {"Chapters": chapters, "Solutions": worked, "Help": help_pages, "Docs": docs}
+    parts = [("Chapters", chapters), ("Solutions", worked), ("Help", help_pages), *sections.items()]
     home = (FILES / "home.md").read_text(encoding="utf-8")
     home = home.replace("CHAPTER_ROWS", "\n".join(map(_row, chapters)))
-    home += "".join(_contents(caption, pages) for caption, pages in parts.items() if pages)
+    home += "".join(_contents(caption, pages) for caption, pages in parts if pages)
     (source / "index.md").write_text(home, encoding="utf-8")
 
 
-def _docs() -> list[Path]:
-    """The README and the pages that it links to. Any other may be a teacher's own notes."""
+def _doc_sections() -> dict[str, list[Path]]:
+    """The pages to publish, under the README's third-level headings and in its order.
+
+    The README and any other page that it links to come last. A page that it does not link to may
+    be a teacher's own notes, and is left out.
+    """
     readme = ROOT / "README.md"
-    linked = {path for _, path, _ in _LINK.findall(readme.read_text(encoding="utf-8"))}
-    pages = (path for path in linked if re.fullmatch(r"(docs/)?[\w-]+\.md", path))
-    return [readme, *(ROOT / page for page in sorted(pages) if (ROOT / page).is_file())]
+    text = readme.read_text(encoding="utf-8")
+    caption_of: dict[Path, str] = {}
+    for caption, body in _SUBSECTION.findall(text):
+        caption_of |= dict.fromkeys(_linked_pages(body), caption)
+    for page in [readme, *_linked_pages(text)]:
+        caption_of.setdefault(page, "About")
+    sections: dict[str, list[Path]] = {}
+    for page, caption in caption_of.items():
+        sections.setdefault(caption, []).append(page)
+    return sections
+
+
+def _linked_pages(markdown: str) -> list[Path]:
+    """The pages at the top of the repository or in docs/ that the text links to."""
+    paths = (path for _, path, _ in _LINK.findall(markdown))
+    pages = (ROOT / path for path in paths if re.fullmatch(r"(docs/)?[\w-]+\.md", path))
+    return [page for page in pages if page.is_file()]
 
 
 def _name(page: Path) -> str:

@@ -1,4 +1,4 @@
-"""Reads and writes a file of measurements: JSON with a format version. See docs/performance.md."""
+"""Reads and writes a file of measurements: JSON with a format version. See docs/measurements.md."""
 
 import json
 from collections.abc import Iterator, Mapping

@@ -37,7 +37,7 @@ html_theme_options = {
 RUN_BUTTON = """<p class="course-run">
 <a class="course-button" href="{root}{lite}/lab/index.html?path={path}">Run in your browser</a>
 <span>Nothing to install. Your work stays in this browser, which may erase it, so
-<a href="{root}docs/site.html#your-work">download it</a>.</span></p>"""
+<a href="{root}docs/browser.html#your-work">download it</a>.</span></p>"""
 
 
 def add_run_button(app: Any, page: nodes.document) -> None:

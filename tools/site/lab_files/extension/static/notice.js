@@ -3,7 +3,7 @@ import { saveAll, storedFiles, typed } from "./files.js";
 import { deflate, zip } from "./zip.js";
 
 const SITE = new URL("..", location);
-const PLACE = `<a href="../../docs/site.html#your-work" target="_blank">in this browser only</a>`;
+const PLACE = `<a href="../../docs/browser.html#your-work" target="_blank">in this browser only</a>`;
 const PROMISED = `Your work is saved as you type, ${PLACE}.`;
 const NOT_PROMISED = `Your work is ${PLACE}, which may erase it.`;
 const STYLE = `
