@@ -13,6 +13,13 @@ MAX_BLOCK_DIM: Dim3 = (1024, 1024, 64)
 MAX_GRID_DIM: Dim3 = (2**31 - 1, 65535, 65535)
 MAX_SHARED_BYTES = 48 * 1024
 
+#: Global memory moves in sectors, and the caches keep them in lines.
+SECTOR_BYTES = 32
+CACHE_LINE_BYTES = 128
+#: Shared memory is interleaved over banks, each one word wide.
+BANKS = 32
+BANK_BYTES = 4
+
 
 def launch_shape(grid: object, block: object) -> tuple[Dim3, Dim3]:
     """Return both as (x, y, z), or raise a LaunchError that names the broken limit."""

@@ -233,7 +233,7 @@ def test_any_step_of_a_long_loop_can_be_reached_in_any_order(monkeypatch):
         for k in range(n):
             out[k] = k + 1
 
-    monkeypatch.setattr(recording, "STEPS_IN_A_STRETCH", 16)
+    monkeypatch.setattr(recording, "MAX_WINDOW_STEPS", 16)
     replay = run(fill, 1, 1, zeros(50), 51).replay()
     assert (replay.start, len(replay)) == (102, 104)
     for k in (49, 0, 7, 8, 30, 6):

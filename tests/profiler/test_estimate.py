@@ -356,7 +356,9 @@ def test_calibrating_the_model_itself_gives_its_constants_back(tmp_path):
     def timer(kernel, blocks, threads, *arguments):
         return estimate(kernel, tmp_path / "card.json")[blocks, threads](*arguments).seconds
 
-    sizes = cards.Sizes(*(getattr(card, name) for name in cards.Sizes.__dataclass_fields__))
+    sizes = cards.DeviceAttributes(
+        *(getattr(card, name) for name in cards.DeviceAttributes.__dataclass_fields__)
+    )
     found = calibration.calibrate(sizes, timer)
     measured = vars(card).keys() - vars(sizes).keys()
     ratios = {name: getattr(found, name) / getattr(card, name) for name in measured}
@@ -370,7 +372,7 @@ def test_the_command_overwrites_nothing_and_needs_a_gpu(tmp_path, capsys):
     if backend.on_gpu():
         assert main(["calibrate", str(path), "--replace"]) == 0
         # Its times are not judged, since other tests may be using the card.
-        assert vars(calibration.sizes_of_this_card()).items() <= vars(cards.find(path)).items()
+        assert vars(calibration.query_device()).items() <= vars(cards.find(path)).items()
     else:
         assert main(["calibrate", str(path), "--replace"]) == 2
         assert "there is no GPU to measure" in capsys.readouterr().err
@@ -383,7 +385,7 @@ def test_a_full_disk_costs_the_command_no_earlier_file(tmp_path, monkeypatch, ca
 
     monkeypatch.setattr(backend, "on_gpu", lambda: True)
     monkeypatch.setattr(machine, "describe", dict)
-    monkeypatch.setattr(calibration, "sizes_of_this_card", lambda: None)
+    monkeypatch.setattr(calibration, "query_device", lambda: None)
     monkeypatch.setattr(calibration, "calibrate", lambda _: cards.find("H100"))
     path = tmp_path / "mine.json"
     path.write_text("mine")

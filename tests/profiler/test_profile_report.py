@@ -67,7 +67,7 @@ def test_the_pictures_show_the_worst_access_or_the_one_asked_for(report):
     assert "writes out: 4 sectors" in report.draw_sectors("out").description
     assert "reads tile: 2 wavefronts, and 1 bank conflict." in banks.description
     assert sectors.png[1:4] == banks.png[1:4] == b"PNG"
-    cells = wavefronts(report.lines[-1].traffic["tile", "read"].example)
+    cells = wavefronts(report.lines[-1].traffic["tile", "read"].worst_request)
     assert (cells[0, 2], cells[1, 2], len(cells)) == ([1], [17], 32)
     with pytest.raises(ValueError, match="choose from 'a' on line 21, 'out' on line 22"):
         report.draw_sectors("tile")

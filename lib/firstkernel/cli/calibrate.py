@@ -23,7 +23,7 @@ def _save(path: Path) -> str:
     from firstkernel.profiling.estimating import calibration, cards
 
     with cuda_check():
-        card = calibration.calibrate(calibration.sizes_of_this_card())
+        card = calibration.calibrate(calibration.query_device())
     try:
         cards.write(path, card, machine.describe())
     except OSError as error:

@@ -18,14 +18,24 @@ from firstkernel.emulator.host.streams import Event
 from firstkernel.emulator.language.jitted import parts_of
 from firstkernel.emulator.language.outer import DeviceOnly
 from firstkernel.emulator.language.source import Source
-from firstkernel.emulator.observers.costs import COUNT_NAMES, Costs, Line, Request, Traffic
+from firstkernel.emulator.observers.costs import (
+    COUNT_NAMES,
+    KernelCosts,
+    LineCosts,
+    Traffic,
+    WarpRequest,
+)
 from firstkernel.emulator.observers.counter import CostCounter
-from firstkernel.emulator.observers.one_block import SeenAccess
-from firstkernel.emulator.observers.phases import Barrier, PhaseRecorder, Shuffle, Stage
-from firstkernel.emulator.observers.race_witness import Deed
+from firstkernel.emulator.observers.one_block import AccessWithValues
+from firstkernel.emulator.observers.phases import (
+    BarrierArrival,
+    PhaseRecorder,
+    ShuffleRecord,
+    Stage,
+)
+from firstkernel.emulator.observers.race_witness import RaceAccess
 from firstkernel.emulator.observers.recorder import index_rows
-from firstkernel.emulator.observers.replay import Moment, StepRecorder, Stretch
-from firstkernel.emulator.observers.requests import BANK_BYTES, BANKS, SECTOR_BYTES
+from firstkernel.emulator.observers.replay import StepRecorder, StepSnapshot, StepWindow
 from firstkernel.emulator.observers.rerun import MAX_KEPT_BYTES
 from firstkernel.emulator.runtime.launch import MAX_THREADS
 from firstkernel.emulator.runtime.memory import GARBAGE_BYTE
@@ -66,18 +76,15 @@ from firstkernel.emulator.wording import (
 __all__ = [
     "Access",
     "AccessKind",
+    "AccessWithValues",
     "ArrayInfo",
-    "BANKS",
-    "BANK_BYTES",
-    "Barrier",
+    "BarrierArrival",
     "COUNT_NAMES",
     "Clock",
     "CostCounter",
-    "Costs",
     "DEFAULT",
     "DID",
     "DOES",
-    "Deed",
     "DeviceArray",
     "DeviceOnly",
     "Event",
@@ -86,28 +93,28 @@ __all__ = [
     "GARBAGE_BYTE",
     "InstrumentedKernel",
     "Kernel",
-    "Line",
+    "KernelCosts",
+    "LineCosts",
     "Log",
     "MAX_KEPT_BYTES",
     "MAX_THREADS",
     "MEMORY_BYTES",
-    "Moment",
     "Observer",
     "PartialClass",
     "PartialModule",
     "PhaseRecorder",
-    "Request",
-    "SECTOR_BYTES",
-    "SeenAccess",
-    "Shuffle",
+    "RaceAccess",
+    "ShuffleRecord",
     "Site",
     "Source",
     "Stage",
     "StepRecorder",
-    "Stretch",
+    "StepSnapshot",
+    "StepWindow",
     "Trace",
     "Traffic",
     "VERBS",
+    "WarpRequest",
     "Work",
     "as_kernel",
     "as_puzzle",

@@ -3,7 +3,8 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from firstkernel.emulator import BANK_BYTES, BANKS, VERBS, Request, Traffic, counted
+from firstkernel.emulator import VERBS, Traffic, WarpRequest, counted
+from firstkernel.limits import BANK_BYTES, BANKS
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import MARGIN, Canvas
 from firstkernel.pictures.picture import Picture
@@ -16,7 +17,7 @@ _LANES_TOP, _BANKS_TOP = 84, 166
 _TALLEST_STACK = 360
 
 
-def wavefronts(request: Request, sharing: bool = True) -> dict[tuple[int, int], list[int]]:
+def wavefronts(request: WarpRequest, sharing: bool = True) -> dict[tuple[int, int], list[int]]:
     """The lanes that each wavefront serves from each bank, which is an element's first."""
     cells: dict[tuple[int, int], list[int]] = {}
     phases = request.lanes // request.phase_width
@@ -35,9 +36,9 @@ def wavefronts(request: Request, sharing: bool = True) -> dict[tuple[int, int], 
 
 
 def draw_banks(traffic: Traffic) -> Picture:
-    request, itemsize = traffic.example, traffic.dtype.itemsize
+    request, itemsize = traffic.worst_request, traffic.dtype.itemsize
     assert request is not None
-    conflicts = request.cost - request.least
+    conflicts = request.cost - request.ideal_cost
     heading = (
         f"One warp {VERBS[traffic.kind]} {traffic.array}: {counted(request.cost, 'wavefront')}, "
         f"and {counted(conflicts, 'bank conflict') if conflicts else 'no bank conflicts'}"

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from firstkernel.emulator import SECTOR_BYTES, VERBS, Request, Traffic, counted
-from firstkernel.limits import WARP_SIZE
+from firstkernel.emulator import VERBS, Traffic, WarpRequest, counted
+from firstkernel.limits import SECTOR_BYTES, WARP_SIZE
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import MARGIN, Canvas, Look
 from firstkernel.pictures.picture import Picture
@@ -22,11 +22,11 @@ _WIDEST_SECTOR = 192.0
 _UNUSED: Look = {"fill": style.PAPER, "edge": style.FAINT, "hatch": "////", "weight": 0}
 
 
-def place_of(traffic: Traffic, request: Request) -> str:
+def place_of(traffic: Traffic, request: WarpRequest) -> str:
     return f"Warp {request.warp} of block {request.block:,}, on {traffic.site.quoted()}"
 
 
-def draw_lanes(canvas: Canvas, top: float, request: Request, color: str) -> np.ndarray:
+def draw_lanes(canvas: Canvas, top: float, request: WarpRequest, color: str) -> np.ndarray:
     """A row of the warp's threads. Returns the middle of each active one."""
     pitch = ROOM / WARP_SIZE
     canvas.text(MARGIN, top - 12, "the warp's threads, by lane", 12, style.MUTED, align="left")
@@ -41,7 +41,7 @@ def draw_lanes(canvas: Canvas, top: float, request: Request, color: str) -> np.n
 
 
 def draw_sectors(traffic: Traffic) -> Picture:
-    request, itemsize = traffic.example, traffic.dtype.itemsize
+    request, itemsize = traffic.worst_request, traffic.dtype.itemsize
     assert request is not None
     elements = np.unique(request.addresses)
     sectors = np.unique(elements // SECTOR_BYTES)

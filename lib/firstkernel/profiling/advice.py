@@ -11,20 +11,9 @@ from typing import Literal
 
 import numpy as np
 
-from firstkernel.emulator import (
-    BANK_BYTES,
-    BANKS,
-    SECTOR_BYTES,
-    VERBS,
-    Costs,
-    Line,
-    Request,
-    Site,
-    Traffic,
-    counted,
-)
-from firstkernel.limits import WARP_SIZE
-from firstkernel.profiling.words import about
+from firstkernel.emulator import VERBS, KernelCosts, LineCosts, Site, Traffic, WarpRequest, counted
+from firstkernel.limits import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE
+from firstkernel.profiling.words import rounded
 
 Kind = Literal["sectors", "banks", "divergence", "atomics", "float64", "repeats", "block size"]
 
@@ -48,7 +37,7 @@ class Advice:
     cause: str
     fix: str
     saving: float = field(repr=False)
-    #: The `Traffic` or the `Line` that it is about.
+    #: The `Traffic` or the `LineCosts` that it is about.
     blamed: tuple[object, ...] = field(default=(), repr=False)
 
     @property
@@ -59,7 +48,7 @@ class Advice:
         return f"{self.cause} {self.fix}"
 
 
-def advise(costs: Costs) -> list[Advice]:
+def advise(costs: KernelCosts) -> list[Advice]:
     """The best of each kind, the largest saving first."""
     cycles = sum(line.warp_statements for line in costs.lines.values())
     cycles += sum(each.cost for each in costs.traffic)
@@ -73,20 +62,23 @@ def advise(costs: Costs) -> list[Advice]:
     return [*found, *_repeats(costs)][:MOST_ITEMS]
 
 
-def _distance(request: Request) -> int | None:
+def _distance(request: WarpRequest) -> int | None:
     """The bytes between most neighbors' elements, or None if they lie at random."""
     gaps, times = np.unique(np.abs(np.diff(request.addresses)), return_counts=True)
     return int(gaps[times.argmax()]) if len(gaps) and 2 * times.max() >= times.sum() else None
 
 
-def _sectors(costs: Costs) -> Iterator[Advice]:
+def _sectors(costs: KernelCosts) -> Iterator[Advice]:
     for each in costs.traffic:
-        waste = each.cost - each.least
-        if each.space != "global" or each.kind == "atomic" or each.example is None:
+        waste = each.cost - each.ideal_cost
+        if each.space != "global" or each.kind == "atomic" or each.worst_request is None:
             continue
-        if each.cost < _WASTEFUL_RATIO * each.least or waste < _WASTEFUL_SECTORS * each.requests:
+        if (
+            each.cost < _WASTEFUL_RATIO * each.ideal_cost
+            or waste < _WASTEFUL_SECTORS * each.requests
+        ):
             continue
-        distance, itemsize = _distance(each.example), each.dtype.itemsize
+        distance, itemsize = _distance(each.worst_request), each.dtype.itemsize
         verb, moves = ("read", "fetches") if each.kind == "read" else ("write", "moves")
         if distance is None:
             where = f"neighboring threads {verb} scattered places in {each.array}"
@@ -101,12 +93,12 @@ def _sectors(costs: Costs) -> Iterator[Advice]:
             continue
         cause = (
             f"On line {each.site.line}, {where}. Memory comes in sectors of {SECTOR_BYTES} bytes, "
-            f"so this line {moves} {about(1 / each.used_share)} times what it uses."
+            f"so this line {moves} {rounded(1 / each.used_share)} times what it uses."
         )
         yield Advice("sectors", each.site, cause, fix, waste, (each,))
 
 
-def _coalescing(each: Traffic, step: int, costs: Costs) -> str:
+def _coalescing(each: Traffic, step: int, costs: KernelCosts) -> str:
     """How to bring neighbors together, which depends on why they are `step` elements apart."""
     strides = [abs(stride) for stride in each.strides]
     if min(strides, default=1) == step:
@@ -127,7 +119,7 @@ def _coalescing(each: Traffic, step: int, costs: Costs) -> str:
         opposite = other.space == "global" and other.kind != each.kind and len(other.shape) > 1
         if (
             opposite
-            and other.cost < _WASTEFUL_RATIO * other.least
+            and other.cost < _WASTEFUL_RATIO * other.ideal_cost
             and other.accesses >= each.accesses
         ):
             return (
@@ -138,12 +130,12 @@ def _coalescing(each: Traffic, step: int, costs: Costs) -> str:
     return f"Neighbors differ in threadIdx.x, so use the x of cuda.grid as the {axis} index."
 
 
-def _banks(costs: Costs) -> Iterator[Advice]:
+def _banks(costs: KernelCosts) -> Iterator[Advice]:
     for each in costs.traffic:
-        if each.space != "shared" or each.kind == "atomic" or each.example is None:
+        if each.space != "shared" or each.kind == "atomic" or each.worst_request is None:
             continue
-        distance = _distance(each.example)
-        if each.cost < _CONFLICTED_RATIO * each.least or distance is None:
+        distance = _distance(each.worst_request)
+        if each.cost < _CONFLICTED_RATIO * each.ideal_cost or distance is None:
             continue  # no layout keeps random places apart
         if 0 < distance <= _WIDEST_LOAD_BYTES and 2 * each.follow_ups >= each.requests:
             continue  # a thread takes a few elements in a row, which the compiler merges
@@ -154,7 +146,7 @@ def _banks(costs: Costs) -> Iterator[Advice]:
         cause = (
             f"On line {each.site.line}, {where}, so several of them need the same one of shared "
             f"memory's {BANKS} banks. They take turns, and the access takes "
-            f"{about(each.cost / each.least)} times as long as it could."
+            f"{rounded(each.cost / each.ideal_cost)} times as long as it could."
         )
         row = each.shape[-1] * each.dtype.itemsize
         fix = "Give neighboring threads neighboring elements, or leave a gap after every 32."
@@ -163,10 +155,10 @@ def _banks(costs: Costs) -> Iterator[Advice]:
             fix = f"Pad the rows, so that each starts in another bank: give it the shape {padded}."
         elif len(each.shape) > 1:
             fix = "Let a warp's threads take neighboring elements, or change the rows' length."
-        yield Advice("banks", each.site, cause, fix, each.cost - each.least, (each,))
+        yield Advice("banks", each.site, cause, fix, each.cost - each.ideal_cost, (each,))
 
 
-def _atomics(costs: Costs) -> Iterator[Advice]:
+def _atomics(costs: KernelCosts) -> Iterator[Advice]:
     """One atomic from each warp, or from each block for each element, is as it should be."""
     blocks = max(math.prod(grid) for grid, _ in costs.launches)
     for each in costs.traffic:
@@ -196,7 +188,7 @@ def _atomics(costs: Costs) -> Iterator[Advice]:
         yield Advice("atomics", each.site, cause, fix, each.accesses * _CYCLES_AN_ATOMIC, (each,))
 
 
-def _divergence(costs: Costs) -> Iterator[Advice]:
+def _divergence(costs: KernelCosts) -> Iterator[Advice]:
     for line in costs.lines.values():
         if line.stranded:
             cause = (
@@ -211,11 +203,13 @@ def _divergence(costs: Costs) -> Iterator[Advice]:
             yield Advice("divergence", line.site, cause, fix, line.stranded / WARP_SIZE, (line,))
 
 
-def _float64(costs: Costs, cycles: int) -> Iterator[Advice]:
+def _float64(costs: KernelCosts, cycles: int) -> Iterator[Advice]:
     """A kernel that has float64 arrays means it."""
     if any(each.dtype in (np.float64, np.complex128) for each in costs.traffic):
         return
-    lines: list[Line] = sorted(costs.lines.values(), key=lambda line: -line.operations["float64"])
+    lines: list[LineCosts] = sorted(
+        costs.lines.values(), key=lambda line: -line.operations["float64"]
+    )
     operations = sum(line.operations["float64"] for line in lines)
     saving = operations / WARP_SIZE * _CYCLES_A_FLOAT64
     # One for each element that it moves hides behind the memory's time, on any card.
@@ -232,7 +226,7 @@ def _float64(costs: Costs, cycles: int) -> Iterator[Advice]:
         yield Advice("float64", lines[0].site, cause, fix, saving)
 
 
-def _block_size(costs: Costs, cycles: int) -> Iterator[Advice]:
+def _block_size(costs: KernelCosts, cycles: int) -> Iterator[Advice]:
     (grid, block), _ = costs.launches.most_common(1)[0]
     threads = math.prod(block)
     lanes = -(-threads // WARP_SIZE) * WARP_SIZE
@@ -245,7 +239,7 @@ def _block_size(costs: Costs, cycles: int) -> Iterator[Advice]:
         yield Advice("block size", None, cause, fix, cycles * (1 - threads / lanes))
 
 
-def _repeats(costs: Costs) -> Iterator[Advice]:
+def _repeats(costs: KernelCosts) -> Iterator[Advice]:
     """Global memory that is used again and again, with no shared memory to help."""
     if any(each.space == "shared" for each in costs.traffic):
         return
@@ -255,7 +249,7 @@ def _repeats(costs: Costs) -> Iterator[Advice]:
         times = each.accesses / max(each.elements, 1)
         bulk = each.used_bytes / max(sum(sizes.values()), 1)
         done = f"Line {each.site.line} {VERBS[each.kind]} each element of {each.array}"
-        cause = f"{done} about {about(times)} times, and every time goes to global memory."
+        cause = f"{done} about {rounded(times)} times, and every time goes to global memory."
         if each.kind == "write" and times >= _MANY_WRITES and bulk >= 2:
             fix = "Keep the running value in a variable, and store it once, after the loop."
         elif (
@@ -263,7 +257,9 @@ def _repeats(costs: Costs) -> Iterator[Advice]:
             and min(times, bulk) >= _MANY_READS
             and each.used_bytes >= SECTOR_BYTES * each.requests
         ):
-            cause = f"{done} about {about(times)} times, each time from global memory or its cache."
+            cause = (
+                f"{done} about {rounded(times)} times, each time from global memory or its cache."
+            )
             fix = "Let each block copy a tile of it into shared memory once, and read it there."
         else:
             continue

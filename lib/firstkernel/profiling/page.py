@@ -62,14 +62,14 @@ def tag(name: str, style: str, *contents: str) -> str:
     return f"<{name}{attribute}>{''.join(contents)}</{name}>"
 
 
-def text(words: str) -> str:
+def escape(words: str) -> str:
     return html.escape(words, quote=False)
 
 
-def frame(title: str, subtitle: str, *contents: str) -> str:
+def panel(title: str, subtitle: str, *contents: str) -> str:
     """MathJax leaves alone what has these classes, so a $ in the source stays one."""
-    heading = tag("div", "font-weight:bold;font-size:15px", text(title))
-    heading += tag("div", "opacity:0.75;margin-bottom:6px", text(subtitle))
+    heading = tag("div", "font-weight:bold;font-size:15px", escape(title))
+    heading += tag("div", "opacity:0.75;margin-bottom:6px", escape(subtitle))
     style = "max-width:1100px;font-size:13px;line-height:1.4;text-align:left"
     ignored = "tex2jax_ignore mathjax_ignore"
     return f'<div class="{ignored}" style="{style}">{heading}{"".join(contents)}</div>'
@@ -96,21 +96,21 @@ def share(pixels: int) -> str:
 def bar(name: str, figure: str, length: float) -> str:
     """A labelled bar. A `length` of 1 fills its room."""
     ink = tag("div", f"width:{length:.0%};height:12px;margin-top:3px;background-color:#56b4e9")
-    cells = ("width:110px", text(name)), ("width:60px", text(figure))
+    cells = ("width:110px", escape(name)), ("width:60px", escape(figure))
     return columns(*cells, (f"{share(60)};max-width:500px", ink))
 
 
 def as_html(page: Page) -> str:
-    advice = [callout(text(cause), " ", tag("b", "", text(fix))) for cause, fix in page.advice]
+    advice = [callout(escape(cause), " ", tag("b", "", escape(fix))) for cause, fix in page.advice]
     listings = [
         tag("div", f"margin:8px 0;border-bottom:{_RULE}", *map(_row_html, rows))
         for rows in page.listings
     ]
     totals = [
-        columns(("width:130px;font-weight:bold", text(name)), (share(180), text(words)))
+        columns(("width:130px;font-weight:bold", escape(name)), (share(180), escape(words)))
         for name, words in page.totals.items()
     ]
-    return frame(page.title, page.subtitle, *advice, *listings, *totals)
+    return panel(page.title, page.subtitle, *advice, *listings, *totals)
 
 
 def _row_html(row: Row) -> str:
@@ -121,8 +121,10 @@ def _row_html(row: Row) -> str:
         "div",
         f"display:flex;{code}",
         tag("div", "flex-shrink:0;opacity:0.6", f"{row.number:>3}  {' ' * indent}"),
-        tag("div", "min-width:0", text(row.code.lstrip())),
+        tag("div", "min-width:0", escape(row.code.lstrip())),
     )
-    notes = [tag("div", "", tag("span", _LOOKS[note.look], text(note.text))) for note in row.notes]
+    notes = [
+        tag("div", "", tag("span", _LOOKS[note.look], escape(note.text))) for note in row.notes
+    ]
     cells = (share(380), source), (f"{share(380)};padding-left:24px", "".join(notes))
     return columns(*cells, style=f"border-top:{_RULE}")

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from firstkernel.emulator import (
     COUNT_NAMES,
     CostCounter,
-    Costs,
-    Line,
+    KernelCosts,
+    LineCosts,
     Site,
     Traffic,
     current_settings,
@@ -26,13 +26,13 @@ SUBTITLE = "Counted in the emulator, for the source as written. A request is one
 
 
 class Report:
-    def __init__(self, costs: Costs) -> None:
+    def __init__(self, costs: KernelCosts) -> None:
         self._costs = costs
         self.kernel: str = costs.kernel.py_func.__name__
         #: The totals, by name.
         self.counts: dict[str, int] = costs.counts
         #: The lines that ran.
-        self.lines: list[Line] = sorted(costs.lines.values(), key=lambda line: line.site.line)
+        self.lines: list[LineCosts] = sorted(costs.lines.values(), key=lambda line: line.site.line)
 
     @cached_property
     def advice(self) -> list[Advice]:
@@ -80,7 +80,7 @@ class Report:
                 f"kernel {self.kernel} made no such access to {space} memory.\n"
                 f"Fix: choose from {', '.join(places)}."
             )
-        return max(fitting, key=lambda each: (each.cost - each.least, each.cost))
+        return max(fitting, key=lambda each: (each.cost - each.ideal_cost, each.cost))
 
     @property
     def _blamed(self) -> list[object]:

@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from firstkernel.emulator import SECTOR_BYTES, VERBS, Costs, Line, Traffic, counted
-from firstkernel.limits import WARP_SIZE, Dim3
+from firstkernel.emulator import VERBS, KernelCosts, LineCosts, Traffic, counted
+from firstkernel.limits import SECTOR_BYTES, WARP_SIZE, Dim3
 
 FLOAT_TYPES = ("float16", "float32", "float64")
 
@@ -15,12 +15,12 @@ class Note(NamedTuple):
     look: Literal["plain", "quiet", "marked"] = "plain"
 
 
-def about(number: float) -> str:
+def rounded(number: float) -> str:
     """Such as 0.083, 3.9, 8 and 1,250."""
     return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
 
 
-def launch(grid: Dim3, block: Dim3) -> str:
+def describe_launch(grid: Dim3, block: Dim3) -> str:
     return f"{_shape(grid, 'block')} of {_shape(block, 'thread')}"
 
 
@@ -29,16 +29,16 @@ def _shape(sizes: Dim3, noun: str) -> str:
     return " x ".join(f"{size:,}" for size in used) + f" {noun}{'s' * (used != [1])}"
 
 
-def launches(costs: Costs) -> str:
+def launches(costs: KernelCosts) -> str:
     shapes, total = list(costs.launches), costs.launches.total()
     if total == 1:
-        return launch(*shapes[0])
+        return describe_launch(*shapes[0])
     if len(shapes) == 1:
-        return f"the sum of {total:,} launches, each {launch(*shapes[0])}"
+        return f"the sum of {total:,} launches, each {describe_launch(*shapes[0])}"
     return f"the sum of {total:,} launches, of {len(shapes):,} shapes"
 
 
-def notes(line: Line, blamed: list[object]) -> list[Note]:
+def notes(line: LineCosts, blamed: list[object]) -> list[Note]:
     """What a line costs. What advice has `blamed` is marked, and so is float64."""
     found = [
         Note(traffic(each), "marked" if each in blamed else _look(each))
@@ -56,7 +56,7 @@ def notes(line: Line, blamed: list[object]) -> list[Note]:
     others = ("float16", "float32", "integer")
     quiet = [arithmetic({kind: line.operations[kind] for kind in others})]
     if round(line.active_lanes) < WARP_SIZE:
-        quiet.append(f"{about(line.active_lanes)} of {WARP_SIZE} lanes active")
+        quiet.append(f"{rounded(line.active_lanes)} of {WARP_SIZE} lanes active")
     if any(quiet):
         found.append(Note("; ".join(filter(None, quiet)), "quiet"))
     return found
@@ -71,7 +71,7 @@ def traffic(each: Traffic) -> str:
     if each.space == "global":
         parts += [counted(each.cost, "sector"), f"{each.used_share:.0%} used"]
     elif each.space == "shared":
-        parts += [counted(each.cost, "wavefront"), _conflicts(each.cost - each.least)]
+        parts += [counted(each.cost, "wavefront"), _conflicts(each.cost - each.ideal_cost)]
     if each.kind == "atomic":
         parts += [counted(each.accesses, "atomic"), f"up to {each.longest_queue:,} on one element"]
     space = "" if each.space == "global" else f"{each.space} "
@@ -118,12 +118,12 @@ def totals(counts: dict[str, int]) -> dict[str, str]:
         rows["Atomics"] = f"{listed}up to {counts['longest_atomic_queue']:,} on one element"
     if counts["warp_statements"]:
         lanes = counts["thread_statements"] / counts["warp_statements"]
-        rows["Warps"] = f"{about(lanes)} of {WARP_SIZE} lanes active"
+        rows["Warps"] = f"{rounded(lanes)} of {WARP_SIZE} lanes active"
         for name, noun in (("split_branches", "split"), ("barriers", "barrier")):
             rows["Warps"] += f", {counted(counts[name], noun)}" if counts[name] else ""
     kinds = (*FLOAT_TYPES, "integer")
     if done := arithmetic({kind: counts[f"{kind}_operations"] for kind in kinds}):
         rows["Arithmetic"] = done
         if intensity := operations_a_byte(counts):
-            rows["Arithmetic"] += f"; {about(intensity)} floating-point operations a byte"
+            rows["Arithmetic"] += f"; {rounded(intensity)} floating-point operations a byte"
     return rows

@@ -19,7 +19,7 @@ class Alignment:
             elif interface := getattr(thing, "__cuda_array_interface__", None):
                 self._real[name] = interface["data"][0] or 0, thing.dtype.itemsize
 
-    def of(self, region: Region) -> int:
+    def offset_of(self, region: Region) -> int:
         """The bytes to add to an address in the region's buffer, for that on the GPU."""
         name = region.name.partition(".")[0]  # of a field, the array of records
         if region.space != "global" or name not in self._real:

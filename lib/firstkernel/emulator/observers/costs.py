@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator.observers.requests import SECTOR_BYTES
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import AccessKind, Space
-from firstkernel.limits import WARP_SIZE, Dim3
+from firstkernel.limits import SECTOR_BYTES, WARP_SIZE, Dim3
 
 
 @dataclass(frozen=True)
-class Request:
+class WarpRequest:
     """One warp's access."""
 
     block: int
@@ -24,7 +23,7 @@ class Request:
     #: How many neighboring lanes shared memory serves together.
     phase_width: int
     cost: int
-    least: int
+    ideal_cost: int
 
 
 @dataclass(eq=False)
@@ -47,7 +46,7 @@ class Traffic:
     #: Sectors in global memory, and wavefronts in shared memory.
     cost: int = 0
     #: What the same bytes would have cost if they lay side by side.
-    least: int = 0
+    ideal_cost: int = 0
     #: The bytes that were asked for. Threads of a request that want one element count once.
     used_bytes: int = 0
     #: The requests that took the elements next to those of the array's last request.
@@ -56,7 +55,7 @@ class Traffic:
     longest_queue: int = 0
     queues: int = 0
     #: The costliest request.
-    example: Request | None = None
+    worst_request: WarpRequest | None = None
 
     @property
     def used_share(self) -> float:
@@ -70,14 +69,17 @@ class Traffic:
         if self.space == "global":
             counts |= {f"{name}_sectors": self.cost, f"{name}_bytes": self.used_bytes}
         elif self.space == "shared":
-            counts |= {f"{name}_wavefronts": self.cost, "bank_conflicts": self.cost - self.least}
+            counts |= {
+                f"{name}_wavefronts": self.cost,
+                "bank_conflicts": self.cost - self.ideal_cost,
+            }
         if self.kind == "atomic":
             counts |= {f"{self.space}_atomics": self.accesses, LONGEST_QUEUE: self.longest_queue}
         return counts
 
 
 @dataclass(eq=False)
-class Line:
+class LineCosts:
     site: Site
     #: A warp running a statement counts one, and so does each of its active threads.
     warp_statements: int = 0
@@ -107,15 +109,15 @@ class Line:
 
 
 @dataclass(eq=False)
-class Costs:
+class KernelCosts:
     kernel: Any
     #: How often it was launched with each grid and block.
     launches: Counter[tuple[Dim3, Dim3]] = field(default_factory=Counter)
-    lines: dict[tuple[str, int], Line] = field(default_factory=dict)
+    lines: dict[tuple[str, int], LineCosts] = field(default_factory=dict)
 
-    def line(self, site: Site) -> Line:
+    def line(self, site: Site) -> LineCosts:
         if (key := (site.filename, site.line)) not in self.lines:
-            self.lines[key] = Line(site)
+            self.lines[key] = LineCosts(site)
         return self.lines[key]
 
     @property

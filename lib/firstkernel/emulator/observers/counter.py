@@ -7,7 +7,7 @@ import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.observers.alignment import Alignment
-from firstkernel.emulator.observers.costs import Costs, Line, Traffic
+from firstkernel.emulator.observers.costs import KernelCosts, LineCosts, Traffic
 from firstkernel.emulator.observers.meter import Meter
 from firstkernel.emulator.observers.queues import Queues
 from firstkernel.emulator.observers.warps import Warps
@@ -37,7 +37,7 @@ _COMPLEX_OPERATIONS = {"*": 6, "/": 11}
 class _Price:
     """One operation of the source, and its uses in this launch."""
 
-    line: Line
+    line: LineCosts
     kind: str
     count: int
     uses: int = 0
@@ -48,10 +48,10 @@ class CostCounter(Observer):
 
     def __init__(self) -> None:
         #: By the kernel's Python function, in the order of their first launches.
-        self.kernels: dict[Any, Costs] = {}
+        self.kernels: dict[Any, KernelCosts] = {}
         self._meters: dict[tuple[Site, str, str], Meter] = {}
         self._groups: dict[int, list[Warps]] = {}
-        self._causes: dict[Warps, Line] = {}
+        self._causes: dict[Warps, LineCosts] = {}
         self._latest: Warps | None = None
         self._remembered = 0
 
@@ -60,14 +60,14 @@ class CostCounter(Observer):
         self._alignment = Alignment(kernel.source.signature.parameters, arguments)
 
     def launch_started(self, trace: Trace) -> None:
-        self._costs = self.kernels.setdefault(self._kernel.py_func, Costs(self._kernel))
+        self._costs = self.kernels.setdefault(self._kernel.py_func, KernelCosts(self._kernel))
         self._costs.launches[trace.grid, trace.block] += 1
-        self._lines: dict[Site, Line] = {}
+        self._lines: dict[Site, LineCosts] = {}
         self._prices: dict[tuple, _Price] = {}
         self._meters = {}
         self._last_addresses: dict[tuple[str, str], int] = {}
         self._queues: dict[Traffic, Queues] = {}
-        self._last_split: Line | None = None
+        self._last_split: LineCosts | None = None
         self._forget_groups()
 
     def batch_ended(self, batch: Batch) -> None:
@@ -175,7 +175,7 @@ class CostCounter(Observer):
             meter.settle()
             meter.histories.clear()
 
-    def _line(self, site: Site) -> Line:
+    def _line(self, site: Site) -> LineCosts:
         line = self._lines[site] = self._costs.line(site)
         return line
 
@@ -183,7 +183,7 @@ class CostCounter(Observer):
         site, kind, layout = operation.site, operation.kind, (region.shape, region.strides)
         new = Traffic(site, region.name, region.space, kind, region.dtype, *layout)
         traffic = self._line(site).traffic.setdefault((region.name, kind), new)
-        return Meter(traffic, region, self._alignment.of(region))
+        return Meter(traffic, region, self._alignment.offset_of(region))
 
     def _close_queues(self, space: str) -> None:
         for traffic in [each for each in self._queues if each.space == space]:

@@ -12,11 +12,12 @@ from operator import attrgetter
 import numpy as np
 
 from firstkernel.emulator.observers import requests
-from firstkernel.emulator.observers.costs import Request, Traffic
-from firstkernel.emulator.observers.requests import BANK_BYTES, IDLE, SECTOR_BYTES
+from firstkernel.emulator.observers.costs import Traffic, WarpRequest
+from firstkernel.emulator.observers.requests import INACTIVE
 from firstkernel.emulator.observers.warps import Warps
 from firstkernel.emulator.runtime.addresses import Addresses
 from firstkernel.emulator.runtime.memory import Region
+from firstkernel.limits import BANK_BYTES, SECTOR_BYTES
 
 #: Accesses wait to be charged together, as that is quicker, until they have this many requests.
 _WAITING_WARPS = 1024
@@ -112,27 +113,27 @@ class Meter:
             for warps, same in groupby(waiting, attrgetter("warps"))
         ]
         rows = np.concatenate(parts) if parts[1:] else parts[0]
-        rule = requests.in_shared if self._shared else requests.in_global
+        rule = requests.shared_costs if self._shared else requests.global_costs
         charges = rule(rows, self._width, self.traffic.kind)
         starts = np.array([0, *(each.warps.count for each in waiting[:-1])]).cumsum()
         sums = np.add.reduceat(charges, starts, axis=1).T.tolist()
         for tally, own in zip(waiting, sums, strict=True):
             tally.sums, tally.addresses = own, _NO_ADDRESSES
             self._book(tally, *own)
-        worst, example = int(charges.cost.argmax()), self.traffic.example
+        worst, example = int(charges.cost.argmax()), self.traffic.worst_request
         if example is None or charges.cost[worst] > example.cost:
             number = starts.searchsorted(worst, "right") - 1
             block, warp = waiting[number].warps.block_and_warp(worst - starts[number])
-            lanes = (rows[worst] != IDLE).nonzero()[0]
+            lanes = (rows[worst] != INACTIVE).nonzero()[0]
             self.traffic.shape, self.traffic.strides = self._layout
-            self.traffic.example = Request(
+            self.traffic.worst_request = WarpRequest(
                 self._first_block + block,
                 warp,
                 lanes,
                 rows[worst][lanes].astype(np.int64),
                 int(requests.phase_widths(rows[worst, None], self._width, self.traffic.kind)[0]),
                 int(charges.cost[worst]),
-                int(charges.least[worst]),
+                int(charges.ideal_cost[worst]),
             )
 
     def _tally(self, warps: Warps, addresses: np.ndarray) -> Tally:
@@ -157,10 +158,10 @@ class Meter:
         places *= self._itemsize
         if self._misalignment:
             places += self._misalignment
-        return warps.rows(places, IDLE)
+        return warps.rows(places, INACTIVE)
 
     def _book(self, tally: Tally, cost: int, least: int, elements: int) -> None:
         traffic, times, tally.times = self.traffic, tally.times, 0
         traffic.cost += times * cost * self._parts
-        traffic.least += times * least * self._parts
+        traffic.ideal_cost += times * least * self._parts
         traffic.used_bytes += times * elements * self._itemsize

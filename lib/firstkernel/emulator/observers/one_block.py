@@ -15,13 +15,13 @@ from firstkernel.emulator.trace import Access, ArrayInfo, Trace
 
 
 @dataclass(frozen=True)
-class SeenAccess(Access):
+class AccessWithValues(Access):
     #: What each thread read or wrote.
     values: np.ndarray
     #: False where there is no value: out of bounds, in unwritten memory, or for an atomic.
     known: np.ndarray
 
-    def seen(self) -> list:
+    def python_values(self) -> list:
         """The values as Python's own, with None where there is none."""
         return [
             one if known else None
@@ -38,7 +38,7 @@ class BlockObserver(Observer):
         self.reached = False
         #: The arrays that it has been seen to use.
         self.regions: dict[str, Region] = {}
-        self._write: SeenAccess | None = None
+        self._write: AccessWithValues | None = None
         self._read_garbage = False
 
     def launch_started(self, trace: Trace) -> None:
@@ -84,7 +84,7 @@ class BlockObserver(Observer):
         index: tuple,
         address: Value,
         outside: np.ndarray | None,
-    ) -> SeenAccess | None:
+    ) -> AccessWithValues | None:
         """The block's share of an access. A write gets its values when it is done."""
         self._write = None
         if (part := self.part(group)) is None:
@@ -128,7 +128,7 @@ def see_lanes(
     index: tuple,
     address: Value,
     outside: np.ndarray | None,
-) -> SeenAccess:
+) -> AccessWithValues:
     region, kind = view.region, operation.kind
     stray = share(False if outside is None else outside, part)
     values, known = np.zeros(len(threads), region.dtype), ~stray & (kind != "atomic")
@@ -138,7 +138,9 @@ def see_lanes(
         if (written := region.buffer.written) is not None:
             known[~stray] = np.all([written[cells] for cells in region.cells(inside)], axis=0)
     rows = index_rows(group, view, index, address, part)
-    return SeenAccess(region.name, kind, operation.site.line, threads, rows, stray, values, known)
+    return AccessWithValues(
+        region.name, kind, operation.site.line, threads, rows, stray, values, known
+    )
 
 
 def contents(region: Region, first_copy: int = 0, copies: int = 0) -> np.ma.MaskedArray:

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.observers.one_block import BlockObserver, SeenAccess, share
-from firstkernel.emulator.observers.rerun import Enough
+from firstkernel.emulator.observers.one_block import AccessWithValues, BlockObserver, share
+from firstkernel.emulator.observers.rerun import StopRerun
 from firstkernel.emulator.runtime.access import Operation
 from firstkernel.emulator.runtime.batch import Batch
 from firstkernel.emulator.runtime.lanes import Group, Partial
@@ -31,13 +31,13 @@ _LAST_ACCESSES = 16
 _NOBODY = -1
 
 
-class Barrier(NamedTuple):
+class BarrierArrival(NamedTuple):
     line: int
     arrived: np.ndarray
 
 
 @dataclass
-class Shuffle:
+class ShuffleRecord:
     site: Site
     variable: str
     threads: np.ndarray
@@ -56,17 +56,17 @@ class Stage:
     #: The shared arrays at its start and at its end.
     before: dict[str, np.ma.MaskedArray]
     after: dict[str, np.ma.MaskedArray] = field(default_factory=dict)
-    accesses: list[SeenAccess] = field(default_factory=list)
-    shuffle: Shuffle | None = None
+    accesses: list[AccessWithValues] = field(default_factory=list)
+    shuffle: ShuffleRecord | None = None
     #: The barrier that ends it.
-    barrier: Barrier | None = None
+    barrier: BarrierArrival | None = None
     #: The integers that all its threads agree on, among which is any loop's counter.
-    counters: dict[str, int] = field(default_factory=dict)
+    uniform_integers: dict[str, int] = field(default_factory=dict)
     #: Whether accesses in its middle were dropped, and whether stages before it were.
     truncated: bool = False
     after_gap: bool = False
     #: The next stage uses what other threads used in this one, with no barrier between.
-    unguarded: bool = False
+    lacks_barrier: bool = False
     size: int = 0
 
 
@@ -133,12 +133,12 @@ class PhaseRecorder(BlockObserver):
         elif region.space == "global" and seen.kind != "read" and self._read_back:
             self._split()
         if not self._stage.accesses or seen.kind != "read":
-            self._stage.counters = _counters(group) | self._stage.counters
+            self._stage.uniform_integers = _counters(group) | self._stage.uniform_integers
         self._keep(seen, region.space)
 
     def barrier(self, group: Group, site: Site) -> None:
         if part := self.part(group):
-            self._close(Barrier(site.line, self.threads(group, part)))
+            self._close(BarrierArrival(site.line, self.threads(group, part)))
 
     def shuffle(self, group: Group, value: Value, source: np.ndarray) -> None:
         if (part := self.part(group)) is None:
@@ -155,22 +155,24 @@ class PhaseRecorder(BlockObserver):
         before = np.ma.masked_all(self.size, np.asarray(value).dtype)
         before[threads] = share(value, part)
         senders = np.where(source < 0, -1, threads[np.maximum(source - part.start, 0)])
-        self._stage.shuffle = Shuffle(self._site, name, threads, senders, before, before.copy())
-        self._stage.counters, self._following = _counters(group), True
+        self._stage.shuffle = ShuffleRecord(
+            self._site, name, threads, senders, before, before.copy()
+        )
+        self._stage.uniform_integers, self._following = _counters(group), True
         self._held = group.variables.get(name)
 
     def batch_ended(self, batch: Batch) -> None:
         if self.present:
-            raise Enough
+            raise StopRerun
 
     def _shared(self) -> dict[str, Region]:
         return {name: one for name, one in self.regions.items() if one.space == "shared"}
 
     def _stop_at_fault(self) -> None:
         if self.holds_fault and self.fault_found:
-            raise Enough
+            raise StopRerun
 
-    def _keep(self, seen: SeenAccess, space: str) -> None:
+    def _keep(self, seen: AccessWithValues, space: str) -> None:
         """An inner loop makes the same accesses again and again, and one of each will do."""
         stage, known = self._stage, self._known.setdefault(seen.array, {})
         key = seen.kind, seen.line, seen.threads.tobytes(), seen.index.tobytes()
@@ -188,7 +190,7 @@ class PhaseRecorder(BlockObserver):
             stage.truncated |= len(self._overflow) == _LAST_ACCESSES
             self._overflow.append(seen)
 
-    def _track_writers(self, region: Region, seen: SeenAccess) -> None:
+    def _track_writers(self, region: Region, seen: AccessWithValues) -> None:
         if not region.shape or (seen.kind == "read" and region.name not in self._writers):
             return
         threads, index = seen.threads[~seen.stray], tuple(seen.index[~seen.stray].T)
@@ -197,7 +199,7 @@ class PhaseRecorder(BlockObserver):
         writers = self._writers[region.name]
         if seen.kind != "read":
             if self._refills_too_early(region):
-                self._stage.unguarded = True
+                self._stage.lacks_barrier = True
                 self._split(staying=self._shared())
             self._writers.setdefault(region.name, writers)[index] = threads
             self._read_back = False
@@ -205,7 +207,7 @@ class PhaseRecorder(BlockObserver):
         written = writers[index] != _NOBODY
         self._read_back |= bool(written.any())
         if (written & (writers[index] != threads)).any():
-            self._stage.unguarded = True
+            self._stage.lacks_barrier = True
             self._split()
 
     def _refills_too_early(self, region: Region) -> bool:
@@ -218,7 +220,7 @@ class PhaseRecorder(BlockObserver):
 
     def _split(self, staying: Collection[str] = ()) -> None:
         """End the stage at its last write, or at its last read of one of these arrays."""
-        accesses, reads = self._stage.accesses, list[SeenAccess]()
+        accesses, reads = self._stage.accesses, list[AccessWithValues]()
         while accesses and accesses[-1].kind == "read" and not self._overflow:
             if accesses[-1].array in staying:
                 break
@@ -228,13 +230,13 @@ class PhaseRecorder(BlockObserver):
 
     def _begin(self, stage: Stage) -> None:
         self._stage, self._read_back = stage, False
-        self._overflow: deque[SeenAccess] = deque(maxlen=_LAST_ACCESSES)
+        self._overflow: deque[AccessWithValues] = deque(maxlen=_LAST_ACCESSES)
         #: For each array, where each of its accesses stands in the stage's list.
         self._known: dict[str, dict[tuple, int]] = {}
         #: For each shared array, the thread that wrote each element in this stage.
         self._writers: dict[str, np.ndarray] = {}
 
-    def _close(self, barrier: Barrier | None) -> None:
+    def _close(self, barrier: BarrierArrival | None) -> None:
         stage = self._stage
         stage.accesses += self._overflow
         if not (stage.accesses or stage.shuffle or barrier):

@@ -12,7 +12,7 @@ from firstkernel.emulator.runtime.memory import View
 from firstkernel.emulator.trace import AccessKind, Culprit, Finding
 
 
-class Deed(NamedTuple):
+class RaceAccess(NamedTuple):
     """One thread's access to the element. Deeds sort into the order in which they were done."""
 
     event: int
@@ -30,7 +30,7 @@ class Deed(NamedTuple):
 class RaceWitness:
     def __init__(self, race: Finding) -> None:
         self._race = race
-        self._latest: dict[tuple[int, str, int], Deed] = {}
+        self._latest: dict[tuple[int, str, int], RaceAccess] = {}
         self._events = self.barriers = 0
 
     def access(
@@ -53,20 +53,20 @@ class RaceWitness:
                 if tuple(seen.index[0].tolist()) == self._race.index:
                     value = seen.values[0].item() if seen.known[0] else None
                     what = thread, seen.kind, seen.line
-                    self._latest[what] = Deed(self._events, *what, value, self.barriers, step)
+                    self._latest[what] = RaceAccess(self._events, *what, value, self.barriers, step)
 
     def stored(self, group: Group, value: Value) -> None:
         for what, deed in self._latest.items():
             if deed.event == self._events and (lane := _lane_of(group, deed.thread)):
                 self._latest[what] = deed._replace(value=share(value, lane)[0].item())
 
-    def deed_of(self, culprit: Culprit) -> Deed | None:
+    def deed_of(self, culprit: Culprit) -> RaceAccess | None:
         """None if the thread reached the element through an array of another name."""
         return self._latest.get((culprit.thread, culprit.kind, culprit.line))
 
-    def story(self) -> list[Deed]:
+    def story(self) -> list[RaceAccess]:
         """Each thread's part in the race, with the read or the write that went with it."""
-        deeds: dict[tuple[int, str], Deed] = {}
+        deeds: dict[tuple[int, str], RaceAccess] = {}
         for culprit in self._race.culprits:
             if (own := self.deed_of(culprit)) is None:
                 return []

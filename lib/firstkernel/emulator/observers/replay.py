@@ -10,9 +10,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.observers.one_block import BlockObserver, SeenAccess, contents, share
-from firstkernel.emulator.observers.race_witness import RaceWitness
-from firstkernel.emulator.observers.rerun import Enough, twin
+from firstkernel.emulator.observers.one_block import (
+    AccessWithValues,
+    BlockObserver,
+    contents,
+    share,
+)
+from firstkernel.emulator.observers.race_witness import RaceAccess, RaceWitness
+from firstkernel.emulator.observers.rerun import StopRerun, twin
 from firstkernel.emulator.observers.variables import Frame, regions_in
 from firstkernel.emulator.runtime.access import Operation
 from firstkernel.emulator.runtime.batch import Batch
@@ -21,13 +26,13 @@ from firstkernel.emulator.runtime.memory import Buffer, Region, View
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace, culprits_in
 
-STEPS_IN_A_STRETCH = 1_000
+MAX_WINDOW_STEPS = 1_000
 _NUMBERS_IN_A_STRETCH = 2_000_000
 _HAS_A_TEST = re.compile(r"(if|elif|while|for)\b")
 
 
 @dataclass
-class Moment:
+class StepSnapshot:
     """One step, and how things stand after it."""
 
     site: Site
@@ -38,28 +43,28 @@ class Moment:
     variables: dict[str, np.ndarray] = field(default_factory=dict)
     parameters: tuple[str, ...] = ()
     assigned: dict[str, np.ndarray] = field(default_factory=dict)
-    test: np.ndarray | None = None
+    condition: np.ndarray | None = None
     barrier: bool = False
-    accesses: list[SeenAccess] = field(default_factory=list)
+    accesses: list[AccessWithValues] = field(default_factory=list)
     declared: dict[str, np.ma.MaskedArray] = field(default_factory=dict)
     #: What any block wrote to global memory since the last step: the array, addresses, values.
     changes: list[tuple[Region, np.ndarray, np.ndarray]] = field(default_factory=list)
 
 
 @dataclass
-class Stretch:
-    first: int
+class StepWindow:
+    first_step: int
     #: The launch's global arrays, and copies of their memory as it stands after the first step.
     regions: Collection[Region]
     buffers: dict[Buffer, Buffer]
-    moments: list[Moment] = field(default_factory=list)
+    snapshots: list[StepSnapshot] = field(default_factory=list)
 
     def __contains__(self, step: int) -> bool:
-        return self.first <= step < self.first + len(self.moments)
+        return self.first_step <= step < self.first_step + len(self.snapshots)
 
-    def memory(self, step: int) -> dict[str, np.ma.MaskedArray]:
+    def memory_after(self, step: int) -> dict[str, np.ma.MaskedArray]:
         """Copies of all the arrays, as they stand after a step. Records come as their fields."""
-        moments = self.moments[: step - self.first + 1]
+        moments = self.snapshots[: step - self.first_step + 1]
         changes = [change for moment in moments[1:] for change in moment.changes]
         changed = {region.buffer for region, _, _ in changes}
         buffers = self.buffers | {one: twin(self.buffers[one]) for one in changed}
@@ -93,9 +98,9 @@ class StepRecorder(BlockObserver):
         """
         super().__init__(trace, block)
         self._regions, self._wanted, self._survey = regions, wanted, survey
-        self.count = 0
+        self.step_count = 0
         self.fault_step: int | None = None
-        self.stretch = Stretch(0, (), {})
+        self.window = StepWindow(0, (), {})
         self.regions |= {region.name: region for region in regions}
         fault = trace.fault
         mine = culprits_in(trace, block)
@@ -104,14 +109,14 @@ class StepRecorder(BlockObserver):
         self._held = self._step_on_its_line = 0
         self._stack: list[_Statement | None] = []
         self._kernel: Frame | None = None
-        self._open: tuple[Moment, _Statement] | None = None
+        self._open: tuple[StepSnapshot, _Statement] | None = None
         self._snapshots: dict[str, np.ma.MaskedArray] = {}
         self._written: list[tuple[Region, np.ndarray]] = []
 
     def batch_started(self, batch: Batch) -> None:
         super().batch_started(batch)
         if self.present:
-            self._add(Moment(self.trace.rerun.definition, np.arange(0)))
+            self._add(StepSnapshot(self.trace.rerun.definition, np.arange(0)))
 
     def statement(self, group: Group, site: Site) -> None:
         if self.part(group) is None:
@@ -121,15 +126,15 @@ class StepRecorder(BlockObserver):
         # A `for` gives its variable to the lanes that go on, which show it only now.
         self._close(group if self._open and self._open[1].frame is frame else None)
         self._take_variables(frame, group)
-        if self.count == 1:
-            start = self.stretch.moments[0]
+        if self.step_count == 1:
+            start = self.window.snapshots[0]
             start.variables, start.parameters = dict(frame.variables), frame.parameters
         self._stack.append(_Statement(site, frame, group))
         self._current()
 
     def loop_round(self, group: Group, site: Site) -> None:
         if self.part(group) is not None and (loop := self._stack[-1]):
-            if self._open and self._open[0].test is not None:
+            if self._open and self._open[0].condition is not None:
                 self._close()
             loop.group = group
             self._current()
@@ -149,7 +154,7 @@ class StepRecorder(BlockObserver):
                 _HAS_A_TEST.match(moment.site.text)
                 and len(moment.threads) == part.stop - part.start
             ):
-                moment.test = share(taken, part).astype(bool)
+                moment.condition = share(taken, part).astype(bool)
 
     def barrier(self, group: Group, site: Site) -> None:
         if self.witness:
@@ -170,7 +175,7 @@ class StepRecorder(BlockObserver):
         moment = self._current() if self.part(group) else None
         self._witnessing = not self.fault_found
         if self.witness and self._witnessing:
-            self.witness.access(self.count, group, operation, view, index, address, outside)
+            self.witness.access(self.step_count, group, operation, view, index, address, outside)
         if not (self.present and self._keeping):
             return
         if (seen := self.see(group, operation, view, index, address, outside)) and moment:
@@ -189,7 +194,10 @@ class StepRecorder(BlockObserver):
 
     def batch_ended(self, batch: Batch) -> None:
         if self.reached and (self.fault_found or not (self.witness and self._survey)):
-            raise Enough
+            raise StopRerun
+
+    def race_timeline(self) -> list[RaceAccess]:
+        return self.witness.story() if self.witness else []
 
     def finish(self) -> None:
         """After the run, which may have been abandoned in the middle of a step."""
@@ -213,12 +221,14 @@ class StepRecorder(BlockObserver):
             callee = outer.callee = Frame(self.size, site, outer.site, tuple(group.variables))
         return callee
 
-    def _current(self) -> Moment:
+    def _current(self) -> StepSnapshot:
         """The open step. Coming back from a function opens another for the line that called it."""
         if self._open is None:
             running = self._stack[-1]
             assert running is not None and (part := self.part(running.group))
-            moment = Moment(running.site, self.threads(running.group, part), running.frame.caller)
+            moment = StepSnapshot(
+                running.site, self.threads(running.group, part), running.frame.caller
+            )
             self._open, running.interrupted = (moment, running), False
         return self._open[0]
 
@@ -233,9 +243,9 @@ class StepRecorder(BlockObserver):
                 fault.site.line,
                 fault.site.text,
             ):
-                self._step_on_its_line = self.count
+                self._step_on_its_line = self.step_count
             if self.fault_found:
-                self.fault_step = self._step_on_its_line or self.count
+                self.fault_step = self._step_on_its_line or self.step_count
         frame, before = statement.frame, dict(statement.frame.variables)
         for group in filter(None, (statement.group, inner)):
             self._take_variables(frame, group)
@@ -249,28 +259,28 @@ class StepRecorder(BlockObserver):
 
     @property
     def _full(self) -> bool:
-        steps = len(self.stretch.moments)
-        return not 0 < steps < STEPS_IN_A_STRETCH or self._held > _NUMBERS_IN_A_STRETCH
+        steps = len(self.window.snapshots)
+        return not 0 < steps < MAX_WINDOW_STEPS or self._held > _NUMBERS_IN_A_STRETCH
 
-    def _add(self, moment: Moment) -> None:
+    def _add(self, moment: StepSnapshot) -> None:
         wanted = self.fault_step if self._wanted is None else self._wanted
         if self._keeping and self._full:
-            if wanted is not None and wanted < self.count:
+            if wanted is not None and wanted < self.step_count:
                 self._keeping = False
             else:
                 written = self.trace.rerun.written_buffers(self._regions)
                 buffers = {one.buffer: one.buffer for one in self._regions} | {
                     one: twin(one) for one in written
                 }
-                self.stretch = Stretch(self.count, self.regions.values(), buffers)
+                self.window = StepWindow(self.step_count, self.regions.values(), buffers)
                 self._held, self._written = 0, []
         if not (self._keeping or self._survey):
-            raise Enough
+            raise StopRerun
         if self._keeping:
             moment.changes = [(one, at, one.data[at]) for one, at in self._written]
             moment.declared, self._written = self._take_snapshots(), []
-            self.stretch.moments.append(moment)
-        self.count += 1
+            self.window.snapshots.append(moment)
+        self.step_count += 1
 
     def _take_snapshots(self) -> dict[str, np.ma.MaskedArray]:
         for name, region in self.regions.items():

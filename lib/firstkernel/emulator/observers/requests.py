@@ -1,6 +1,6 @@
 """What a card's memories charge for requests. A request is one warp making one access.
 
-Requests come as rows: a uint32 for each of the 32 lanes, which is a byte's address or IDLE.
+Requests come as rows: a uint32 for each of the 32 lanes, which is a byte's address or INACTIVE.
 """
 
 from typing import NamedTuple
@@ -9,13 +9,9 @@ import numpy as np
 
 from firstkernel.emulator.observers.warps import run_starts
 from firstkernel.emulator.trace import AccessKind
-from firstkernel.limits import WARP_SIZE
+from firstkernel.limits import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE
 
-SECTOR_BYTES = 32
-CACHE_LINE_BYTES = 128
-BANKS = 32
-BANK_BYTES = 4
-IDLE = np.uint32(0xFFFFFFFF)
+INACTIVE = np.uint32(0xFFFFFFFF)
 _WAVEFRONT_BYTES = BANKS * BANK_BYTES
 _ROWS_AT_ONCE = 1024
 _LANES = np.arange(WARP_SIZE)
@@ -27,25 +23,25 @@ class Charges(NamedTuple):
     #: Sectors in global memory, and wavefronts in shared memory.
     cost: np.ndarray
     #: What as many bytes would cost at best.
-    least: np.ndarray
+    ideal_cost: np.ndarray
     #: How many different elements it names.
     elements: np.ndarray
 
 
-def in_global(rows: np.ndarray, itemsize: int, kind: AccessKind) -> Charges:
+def global_costs(rows: np.ndarray, itemsize: int, kind: AccessKind) -> Charges:
     """A request moves each 32-byte sector that it touches, and an atomic's again for each turn."""
     rows = np.sort(rows, axis=1)
-    new_element, new_sector = firsts(rows, 1, SECTOR_BYTES)
-    elements, sectors = count(new_element), count(new_sector)
+    new_element, new_sector = first_in_unit(rows, 1, SECTOR_BYTES)
+    elements, sectors = count_lanes(new_element), count_lanes(new_sector)
     if kind == "atomic":
         places, more = _later_turns(rows, new_element)
         sectors += np.bincount(places // WARP_SIZE, more, len(rows)).astype(np.int64)
     return Charges(sectors, (elements * itemsize + SECTOR_BYTES - 1) // SECTOR_BYTES, elements)
 
 
-def turns(ordered: np.ndarray) -> np.ndarray:
+def atomic_passes(ordered: np.ndarray) -> np.ndarray:
     """In sorted rows, at each sector's first address: the most lanes at one of its elements."""
-    new_element, new_sector = firsts(ordered, 1, SECTOR_BYTES)
+    new_element, new_sector = first_in_unit(ordered, 1, SECTOR_BYTES)
     places, more = _later_turns(ordered, new_element)
     most, starts = new_sector.astype(np.int64), new_sector.ravel().nonzero()[0]
     most.ravel()[starts[starts.searchsorted(places, "right") - 1]] += more
@@ -54,7 +50,7 @@ def turns(ordered: np.ndarray) -> np.ndarray:
 
 def _later_turns(ordered: np.ndarray, new_element: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each sector where lanes meet: a flat position within it, and its turns past the first."""
-    again = np.append(new_element ^ (ordered != IDLE), False)
+    again = np.append(new_element ^ (ordered != INACTIVE), False)
     edges = (again[1:] != again[:-1]).nonzero()[0]
     places, more = edges[::2], edges[1::2] - edges[::2]
     if not len(places):
@@ -64,20 +60,22 @@ def _later_turns(ordered: np.ndarray, new_element: np.ndarray) -> tuple[np.ndarr
     return places[starts], np.maximum.reduceat(more, starts)
 
 
-def in_shared(rows: np.ndarray, itemsize: int, kind: AccessKind) -> Charges:
+def shared_costs(rows: np.ndarray, itemsize: int, kind: AccessKind) -> Charges:
     """A wavefront takes one word from each bank. Lanes can share a word, except in an atomic."""
     ordered = np.sort(rows, axis=1)
-    new_element, new_word = firsts(ordered, 1, BANK_BYTES)
-    elements = count(new_element)
+    new_element, new_word = first_in_unit(ordered, 1, BANK_BYTES)
+    elements = count_lanes(new_element)
     if itemsize <= BANK_BYTES:
-        cost = wavefronts(ordered, BANK_BYTES, ordered != IDLE if kind == "atomic" else new_word)
+        cost = wavefronts(
+            ordered, BANK_BYTES, ordered != INACTIVE if kind == "atomic" else new_word
+        )
         return Charges(cost, np.ones_like(elements), elements)
     cost, least = np.zeros((2, len(rows)), np.int64)
     widths = phase_widths(rows, itemsize, kind)
     for width in {widths.min(), widths.max()}:
         chosen = widths == width
         phases = np.sort(rows.compress(chosen, axis=0).reshape(-1, width), axis=1)
-        served = phases != IDLE if kind == "atomic" else firsts(phases, itemsize)[0]
+        served = phases != INACTIVE if kind == "atomic" else first_in_unit(phases, itemsize)[0]
         each = wavefronts(phases, itemsize, served).reshape(-1, WARP_SIZE // width).T
         cost[chosen], least[chosen] = sum(each), sum(each > 0)
     return Charges(cost, least, elements)
@@ -94,12 +92,12 @@ def phase_widths(rows: np.ndarray, itemsize: int, kind: AccessKind) -> np.ndarra
     for distance in (1, 2) if kind == "read" and width < WARP_SIZE else ():
         likely = (~_differ(rows[:, 0], rows[:, distance])).nonzero()[0]
         some = rows.take(likely, axis=0)
-        paired[likely] |= count(_differ(some, some.take(_LANES ^ distance, axis=1))) == 0
+        paired[likely] |= count_lanes(_differ(some, some.take(_LANES ^ distance, axis=1))) == 0
     return np.where(paired, 2 * width, width)
 
 
 def _differ(these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    return (these != those) & (these != IDLE) & (those != IDLE)
+    return (these != those) & (these != INACTIVE) & (those != INACTIVE)
 
 
 def wavefronts(ordered: np.ndarray, word_bytes: int, served: np.ndarray) -> np.ndarray:
@@ -117,15 +115,15 @@ def wavefronts(ordered: np.ndarray, word_bytes: int, served: np.ndarray) -> np.n
     return most
 
 
-def firsts(ordered: np.ndarray, *units: int) -> list[np.ndarray]:
+def first_in_unit(ordered: np.ndarray, *units: int) -> list[np.ndarray]:
     """In sorted rows, the first address in each aligned unit, for each of these sizes in bytes."""
     flat, changed = ordered.ravel(), np.empty(ordered.shape, np.uint32)
     np.bitwise_xor(flat[1:], flat[:-1], out=changed.ravel()[1:])
-    changed[:, 0] = IDLE
-    active = ordered != IDLE
+    changed[:, 0] = INACTIVE
+    active = ordered != INACTIVE
     return [(changed >= unit) & active for unit in units]
 
 
-def count(flags: np.ndarray) -> np.ndarray:
+def count_lanes(flags: np.ndarray) -> np.ndarray:
     """The true ones in each row of 32."""
     return np.bitwise_count(np.packbits(flags.ravel()).view(np.uint32)).astype(np.int64)

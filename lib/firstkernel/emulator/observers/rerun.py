@@ -21,7 +21,7 @@ T = TypeVar("T", bound=Observer)
 MAX_KEPT_BYTES = 256 << 20
 
 
-class Enough(Exception):
+class StopRerun(Exception):
     """Raised by an observer that has seen what it came for."""
 
 
@@ -48,7 +48,7 @@ class Rerun:
         observer = watcher(regions)
         launch = Launch(self._plan, again, self._dynamic_bytes, self._settings, [observer])
         # Any error is the one that the first run has reported.
-        with suppress(Enough, CudaError):
+        with suppress(StopRerun, CudaError):
             launch.run(moved(self._values, copies), regions)
         return observer
 

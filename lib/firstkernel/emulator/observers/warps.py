@@ -15,12 +15,12 @@ class Warps:
         self._block, self._block_size = block, math.prod(block)
         self._a_block = -(-self._block_size // WARP_SIZE)
         #: Each lane's number if every block were padded to whole warps.
-        self.slots = self.lanes.astype(np.int64, copy=False)
+        self.padded_lanes = self.lanes.astype(np.int64, copy=False)
         if padding := -self._block_size % WARP_SIZE:
-            self.slots = self.slots + self.lanes // self._block_size * padding
-        self.of_lane = self.slots >> 5
+            self.padded_lanes = self.padded_lanes + self.lanes // self._block_size * padding
+        self.warp_of_lane = self.padded_lanes >> 5
         #: The position of each warp's first active lane.
-        self.starts = run_starts(self.of_lane)
+        self.starts = run_starts(self.warp_of_lane)
         self.count = len(self.starts)
 
     def same_as(self, group: Group) -> bool:
@@ -39,7 +39,7 @@ class Warps:
     @cached_property
     def blocks(self) -> np.ndarray:
         """Each active warp's, counted from the batch's first."""
-        return self.of_lane[self.starts] // self._a_block
+        return self.warp_of_lane[self.starts] // self._a_block
 
     @cached_property
     def block_count(self) -> int:
@@ -55,14 +55,14 @@ class Warps:
         whole = each == size and lanes.item(-1) - lanes.item(0) + 1 == self.size
         if not whole and np.count_nonzero(lanes[each:] - lanes[:-each] != size):
             return None
-        return self.first(each)
+        return self.first_step(each)
 
     def first(self, lanes: int) -> "Warps":
         return Warps(self.lanes[:lanes], self._block)
 
     def block_and_warp(self, position: int) -> tuple[int, int]:
         """Of one of the active warps. Blocks count from the batch's first."""
-        return divmod(int(self.of_lane[self.starts[position]]), self._a_block)
+        return divmod(int(self.warp_of_lane[self.starts[position]]), self._a_block)
 
     def rows(self, values: np.ndarray, idle: np.generic) -> np.ndarray:
         """A row of 32 for each warp, from a value for each lane, or several rounds of those."""
@@ -77,10 +77,10 @@ class Warps:
 
     @cached_property
     def _places(self) -> np.ndarray:
-        first = self.of_lane.item(0)
-        if self.of_lane.item(-1) - first + 1 == self.count:  # no warp between is wholly idle
-            return self.slots - first * WARP_SIZE
-        return np.repeat(np.arange(self.count) * WARP_SIZE, self.sizes) + (self.slots & 31)
+        first = self.warp_of_lane.item(0)
+        if self.warp_of_lane.item(-1) - first + 1 == self.count:  # no warp between is wholly idle
+            return self.padded_lanes - first * WARP_SIZE
+        return np.repeat(np.arange(self.count) * WARP_SIZE, self.sizes) + (self.padded_lanes & 31)
 
     def split_by(self, taken: np.ndarray) -> int:
         """How many warps have lanes on both sides of a branch."""
@@ -98,16 +98,16 @@ class Warps:
         if self.size == self.count * WARP_SIZE:
             return 0
         # A warp whose threads are its first ones ends on the lane that their number gives.
-        holed = self.slots[self.starts + self.sizes - 1] & 31 >= self.sizes
+        holed = self.padded_lanes[self.starts + self.sizes - 1] & 31 >= self.sizes
         if not holed.any():
             return 0
         if self._block[0] % WARP_SIZE and self._block[0] < self._block_size:
-            after_gap = np.flatnonzero(np.diff(self.slots, prepend=-1) > 1)
+            after_gap = np.flatnonzero(np.diff(self.padded_lanes, prepend=-1) > 1)
             in_row = self.lanes[after_gap] % self._block[0] > 0
-            within = after_gap[in_row & (self.slots[after_gap] & 31 > 0)]
+            within = after_gap[in_row & (self.padded_lanes[after_gap] & 31 > 0)]
             holed[:] = False
             holed[np.searchsorted(self.starts, within, "right") - 1] = True
-        first_threads = self.of_lane[self.starts[holed]] % self._a_block * WARP_SIZE
+        first_threads = self.warp_of_lane[self.starts[holed]] % self._a_block * WARP_SIZE
         widths = np.minimum(self._block_size - first_threads, WARP_SIZE)
         return int((widths - self.sizes[holed]).sum())
 

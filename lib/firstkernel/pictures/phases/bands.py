@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from firstkernel.emulator import (
-    Barrier,
+    AccessWithValues,
+    BarrierArrival,
     PhaseRecorder,
-    SeenAccess,
-    Shuffle,
+    ShuffleRecord,
     Stage,
     Trace,
     culprits_in,
@@ -61,10 +61,10 @@ class Band:
     lines: list[int]
     inputs: list[Use]
     outputs: list[Use]
-    barrier: Barrier | None
+    barrier: BarrierArrival | None
     shuffle: bool = False
     #: A barrier between its reads and its writes, which makes it two phases.
-    midway: Barrier | None = None
+    midway: BarrierArrival | None = None
     counters: dict[str, int] = field(default_factory=dict)
     after_gap: bool = False
     unguarded: bool = False
@@ -108,7 +108,7 @@ class Story:
         self.bands = list(_pair_reads_with_writes(bands)) if self.is_flat else bands
         _keep_changing_counters(self.bands)
 
-    def absent_from(self, barrier: Barrier) -> np.ndarray:
+    def absent_from(self, barrier: BarrierArrival) -> np.ndarray:
         return np.setdiff1d(np.arange(self.trace.block_size), barrier.arrived)
 
     def blamed(self, band: Band, use: Use) -> np.ndarray:
@@ -132,14 +132,14 @@ class Story:
     def _band(self, stage: Stage) -> Band:
         band = Band(stage.phase, [], [], [], stage.barrier, bool(stage.shuffle))
         band.counters, band.after_gap, band.unguarded = (
-            stage.counters,
+            stage.uniform_integers,
             stage.after_gap,
-            stage.unguarded,
+            stage.lacks_barrier,
         )
         if stage.shuffle:
             band.lines = [stage.shuffle.site.line]
             band.inputs, band.outputs = ([use] for use in _shuffled(stage.shuffle))
-        by_array: dict[str, list[SeenAccess]] = {}
+        by_array: dict[str, list[AccessWithValues]] = {}
         for access in stage.accesses:
             by_array.setdefault(access.array, []).append(access)
         for accesses in by_array.values():
@@ -150,7 +150,7 @@ class Story:
         band.lines += sorted({one.line for name in drawn or by_array for one in by_array[name]})
         return band
 
-    def _uses(self, stage: Stage, accesses: list[SeenAccess]) -> Iterator[Use]:
+    def _uses(self, stage: Stage, accesses: list[AccessWithValues]) -> Iterator[Use]:
         info = self.arrays[accesses[0].array]
         threads, index, stray, values, known = (
             np.concatenate([getattr(one, column) for one in accesses])
@@ -192,7 +192,7 @@ def _variable(
     )
 
 
-def _shuffled(shuffle: Shuffle) -> tuple[Use, Use]:
+def _shuffled(shuffle: ShuffleRecord) -> tuple[Use, Use]:
     """Each thread takes another's value, and perhaps its own, and ends with a new one."""
     name, threads, source = shuffle.variable or "value", shuffle.threads, shuffle.source
     received = np.ma.masked_all_like(shuffle.before)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from firstkernel.emulator import DID, Barrier, counted, element
+from firstkernel.emulator import DID, BarrierArrival, counted, element
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import MARGIN, text_width
 from firstkernel.pictures.looks import Page
@@ -45,7 +45,7 @@ def write_caption(page: Page, story: Story, band: Band, y: float) -> None:
     page.text(MARGIN, y + 6.5, detail, 11, style.MUTED, align="left", room=room)
 
 
-def draw_boundary(page: Page, story: Story, barrier: Barrier | None, y: float) -> None:
+def draw_boundary(page: Page, story: Story, barrier: BarrierArrival | None, y: float) -> None:
     """Draw a barrier across the page, or with None the place where one is missing."""
     sound = barrier is not None and not len(story.absent_from(barrier))
     label = "no barrier" if barrier is None else "barrier" if sound else "not all wait"
@@ -147,7 +147,7 @@ def _counters(band: Band) -> list[str]:
     return [f"{name} = {value}" for name, value in band.counters.items()]
 
 
-def _meeting(story: Story, barrier: Barrier) -> str:
+def _meeting(story: Story, barrier: BarrierArrival) -> str:
     came, absent = (
         thread_list(story.trace, one) for one in (barrier.arrived, story.absent_from(barrier))
     )

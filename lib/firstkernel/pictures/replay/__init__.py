@@ -27,8 +27,8 @@ class Replay:
         survey = self._record(None if culprits_in(trace, self.block) else 0, survey=True)
         if not survey.reached:
             raise naming.never_ran(trace, self.block)
-        story = survey.witness.story() if survey.witness else []
-        self._run = Run(trace, self.block, survey.count, survey.fault_step, story)
+        story = survey.race_timeline()
+        self._run = Run(trace, self.block, survey.step_count, survey.fault_step, story)
         #: The step that it opens at.
         self.start = (survey.fault_step or 0) if step is None else self._checked(step)
 
@@ -69,7 +69,7 @@ class Replay:
             trace, lambda regions: StepRecorder(trace, self.block, regions, wanted, survey)
         )
         recorder.finish()
-        self._stretch, self._arrays = recorder.stretch, recorder.arrays
+        self._stretch, self._arrays = recorder.window, recorder.arrays
         return recorder
 
     def _at(self, step: int, thread: int | None) -> Step:

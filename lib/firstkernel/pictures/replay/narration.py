@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from firstkernel.emulator import DID, DOES, Deed, element, who
+from firstkernel.emulator import DID, DOES, RaceAccess, element, who
 from firstkernel.pictures import words
 from firstkernel.pictures.activity import Activity
 from firstkernel.pictures.naming import block_name, listed, spelled, thread_list
@@ -35,11 +35,11 @@ def happenings(scene: Scene) -> list[str]:
         f" of {moment.site.function}, called on line {moment.caller.line}" if moment.caller else ""
     )
     sentences = [f"{thread_list(trace, moment.threads)} ran line {moment.site.line}{where}."]
-    if moment.test is not None:
+    if moment.condition is not None:
         looping = not moment.site.text.startswith(("if", "elif"))
         for threads, loop, test in (
-            (moment.threads[moment.test], "the loop goes round for", "the test is True for"),
-            (moment.threads[~moment.test], "the loop ends for", "the test is False for"),
+            (moment.threads[moment.condition], "the loop goes round for", "the test is True for"),
+            (moment.threads[~moment.condition], "the loop ends for", "the test is False for"),
         ):
             if len(threads):
                 sentences.append(f"{loop if looping else test} {thread_list(trace, threads)}.")
@@ -53,14 +53,14 @@ def happenings(scene: Scene) -> list[str]:
     return [sentence[0].upper() + sentence[1:] for sentence in sentences]
 
 
-def deed(deed: Deed, verbs: dict[str, str] = DOES) -> str:
+def deed(deed: RaceAccess, verbs: dict[str, str] = DOES) -> str:
     value = (
         "it" if deed.kind == "atomic" else "garbage" if deed.value is None else spelled(deed.value)
     )
     return f"{verbs[deed.kind]} {value}"
 
 
-def verdict(deeds: list[Deed]) -> str:
+def verdict(deeds: list[RaceAccess]) -> str:
     """What the order of a race did, and what another order would do."""
     kinds = [one.kind for one in deeds]
     if kinds == ["read", "read", "write", "write"]:
@@ -111,7 +111,7 @@ def _thread(scene: Scene, thread: int) -> str:
     parts = [f"has {', '.join(assignments(own))}"] * bool(own)
     for access in scene.moment.accesses[:_ELEMENTS_TOLD]:
         for row in np.flatnonzero(access.threads == thread):
-            value = "" if access.kind == "atomic" else f" = {spelled(access.seen()[row])}"
+            value = "" if access.kind == "atomic" else f" = {spelled(access.python_values()[row])}"
             value = ", out of bounds" if access.stray[row] else value
             parts.append(f"{DID[access.kind]} {element(access.array, access.index[row])}{value}")
     return f"T{thread_list(scene.run.trace, [thread])[1:]} {'; '.join(parts)}." if parts else ""

@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from firstkernel.emulator import (
+    AccessWithValues,
     ArrayInfo,
-    Deed,
     Finding,
-    Moment,
-    SeenAccess,
-    Stretch,
+    RaceAccess,
+    StepSnapshot,
+    StepWindow,
     Trace,
     culprits_in,
 )
@@ -33,7 +33,7 @@ class Run:
     steps: int
     fault_step: int | None
     #: What the two threads of a race did to its element.
-    race: list[Deed]
+    race: list[RaceAccess]
 
     @cached_property
     def culprits(self) -> list[int]:
@@ -51,15 +51,15 @@ class Run:
 @dataclass(frozen=True)
 class Scene:
     run: Run
-    stretch: Stretch
+    stretch: StepWindow
     arrays: dict[str, ArrayInfo]
     number: int
     #: The thread that was asked for.
     thread: int | None
 
     @property
-    def moment(self) -> Moment:
-        return self.stretch.moments[self.number - self.stretch.first]
+    def moment(self) -> StepSnapshot:
+        return self.stretch.snapshots[self.number - self.stretch.first_step]
 
     @property
     def fault(self) -> Finding | None:
@@ -67,7 +67,7 @@ class Scene:
 
     @cached_property
     def memory(self) -> dict[str, np.ma.MaskedArray]:
-        return self.stretch.memory(self.number)
+        return self.stretch.memory_after(self.number)
 
     @cached_property
     def threads(self) -> list[int]:
@@ -108,7 +108,7 @@ class Scene:
 
         return sorted((self.arrays[name] for name in self.memory), key=rank)
 
-    def accesses_to(self, array: str) -> list[SeenAccess]:
+    def accesses_to(self, array: str) -> list[AccessWithValues]:
         return [one for one in self.moment.accesses if one.array == array]
 
     def telling_indices(self, array: str) -> list[tuple[int, ...]]:
@@ -123,7 +123,7 @@ class Scene:
                 return found or [tuple(accesses[0].index[0].tolist())]
         return found
 
-    def blamed(self, access: SeenAccess) -> np.ndarray:
+    def blamed(self, access: AccessWithValues) -> np.ndarray:
         """Which rows of an access the fault names."""
         fault, size = self.fault, self.run.trace.block_size
         if not fault or fault.name != access.array or len(fault.index) != access.index.shape[1]:
@@ -137,14 +137,14 @@ class Scene:
     def _words(self) -> set[str]:
         return set(re.findall(r"\w+", self.moment.site.text))
 
-    def _nearby(self) -> Iterator[Moment]:
-        moments, here = self.stretch.moments, self.number - self.stretch.first
+    def _nearby(self) -> Iterator[StepSnapshot]:
+        moments, here = self.stretch.snapshots, self.number - self.stretch.first_step
         for far in range(_STEPS_LOOKED_AROUND):
             yield from (moments[n] for n in (here - far, here + far) if 0 <= n < len(moments))
 
 
-def _edges(moment: Moment, size: int) -> list[int]:
+def _edges(moment: StepSnapshot, size: int) -> list[int]:
     """The threads on both sides of each place where neighbors part ways."""
     state = np.zeros(size, int)
-    state[moment.threads] = 1 if moment.test is None else 1 + moment.test
+    state[moment.threads] = 1 if moment.condition is None else 1 + moment.condition
     return [int(edge) + side for edge in np.flatnonzero(np.diff(state))[:2] for side in (0, 1)]

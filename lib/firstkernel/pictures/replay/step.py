@@ -31,7 +31,7 @@ class Step:
 
     @cached_property
     def memory(self) -> dict[str, np.ma.MaskedArray]:
-        return self._scene.stretch.memory(self.number)
+        return self._scene.stretch.memory_after(self.number)
 
     @cached_property
     def accesses(self) -> list[dict[str, Any]]:
@@ -39,7 +39,7 @@ class Step:
             dict(thread=thread, kind=one.kind, array=one.array, index=tuple(index), value=value)
             for one in self._scene.moment.accesses
             for thread, index, value in zip(
-                one.threads.tolist(), one.index.tolist(), one.seen(), strict=True
+                one.threads.tolist(), one.index.tolist(), one.python_values(), strict=True
             )
         ]
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from firstkernel.emulator import DID, SeenAccess, element
+from firstkernel.emulator import DID, AccessWithValues, element
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import MARGIN, text_width
 from firstkernel.pictures.looks import Page
@@ -48,9 +48,9 @@ def draw(page: Page, scene: Scene) -> None:
             [t for one in writes for t in one.threads[(one.index == index).all(axis=1)]]
         )
         _draw_row(page, ruler, element(name, index), values.tolist(), changed)
-    if moment.test is not None:
+    if moment.condition is not None:
         _draw_test(
-            page, ruler, dict(zip(moment.threads.tolist(), moment.test.tolist(), strict=True))
+            page, ruler, dict(zip(moment.threads.tolist(), moment.condition.tolist(), strict=True))
         )
     for access in accesses:
         _draw_access(page, scene, ruler, access)
@@ -113,11 +113,11 @@ def _draw_test(page: Page, ruler: Ruler, tests: dict[int, bool]) -> None:
     page.y += ROW
 
 
-def _draw_access(page: Page, scene: Scene, ruler: Ruler, access: SeenAccess) -> None:
+def _draw_access(page: Page, scene: Scene, ruler: Ruler, access: AccessWithValues) -> None:
     """Each thread's index, over the value that it read or wrote."""
     y, width = page.y + 16, ruler.pitch - 3
     write_label(page, y, f"{DID[access.kind]} {access.array}", code=False)
-    blamed, values = scene.blamed(access), access.seen()
+    blamed, values = scene.blamed(access), access.python_values()
     for row in np.flatnonzero(np.isin(access.threads, ruler.values)):
         look, label = str(access.kind), fitted(values[row], width) * (access.kind != "atomic")
         if access.stray[row]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firstkernel.emulator.observers.requests import CACHE_LINE_BYTES, SECTOR_BYTES
+from firstkernel.limits import CACHE_LINE_BYTES, SECTOR_BYTES
 from firstkernel.profiling.estimating.cards import L2_SHARE, Card
 from firstkernel.profiling.estimating.survey import CACHED
 from firstkernel.profiling.estimating.traffic import GAPS, Flow
@@ -20,8 +20,8 @@ from firstkernel.profiling.estimating.work import Work
 class Route:
     flow: Flow
     #: The share of the sectors that go on to the L2 cache, and of the accesses that wait for it.
-    past_l1: float = 1
-    waiting: float = 1
+    l1_miss_rate: float = 1
+    l1_stall_rate: float = 1
     #: Sectors that go on to memory: those in order, and those that are scattered.
     streamed: float = 0
     scattered: float = 0
@@ -65,8 +65,8 @@ def routes(work: Work, card: Card, resident: int) -> list[Route]:
             found.append(route := Route(flow))
             if flow.kind == "read":
                 missing = 1 if flow.space == "local" else missing
-                route.past_l1 = missing * np.average(left_l1, weights=flow.reuse)
-                route.waiting = missing * np.average(left_l1, weights=flow.oldest)
+                route.l1_miss_rate = missing * np.average(left_l1, weights=flow.reuse)
+                route.l1_stall_rate = missing * np.average(left_l1, weights=flow.oldest)
             if not all_cached:
                 _to_memory(route, array, left_l2 if flow.kind == "read" else written_back, l2_bytes)
     return found

@@ -8,10 +8,9 @@ import numpy as np
 
 from firstkernel.backend import cuda
 from firstkernel.device import device_info
-from firstkernel.emulator.observers.requests import CACHE_LINE_BYTES, SECTOR_BYTES
-from firstkernel.limits import WARP_SIZE
+from firstkernel.limits import CACHE_LINE_BYTES, SECTOR_BYTES, WARP_SIZE
 from firstkernel.profiling.estimating import probes
-from firstkernel.profiling.estimating.cards import L2_SHARE, Card, Sizes
+from firstkernel.profiling.estimating.cards import L2_SHARE, Card, DeviceAttributes
 from firstkernel.profiling.estimating.probes import EACH, ROUND, THREADS
 from firstkernel.timing import benchmark
 
@@ -22,9 +21,9 @@ _ROUNDS = 32
 _WORD_BYTES = 4
 
 
-def sizes_of_this_card() -> Sizes:
+def query_device() -> DeviceAttributes:
     device = cuda.get_current_device()
-    return Sizes(
+    return DeviceAttributes(
         device_info().name,
         device.MULTIPROCESSOR_COUNT,
         device.L2_CACHE_SIZE,
@@ -39,7 +38,7 @@ def time_on_this_card(kernel: Any, blocks: int, threads: int, *arguments: Any) -
     return min(benchmark(kernel[blocks, threads], *arguments, repeats=5).samples)
 
 
-def calibrate(sizes: Sizes, timer: Timer = time_on_this_card) -> Card:
+def calibrate(sizes: DeviceAttributes, timer: Timer = time_on_this_card) -> Card:
     # Arrays of a power of two of words: one far larger than the L2 cache, and one well within it.
     far = 1 << (8 * sizes.l2_bytes // _WORD_BYTES - 1).bit_length()
     near = 1 << (sizes.l2_bytes // 4 // _WORD_BYTES).bit_length() - 1

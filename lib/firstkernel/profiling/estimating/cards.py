@@ -17,7 +17,7 @@ L2_SHARE = 0.55
 
 
 @dataclass(frozen=True)
-class Sizes:
+class DeviceAttributes:
     """What the driver says."""
 
     name: str
@@ -30,7 +30,7 @@ class Sizes:
 
 
 @dataclass(frozen=True)
-class Card(Sizes):
+class Card(DeviceAttributes):
     """What `calibration` measures. All but the bandwidth are seconds."""
 
     #: An empty launch, and each of its blocks.

@@ -5,8 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from firstkernel.emulator.host.launching import Configuration
-from firstkernel.emulator.observers.requests import SECTOR_BYTES
-from firstkernel.limits import WARP_SIZE
+from firstkernel.limits import SECTOR_BYTES, WARP_SIZE
 from firstkernel.profiling import page, words
 from firstkernel.profiling.estimating.caches import footprint
 from firstkernel.profiling.estimating.cards import MEASURED, Card
@@ -50,7 +49,7 @@ def roughly(seconds: float) -> str:
     unit, size = next(
         (each for each in (("s", 1), ("ms", 1e-3)) if seconds >= each[1]), ("µs", 1e-6)
     )
-    return f"{words.about(seconds / size)} {unit}"
+    return f"{words.rounded(seconds / size)} {unit}"
 
 
 class Estimate:
@@ -61,7 +60,7 @@ class Estimate:
         #: The seconds that each part of the card would take alone.
         self.terms = {name: float(seconds) for name, seconds in model.terms.items()}
         self.limit, self._cause = _limit(model)
-        self._launch = words.launch(configuration.grid, configuration.block)
+        self._launch = words.describe_launch(configuration.grid, configuration.block)
 
         operations = {kind: work.operations.get(kind, 0) for kind in words.FLOAT_TYPES}
         wide, total = 2 * operations["float64"] > sum(operations.values()), sum(operations.values())
@@ -119,13 +118,13 @@ class Estimate:
     def _repr_html_(self) -> str:
         limit = page.tag("b", "", f"Limited by {self.limit}:")
         bars = [page.bar(name, roughly(seconds), share) for name, seconds, share in self._bars()]
-        return page.frame(
+        return page.panel(
             self._title,
             self.error,
-            page.callout(limit, " ", page.text(self._cause)),
+            page.callout(limit, " ", page.escape(self._cause)),
             page.tag("div", "", _PARTS),
             *bars,
-            page.tag("div", "margin-top:6px", page.text(self._roofline)),
+            page.tag("div", "margin-top:6px", page.escape(self._roofline)),
         )
 
     @property
@@ -144,10 +143,10 @@ class Estimate:
         if not self.operations_a_second:
             return f"Roofline: it does no floating-point arithmetic, and uses {memory}."
         share = self.operations_a_second / self.peak_operations
-        intensity = words.about(self.operations_a_byte)
+        intensity = words.rounded(self.operations_a_byte)
         return (
             f"Roofline: at {intensity} operation{'s' * (intensity != '1')} a byte of memory, it "
-            f"uses {words.about(100 * share)}% of the {self._type} peak, and {memory}."
+            f"uses {words.rounded(100 * share)}% of the {self._type} peak, and {memory}."
         )
 
     def _bars(self) -> list[tuple[str, float, float]]:
@@ -171,6 +170,6 @@ def _limit(model: Model) -> tuple[str, str]:
         cause = f"the card has room for {room:,} at once, which would work while these wait."
         return "too few blocks", cause
     if limit == "latency" and model.terms[limit] == work.blocks * card.block_start:
-        rate = words.about(float(f"{1e-6 / card.block_start:.2g}"))
+        rate = words.rounded(float(f"{1e-6 / card.block_start:.2g}"))
         return limit, f"the card starts only {rate} blocks a microsecond. Give each more to do."
     return limit, _CAUSES[limit]

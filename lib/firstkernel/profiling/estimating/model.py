@@ -79,7 +79,7 @@ class Model:
             cycles += flow.cycles * self._kept(flow)
             if flow.kind == "read":
                 alone = max(flow.sectors * card.l2_sector_read, flow.lines * card.l2_line_read)
-                reading += route.past_l1 * alone
+                reading += route.l1_miss_rate * alone
             elif flow.kind == "write":
                 alone = max(flow.sectors * card.l2_sector_write, flow.lines * card.l2_line_write)
                 writing += self._kept(flow) * alone
@@ -179,10 +179,10 @@ class Model:
         return max(1, min(by_each))
 
     def _delay(self, route: Route) -> float:
-        card, at_l2 = self.card, max(route.flow.sectors * route.past_l1, 1)
+        card, at_l2 = self.card, max(route.flow.sectors * route.l1_miss_rate, 1)
         past_l2 = min(1, (route.streamed + route.scattered) / at_l2)
         beyond = card.l2_latency + past_l2 * (card.memory_latency - card.l2_latency)
-        return card.l1_latency + route.waiting * (beyond - card.l1_latency)
+        return card.l1_latency + route.l1_stall_rate * (beyond - card.l1_latency)
 
     def _kept(self, flow: Flow) -> float:
         return self.work.kept.get(flow.spot, 1)

@@ -8,10 +8,10 @@ import numpy as np
 
 from firstkernel.emulator.observers import requests
 from firstkernel.emulator.observers.alignment import Alignment
-from firstkernel.emulator.observers.requests import CACHE_LINE_BYTES, IDLE, SECTOR_BYTES
+from firstkernel.emulator.observers.requests import INACTIVE
 from firstkernel.emulator.observers.warps import run_starts
 from firstkernel.emulator.runtime.memory import Buffer, Region
-from firstkernel.limits import WARP_SIZE
+from firstkernel.limits import BANK_BYTES, CACHE_LINE_BYTES, SECTOR_BYTES, WARP_SIZE
 from firstkernel.profiling.estimating.bill import Spot
 from firstkernel.profiling.estimating.survey import CACHED, Event, Stream, Survey
 
@@ -71,11 +71,11 @@ class Requests:
         for warps, addresses, _, _ in events:
             places = np.broadcast_to(addresses, warps.size).astype(np.uint32)
             if region.space == "local":  # a card puts the lanes' copies of an element side by side
-                rounds = warps.of_lane * region.pitch + places % region.pitch
-                places = (rounds * WARP_SIZE + warps.slots % WARP_SIZE).astype(np.uint32)
+                rounds = warps.warp_of_lane * region.pitch + places % region.pitch
+                places = (rounds * WARP_SIZE + warps.padded_lanes % WARP_SIZE).astype(np.uint32)
             elif region.pitch:
                 places %= region.pitch
-            rows.append(warps.rows(places * region.dtype.itemsize + misalignment, IDLE))
+            rows.append(warps.rows(places * region.dtype.itemsize + misalignment, INACTIVE))
         self.rows, counts = np.concatenate(rows), [event.warps.count for event in events]
         self.weights = np.repeat([event.weight for event in events], counts)
         self.clocks = np.repeat([event.clock for event in events], counts)
@@ -99,7 +99,7 @@ def flows(survey: Survey, scale: float, alignment: Alignment) -> list[Flow]:
                 flow.array_bytes = region.buffer.bytes.size // len(survey.blocks)
             else:
                 flow.array_bytes = _bytes_in_use(region.buffer, regions)
-            made = Requests(stream.events, region, alignment.of(region))
+            made = Requests(stream.events, region, alignment.offset_of(region))
             touches.append((flow, *_in_global(flow, made, scale, len(survey.blocks))))
         else:
             _in_shared(flow, stream)
@@ -125,30 +125,35 @@ def _in_shared(flow: Flow, stream: Stream) -> None:
         places = np.arange(_MOST_SHARED_EVENTS) * (math.sqrt(5) - 1) / 2 % 1 * ends[-1]
         events = [events[n]._replace(weight=1) for n in np.searchsorted(ends, places)]
     made = Requests(events, stream.region)
-    charges = requests.in_shared(made.rows, flow.dtype.itemsize, flow.kind)  # type: ignore[arg-type]
+    charges = requests.shared_costs(made.rows, flow.dtype.itemsize, flow.kind)  # type: ignore[arg-type]
     # Constant memory serves one element at a time.
     each = charges.cost if flow.space == "shared" else charges.elements
     flow.cycles = flow.requests * made.total(each) / made.weights.sum()
     if flow.kind == "atomic":
-        turns = requests.turns(np.sort(made.rows, axis=1)).max(axis=1)
+        turns = requests.atomic_passes(np.sort(made.rows, axis=1)).max(axis=1)
         flow.sector_turns = flow.requests * made.total(turns) / made.weights.sum()
 
 
 def _in_global(flow: Flow, made: Requests, scale: float, blocks: int) -> tuple[np.ndarray, ...]:
     """Fill in the flow. Returns the block, sector, time and weight of each sector's each use."""
     itemsize, rows = flow.dtype.itemsize, np.sort(made.rows, axis=1)
-    word = min(max(itemsize, requests.BANK_BYTES), 16)
-    elements, words, new, new_lines = requests.firsts(rows, 1, word, SECTOR_BYTES, CACHE_LINE_BYTES)
-    banks, lines = requests.wavefronts(rows, word, words), requests.count(new_lines)
+    word = min(max(itemsize, BANK_BYTES), 16)
+    elements, words, new, new_lines = requests.first_in_unit(
+        rows, 1, word, SECTOR_BYTES, CACHE_LINE_BYTES
+    )
+    banks, lines = requests.wavefronts(rows, word, words), requests.count_lanes(new_lines)
     flow.cycles = scale * made.total(np.maximum(banks, -(-lines // _LINES_A_CYCLE)))
-    flow.used_bytes = scale * made.total(requests.count(elements)) * itemsize
-    flow.sectors, flow.lines = scale * made.total(requests.count(new)), scale * made.total(lines)
-    last = rows[np.arange(len(rows)), requests.count(rows != IDLE) - 1]
+    flow.used_bytes = scale * made.total(requests.count_lanes(elements)) * itemsize
+    flow.sectors, flow.lines = (
+        scale * made.total(requests.count_lanes(new)),
+        scale * made.total(lines),
+    )
+    last = rows[np.arange(len(rows)), requests.count_lanes(rows != INACTIVE) - 1]
     flow.reach = made.total(last - rows[:, 0]) / made.weights.sum()
     row = new.nonzero()[0]
     sectors = rows[new].astype(np.int64) // SECTOR_BYTES
     if flow.kind == "atomic":
-        turns = requests.turns(rows)[new] * made.weights[row]
+        turns = requests.atomic_passes(rows)[new] * made.weights[row]
         flow.sectors = scale * float(turns.sum())
         sample = turns, made.blocks[row], blocks, scale * blocks
         flow.sector_turns = _crowding(sectors, *sample)
