@@ -1,4 +1,8 @@
-"""The emulator's stand-in for `numba.cuda`."""
+"""The emulator's implementation of the `numba.cuda` module.
+
+Each public function has the name, the parameters and the meaning of Numba's. The work is done in
+`host/`. Names that have a value only inside a kernel, such as `threadIdx`, come from `__getattr__`.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -33,13 +37,14 @@ from firstkernel.emulator.tracebacks import (
 )
 from firstkernel.errors import CompileError, UnsupportedError
 
+#: Names that `from numba.cuda import *` must not bring.
 _IMPORTED = set(globals()) - {"vectorize", "guvectorize"}
-#: Most only change how fast a kernel runs, or make its results less exact, and are ignored.
+#: Options of `jit`. Most affect only speed or precision, so the emulator ignores them.
 _KNOWN_OPTIONS = {
     *("inline", "forceinline", "opt", "lineinfo", "cache", "fastmath", "max_registers"),
     *("launch_bounds", "lto", "shared_memory_carveout", "debug"),
 }
-#: A package, so that a program can import `numba.cuda.random` and the like.
+#: Makes this module a package, so that a program can import `numba.cuda.random` and the like.
 __path__: list[str] = []
 _default_stream, _per_thread_stream = Stream(_order.DEFAULT), Stream()
 gpus = Devices()
@@ -63,7 +68,7 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     declared = tuple(signature for signature in listed if signature is not None)
 
     @trim_launch_traceback
-    def mark(function: Any) -> Kernel:
+    def decorate(function: Any) -> Kernel:
         if is_jitted(function):
             function = function.py_func
         if not inspect.isfunction(function):
@@ -75,7 +80,7 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
             kernel.compile_declared()
         return kernel
 
-    return mark
+    return decorate
 
 
 @trim_traceback
@@ -132,7 +137,7 @@ def managed_array(
     stream: object = 0,
     attach_global: bool = True,
 ) -> np.ndarray:
-    """It differs from mapped memory only in speed."""
+    """Return a mapped array, since managed memory differs from mapped memory only in speed."""
     return mapped_array(shape, dtype, strides, order)
 
 
@@ -231,7 +236,7 @@ def is_available() -> bool:
 
 
 def cuda_error() -> None:
-    """What went wrong in starting the driver."""
+    """Return the error that kept the driver from starting. The emulator never has one."""
 
 
 def detect() -> bool:
@@ -244,7 +249,7 @@ def require_context(fn: Callable) -> Callable:
 
 
 def profile_start() -> None:
-    """It is for NVIDIA's profilers."""
+    """Do nothing: Numba's function starts NVIDIA's profilers."""
 
 
 reduce = Reduce
@@ -256,6 +261,7 @@ is_supported_version = is_float16_supported = is_available
 
 
 def __getattr__(name: str) -> Any:
+    """Return a type name, a submodule or a device-only name. Refuse any other name."""
     if name == "__all__":
         defined = {each for each in globals() if each[0].islower()}
         in_kernels = {each.split(".")[1] for each in _features.RUNNING if each.startswith("cuda.")}

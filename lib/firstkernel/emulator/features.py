@@ -1,7 +1,7 @@
-"""The one table of what each `cuda.` and library name does in a kernel.
+"""The table of which `cuda.` and library names a kernel can use.
 
-The messages come from it, and so does the table in docs/emulator.md. A name that runs is built in
-`language/`, and a test holds the two together.
+Error messages and the table in docs/emulator.md are made from it. The names that run are
+implemented in `language/`, and a test checks that the two agree.
 """
 
 from dataclasses import dataclass
@@ -9,17 +9,19 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Literal
 
-#: "refused" is by the real compiler too. What is "beyond" the emulator may run on a GPU.
+#: "refused": the real compiler refuses it too. "beyond": only the emulator lacks it.
 Status = Literal["runs", "refused", "beyond"]
 
 
 @dataclass(frozen=True)
 class Feature:
+    """One row of the table: names that share a status and an error message."""
+
     status: Status
-    #: What stands before the dot, and the names after it, which may have a * in them.
+    #: The prefix, such as "cuda.atomic", and its members, as glob patterns with spaces between.
     library: str
     members: str
-    #: What a message says after the name, and what it advises. Both have defaults.
+    #: The error's cause, which follows the name, and its fix. Empty selects the default text.
     why: str = ""
     fix: str = ""
 
@@ -46,7 +48,7 @@ _NOT_COMPILED = "can't be used in a kernel"
 _ALLOCATES = "would allocate memory, which a kernel can't do"
 _SCRATCH_SPACE = "use cuda.local.array(size, dtype) for scratch space, or pass a device array."
 
-#: The first row that has a name decides.
+#: The first row that matches a name applies.
 FEATURES = (
     Feature(
         "runs",
@@ -178,9 +180,10 @@ RUNNING = tuple(name for row in FEATURES if row.status == "runs" for name in row
 
 @cache
 def lookup(name: str) -> Feature | None:
-    """The row of a name, or of what lies below a namespace such as "cuda.atomic".
+    """Return the row that matches a name, or a member of a namespace such as "cuda.atomic".
 
-    None for a `cuda.` name that is in no row but the last, as it may be misspelled.
+    The catch-all last row does not apply to `cuda.` names: an unknown one, which may be a typo,
+    gives None.
     """
     for row in FEATURES[: -1 if name.startswith("cuda.") else None]:
         for pattern in row.names:

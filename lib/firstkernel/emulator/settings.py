@@ -1,4 +1,8 @@
-"""How launches are run just now: checked or not, and watched by whom."""
+"""The settings of launches in the current context: checks, recording, the log and observers.
+
+They live in a context variable, so that a `with` block such as `unchecked()` affects every launch
+inside it, and no other thread.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +21,7 @@ _CHECKS: tuple[Check, ...] = get_args(Check)
 
 @dataclass(frozen=True)
 class Copy:
-    """One transfer. It is hidden if the program did not spell it out, as in `d_a[0]`."""
+    """One transfer. `hidden` means that it was implicit, as the copy behind `d_a[0]` is."""
 
     direction: Direction
     nbytes: int
@@ -30,29 +34,30 @@ class Log:
 
     traces: list[Trace] = field(default_factory=list)
     copies: list[Copy] = field(default_factory=list)
-    #: All that went into a stream, and the host's waits, in the program's order.
+    #: Every launch, copy, event and host wait, in program order.
     work: list[Work] = field(default_factory=list)
-    #: The warnings about order in time. One that involves a launch is in its trace as well.
+    #: Warnings about missing synchronization. One that involves a launch is also in its trace.
     suspicions: list[Finding] = field(default_factory=list)
 
     @property
     def not_waited_for(self) -> list[Work]:
-        """The copies and launches whose results have yet to reach the host's memory."""
+        """The copies and launches whose writes to host memory are still pending."""
         return [work for work in self.work if not work.arrived]
 
 
 @dataclass(frozen=True)
 class Settings:
-    #: True for every check, or else those that are on.
+    #: True for all checks, False for none, or the set of enabled checks.
     checked: bool | frozenset[Check] = True
-    #: With no check on, this chooses the racing reads that see an old value. None: none does.
+    #: With all checks off, seeds the choice of racing reads that see a stale value. With None,
+    #: every read sees the newest value.
     seed: int | None = None
     record: bool = False
     step_budget: int | None = None
     log: Log | None = None
-    #: Each is a `runtime.observer.Observer`.
+    #: Instances of `Observer`, which lives in a higher layer.
     observers: tuple[Any, ...] = ()
-    #: Called whenever the host waits for the device: with the event, if for one, else with None.
+    #: Called whenever the host waits for the device, with the awaited event or None.
     on_wait: Callable[[Any], None] | None = None
 
     @property
@@ -67,7 +72,7 @@ class Settings:
 
 _DEFAULTS = Settings()
 _current = ContextVar("emulator_settings", default=_DEFAULTS)
-#: Observers of every launch of the process, whatever its thread or its notebook's cell.
+#: Process-wide observers, which see every launch of every thread and context.
 standing_observers: list[Any] = []
 
 
@@ -77,6 +82,7 @@ def current_settings() -> Settings:
 
 @contextmanager
 def override_settings(**changes: Any) -> Iterator[None]:
+    """Change the given fields of the settings for the length of a `with` block."""
     token = _current.set(replace(current_settings(), **changes))
     try:
         yield
@@ -102,17 +108,17 @@ def unchecked(*checks: Check, seed: int = 0) -> Iterator[None]:
         raise TypeError(
             f"the seed must be an integer, not {seed!r}.\nFix: write unchecked(seed=1)."
         )
-    now = current_settings()
-    checked = now.log is not None or now.checks - set(checks or _CHECKS)
+    outer = current_settings()
+    checked = outer.log is not None or outer.checks - set(checks or _CHECKS)
     with override_settings(checked=checked, seed=int(seed)):
         yield
 
 
 @contextmanager
 def watch(step_budget: int | None = None, record: bool = False) -> Iterator[Log]:
-    """Log launches and transfers, with checks on, and keep prints and warnings in the traces.
+    """Yield a log of launches and transfers. Checks are on, and prints and warnings are captured.
 
-    A launch that goes round its loops more than `step_budget` times raises StepBudgetError.
+    A launch whose loops run more than `step_budget` iterations raises StepBudgetError.
     """
     log = Log()
     with override_settings(checked=True, record=record, step_budget=step_budget, log=log):

@@ -1,7 +1,7 @@
-"""What a launch did, as plain data for pictures and exercise checkers.
+"""The record of a launch, as plain data for pictures and exercise checkers.
 
-A thread's number counts through the whole launch: block number * block size + number in the
-block, where x runs fastest, then y, then z.
+Threads are identified by a linear index over the whole launch: block index * block size + index
+within the block, where x varies fastest, then y, then z.
 """
 
 import math
@@ -26,11 +26,11 @@ WarningKind = Literal[
     "passed twice",
     "line launch",
 ]
-#: The warnings about the host's program, which need no launch to be put into words.
+#: Warnings about missing synchronization in the host program. Their messages need no trace.
 OrderKind = Literal["two streams", "changed early", "timed early"]
 WorkKind = Literal["launch", "to_device", "to_host", "on_device", "event", "wait"]
-#: For each stream, the number of the last work that is covered. The default stream, 0, covers
-#: all work up to its number.
+#: A vector clock: for each stream, the sequence number of its last work that happens before this
+#: point. The entry of the default stream, 0, covers the work of all streams up to its number.
 Clock = dict[int, int]
 
 
@@ -46,13 +46,13 @@ class ArrayInfo:
 
 @dataclass(frozen=True)
 class Access:
-    """One load, store or atomic of the source, done by many threads together."""
+    """One load, store or atomic in the source, as executed by a group of threads in lock-step."""
 
     array: str
     kind: AccessKind
     line: int
     threads: np.ndarray
-    #: One row a thread and one column an axis, in the coordinates of the whole array.
+    #: A row for each thread and a column for each axis. It indexes the base array, not a view.
     index: np.ndarray
     #: True where the index is out of bounds.
     stray: np.ndarray
@@ -60,7 +60,7 @@ class Access:
 
 @dataclass(frozen=True)
 class Culprit:
-    """One thread's part in a finding."""
+    """A thread that is involved in a finding, with the access that it made."""
 
     thread: int
     kind: AccessKind
@@ -73,18 +73,18 @@ class Culprit:
 
 @dataclass
 class Finding:
-    """A bug, or something that is probably one. `wording` puts it into words."""
+    """A bug or a probable bug, as data. `wording` makes its messages."""
 
     kind: FaultKind | WarningKind | OrderKind
     site: Site
-    #: The array or the variable.
+    #: The name of the array or variable.
     name: str = ""
     index: tuple[int, ...] = ()
-    #: A race has two, the earlier one first. What the host did has none, and the rest have one.
+    #: Two for a race, the earlier first. None for a finding about the host. Otherwise one.
     culprits: tuple[Culprit, ...] = ()
-    #: Which case of its kind it is, where that changes the cause or the fix.
+    #: The subtype of `kind`, where that changes the cause or the fix.
     variant: str = ""
-    #: What else its words need, such as the shape of the view that was indexed.
+    #: Further values for the message, such as the shape of the view that was indexed.
     facts: dict[str, Any] = field(default_factory=dict)
     thread_count: int = 0
     message: str = ""
@@ -103,11 +103,11 @@ class Trace:
     block: Dim3
     arrays: dict[str, ArrayInfo] = field(default_factory=dict)
     accesses: list[Access] = field(default_factory=list)
-    #: The blocks that `accesses` covers: all of a small launch, else its ends and the fault's.
+    #: The blocks that `accesses` covers: all, or in a large launch the first, last and faulting.
     recorded_blocks: list[int] = field(default_factory=list)
     #: True if the recorded blocks made more accesses than are kept.
     truncated: bool = False
-    #: The threads of the whole launch that touched a global array. Counted while recording.
+    #: How many threads of the launch accessed a global array. Counted only while recording.
     busy_threads: int = 0
     fault: Finding | None = None
     #: The findings that are only warnings, and the message of each.
@@ -115,7 +115,7 @@ class Trace:
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     printed: list[str] = field(default_factory=list)
-    #: The first block that came to a barrier. Noted while recording.
+    #: The first block that reached a barrier. Set only while recording.
     barrier_block: int | None = None
     #: An `observers.rerun.Rerun`, if the launch was recorded and its arrays could be kept.
     rerun: Any = field(default=None, repr=False, compare=False)
@@ -138,20 +138,20 @@ class Trace:
         return max(n + 1 for n in range(3) if not n or self.grid[n] * self.block[n] > 1)
 
     def replay(self, *given: Any, **options: Any) -> Any:
-        """The trace that `sanitize` gives has a replay. A plain launch keeps too little."""
+        """Raise an error: only the subclass that `sanitize` returns can be replayed."""
         raise ValueError(
             f"this launch of {self.kernel} was not made by sanitize, so it has no replay.\n"
             f"Fix: run sanitize({self.kernel}, strict=False)[blocks, threads](...).replay()."
         )
 
     def locate(self, thread: int) -> tuple[Dim3, Dim3]:
-        """Return the blockIdx and threadIdx of a thread's number."""
+        """Return the blockIdx and threadIdx of a thread's linear index."""
         block, within = divmod(int(thread), self.block_size)
         return _unflatten(block, self.grid), _unflatten(within, self.block)
 
 
 def culprits_in(trace: Trace, block: int) -> list[int]:
-    """The threads of the fault that are in this block, by their numbers within it."""
+    """Return the fault's threads that belong to a block, as indices within that block."""
     culprits = trace.fault.culprits if trace.fault else ()
     places = (divmod(one.thread, trace.block_size) for one in culprits)
     return [thread for owner, thread in places if owner == block]
@@ -164,22 +164,22 @@ class Work:
     kind: WorkKind
     #: 0 for the default stream, and None for the host.
     stream: int | None
-    #: Covers this work, and all that is promised to end before it begins.
+    #: Covers this work, and all work that happens before it.
     clock: Clock
-    #: The host's line. In the default stream it is noted only under `watch`.
+    #: The host's line that submitted it. In the default stream it is set only under `watch`.
     site: Site | None = None
-    #: The kernel's.
+    #: For a launch, the kernel's name.
     name: str = ""
     nbytes: int = 0
-    #: A launch's, under `watch`.
+    #: For a launch under `watch`, its trace.
     trace: Trace | None = None
-    #: False while what it wrote to the host's memory is held back, as nothing has waited for it.
+    #: False while its writes to host memory are pending, because the host has not waited for it.
     arrived: bool = True
-    #: Whether it has been found to clash, with the host or with work in another stream.
-    clashed: bool = False
+    #: Whether a hazard has been reported for it. Each piece of work gets one warning at most.
+    has_hazard: bool = False
 
     def is_within(self, clock: Clock) -> bool:
-        """`a.is_within(b.clock)`: a is promised to end before b begins."""
+        """Test happens-before: `a.is_within(b.clock)` means that a must end before b begins."""
         stream = self.stream or 0
         return self.clock.get(stream, 0) <= max(clock.get(stream, 0), clock.get(0, 0))
 

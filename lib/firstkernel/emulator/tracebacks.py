@@ -1,4 +1,4 @@
-"""Ends the traceback of an error in the student's line, and not in the emulator."""
+"""Decorators that remove the emulator's frames from tracebacks, which then end in user code."""
 
 import functools
 import traceback
@@ -15,39 +15,42 @@ Owner = TypeVar("Owner")
 
 
 def trim_traceback(function: Function, errors: Any = Exception) -> Function:
-    """Leave the emulator's frames out of these errors, and out of an interrupt."""
+    """Wrap a function so that `errors` and interrupts leave it without the emulator's frames.
+
+    If the error has a site in a kernel, the traceback ends on that line instead.
+    """
 
     @functools.wraps(function)
-    def briefly(*given: Any, **keywords: Any) -> Any:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
         try:
-            return function(*given, **keywords)
+            return function(*args, **kwargs)
         except BaseException as error:
             site = vars(error).get("site")
             if isinstance(error, KeyboardInterrupt) and not site:
                 site = vars(error)["site"] = _running_site(error)
-            # A checker shows no traceback, and has to tell who raised the error.
-            ours = isinstance(error, errors) and not current_settings().log
-            if site or ours or isinstance(error, KeyboardInterrupt):
+            # Under `watch`, a checker reads the frames to tell who raised the error.
+            trims = isinstance(error, errors) and not current_settings().log
+            if site or trims or isinstance(error, KeyboardInterrupt):
                 error.__traceback__, error.__suppress_context__ = site and site.traceback(), True
             raise  # Unlike `raise error`, this adds no frame.
 
-    return cast(Function, briefly)
+    return cast(Function, wrapper)
 
 
 def trim_launch_traceback(function: Function) -> Function:
-    """Likewise, but a fault of the emulator's own keeps its traceback."""
+    """Trim only CUDA errors and warnings, so that a bug in the emulator keeps its traceback."""
     return trim_traceback(function, (CudaError, Warning))
 
 
-def trim_method_tracebacks(kind: Owner) -> Owner:
-    """For every public function of a class or a module."""
-    for name, member in list(vars(kind).items()):
+def trim_method_tracebacks(owner: Owner) -> Owner:
+    """Apply `trim_traceback` to every public or special function of a class or a module."""
+    for name, member in list(vars(owner).items()):
         if isinstance(member, FunctionType) and (name[0] != "_" or name.endswith("__")):
-            setattr(kind, name, trim_traceback(member))
-    return kind
+            setattr(owner, name, trim_traceback(member))
+    return owner
 
 
 def _running_site(error: BaseException) -> Site | None:
-    """The kernel's line that was running: the innermost frames of a launch have it at hand."""
+    """Return the kernel line that was interrupted: the innermost local variable `site`."""
     sites = [frame.f_locals.get("site") for frame, _ in traceback.walk_tb(error.__traceback__)]
     return next((site for site in reversed(sites) if isinstance(site, Site)), None)

@@ -1,4 +1,7 @@
-"""The one place that puts a finding into words: for its error, its picture and a checker."""
+"""Turns a `Finding` into text: an error or warning, a picture's caption, or a checker's hint.
+
+All of these are built from the same `MessageParts`, so that each finding is worded once.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
@@ -6,6 +9,7 @@ from typing import NamedTuple, get_args
 from firstkernel import errors
 from firstkernel.emulator.trace import Finding, OrderKind, Trace, Work
 
+#: The verb for each kind of access: short, in full, and in the past tense.
 VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
 DOES = VERBS | {"atomic": "atomically updates"}
 DID = {"read": "read", "write": "wrote", "atomic": "updated"}
@@ -44,66 +48,69 @@ _RACE_FIXES = {
 }
 
 
-class Words(NamedTuple):
-    """The parts that every account of a finding is made of."""
+class MessageParts(NamedTuple):
+    """The fragments from which every message about a finding is built."""
 
     #: What is wrong, in a sentence.
     headline: str
     fix: str
     #: What a checker asks in place of the fix, since finding that is the exercise.
     question: str = ""
-    #: For a fault: its name, what the last culprit does, and why that is wrong.
+    #: For a fault: its short name, what the thread does, and why that is wrong.
     title: str = ""
-    deed: str = ""
+    action: str = ""
     because: str = ""
 
 
 def error_message(fault: Finding, trace: Trace, complete: bool) -> str:
-    """`complete`: every thread ran, so the count is exact."""
-    words = _fault_words(fault, trace, DOES)
-    lines = [words.headline]
+    """Return the message of a fault's exception. With `complete`, the thread count is exact."""
+    parts = _fault_parts(fault, trace, DOES)
+    lines = [parts.headline]
     for culprit in fault.culprits:
-        deed = f"{DOES[culprit.kind]} it" if fault.kind == "race" else words.deed
-        lines += [f"  {culprit.site.quoted()}", f"    {_block_first(trace, culprit.thread)} {deed}"]
-    # The shadows keep two of an element's earlier users, so a race may have more.
+        action = f"{DOES[culprit.kind]} it" if fault.kind == "race" else parts.action
+        lines += [
+            f"  {culprit.site.quoted()}",
+            f"    {_thread_in_error(trace, culprit.thread)} {action}",
+        ]
+    # Shadow memory keeps only two earlier accesses of an element, so a race may have more threads.
     bound = "" if complete and fault.kind != "race" else "At least "
     did = "take part in this race" if fault.kind == "race" else "did this"
-    lines += [f"{bound}{counted(fault.thread_count, 'thread')} {did}.", f"Fix: {words.fix}"]
+    lines += [f"{bound}{counted(fault.thread_count, 'thread')} {did}.", f"Fix: {parts.fix}"]
     return "\n".join(lines)
 
 
 def warning_message(warning: Finding, trace: Trace) -> str:
-    words = _warning_words(warning, trace)
-    return f"{words.headline} {words.fix}"
+    parts = _warning_parts(warning, trace)
+    return f"{parts.headline} {parts.fix}"
 
 
 def summary(fault: Finding, trace: Trace, verbs: dict[str, str] = DOES) -> str:
-    """A fault in one sentence."""
-    words = _fault_words(fault, trace, verbs)
-    return f"{words.title}: {who(trace, fault.culprits[0].thread)} {words.deed}{words.because}."
+    """Describe a fault in one sentence."""
+    parts = _fault_parts(fault, trace, verbs)
+    return f"{parts.title}: {who(trace, fault.culprits[0].thread)} {parts.action}{parts.because}."
 
 
 def as_puzzle(finding: Finding, trace: Trace) -> str:
-    """What happened and a question to think about, or "" where only the fix would help."""
+    """Describe a finding with a guiding question instead of its fix. Return "" if it has none."""
     if finding.severity == "warning":
-        words = _warning_words(finding, trace)
-        question = words.question or "A GPU would keep quiet. Is that what you meant?"
-        return f"The emulator warns, {words.headline}\n{question}"
-    question = _fault_words(finding, trace, DOES).question
+        parts = _warning_parts(finding, trace)
+        question = parts.question or "A GPU would keep quiet. Is that what you meant?"
+        return f"The emulator warns, {parts.headline}\n{question}"
+    question = _fault_parts(finding, trace, DOES).question
     return question and f"{summary(finding, trace)}\n{question}"
 
 
-def _fault_words(fault: Finding, trace: Trace, verbs: dict[str, str]) -> Words:
+def _fault_parts(fault: Finding, trace: Trace, verbs: dict[str, str]) -> MessageParts:
     kernel, name, facts = f"kernel {trace.kernel}", fault.site.name, fault.facts
     verb, place = verbs[fault.culprits[0].kind], element(fault.name, fault.index)
     match fault.kind, fault.variant:
         case "bounds", "tuple":
             item = element(name, facts["position"])
-            return Words(
+            return MessageParts(
                 f"{item} is out of bounds in {kernel}: the tuple is shorter.",
                 "keep the index below the tuple's length.",
                 title="Out of bounds",
-                deed=f"{verb} {item}",
+                action=f"{verb} {item}",
                 because=", and the tuple is shorter",
             )
         case "bounds", _:
@@ -113,7 +120,7 @@ def _fault_words(fault: Finding, trace: Trace, verbs: dict[str, str]) -> Words:
             if len(shape) > 1:
                 size = f"the shape {shape}"
                 limit = f"shape {shape}, so axis {axis} ends at {shape[axis] - 1}"
-            return Words(
+            return MessageParts(
                 f"{element(name, position)} is out of bounds in {kernel}: {name} has {limit}.",
                 _bounds_fix(fault, axis),
                 "Follow that thread through your code. Which index does it get, and should it "
@@ -123,7 +130,7 @@ def _fault_words(fault: Finding, trace: Trace, verbs: dict[str, str]) -> Words:
                 f", and {name} has {size}",
             )
         case "uninitialized", space:
-            return Words(
+            return MessageParts(
                 f"uninitialized read in {kernel}: nothing has written {place} in {space} memory.",
                 _FRESH_MEMORY_FIXES[space],
                 f"What does fresh {'device' if space == 'global' else space} memory hold?",
@@ -134,10 +141,10 @@ def _fault_words(fault: Finding, trace: Trace, verbs: dict[str, str]) -> Words:
         case "unassigned", source:
             cause, fix = _MISSING_VALUES[source]
             headline = f"uninitialized value in {kernel}: {name} {cause}."
-            return Words(headline, fix, "", "No value", f"{verb} {name}", f", which {cause}")
+            return MessageParts(headline, fix, "", "No value", f"{verb} {name}", f", which {cause}")
         case "race", pattern:
             other = fault.culprits[1]
-            return Words(
+            return MessageParts(
                 f"race on {place} in {kernel}: "
                 f"two threads use this element of {facts['space']} memory in no promised order.",
                 _RACE_FIXES[pattern].format(array=name, **facts),
@@ -147,28 +154,28 @@ def _fault_words(fault: Finding, trace: Trace, verbs: dict[str, str]) -> Words:
                 ", and nothing says which comes first",
             )
         case "barrier", "mask":
-            return Words(
+            return MessageParts(
                 f"wrong mask in {kernel}: a lane calls a warp operation whose mask leaves it out.",
                 "set a bit for every lane that makes the call: 0xFFFFFFFF for the whole warp.",
                 title="Wrong mask",
-                deed="is not in the mask",
+                action="is not in the mask",
                 because=f" of the warp operation on line {fault.site.line}",
             )
         case "barrier", _:
-            return Words(
+            return MessageParts(
                 f"mismatched barriers in {kernel}: the threads of a block do not all reach the "
                 "same cuda.syncthreads().",
                 "move cuda.syncthreads() out of any `if` or loop that differs between threads.",
                 title="Mismatched barriers",
-                deed=f"waits on line {fault.site.line}, but skipped the barrier that others "
+                action=f"waits on line {fault.site.line}, but skipped the barrier that others "
                 f"reached on line {facts['missed_line']}",
             )
-    return Words(
+    return MessageParts(
         errors.ILLEGAL_ADDRESS,
         "check the index and its guard. On a GPU this fault poisons the context: every later "
         "call fails until you restart the notebook's kernel. The emulator carries on.",
         title="Illegal address",
-        deed=f"{verb} far outside {name}",
+        action=f"{verb} far outside {name}",
     )
 
 
@@ -191,7 +198,7 @@ def _bounds_fix(fault: Finding, axis: int) -> str:
             "guard every axis against its own size, join the tests with `and`, and check that "
             "the axes are not swapped."
         )
-    if index != fault.culprits[0].thread:  # Spare threads are not the whole story, if any of it.
+    if index != fault.culprits[0].thread:  # The usual guard `i < size` would not prevent this.
         return (
             f"keep the index below {name}.size: guard the very index that is used here, and "
             "check the ends of loops, neighbors such as i + 1, and indices that come from data."
@@ -202,67 +209,67 @@ def _bounds_fix(fault: Finding, axis: int) -> str:
     )
 
 
-def _warning_words(warning: Finding, trace: Trace) -> Words:
+def _warning_parts(warning: Finding, trace: Trace) -> MessageParts:
     if warning.kind in get_args(OrderKind):
         return order_words(warning)
     name, facts = warning.name, warning.facts
-    threads = " and ".join(_block_first(trace, culprit.thread) for culprit in warning.culprits)
-    they = f"in kernel {trace.kernel}, line {warning.site.line}: {threads}"
+    threads = " and ".join(_thread_in_error(trace, culprit.thread) for culprit in warning.culprits)
+    prefix = f"in kernel {trace.kernel}, line {warning.site.line}: {threads}"
     match warning.kind:
         case "same value" if warning.variant == "rewrite":
-            return Words(
-                f"{they} race on {element(name, warning.index)}: the first reads it, and the "
+            return MessageParts(
+                f"{prefix} race on {element(name, warning.index)}: the first reads it, and the "
                 "second writes the value that it already holds.",
                 "With other values that is a bug: put cuda.syncthreads() between the read and the "
                 "write, or leave that element alone.",
                 "What would the reader get, if the value that is written were a new one?",
             )
         case "same value":
-            return Words(
-                f"{they} race to write the same value to {element(name, warning.index)}.",
+            return MessageParts(
+                f"{prefix} race to write the same value to {element(name, warning.index)}.",
                 "That is harmless only while they agree: let one thread write it.",
                 "Two threads are doing the same work. Every thread runs all of your code, loops "
                 "included. How can each keep to its own elements?",
             )
         case "wrap":
-            return Words(
-                f"{they} uses the negative index {warning.index[0]} in {name}, which wraps round "
+            return MessageParts(
+                f"{prefix} uses the negative index {warning.index[0]} in {name}, which wraps round "
                 "to the end of the array.",
                 "If that is not meant, guard it: `if i > 0:`.",
                 "The array may be longer than the job, so its end is not the place to count from. "
                 "Can you work out an index of 0 or more?",
             )
         case "line launch":
-            return Words(
+            return MessageParts(
                 f"in kernel {trace.kernel}, line {warning.site.line}: cuda.grid is asked for "
                 "several axes, but the launch has only x, so the other indices are always 0.",
                 "Launch with tuples: kernel[(blocks_x, blocks_y), (threads_x, threads_y)].",
                 "How many threads does this launch have along y?",
             )
         case "division":
-            return Words(
-                f"{they} does an integer division by zero.",
+            return MessageParts(
+                f"{prefix} does an integer division by zero.",
                 "A GPU gives 0 and no error: test the divisor.",
             )
         case "ended":
-            return Words(
-                f"{they} was ended by {facts['cause']}.",
+            return MessageParts(
+                f"{prefix} was ended by {facts['cause']}.",
                 "A GPU stops that thread and reports nothing.",
             )
         case "left early":
-            return Words(
-                f"{they} leaves without reaching this barrier.",
+            return MessageParts(
+                f"{prefix} leaves without reaching this barrier.",
                 "Recent GPUs stop waiting for it, but CUDA does not promise that: guard the work, "
                 "and let every thread reach cuda.syncthreads().",
             )
         case "stale global":
             functions = " and ".join(dict.fromkeys([facts["function"], trace.kernel]))
-            return Words(
+            return MessageParts(
                 f"the global {name} has changed since {facts['function']} was compiled, and the "
                 "kernel still uses the old value.",
                 f"Pass it as an argument, or define {functions} again.",
             )
-    return Words(
+    return MessageParts(
         f"one host array was passed to {trace.kernel} twice, as {name} and {facts['other']}.",
         "Each gets its own copy on the device, and the last one copied back wins. Call "
         "cuda.to_device once, and pass what it returns.",
@@ -270,13 +277,14 @@ def _warning_words(warning: Finding, trace: Trace) -> Words:
 
 
 def order_message(warning: Finding) -> str:
-    words = order_words(warning)
-    return f"{words.headline} {words.fix}"
+    parts = order_words(warning)
+    return f"{parts.headline} {parts.fix}"
 
 
-def order_words(warning: Finding) -> Words:
+def order_words(warning: Finding) -> MessageParts:
+    """Return the message parts of a warning about missing synchronization."""
     if warning.kind == "changed early" and warning.facts:
-        return Words(
+        return MessageParts(
             f"the host changed the mapped array {warning.name} before it had waited for kernel "
             f"{warning.facts['kernel']} (line {warning.site.line}), which "
             f"{DOES[warning.facts['kind']]} the same elements. On a GPU either may come first.",
@@ -284,14 +292,14 @@ def order_words(warning: Finding) -> Words:
             "Has the kernel run by the time that its launch returns?",
         )
     if warning.kind == "changed early":
-        return Words(
+        return MessageParts(
             f"the host changed a pinned array before it had waited for the copy on line "
             f"{warning.site.line}, so a GPU may copy the old values or the new.",
             "Call stream.synchronize() before filling the array again, or use a second array.",
             "When does a copy in a stream read its source?",
         )
     if warning.kind == "timed early":
-        return Words(
+        return MessageParts(
             "an event's time is read before the host has waited for it. A GPU that is still busy "
             "fails with CUDA_ERROR_NOT_READY.",
             "Call .synchronize() on the later event first.",
@@ -300,22 +308,23 @@ def order_words(warning: Finding) -> Words:
     (first, second), (before, after) = warning.facts["work"], warning.facts["kinds"]
     place = element(warning.name, warning.index) if warning.index else ""
     place = place or f"elements{f' of {warning.name}' * bool(warning.name)}"
-    return Words(
-        f"{_work(second)} {DOES[after]} {place} that {_work(first)} {DOES[before]} in another "
-        "stream, and nothing says which comes first.",
+    return MessageParts(
+        f"{_describe_work(second)} {DOES[after]} {place} that {_describe_work(first)} "
+        f"{DOES[before]} in another stream, and nothing says which comes first.",
         "Use one stream for both, or join them: event.record(first_stream) after the one, and "
         "event.wait(second_stream) before the other.",
         "What makes the second stream wait for the first?",
     )
 
 
-def _work(work: Work) -> str:
+def _describe_work(work: Work) -> str:
     copies = {"to_device": "to the device", "to_host": "to the host", "on_device": "on the device"}
     what = f"the copy {copies[work.kind]}" if work.kind in copies else f"kernel {work.name}"
     return f"{what} (line {work.site.line})" if work.site else what
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 copy" or "1,024 threads"."""
     plural = noun[:-1] + "ies" if noun.endswith("copy") else noun + "s"
     return f"{number:,} {noun if number == 1 else plural}"
 
@@ -325,18 +334,19 @@ def element(array: str, index: Sequence[int]) -> str:
 
 
 def point(trace: Trace, xyz: Sequence[int]) -> str:
-    """A size or a position, with as many axes as the launch uses."""
+    """Format a size or a position, with as many axes as the launch uses."""
     used = tuple(int(one) for one in xyz[: trace.dimensions])
     return str(used if len(used) > 1 else used[0])
 
 
 def who(trace: Trace, thread: int) -> str:
+    """Name a thread as captions do: "thread 2 of block 1"."""
     block, within = trace.locate(thread)
     return f"thread {point(trace, within)} of block {point(trace, block)}"
 
 
-def _block_first(trace: Trace, thread: int) -> str:
-    """As an error names a thread: each index without the axes that it does not use."""
+def _thread_in_error(trace: Trace, thread: int) -> str:
+    """Name a thread as errors do: "block 1, thread 2". Each index omits its unused axes."""
     block, within = (
         index if sizes[2] > 1 else index[:2] if sizes[1] > 1 else index[0]
         for index, sizes in zip(trace.locate(thread), (trace.grid, trace.block), strict=True)

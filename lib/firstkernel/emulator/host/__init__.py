@@ -1,1 +1,1 @@
-"""The host's side of the emulator: memory, device arrays, streams and launching."""
+"""The host-side API of the emulator: allocation, device arrays, copies, streams and launches."""

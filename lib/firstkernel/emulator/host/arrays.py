@@ -1,4 +1,4 @@
-"""Device arrays as the host sees them. They have the methods of Numba's, and not NumPy's."""
+"""Device arrays and their allocation. They have the methods of Numba's DeviceNDArray."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ def free_bytes() -> int:
 
 
 def allocate(shape: Any, dtype: Any, order: Any = "C", initialized: bool = False) -> DeviceArray:
+    """Allocate a device array. `order` is "C", "F" or the strides."""
     shape, dtype = layouts.layout(shape, dtype)
     strides = layouts.strides_for(shape, dtype.itemsize, order)
     nbytes = layouts.extent(shape, strides, dtype.itemsize)
@@ -42,13 +43,14 @@ def allocate(shape: Any, dtype: Any, order: Any = "C", initialized: bool = False
 
 
 def allocate_for(host: np.ndarray, initialized: bool) -> DeviceArray:
+    """Allocate a device array with the shape, dtype and order of a host array."""
     layouts.require_contiguous(host, "host")
     order = "F" if host.flags.fnc else "C"
     return allocate(host.shape, host.dtype, order, initialized)
 
 
 def upload(host: np.ndarray) -> DeviceArray:
-    """A launch's own copy of a host array. The launch sees to its order in time."""
+    """Copy a launch's host argument to the device. The copy is part of the launch's `Work`."""
     array = allocate_for(host, initialized=True)
     array._elements[...] = host
     settings.log_copy("to_device", host.nbytes, hidden=True)
@@ -56,7 +58,7 @@ def upload(host: np.ndarray) -> DeviceArray:
 
 
 def download(uploaded: DeviceArray) -> np.ndarray:
-    """What the launch has left in its own copy."""
+    """Log the copy back of an `upload`ed argument, and return its elements."""
     settings.log_copy("to_host", uploaded.nbytes, hidden=True)
     return uploaded._elements
 
@@ -66,14 +68,14 @@ class DeviceArray(
     PartialClass,
     of="a device array",
     fix="for NumPy's methods, call .copy_to_host() first.",
-    # Each gives an address, which another library would hand to a real GPU.
+    # These expose an address, which another library would pass to a real GPU.
     lacks="__cuda_array_interface__ gpu_data device_ctypes_pointer as_cuda_arg get_ipc_handle",
 ):
-    """A view of a buffer. Slices share the buffer, and with it what is known of each element."""
+    """A strided view of a buffer. Views share the buffer, and its record of what is initialized."""
 
     def __init__(self, buffer: Buffer, elements: np.ndarray, stream: object = 0) -> None:
         self._buffer, self._elements = buffer, elements
-        #: Its copies go in this stream, unless they name another.
+        #: The stream of copies that are not given one.
         self.stream = stream
         self.shape, self.strides, self.dtype = elements.shape, elements.strides, elements.dtype
         self.size, self.ndim, self.nbytes = elements.size, elements.ndim, elements.nbytes
@@ -93,7 +95,7 @@ class DeviceArray(
         return layouts.extent(self.shape, self.strides, self.dtype.itemsize)
 
     def getitem(self, item: Any, stream: object = 0) -> Any:
-        part = self._part(item, stream)
+        part = self._subarray(item, stream)
         if part.ndim:
             return part
         element = part._download(None, 0, hidden=True)
@@ -101,14 +103,14 @@ class DeviceArray(
         return element[()]
 
     def setitem(self, key: Any, value: Any, stream: object = 0) -> None:
-        part = self._part(key, stream)
+        part = self._subarray(key, stream)
         if isinstance(value, DeviceArray):
             part._copy_from_device(value, part.stream)
             if not part.stream:
                 wait_for(queue_of(0))
         else:
             host = np.asarray(value).astype(self.dtype)
-            copies.to_device(part._side, host, part.stream, hidden=True)
+            copies.to_device(part._endpoint, host, part.stream, hidden=True)
             part._mark_written(True)
 
     __getitem__, __setitem__ = getitem, setitem
@@ -135,9 +137,9 @@ class DeviceArray(
             layouts.require_contiguous(other, "device")
             fix = "make the target with cuda.device_array_like, or write target[:] = source."
             layouts.require_same_order(self._elements, other, fix)
-            self._copy_from_device(ary._viewed(lambda _: other.reshape(self.shape)), stream)
+            self._copy_from_device(ary._make_view(lambda _: other.reshape(self.shape)), stream)
         else:
-            copies.to_device(self._side, other.reshape(self.shape), stream, hidden=False)
+            copies.to_device(self._endpoint, other.reshape(self.shape), stream, hidden=False)
             self._mark_written(True)
 
     def is_c_contiguous(self) -> bool:
@@ -147,29 +149,29 @@ class DeviceArray(
         return self.flags["F_CONTIGUOUS"]
 
     def reshape(self, *shape: Any, order: Any = "C") -> DeviceArray:
-        """Numba's forgets the stream here."""
-        return self._viewed(lambda elements: elements.reshape(*shape, order=order)).bind(0)
+        """Return a reshaped view. As in Numba, it is bound to the default stream."""
+        return self._make_view(lambda elements: elements.reshape(*shape, order=order)).bind(0)
 
     def ravel(self, order: Any = "C", stream: object = 0) -> DeviceArray:
-        return self._viewed(lambda elements: elements.ravel(order), stream)
+        return self._make_view(lambda elements: elements.ravel(order), stream)
 
     def squeeze(self, axis: Any = None, stream: object = 0) -> DeviceArray:
-        return self._viewed(lambda elements: elements.squeeze(axis), stream)
+        return self._make_view(lambda elements: elements.squeeze(axis), stream)
 
     def view(self, dtype: Any) -> DeviceArray:
-        return self._viewed(lambda elements: elements.view(layouts.layout((), dtype)[1]))
+        return self._make_view(lambda elements: elements.view(layouts.layout((), dtype)[1]))
 
     def split(self, section: int, stream: object = 0) -> Iterator[DeviceArray]:
         if self.ndim != 1 or not self.is_c_contiguous():
             raise TransferError("only a contiguous 1D array can be split.\nFix: use slices.")
         starts = range(0, self.size, section)
-        return (self._part(slice(start, start + section), stream) for start in starts)
+        return (self._subarray(slice(start, start + section), stream) for start in starts)
 
     def bind(self, stream: object = 0) -> DeviceArray:
         return DeviceArray(self._buffer, self._elements, stream)
 
     def transpose(self, axes: Any = None) -> DeviceArray:
-        """A transposed copy, as Numba makes."""
+        """Return a transposed copy, not a view, as Numba does."""
         if axes and tuple(axes) == tuple(range(self.ndim)):
             return self
         if self.ndim != 2:
@@ -177,31 +179,34 @@ class DeviceArray(
                 "only a 2D device array can be transposed.\nFix: do it on the host."
             )
         copy = allocate(self.shape[::-1], self.dtype).bind(self.stream)
-        copy._copy_from_device(self._viewed(lambda elements: elements.transpose(axes)), self.stream)
+        copy._copy_from_device(
+            self._make_view(lambda elements: elements.transpose(axes)), self.stream
+        )
         return copy
 
     T = property(trim_traceback(transpose))
 
     @property
-    def _side(self) -> copies.Side:
-        return copies.Side(self._elements, self._buffer)
+    def _endpoint(self) -> copies.Endpoint:
+        return copies.Endpoint(self._elements, self._buffer)
 
     @property
     def _byte_offset(self) -> int:
         return self._elements.ctypes.data - self._buffer.bytes.ctypes.data if self.size else 0
 
-    def _part(self, key: Any, stream: object) -> DeviceArray:
+    def _subarray(self, key: Any, stream: object) -> DeviceArray:
         keys = key if isinstance(key, tuple) else (key,)
         if wrong := [type(each) for each in keys if not isinstance(each, Integral | slice)]:
             raise DtypeError(
                 f"a device array takes integers and slices as indices, not {wrong[0].__name__}.\n"
                 "Fix: copy it to the host first, with .copy_to_host()."
             )
-        return self._viewed(lambda elements: elements[(*keys, ...)], stream)
+        return self._make_view(lambda elements: elements[(*keys, ...)], stream)
 
-    def _viewed(
+    def _make_view(
         self, change: Callable[[np.ndarray], np.ndarray], stream: object = 0
     ) -> DeviceArray:
+        """Return the device array for `change(elements)`, which must be a view and not a copy."""
         elements = change(self._elements)
         if elements.size and not np.may_share_memory(elements, self._elements):
             raise NotImplementedError(
@@ -218,16 +223,19 @@ class DeviceArray(
                 "Fix: copy the whole array, and reverse it there."
             )
         into = np.empty_like(self._elements) if into is None else into
-        copies.to_host(into.reshape(self.shape), self._side, stream or self.stream, hidden)
+        copies.to_host(into.reshape(self.shape), self._endpoint, stream or self.stream, hidden)
         return into
 
     def _copy_from_device(self, source: DeviceArray, stream: object) -> None:
-        written = source._written()
-        copies.on_device(self._side, source._side, stream)
+        written = source._written_flags()
+        copies.on_device(self._endpoint, source._endpoint, stream)
         self._mark_written(True if written is None else written.all(axis=-1, keepdims=True))
 
-    def _written(self) -> np.ndarray | None:
-        """The buffer's flags in this array's shape, with a last axis for each element's cells."""
+    def _written_flags(self) -> np.ndarray | None:
+        """Return a view of the buffer's "written" flags, or None if all of it is initialized.
+
+        The view has this array's shape, and a last axis for the cells of each element.
+        """
         written, cell = self._buffer.written, self._buffer.cell_bytes
         if written is None or not self.size:
             return None
@@ -238,7 +246,7 @@ class DeviceArray(
     def _mark_written(self, flags: Any) -> None:
         if self._buffer.written is None and not np.all(flags):
             self._buffer.written = np.ones(self._buffer.cell_count, bool)
-        if (written := self._written()) is not None:
+        if (written := self._written_flags()) is not None:
             written[...] = flags
 
 

@@ -1,6 +1,7 @@
-"""Copies, in their streams. Each returns at once or waits for the device, as it does on a card.
+"""Copies between host and device, and within the device.
 
-Either side is the elements, with their buffer. That of ordinary, pageable host memory is None.
+Each copy is submitted to a stream and checked for hazards. It blocks the host in the same cases as
+on a card, and is asynchronous otherwise.
 """
 
 from contextlib import AbstractContextManager, nullcontext
@@ -15,60 +16,63 @@ from firstkernel.emulator.runtime.memory import Buffer
 from firstkernel.emulator.trace import Work
 
 
-class Side(NamedTuple):
+class Endpoint(NamedTuple):
+    """The source or the target of a copy. `buffer` is None for pageable host memory."""
+
     elements: np.ndarray
     buffer: Buffer | None
 
-    def seen_by_device(self, writer: Work | None = None) -> AbstractContextManager[None]:
+    def device_view(self, writer: Work | None = None) -> AbstractContextManager[None]:
+        """Return a context in which pinned elements include the device's pending writes."""
         if isinstance(self.buffer, pinned.HostBuffer) and self.elements.size:
-            return self.buffer.as_the_device_sees(self.elements, writer)
+            return self.buffer.device_view(self.elements, writer)
         return nullcontext()
 
 
-def on_host(elements: np.ndarray) -> Side:
-    return Side(elements, pinned.buffer_of(elements))
+def host_endpoint(elements: np.ndarray) -> Endpoint:
+    return Endpoint(elements, pinned.buffer_of(elements))
 
 
-def to_device(target: Side, host: np.ndarray, stream: object, hidden: bool) -> None:
-    queue, source = queue_of(stream), on_host(host)
+def to_device(target: Endpoint, host: np.ndarray, stream: object, hidden: bool) -> None:
+    queue, source = queue_of(stream), host_endpoint(host)
     work = order.submit(queue, "to_device", nbytes=target.elements.nbytes)
     settings.log_copy("to_device", work.nbytes, hidden)
     _copy(work, target, source)
     if not isinstance(stream, Stream):
         wait_for(queue)
     elif isinstance(source.buffer, pinned.HostBuffer):
-        source.buffer.watch_source(work, host)
+        source.buffer.guard_source(work, host)
 
 
-def to_host(host: np.ndarray, source: Side, stream: object, hidden: bool) -> None:
-    queue, target = queue_of(stream), on_host(host)
+def to_host(host: np.ndarray, source: Endpoint, stream: object, hidden: bool) -> None:
+    queue, target = queue_of(stream), host_endpoint(host)
     work = order.submit(queue, "to_host", nbytes=source.elements.nbytes)
     settings.log_copy("to_host", work.nbytes, hidden)
-    _note(work, target, source)
-    # Only pinned memory can be filled while the host goes on.
+    _track_hazards(work, target, source)
+    # A copy to the host is asynchronous only if its target is pinned.
     if isinstance(stream, Stream) and isinstance(target.buffer, pinned.HostBuffer):
-        with source.seen_by_device():
-            target.buffer.write(work, host, source.elements)
+        with source.device_view():
+            target.buffer.write_async(work, host, source.elements)
         return
     wait_for(queue)
     host[...] = source.elements
 
 
-def on_device(target: Side, source: Side, stream: object) -> None:
+def on_device(target: Endpoint, source: Endpoint, stream: object) -> None:
     work = order.submit(queue_of(stream), "on_device", nbytes=target.elements.nbytes)
     if isinstance(source.buffer, pinned.HostBuffer) and work.nbytes:
-        source.buffer.watch_source(work, source.elements)
+        source.buffer.guard_source(work, source.elements)
     _copy(work, target, source)
 
 
-def _copy(work: Work, target: Side, source: Side) -> None:
-    _note(work, target, source)
-    with source.seen_by_device(), target.seen_by_device(writer=work):
+def _copy(work: Work, target: Endpoint, source: Endpoint) -> None:
+    _track_hazards(work, target, source)
+    with source.device_view(), target.device_view(writer=work):
         target.elements[...] = source.elements
 
 
-def _note(work: Work, target: Side, source: Side) -> None:
+def _track_hazards(work: Work, target: Endpoint, source: Endpoint) -> None:
     if source.buffer:
-        hazards.note_copy(work, "read", source.buffer, source.elements)
+        hazards.track_copy(work, "read", source.buffer, source.elements)
     if target.buffer:
-        hazards.note_copy(work, "write", target.buffer, target.elements)
+        hazards.track_copy(work, "write", target.buffer, target.elements)

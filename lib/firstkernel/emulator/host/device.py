@@ -1,4 +1,4 @@
-"""The emulated device and its context, for programs that ask about their card."""
+"""The emulated `Device`, `Context` and `cuda.gpus`, for programs that query their card."""
 
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple, Self
@@ -11,7 +11,7 @@ from firstkernel.errors import LaunchError
 
 
 class NoDeviceError(LaunchError, IndexError):
-    """Numba raises an IndexError for these."""
+    """Also an IndexError, which is what Numba raises."""
 
 
 class MemoryInfo(NamedTuple):
@@ -25,7 +25,7 @@ class Device(
     fix="it is no real card, and has only a card's limits. firstkernel.device_info() describes "
     "either back end.",
 ):
-    """It has the limits of the cards whose answers the emulator gives, and none of their speeds."""
+    """The only device. It reports the limits of compute capability 9.0, and no clock rates."""
 
     id = 0
     name = "firstkernel CPU emulator"
@@ -49,7 +49,7 @@ class Device(
         return f"<device 0, the {self.name}>"
 
     def __enter__(self) -> None:
-        """`with cuda.gpus[0]:` chooses the only one."""
+        """Do nothing: `with cuda.gpus[0]:` selects the only device."""
 
     def __exit__(self, *_: object) -> None: ...
 
@@ -81,7 +81,7 @@ class Devices(PartialClass, of="cuda.gpus"):
 
 class Deallocations(PartialClass, of="the memory that waits to be freed"):
     def clear(self) -> None:
-        """Numba frees memory in batches. The emulator frees it at once."""
+        """Do nothing: Numba defers freeing memory, but the emulator frees it at once."""
 
 
 @trim_method_tracebacks
@@ -100,7 +100,7 @@ class Context(PartialClass, of="a context"):
         return nullcontext()
 
     def reset(self) -> None:
-        """Numba frees every array here. The emulator frees each when its last name goes."""
+        """Wait for the device. Unlike Numba, leave arrays allocated until they are collected."""
         order.wait_for_device()
 
     def synchronize(self) -> None:

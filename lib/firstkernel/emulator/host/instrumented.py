@@ -1,4 +1,4 @@
-"""What `sanitize`, `profile` and `estimate` return: a stand-in that is launched like a kernel."""
+"""The kernel wrapper that `sanitize`, `profile` and `estimate` return."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +13,10 @@ Result = TypeVar("Result")
 
 
 class InstrumentedKernel(Generic[Result]):
-    """Launched like the kernel that it wraps: `[blocks, threads](...)` or `.forall(n)(...)`."""
+    """Takes a kernel's launch syntax, `[blocks, threads](...)` or `.forall(n)(...)`.
+
+    A launch returns `launch(config, *args)`. `name` is the wrapping function's, for error messages.
+    """
 
     def __init__(self, name: str, launch: Callable[..., Result]) -> None:
         self._name, self._launch = name, launch
@@ -41,6 +44,7 @@ class InstrumentedKernel(Generic[Result]):
 
 
 def require_kernel(name: str, kernel: Any) -> Any:
+    """Return the kernel, or raise a TypeError that names the function which was given it."""
     if not is_kernel(kernel):
         raise TypeError(
             f"{name} takes a kernel, and got a {type(kernel).__name__}.\n"

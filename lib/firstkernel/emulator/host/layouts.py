@@ -1,4 +1,4 @@
-"""The shapes, types and strides that a device array can have, and that a copy can go between."""
+"""Validates and computes the shapes, dtypes and strides of device arrays and of copies."""
 
 from numbers import Integral
 from typing import Any
@@ -10,11 +10,11 @@ from firstkernel.errors import TransferError
 
 
 class DtypeError(TransferError, TypeError):
-    """Numba raises a TypeError for these."""
+    """Also a TypeError, which is what Numba raises."""
 
 
 def layout(shape: Any, dtype: Any) -> tuple[tuple[int, ...], np.dtype]:
-    """Check the shape and dtype of a new array."""
+    """Validate the shape and dtype of a new array, and return them normalized."""
     if isinstance(shape, np.integer):  # Numba takes these only inside a tuple.
         raise DtypeError(
             f"an array's length must be Python's own integer, and {shape} is a NumPy "
@@ -43,12 +43,12 @@ def layout(shape: Any, dtype: Any) -> tuple[tuple[int, ...], np.dtype]:
 
 
 def strides_for(shape: tuple[int, ...], itemsize: int, order: Any) -> tuple[int, ...]:
-    """`order` is "C", "F", or the strides themselves."""
+    """Return the strides in bytes. `order` is "C", "F", or the strides themselves."""
     if isinstance(order, str):
         if order not in ("C", "F"):
             raise TransferError(f'an array has no order {order!r}.\nFix: give "C" or "F".')
         axes = range(len(shape))
-        return _dense(shape, itemsize, axes if order == "F" else axes[::-1])
+        return _dense_strides(shape, itemsize, axes if order == "F" else axes[::-1])
     strides = tuple(order) if isinstance(order, tuple | list) else (order,)
     if len(strides) != len(shape) or not all(isinstance(s, int) and s >= 0 for s in strides):
         raise TransferError(
@@ -59,7 +59,7 @@ def strides_for(shape: tuple[int, ...], itemsize: int, order: Any) -> tuple[int,
 
 
 def like(array: Any, maker: str) -> dict[str, Any]:
-    """The keywords for a new array like this one, whose axes lie in memory in the same order."""
+    """Return the keywords that allocate a dense array with this one's shape and axis order."""
     if not hasattr(array, "flags") or not hasattr(array, "strides"):
         raise DtypeError(
             f"{maker}_like takes an array, not a {type(array).__name__}.\n"
@@ -69,10 +69,10 @@ def like(array: Any, maker: str) -> dict[str, Any]:
     if array.flags["C_CONTIGUOUS"] or array.flags["F_CONTIGUOUS"]:
         return keywords | {"order": "C" if array.flags["C_CONTIGUOUS"] else "F"}
     fastest_first = sorted(range(array.ndim), key=array.strides.__getitem__)
-    return keywords | {"strides": _dense(array.shape, array.dtype.itemsize, fastest_first)}
+    return keywords | {"strides": _dense_strides(array.shape, array.dtype.itemsize, fastest_first)}
 
 
-def _dense(shape: tuple[int, ...], itemsize: int, fastest_first: Any) -> tuple[int, ...]:
+def _dense_strides(shape: tuple[int, ...], itemsize: int, fastest_first: Any) -> tuple[int, ...]:
     strides = [0] * len(shape)
     for axis in fastest_first:
         strides[axis], itemsize = itemsize, itemsize * shape[axis]
@@ -80,12 +80,13 @@ def _dense(shape: tuple[int, ...], itemsize: int, fastest_first: Any) -> tuple[i
 
 
 def extent(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> int:
-    """The bytes from an array's first to its last."""
+    """Return the number of bytes from an array's lowest address to its highest."""
     steps = (abs(stride) * (size - 1) for size, stride in zip(shape, strides, strict=True))
     return 0 if 0 in shape else itemsize + sum(steps)
 
 
 def require_contiguous(array: np.ndarray, side: str) -> None:
+    """Raise a TransferError unless the array is contiguous, apart from broadcast axes."""
     core = array[tuple(slice(None) if stride else slice(1) for stride in array.strides) or ...]
     if not core.flags.forc:
         fix = "use np.ascontiguousarray(a)." if side == "host" else "copy the whole array."

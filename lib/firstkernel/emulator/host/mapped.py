@@ -1,4 +1,4 @@
-"""Makes pinned and mapped arrays, and puts a launch that may use them into its stream."""
+"""Creates pinned and mapped arrays, and submits launches, which may access them, to a stream."""
 
 from __future__ import annotations
 
@@ -26,24 +26,24 @@ class MappedArray(
     of="a mapped array",
     fix="use it as a NumPy array, or take cuda.as_cuda_array(a).",
 ):
-    """A NumPy array that a kernel uses in place."""
+    """A NumPy array in mapped (zero-copy) memory, which kernels access in place."""
 
-    #: Its views and copies have none, as Numba's have no address on the device.
+    #: The same memory as a device array. None for views and copies, as in Numba.
     on_device: DeviceArray | None = None
 
     @classmethod
     def of(cls, memory: np.ndarray) -> MappedArray:
         array = memory.view(cls)
-        array.on_device = DeviceArray(pinned.buffer_of(memory) or pinned.lock(memory), memory)
+        array.on_device = DeviceArray(pinned.buffer_of(memory) or pinned.pin(memory), memory)
         return array
 
     def __setitem__(self, key: Any, value: Any) -> None:
         super().__setitem__(key, value)
-        pinned.note_assignment(self, key)
+        pinned.check_assignment(self, key)
 
     def fill(self, value: Any) -> None:
         super().fill(value)
-        pinned.note_assignment(self, ...)
+        pinned.check_assignment(self, ...)
 
 
 def pinned_array(shape: Any, dtype: Any, order: Any) -> np.ndarray:
@@ -62,7 +62,7 @@ def pinned_array(shape: Any, dtype: Any, order: Any) -> np.ndarray:
 
 @trim_method_tracebacks
 class Pinning:
-    """`with cuda.pinned(a):`, or `with cuda.mapped(a) as d_a:`."""
+    """The context manager that `cuda.pinned(a)` and `cuda.mapped(a)` return."""
 
     def __init__(self, arrays: tuple[np.ndarray, ...], mapped: bool, stream: object = 0) -> None:
         for array in arrays:
@@ -75,7 +75,7 @@ class Pinning:
         self._arrays, self._mapped, self._stream = arrays, mapped, stream
 
     def __enter__(self) -> Any:
-        self._buffers = [pinned.lock(array) for array in self._arrays]
+        self._buffers = [pinned.pin(array) for array in self._arrays]
         if not self._mapped:
             return None
         pairs = zip(self._buffers, map(np.asarray, self._arrays), strict=True)
@@ -83,32 +83,32 @@ class Pinning:
         return on_device[0] if len(on_device) == 1 else on_device
 
     def __exit__(self, *_: object) -> None:
-        order.wait_for_device()  # The driver does, before it lets go of the memory.
+        order.wait_for_device()  # The driver also waits before it unpins memory.
         for buffer in self._buffers:
             buffer.release()
 
 
-def as_device_argument(thing: Any) -> Any:
-    """A mapped array as a device array. Anything else that a kernel may take stays as it is."""
-    if isinstance(thing, tuple):  # A named one keeps its names.
-        return tuple.__new__(type(thing), map(as_device_argument, thing))
-    if isinstance(thing, MappedArray):
-        if thing.on_device is None:
+def as_device_argument(value: Any) -> Any:
+    """Replace mapped arrays, also within tuples, by device arrays. Refuse CuPy's and the like."""
+    if isinstance(value, tuple):  # A named tuple keeps its type.
+        return tuple.__new__(type(value), map(as_device_argument, value))
+    if isinstance(value, MappedArray):
+        if value.on_device is None:
             raise LaunchError(
                 "Numba can give the device only a whole mapped array, and this is a slice or a "
                 "copy of one.\nFix: slice cuda.as_cuda_array(a) instead, or slice in the kernel."
             )
-        return thing.on_device
-    if not is_device_array(thing) and hasattr(thing, "__cuda_array_interface__"):
+        return value.on_device
+    if not is_device_array(value) and hasattr(value, "__cuda_array_interface__"):
         raise missing(
-            f"a {type(thing).__name__} from {type(thing).__module__}, which lies on a real GPU",
+            f"a {type(value).__name__} from {type(value).__module__}, which lies on a real GPU",
             "copy it to a NumPy array first, or run this without the emulator.",
         )
-    return thing
+    return value
 
 
-def refuse_in_a_stream(queue: order.Queue, thing: object) -> None:
-    if queue is not order.DEFAULT and isinstance(thing, np.ndarray) and not thing.dtype.names:
+def refuse_host_array_in_stream(queue: order.Queue, value: object) -> None:
+    if queue is not order.DEFAULT and isinstance(value, np.ndarray) and not value.dtype.names:
         raise LaunchError(
             "a launch in a stream takes no NumPy array: numba-cuda 0.30 refuses it.\n"
             "Fix: copy it with cuda.to_device(a, stream=stream), and pass what that returns."
@@ -117,48 +117,56 @@ def refuse_in_a_stream(queue: order.Queue, thing: object) -> None:
 
 @contextmanager
 def submit_launch(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]:
-    """Around a launch, and the copies that it makes of its host arrays."""
+    """Submit a launch to its stream. The launch itself runs inside the `with` block.
+
+    Meanwhile its pinned arguments show the device's view. If any argument is a host array, which
+    has to be copied back, the host then waits for the launch.
+    """
     on_host, copies_back = [], False
-    in_place: dict[pinned.HostBuffer, list[np.ndarray]] = {}
-    for thing in _flattened(given):
-        if isinstance(thing, np.ndarray):
-            refuse_in_a_stream(queue, thing)
-            on_host.append(copies.on_host(thing))
+    mapped_arrays: dict[pinned.HostBuffer, list[np.ndarray]] = {}
+    for value in _flattened(given):
+        if isinstance(value, np.ndarray):
+            refuse_host_array_in_stream(queue, value)
+            on_host.append(copies.host_endpoint(value))
             copies_back = True
-        elif isinstance(thing, DeviceArray) and isinstance(thing._buffer, pinned.HostBuffer):
-            on_host.append(thing._side)
-            in_place.setdefault(thing._buffer, []).append(thing._elements)
+        elif isinstance(value, DeviceArray) and isinstance(value._buffer, pinned.HostBuffer):
+            on_host.append(value._endpoint)
+            mapped_arrays.setdefault(value._buffer, []).append(value._elements)
     work = order.submit(queue, "launch", name)
     with ExitStack() as stack:
         for side in on_host:
-            stack.enter_context(side.seen_by_device(writer=work))
-        if hazards.matter(work) or (in_place and "race" in current_settings().checks):
-            stack.enter_context(_checking_order(work, in_place))
+            stack.enter_context(side.device_view(writer=work))
+        if hazards.needs_hazard_tracking(work) or (
+            mapped_arrays and "race" in current_settings().checks
+        ):
+            stack.enter_context(_tracking_hazards(work, mapped_arrays))
         yield work
     if copies_back:
         order.wait(work.clock)
 
 
 @contextmanager
-def _checking_order(
+def _tracking_hazards(
     work: Work, arrays: dict[pinned.HostBuffer, list[np.ndarray]]
 ) -> Iterator[None]:
-    """Around a launch: warn of clashes with other streams, and with the host in mapped `arrays`."""
-    found = {buffer: buffer.snapshot(arrays[buffer]) for buffer in arrays}
-    footprints = hazards.Footprints(work)
+    """Record a launch's footprint, and check it against other streams and the host's writes."""
+    snapshots = {buffer: buffer.snapshot(arrays[buffer]) for buffer in arrays}
+    footprints = hazards.FootprintRecorder(work)
     with override_settings(observers=(*current_settings().observers, footprints)):
         yield
-    uses = list(footprints.uses())
-    if hazards.matter(work):
-        for clash in list(hazards.clashes(uses)):
-            hazards.report(clash, work)
-    for region, use in uses:
-        if isinstance(buffer := region.buffer, pinned.HostBuffer) and buffer in found:
-            facts = {"kernel": work.name, "kind": use.kind}
-            finding = Finding("changed early", work.site or callers_site(), use.name, facts=facts)
-            buffer.watch(use, found[buffer], finding)
+    accesses = list(footprints.accesses())
+    if hazards.needs_hazard_tracking(work):
+        for hazard in list(hazards.track_launch(accesses)):
+            hazards.report(hazard, work)
+    for region, access in accesses:
+        if isinstance(buffer := region.buffer, pinned.HostBuffer) and buffer in snapshots:
+            facts = {"kernel": work.name, "kind": access.kind}
+            finding = Finding(
+                "changed early", work.site or callers_site(), access.name, facts=facts
+            )
+            buffer.guard(access, snapshots[buffer], finding)
 
 
 def _flattened(given: tuple) -> Iterator[Any]:
-    for thing in given:
-        yield from _flattened(thing) if isinstance(thing, tuple) else [thing]
+    for value in given:
+        yield from _flattened(value) if isinstance(value, tuple) else [value]

@@ -1,4 +1,4 @@
-"""Brings a real GPU's arrays into the emulator."""
+"""Copies a real GPU's arrays into the emulator and back, for `sanitize`, `profile` and the like."""
 
 import math
 from typing import Any
@@ -10,13 +10,13 @@ from firstkernel.emulator.host.arrays import DeviceArray, allocate
 from firstkernel.verify import is_device_array
 
 
-def is_on_real_gpu(thing: object) -> bool:
-    return hasattr(type(thing), "__cuda_array_interface__") and is_device_array(thing)
+def is_on_real_gpu(value: object) -> bool:
+    return hasattr(type(value), "__cuda_array_interface__") and is_device_array(value)
 
 
 def mirror(arrays: list[Any]) -> list[DeviceArray]:
-    """Copies of arrays on a real GPU. Those that overlap there share a buffer here."""
-    spans = sorted((_span(array), number) for number, array in enumerate(arrays))
+    """Return emulator copies of real device arrays. Arrays that overlap share a buffer."""
+    spans = sorted((_address_range(array), number) for number, array in enumerate(arrays))
     clusters: list[tuple[int, int, list[int]]] = []
     for (low, high), number in spans:
         if clusters and low <= clusters[-1][1]:
@@ -41,14 +41,15 @@ def _pointer(array: Any) -> int:
     return array.__cuda_array_interface__["data"][0]
 
 
-def _span(array: Any) -> tuple[int, int]:
+def _address_range(array: Any) -> tuple[int, int]:
     shape, strides = array.shape, array.strides
-    stand_in = np.lib.stride_tricks.as_strided(np.empty(1, array.dtype), shape, strides)
-    low, high = (bound - stand_in.ctypes.data + _pointer(array) for bound in byte_bounds(stand_in))
+    dummy = np.lib.stride_tricks.as_strided(np.empty(1, array.dtype), shape, strides)
+    low, high = (bound - dummy.ctypes.data + _pointer(array) for bound in byte_bounds(dummy))
     return (low, high) if array.size else (0, 0)
 
 
 def write_back(real: Any, copy: DeviceArray) -> None:
+    """Copy a mirror's contents back to the real device array."""
     host = copy._elements.copy(order="K")
     if real.is_c_contiguous() or real.is_f_contiguous():
         real.copy_to_device(host)

@@ -1,4 +1,4 @@
-"""Refuses by name what Numba has on the host and the emulator lacks."""
+"""Bases for partial implementations of Numba's API, which name what they lack in an error."""
 
 from collections.abc import Mapping
 from types import ModuleType
@@ -11,15 +11,16 @@ RUN_ON_A_GPU = "check its spelling, or run this on a GPU. docs/emulator.md lists
 
 
 class MissingFeatureError(UnsupportedError, AttributeError):
-    """An AttributeError too, so that `hasattr` works."""
+    """Also an AttributeError, so that `hasattr` works."""
 
 
 def missing(what: str, fix: str = RUN_ON_A_GPU) -> MissingFeatureError:
+    """Return the error for a feature of Numba's that the emulator lacks."""
     return MissingFeatureError(f"the emulator does not support {what}.\nFix: {fix}")
 
 
 class PartialModule(ModuleType):
-    """The part of one of Numba's modules that programs use."""
+    """Implements some members of one of Numba's modules, and refuses the rest by name."""
 
     def __init__(self, name: str, members: Mapping[str, Any], fix: str = RUN_ON_A_GPU) -> None:
         super().__init__(name)
@@ -31,9 +32,10 @@ class PartialModule(ModuleType):
 
 
 class PartialClass:
-    """A stand-in for one of Numba's classes, which refuses the attributes that it lacks.
+    """Base of a class that implements part of one of Numba's, and refuses other attributes.
 
-    Where `lacks` lists them, any other name is a mistake on a GPU too, and the error says so.
+    The class keywords word the error: `of` describes an instance, and `fix` is the advice. `lacks`
+    may list Numba's remaining attributes. Any other name is then reported as wrong on a GPU too.
     """
 
     _of: str
@@ -43,7 +45,7 @@ class PartialClass:
     def __init_subclass__(cls, of: str, fix: str = RUN_ON_A_GPU, lacks: str = "") -> None:
         cls._of, cls._fix, cls._lacks = of, fix, lacks.split() or None
 
-    if not TYPE_CHECKING:  # Else no misspelt attribute would be noticed.
+    if not TYPE_CHECKING:  # Otherwise mypy would accept any attribute.
 
         @trim_traceback
         def __getattr__(self, name: str) -> NoReturn:

@@ -1,7 +1,7 @@
-"""What is promised to come before what, among the streams and the host.
+"""Tracks the happens-before order of the streams and the host, with vector clocks.
 
-The emulator does each piece of work at once. It keeps a vector clock for each stream, so that it
-can hold back what the host has not waited for, and tell when two streams were left unordered.
+The emulator executes each piece of work as it is submitted. The clocks let it withhold results that
+the host has not waited for (`pinned`), and find unordered work in two streams (`hazards`).
 """
 
 import itertools
@@ -17,7 +17,7 @@ _stream_numbers, _work_numbers = itertools.count(), itertools.count(1)
 
 @dataclass(eq=False)
 class Queue:
-    """A stream's state: its clock covers its own work, and all that this has to wait for."""
+    """A stream's state. Its clock covers its own work, and all work that this has waited for."""
 
     number: int = field(default_factory=_stream_numbers.__next__)
     clock: Clock = field(default_factory=dict)
@@ -26,21 +26,22 @@ class Queue:
 #: The default stream waits for all earlier work, and all later work waits for it.
 DEFAULT = Queue()
 _host = Queue()
-#: What happens when the host has waited for a piece of work, in the order of the work.
-_awaited: dict[Callable[[], None], Work] = {}
+#: Callbacks, each to run when the host has waited for its work. They are in submission order.
+_callbacks: dict[Callable[[], None], Work] = {}
 
 
 def advance(queue: Queue, after: Clock | None = None) -> Clock:
-    """Put a mark in the queue, behind that clock too. Clocks are never changed, only replaced."""
+    """Tick the queue's clock, joined with `after`, and return it. Clocks are never mutated."""
     number = next(_work_numbers)
     if queue is DEFAULT:
         queue.clock = {0: number}
     else:
-        queue.clock = _latest(queue.clock, settled(), after or {}, {queue.number: number})
+        queue.clock = _join(queue.clock, common_past(), after or {}, {queue.number: number})
     return queue.clock
 
 
 def submit(queue: Queue, kind: WorkKind, name: str = "", nbytes: int = 0) -> Work:
+    """Add a piece of work to a queue, and to the log if there is one."""
     log = current_settings().log
     site = callers_site() if log or queue is not DEFAULT else None
     work = Work(kind, queue.number, advance(queue), site, name, nbytes)
@@ -49,20 +50,23 @@ def submit(queue: Queue, kind: WorkKind, name: str = "", nbytes: int = 0) -> Wor
     return work
 
 
-def settled() -> Clock:
-    """The work that comes before anything that may yet be submitted, to whatever stream."""
-    return _latest(_host.clock, DEFAULT.clock)
+def common_past() -> Clock:
+    """Return the clock of the work that happens before all future work, in any stream."""
+    return _join(_host.clock, DEFAULT.clock)
 
 
 def wait(clock: Clock, awaited: object = None) -> None:
-    """The host blocks. Every wait comes through here. `awaited` is the event, if it is one."""
-    chosen = current_settings()
-    _host.clock = _latest(_host.clock, clock)
-    if chosen.log:
-        chosen.log.work.append(Work("wait", None, clock, callers_site()))
-    if chosen.on_wait:
-        chosen.on_wait(awaited)
-    finish(clock)
+    """Block the host until the clock's work is done. All host waits go through this function.
+
+    `awaited` is the event, if the wait is for one.
+    """
+    options = current_settings()
+    _host.clock = _join(_host.clock, clock)
+    if options.log:
+        options.log.work.append(Work("wait", None, clock, callers_site()))
+    if options.on_wait:
+        options.on_wait(awaited)
+    run_callbacks(clock)
 
 
 def wait_for_device() -> None:
@@ -73,18 +77,19 @@ def has_waited_for(work: Work) -> bool:
     return work.is_within(_host.clock)
 
 
-def when_waited_for(work: Work, action: Callable[[], None]) -> None:
-    _awaited[action] = work
+def when_waited_for(work: Work, callback: Callable[[], None]) -> None:
+    _callbacks[callback] = work
 
 
-def finish(clock: Clock) -> None:
-    """Let the host see the effects of this work."""
-    for action, work in list(_awaited.items()):
-        if work.is_within(clock) and _awaited.pop(action, None) is not None:
-            action()
+def run_callbacks(clock: Clock) -> None:
+    """Run the callbacks of the work that the clock covers, which makes its writes visible."""
+    for callback, work in list(_callbacks.items()):
+        if work.is_within(clock) and _callbacks.pop(callback, None) is not None:
+            callback()
 
 
-def _latest(*clocks: Clock) -> Clock:
+def _join(*clocks: Clock) -> Clock:
+    """Return the entrywise maximum, without the entries that the default stream's covers."""
     floor = max(clock.get(0, 0) for clock in clocks)
     entries = sorted(entry for clock in clocks for entry in clock.items() if entry[1] > floor)
     return dict(entries) | {0: floor}

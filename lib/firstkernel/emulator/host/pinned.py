@@ -1,7 +1,7 @@
-"""Host memory that the device uses behind the host's back: pinned, or mapped.
+"""Pinned and mapped host memory, which the device accesses asynchronously.
 
-What the device writes there is held back until the host waits for it. Later work on the device
-sees it at once.
+The device's writes go to a staging buffer, and reach the memory when the host waits for them. Later
+work on the device sees them at once. A host write to memory that queued work uses is a hazard.
 """
 
 import weakref
@@ -21,27 +21,31 @@ from firstkernel.emulator.trace import Finding, Work
 
 
 @dataclass(eq=False)
-class _Delivery:
+class _StagedWrite:
+    """Bytes that the device has written, from offset `start`, and that the host can't see yet."""
+
     start: int
     contents: np.ndarray
-    #: Which of those bytes were written.
+    #: A mask of the bytes that were written, or True for all.
     where: np.ndarray | bool
 
-    def put_into(self, target: np.ndarray, start: int) -> None:
-        """Write the part that overlaps these bytes, which begin at `start` in the buffer."""
+    def apply_to(self, target: np.ndarray, start: int) -> None:
+        """Write the part that overlaps `target`, which begins at offset `start` in the buffer."""
         low = max(start, self.start)
         high = min(start + target.size, self.start + self.contents.size)
-        mine = slice(low - self.start, high - self.start)
-        where = self.where if isinstance(self.where, bool) else self.where[mine]
-        np.copyto(target[low - start : high - start], self.contents[mine], where=where)
+        overlap = slice(low - self.start, high - self.start)
+        where = self.where if isinstance(self.where, bool) else self.where[overlap]
+        np.copyto(target[low - start : high - start], self.contents[overlap], where=where)
 
 
 class HostBuffer(Buffer):
+    """One pinned range of host memory, with the device's staged writes to it."""
+
     def __init__(self, memory: np.ndarray, cell_bytes: int) -> None:
         super().__init__(memory.size, cell_bytes, initialized=True)
         self.bytes = memory
-        self._on_the_way: list[_Delivery] = []
-        _locked.add(self)
+        self._staged: list[_StagedWrite] = []
+        _pinned_buffers.add(self)
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
@@ -49,121 +53,134 @@ class HostBuffer(Buffer):
         return self.bytes.__array_interface__
 
     def release(self) -> None:
-        _locked.discard(self)
+        _pinned_buffers.discard(self)
 
-    def _stretch(self, array: np.ndarray) -> tuple[np.ndarray, int]:
+    def _span(self, array: np.ndarray) -> tuple[np.ndarray, int]:
+        """Return the buffer's bytes from an array's first to its last, and their offset."""
         low, high = (bound - self.bytes.ctypes.data for bound in byte_bounds(array))
         return self.bytes[low:high], low
 
-    def _send(self, work: Work, delivery: _Delivery) -> None:
-        def arrive() -> None:
-            self._on_the_way.remove(delivery)
-            delivery.put_into(self.bytes, 0)
+    def _stage(self, work: Work, staged: _StagedWrite) -> None:
+        """Hold a write back until the host has waited for the work."""
+
+        def commit() -> None:
+            self._staged.remove(staged)
+            staged.apply_to(self.bytes, 0)
             work.arrived = True
 
         work.arrived = False
-        self._on_the_way.append(delivery)
-        order.when_waited_for(work, arrive)
+        self._staged.append(staged)
+        order.when_waited_for(work, commit)
 
-    def write(self, work: Work, target: np.ndarray, values: np.ndarray) -> None:
-        """Copy from the device into a contiguous array in this buffer."""
+    def write_async(self, work: Work, target: np.ndarray, values: np.ndarray) -> None:
+        """Stage a copy from the device into a contiguous array in this buffer."""
         contents = np.empty_like(target, subok=False)
         contents[...] = values
-        delivery = _Delivery(self._stretch(target)[1], contents.ravel("K").view(np.uint8), True)
-        self._send(work, delivery)
+        staged = _StagedWrite(self._span(target)[1], contents.ravel("K").view(np.uint8), True)
+        self._stage(work, staged)
 
-    def watch_source(self, work: Work, source: np.ndarray) -> None:
-        """Warn if the host changes what the device has yet to copy."""
-        stretch, start = self._stretch(source)
-        if source.flags.forc and not any(self._overlapping(start, stretch.size)):
-            use = hazards.Use(work, "read", np.array([[start, start + stretch.size]]))
-            self.watch(use, self.bytes, Finding("changed early", work.site or callers_site()))
+    def guard_source(self, work: Work, source: np.ndarray) -> None:
+        """Warn if the host changes the source of an asynchronous copy before it waits."""
+        span, start = self._span(source)
+        if source.flags.forc and not any(self._overlapping(start, span.size)):
+            access = hazards.BufferAccess(work, "read", np.array([[start, start + span.size]]))
+            self.guard(access, self.bytes, Finding("changed early", work.site or callers_site()))
 
     def snapshot(self, arrays: list[np.ndarray]) -> np.ndarray:
-        """As long as the buffer, which may be huge, but with these arrays' bytes alone."""
+        """Copy these arrays' bytes into zeros of the buffer's size. Untouched pages are free."""
         copy = np.zeros(self.bytes.size, np.uint8)
-        for stretch, start in map(self._stretch, arrays):
-            copy[start : start + stretch.size] = stretch
+        for span, start in map(self._span, arrays):
+            copy[start : start + span.size] = span
         return copy
 
-    def watch(self, use: hazards.Use, found: np.ndarray, finding: Finding) -> None:
-        """Report it if, by the host's wait, these bytes are no longer as the work `found` them."""
-        checksum = zlib.crc32(use.bytes_of(found).data)
+    def guard(self, access: hazards.BufferAccess, original: np.ndarray, finding: Finding) -> None:
+        """Report `finding` if, when the host waits, the accessed bytes differ from `original`."""
+        checksum = zlib.crc32(access.bytes_of(original).data)
 
         def compare() -> None:
-            _queued_writes.pop(use, None)
-            if zlib.crc32(use.bytes_of(self.bytes).data) != checksum:
-                _report_once(finding, use.work)
+            _pending_kernel_writes.pop(access, None)
+            if zlib.crc32(access.bytes_of(self.bytes).data) != checksum:
+                _report_once(finding, access.work)
 
-        if use.kind != "read":
-            _queued_writes[use] = self, finding
-        order.when_waited_for(use.work, compare)
+        if access.kind != "read":
+            _pending_kernel_writes[access] = self, finding
+        order.when_waited_for(access.work, compare)
 
-    def _overlapping(self, start: int, size: int) -> Iterator[_Delivery]:
+    def _overlapping(self, start: int, size: int) -> Iterator[_StagedWrite]:
         return (
             each
-            for each in self._on_the_way
+            for each in self._staged
             if each.start < start + size and start < each.start + each.contents.size
         )
 
     @contextmanager
-    def as_the_device_sees(self, array: np.ndarray, writer: Work | None = None) -> Iterator[None]:
-        """For the block, the array has all that is on its way. What changes is sent likewise."""
-        stretch, start = self._stretch(array)
-        earlier = list(self._overlapping(start, stretch.size))
+    def device_view(self, array: np.ndarray, writer: Work | None = None) -> Iterator[None]:
+        """Apply the staged writes to `array` for a `with` block, then restore the host's view.
+
+        What the block changes is staged as a write by `writer`.
+        """
+        span, start = self._span(array)
+        earlier = list(self._overlapping(start, span.size))
         if not earlier and not writer:
             yield
             return
-        seen_by_host = before = stretch.copy()
-        for delivery in earlier:
-            delivery.put_into(stretch, start)
+        seen_by_host = before = span.copy()
+        for staged in earlier:
+            staged.apply_to(span, start)
         if earlier:
-            before = stretch.copy()
+            before = span.copy()
         try:
             yield
         finally:
-            if writer and (changed := stretch != before).any():
-                self._send(writer, _Delivery(start, stretch.copy(), changed))
-            stretch[:] = seen_by_host
+            if writer and (changed := span != before).any():
+                self._stage(writer, _StagedWrite(start, span.copy(), changed))
+            span[:] = seen_by_host
 
 
-_locked: weakref.WeakSet[HostBuffer] = weakref.WeakSet()
+_pinned_buffers: weakref.WeakSet[HostBuffer] = weakref.WeakSet()
 #: The kernels' writes to mapped memory that the host has not waited for.
-_queued_writes: dict[hazards.Use, tuple[HostBuffer, Finding]] = {}
+_pending_kernel_writes: dict[hazards.BufferAccess, tuple[HostBuffer, Finding]] = {}
 
 
-def note_assignment(array: np.ndarray, key: Any) -> None:
-    """The host has set `array[key]`. No checksum shows that if it has put back the old value."""
-    if not _queued_writes or array.dtype.names or not (buffer := buffer_of(array)):
+def check_assignment(array: np.ndarray, key: Any) -> None:
+    """Report a hazard if the host's write to `array[key]` overlaps a pending kernel write.
+
+    The checksum in `guard` misses an assignment that stores the old value again.
+    """
+    if not _pending_kernel_writes or array.dtype.names or not (buffer := buffer_of(array)):
         return
-    queued = {use: finding for use, (its, finding) in _queued_writes.items() if its is buffer}
+    queued = {
+        access: finding
+        for access, (owner, finding) in _pending_kernel_writes.items()
+        if owner is buffer
+    }
     if not queued:
         return
     assigned = np.zeros(buffer.bytes.size, bool)  # marks each element's first byte
     offset = array.ctypes.data - buffer.bytes.ctypes.data
     np.ndarray(array.shape, bool, assigned, offset, array.strides)[key] = True
-    for use, finding in queued.items():
-        if not use.work.clashed and use.bytes_of(assigned).any():
-            _report_once(finding, use.work)
+    for access, finding in queued.items():
+        if not access.work.has_hazard and access.bytes_of(assigned).any():
+            _report_once(finding, access.work)
 
 
 def _report_once(finding: Finding, work: Work) -> None:
-    if not work.clashed:
-        work.clashed = True
+    if not work.has_hazard:
+        work.has_hazard = True
         hazards.report(finding, work)
 
 
 def buffer_of(array: np.ndarray) -> HostBuffer | None:
-    """The pinned memory that an array lies in. None for ordinary, pageable memory."""
-    if _locked and array.size:
+    """Return the pinned buffer that contains an array, or None if its memory is pageable."""
+    if _pinned_buffers and array.size:
         low, high = byte_bounds(array)
-        for buffer in _locked:
+        for buffer in _pinned_buffers:
             start = buffer.bytes.ctypes.data
             if start <= low and high <= start + buffer.bytes.size:
                 return buffer
     return None
 
 
-def lock(array: np.ndarray) -> HostBuffer:
-    """Pin the memory of a contiguous array, where it is."""
+def pin(array: np.ndarray) -> HostBuffer:
+    """Pin the memory of a contiguous array in place."""
     return HostBuffer(np.asarray(array).ravel("K").view(np.uint8), array.itemsize)

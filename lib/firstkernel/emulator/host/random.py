@@ -1,4 +1,4 @@
-"""The stand-in for `numba.cuda.random`. As there, a kernel's functions work on the host too."""
+"""The emulator's `numba.cuda.random`. As in Numba, its device functions also run on the host."""
 
 import math
 from collections.abc import Callable
@@ -19,7 +19,7 @@ TWO_PI_FLOAT32, TWO_PI_FLOAT64 = np.float32(2 * math.pi), np.float64(2 * math.pi
 def create_xoroshiro128p_states(
     n: int, seed: int, subsequence_start: int = 0, stream: Any = 0
 ) -> DeviceArray:
-    """A device array of `n` generators, whose sequences lie 2**64 draws apart."""
+    """Return a device array of `n` generators, whose sequences lie 2**64 draws apart."""
     __tracebackhide__ = True
     states = arrays.allocate(n, xoroshiro128p_dtype)
     init_xoroshiro128p_states(states, seed, subsequence_start, stream)
@@ -43,31 +43,33 @@ def init_xoroshiro128p_states_cpu(states: np.ndarray, seed: int, subsequence_sta
             f"random states lie in a 1D array, and this has the shape {states.shape}.\n"
             "Fix: make one for each thread of the launch, and work out a single index."
         )
-    words = xoroshiro.spaced(int(_word(seed)), int(_word(subsequence_start)), len(states))
+    words = xoroshiro.spaced(int(_as_uint64(seed)), int(_as_uint64(subsequence_start)), len(states))
     states["s0"], states["s1"] = words.T
 
 
 @np.errstate(all="ignore")
 def init_xoroshiro128p_state(states: np.ndarray, index: int, seed: int) -> None:
-    _on_host(states)[int(index)] = xoroshiro.seeded(_word(seed))
+    _require_host_states(states)[int(index)] = xoroshiro.seeded(_as_uint64(seed))
 
 
 def rotl(x: int, k: int) -> int:
-    return int(xoroshiro.rotated(_word(x), _word(k)))
+    return int(xoroshiro.rotated(_as_uint64(x), _as_uint64(k)))
 
 
 def uint64_to_unit_float32(x: int) -> float:
-    return float(xoroshiro.unit(np.float32, _word(x)))
+    return float(xoroshiro.unit(np.float32, _as_uint64(x)))
 
 
 def uint64_to_unit_float64(x: int) -> float:
-    return float(xoroshiro.unit(np.float64, _word(x)))
+    return float(xoroshiro.unit(np.float64, _as_uint64(x)))
 
 
-def _drawing(name: str) -> Callable[[np.ndarray, int], Any]:
+def _host_function(name: str) -> Callable[[np.ndarray, int], Any]:
+    """Return the host's version of the device function that advances `states[index]`."""
+
     def draw(states: np.ndarray, index: int) -> Any:
         with np.errstate(all="ignore"):
-            state = tuple(_on_host(states)[int(index)])
+            state = tuple(_require_host_states(states)[int(index)])
             states[int(index)], value = xoroshiro.DRAWS[name][1](state)
         return value if value is None else value.item()
 
@@ -75,15 +77,15 @@ def _drawing(name: str) -> Callable[[np.ndarray, int], Any]:
     return draw
 
 
-xoroshiro128p_next = _drawing("xoroshiro128p_next")
-xoroshiro128p_jump = _drawing("xoroshiro128p_jump")
-xoroshiro128p_uniform_float32 = _drawing("xoroshiro128p_uniform_float32")
-xoroshiro128p_uniform_float64 = _drawing("xoroshiro128p_uniform_float64")
-xoroshiro128p_normal_float32 = _drawing("xoroshiro128p_normal_float32")
-xoroshiro128p_normal_float64 = _drawing("xoroshiro128p_normal_float64")
+xoroshiro128p_next = _host_function("xoroshiro128p_next")
+xoroshiro128p_jump = _host_function("xoroshiro128p_jump")
+xoroshiro128p_uniform_float32 = _host_function("xoroshiro128p_uniform_float32")
+xoroshiro128p_uniform_float64 = _host_function("xoroshiro128p_uniform_float64")
+xoroshiro128p_normal_float32 = _host_function("xoroshiro128p_normal_float32")
+xoroshiro128p_normal_float64 = _host_function("xoroshiro128p_normal_float64")
 
 
-def _word(number: Any) -> np.uint64:
+def _as_uint64(number: Any) -> np.uint64:
     if not isinstance(number, int | float | np.integer | np.floating):
         raise DtypeError(
             f"cuda.random takes an integer here, not {number!r}.\nFix: give one, as in seed=1."
@@ -91,7 +93,7 @@ def _word(number: Any) -> np.uint64:
     return np.uint64(int(number) % 2**64)
 
 
-def _on_host(states: Any) -> np.ndarray:
+def _require_host_states(states: Any) -> np.ndarray:
     if not isinstance(states, np.ndarray):
         raise LaunchError(
             "outside a kernel, cuda.random draws only from states in a NumPy array.\n"

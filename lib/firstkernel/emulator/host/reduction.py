@@ -1,4 +1,4 @@
-"""`cuda.reduce`. It combines values in the order that Numba's does, since floats show it."""
+"""`cuda.reduce`. It combines values in the same order as Numba's, so that floats round alike."""
 
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from firstkernel.emulator.language.outer import DeviceOnly
 from firstkernel.emulator.tracebacks import trim_launch_traceback
 from firstkernel.limits import WARP_SIZE as WARP
 
-BLOCK, MOST_BLOCKS = 128, 64
+BLOCK, MAX_BLOCKS = 128, 64
 grid: Any = DeviceOnly("cuda.grid")
 _jit: Any = Kernel
 
@@ -29,50 +29,51 @@ class Reduce:
         init, values = arr.dtype.type(init), as_array(arr)[:size]
         if not values.size:
             return init
-        mapped.refuse_in_a_stream(queue_of(stream), values)
+        mapped.refuse_host_array_in_stream(queue_of(stream), values)
         values, (gather, combine) = upload(values, stream), self._kernels
-        whole = values.size - values.size % BLOCK
-        striding = min(whole, BLOCK * MOST_BLOCKS)
-        cells = arrays.allocate(striding + values.size - whole, values.dtype)
-        gather.forall(cells.size, stream=stream)(cells, values, striding, whole)
-        combine[1, -(-cells.size // BLOCK), stream](cells, init, True)
-        if cells.size > BLOCK:
-            combine[1, 1, stream](cells[::BLOCK], init, False)
+        in_full_blocks = values.size - values.size % BLOCK
+        stride = min(in_full_blocks, BLOCK * MAX_BLOCKS)
+        partials = arrays.allocate(stride + values.size - in_full_blocks, values.dtype)
+        gather.forall(partials.size, stream=stream)(partials, values, stride, in_full_blocks)
+        combine[1, -(-partials.size // BLOCK), stream](partials, init, True)
+        if partials.size > BLOCK:
+            combine[1, 1, stream](partials[::BLOCK], init, False)
         if res is None:
-            return cells[0]
-        as_array(res)[:1].copy_to_device(cells[:1], stream)
+            return partials[0]
+        as_array(res)[:1].copy_to_device(partials[:1], stream)
         return None
 
     @cached_property
     def _kernels(self) -> tuple[Kernel, Kernel]:
+        """The two stages: a grid-stride pass to a partial result a thread, then each block's."""
         function = _jit(self._functor, device=True)
 
-        def reduce_columns(cells: Any, values: Any, striding: int, whole: int) -> None:
+        def reduce_columns(partials: Any, values: Any, stride: int, in_full_blocks: int) -> None:
             i = grid(1)
-            if i < striding:
+            if i < stride:
                 value = values[i]
-                for further in range(i + striding, whole, striding):
-                    value = function(value, values[further])
-                cells[i] = value
-            elif i < cells.size:
-                cells[i] = values[whole + i - striding]
+                for j in range(i + stride, in_full_blocks, stride):
+                    value = function(value, values[j])
+                partials[i] = value
+            elif i < partials.size:
+                partials[i] = values[in_full_blocks + i - stride]
 
-        def into_first(cells: Any, by_halves: bool) -> None:
-            if by_halves:
-                half = cells.size // 2
+        def fold_into_first(partials: Any, as_tree: bool) -> None:
+            if as_tree:
+                half = partials.size // 2
                 while half:
                     for i in range(half):
-                        cells[i] = function(cells[i], cells[i + half])
+                        partials[i] = function(partials[i], partials[i + half])
                     half //= 2
             else:
-                for i in range(1, cells.size):
-                    cells[0] = function(cells[0], cells[i])
+                for i in range(1, partials.size):
+                    partials[0] = function(partials[0], partials[i])
 
-        fold = _jit(into_first, device=True)
+        fold = _jit(fold_into_first, device=True)
 
-        def reduce_blocks(cells: Any, init: Any, with_init: bool) -> None:
+        def reduce_blocks(partials: Any, init: Any, with_init: bool) -> None:
             number = grid(1)
-            block = cells[number * BLOCK : (number + 1) * BLOCK]
+            block = partials[number * BLOCK : (number + 1) * BLOCK]
             for start in range(0, block.size, WARP):
                 fold(block[start : start + WARP], block.size == BLOCK or start + WARP < block.size)
             fold(block[::WARP], block.size == BLOCK)

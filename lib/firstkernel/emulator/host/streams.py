@@ -1,4 +1,4 @@
-"""Streams and events. `order` keeps what they promise."""
+"""Numba's `Stream` and `Event`, built on the vector clocks of `order`."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _SPELLING = "check its spelling."
 
 
 class NoStreamError(LaunchError, TypeError):
-    """Numba raises a TypeError for these."""
+    """Also a TypeError, which is what Numba raises."""
 
 
 @trim_method_tracebacks
@@ -34,12 +34,12 @@ class Stream(PartialClass, of="a stream", fix=_SPELLING, lacks="handle async_don
     def synchronize(self) -> None:
         wait_for(self._queue)
 
-    def auto_synchronize(self) -> _Synchronizing:
-        return _Synchronizing(self)
+    def auto_synchronize(self) -> _AutoSynchronize:
+        return _AutoSynchronize(self)
 
     def add_callback(self, callback: Callable[[Stream, int, Any], None], arg: Any = None) -> None:
-        """It runs at once, and sees the stream's work. A GPU runs it later, in another thread."""
-        order.finish(order.advance(self._queue))
+        """Call back at once, with the stream's writes visible. A GPU does so later, in a thread."""
+        order.run_callbacks(order.advance(self._queue))
         try:
             callback(self, 0, arg)
         except Exception as error:
@@ -47,7 +47,7 @@ class Stream(PartialClass, of="a stream", fix=_SPELLING, lacks="handle async_don
 
 
 @trim_method_tracebacks
-class _Synchronizing:
+class _AutoSynchronize:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
 
@@ -59,13 +59,14 @@ class _Synchronizing:
             self._stream.synchronize()
 
 
-def is_stream(thing: object) -> bool:
-    """The emulator's, Numba's, or 0 or None for the default one."""
-    default = thing is None or (isinstance(thing, int) and thing == 0)
-    return default or isinstance(thing, Stream) or type(thing).__name__.endswith("Stream")
+def is_stream(value: object) -> bool:
+    """Whether a value is a stream: the emulator's, Numba's, or 0 or None for the default one."""
+    default = value is None or (isinstance(value, int) and value == 0)
+    return default or isinstance(value, Stream) or type(value).__name__.endswith("Stream")
 
 
 def queue_of(stream: object) -> order.Queue:
+    """Return a stream's queue. Numba's own streams count as the default stream."""
     if isinstance(stream, Stream):
         return stream._queue
     if not is_stream(stream):
@@ -77,12 +78,13 @@ def queue_of(stream: object) -> order.Queue:
 
 
 def wait_for(queue: order.Queue) -> None:
+    """Block the host until the work in a queue is done."""
     order.wait(order.advance(queue) if queue is order.DEFAULT else queue.clock)
 
 
 @trim_method_tracebacks
 class Event(PartialClass, of="an event", fix=_SPELLING, lacks="handle"):
-    """Reads the host's clock: its times are the emulator's, and say nothing about a GPU."""
+    """An event that reads the host's clock, so its times say nothing about a GPU."""
 
     def __init__(self, timing: bool = True) -> None:
         self._timing = timing
@@ -94,7 +96,7 @@ class Event(PartialClass, of="an event", fix=_SPELLING, lacks="handle"):
         self._seconds = time.perf_counter() if self._timing else None
 
     def query(self) -> bool:
-        """Always done, so a loop that polls is a wait like any other."""
+        """Synchronize and return True, so that a polling loop counts as a wait."""
         self.synchronize()
         return True
 
@@ -102,11 +104,11 @@ class Event(PartialClass, of="an event", fix=_SPELLING, lacks="handle"):
         order.wait(self._mark.clock, self)
 
     def wait(self, stream: object = 0) -> None:
-        """Make the stream's later work wait for the event. The host goes on."""
+        """Make the stream's later work wait for the event. The host does not block."""
         order.advance(queue_of(stream), self._mark.clock)
 
     def elapsed_time(self, evtend: Event) -> float:
-        """Milliseconds from this event to that one."""
+        """Return the milliseconds from this event to `evtend`."""
         if self._seconds is None or evtend._seconds is None:
             raise CudaError(
                 "an event has no time: it was never recorded, or was made with timing=False.\n"

@@ -1,4 +1,4 @@
-"""The submodules of `numba.cuda` from which programs import classes and settings."""
+"""Partial versions of the submodules of `numba.cuda` from which programs import names."""
 
 from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.device import Context, Device
@@ -10,15 +10,17 @@ from firstkernel.emulator.host.ufuncs import Ufunc
 from firstkernel.errors import OutOfMemoryError
 
 
-def _classes(base: type, names: str) -> dict[str, type]:
+def _exception_classes(base: type, names: str) -> dict[str, type]:
     return {name: type(name, (base,), {"__module__": "numba"}) for name in names.split()}
 
 
 #: Programs filter and catch these. The emulator raises its own, from `firstkernel.errors`.
-ERRORS = _classes(Exception, "NumbaError TypingError")
-ERRORS |= _classes(Warning, "NumbaWarning NumbaPerformanceWarning NumbaDeprecationWarning")
-ERRORS |= _classes(Warning, "NumbaPendingDeprecationWarning")
-_DRIVER_ERRORS = _classes(Exception, "CudaSupportError CudaDriverError")
+ERRORS = _exception_classes(Exception, "NumbaError TypingError")
+ERRORS |= _exception_classes(
+    Warning, "NumbaWarning NumbaPerformanceWarning NumbaDeprecationWarning"
+)
+ERRORS |= _exception_classes(Warning, "NumbaPendingDeprecationWarning")
+_DRIVER_ERRORS = _exception_classes(Exception, "CudaSupportError CudaDriverError")
 
 #: Programs set these, mostly to silence warnings that the emulator does not give.
 config = PartialModule(
@@ -29,7 +31,7 @@ config = PartialModule(
 _devicearray = PartialModule(
     "cuda.cudadrv.devicearray",
     dict.fromkeys(("DeviceNDArray", "DeviceNDArrayBase"), DeviceArray)
-    | {"is_cuda_ndarray": lambda thing: isinstance(thing, DeviceArray)},
+    | {"is_cuda_ndarray": lambda value: isinstance(value, DeviceArray)},
 )
 _driver = PartialModule(
     "cuda.cudadrv.driver",
@@ -41,6 +43,7 @@ _cudadrv = {
     "driver": _driver,
     "error": PartialModule("cuda.cudadrv.error", _DRIVER_ERRORS),
 }
+#: Served as attributes of `cuda`.
 MEMBERS = {
     "CudaSupportError": _DRIVER_ERRORS["CudaSupportError"],
     "config": config,

@@ -1,4 +1,4 @@
-"""`vectorize`: a thread for each element. It takes the arguments that Numba's takes."""
+"""`vectorize`: elementwise ufuncs, with a thread for each element. The API is Numba's."""
 
 import functools
 import math
@@ -15,10 +15,10 @@ from firstkernel.emulator.host.ufunc_base import (
     ShapeError,
     UfuncBase,
     as_array,
-    decorator,
-    spread,
+    broadcast,
+    make_decorator,
     upload,
-    wrong_out,
+    wrong_output_error,
 )
 from firstkernel.emulator.language import kinds, signatures
 from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_traceback
@@ -28,6 +28,7 @@ from firstkernel.errors import CompileError, UnsupportedError
 class Ufunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="functions"):
     @trim_launch_traceback
     def add(self, declared: Any) -> None:
+        """Compile the function for one more signature."""
         result, parameters = signatures.parse(declared)
         if result is None:
             raise UnsupportedError(
@@ -48,11 +49,11 @@ class Ufunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="functions
     @trim_launch_traceback
     def __call__(self, *given: Any, out: Any = None, stream: object = 0) -> Any:
         inputs, out = list(map(as_array, given)), mapped.as_device_argument(out)
-        dtypes = self._choose(given, inputs)
-        (result_type,), kernel = self._versions[dtypes]
-        for number, (thing, dtype) in enumerate(zip(given, dtypes, strict=True)):
-            if _is_number(thing):
-                inputs[number] = np.array([thing], dtype)
+        dtypes = self._resolve_overload(given, inputs)
+        (result_type,), kernel = self._overloads[dtypes]
+        for number, (value, dtype) in enumerate(zip(given, dtypes, strict=True)):
+            if _is_number(value):
+                inputs[number] = np.array([value], dtype)
         try:
             shape = np.broadcast_shapes(*(each.shape for each in inputs))
         except ValueError:
@@ -63,7 +64,7 @@ class Ufunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="functions
         _refuse_fewer_axes(inputs, shape)
         size = math.prod(shape)
         _check_out(out, shape, result_type)
-        flat = [spread(upload(each, stream), shape, (size,), stream) for each in inputs]
+        flat = [broadcast(upload(each, stream), shape, (size,), stream) for each in inputs]
         direct = isinstance(out, DeviceArray) and out.dtype == result_type and out.ndim == 1
         result = out if direct else arrays.allocate(size, result_type).bind(stream)
         kernel.forall(size, stream=stream)(*flat, result)
@@ -76,45 +77,47 @@ class Ufunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="functions
         on_device = direct or any(isinstance(each, DeviceArray) for each in inputs)
         return result if on_device else np.asarray(result)
 
-    def _choose(self, given: tuple, inputs: list) -> tuple:
-        """Arrays must match exactly. Numbers do if they can, and otherwise take any type."""
+    def _resolve_overload(self, given: tuple, inputs: list) -> tuple:
+        """Choose input dtypes. Arrays must match exactly. Scalars convert if nothing matches."""
         actual = tuple(each.dtype for each in inputs)
-        if actual in self._versions:
+        if actual in self._overloads:
             return actual
         fitting = [
             dtypes
-            for dtypes in self._versions
+            for dtypes in self._overloads
             if len(dtypes) == len(given)
             and all(_is_number(g) or a == d for g, a, d in zip(given, actual, dtypes, strict=True))
         ]
         if len(fitting) != 1:
-            raise self._no_version(actual, "more than one signature" if fitting else "no signature")
+            raise self._no_overload(
+                actual, "more than one signature" if fitting else "no signature"
+            )
         return fitting[0]
 
     @trim_launch_traceback
     def reduce(self, arg: Any, stream: object = 0) -> Any:
-        """It folds the array in half again and again, and so overwrites one on the device."""
+        """Reduce by repeated halving, in place. As in Numba, a device array is overwritten."""
         if getattr(arg, "ndim", 0) != 1 or not arg.size:
             raise NoVersionError(
                 "reduce takes a 1D array that is not empty.\nFix: flatten it with .ravel()."
             )
         stream = stream or Stream()
-        cells, leftovers = upload(as_array(arg), stream), []
-        while cells.size > 1:
-            half, odd = divmod(cells.size, 2)
-            leftovers += [cells[-1:]] * odd
-            cells = self(cells[:half], cells[half : 2 * half], out=cells[:half], stream=stream)
+        values, leftovers = upload(as_array(arg), stream), []
+        while values.size > 1:
+            half, odd = divmod(values.size, 2)
+            leftovers += [values[-1:]] * odd
+            values = self(values[:half], values[half : 2 * half], out=values[:half], stream=stream)
         for leftover in reversed(leftovers):
-            self(cells, leftover, out=cells, stream=stream)
-        return cells.getitem(0, stream)
+            self(values, leftover, out=values, stream=stream)
+        return values.getitem(0, stream)
 
 
-def _is_number(thing: object) -> bool:
-    return isinstance(thing, int | float | complex | np.number)
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float | complex | np.number)
 
 
 def _refuse_fewer_axes(inputs: list, shape: tuple[int, ...]) -> None:
-    """numba-cuda lines up such an input's axes from the left, and so gives a wrong result."""
+    """Refuse to broadcast to more axes: numba-cuda aligns them from the left, which is wrong."""
     for number, array in enumerate(inputs, start=1):
         if array.ndim < len(shape) and array.size > 1 and math.prod(shape):
             padded = (1,) * (len(shape) - array.ndim) + array.shape
@@ -128,10 +131,10 @@ def _refuse_fewer_axes(inputs: list, shape: tuple[int, ...]) -> None:
 def _check_out(out: Any, shape: tuple[int, ...], dtype: np.dtype) -> None:
     if isinstance(out, DeviceArray):
         if out.shape != shape:
-            raise wrong_out(out, shape, dtype)
+            raise wrong_output_error(out, shape, dtype)
     elif out is not None:
         if not isinstance(out, np.ndarray) or (out.shape, out.dtype) != (shape, dtype):
-            raise wrong_out(np.asarray(out), shape, dtype)
+            raise wrong_output_error(np.asarray(out), shape, dtype)
         if out.ndim != 1:
             raise ShapeError(
                 "a GPU ufunc fills a host array only if it is 1D.\n"
@@ -141,4 +144,4 @@ def _check_out(out: Any, shape: tuple[int, ...], dtype: np.dtype) -> None:
 
 @trim_traceback
 def vectorize(ftylist_or_function: Any = (), target: str = "cuda", **options: Any) -> Callable:
-    return decorator(functools.partial(Ufunc, **options), ftylist_or_function, target)
+    return make_decorator(functools.partial(Ufunc, **options), ftylist_or_function, target)
