@@ -1,4 +1,4 @@
-"""JupyterLab on a fresh working copy, started as run.py starts it, and a browser to look at it."""
+"""Starts JupyterLab on a fresh working copy, as run.py does, and Chromium to drive it."""
 
 import json
 import os
@@ -19,12 +19,14 @@ from firstkernel.cli import working_copy
 from tools import course
 
 SCREEN = {"width": 1280, "height": 720}
-#: Generous, since it is there only to end a wait that would never end.
+#: Generous, since it only has to stop a hang.
 PATIENCE_SECONDS = 180
 
 
 @dataclass
 class Lab:
+    """A running JupyterLab server, the folder that it serves, and a Playwright browser."""
+
     folder: Path
     url: str
     token: str
@@ -32,7 +34,7 @@ class Lab:
 
     @contextmanager
     def open(self, address: str) -> Iterator[Any]:
-        """A page at an address such as `rise/NAME.ipynb`. Its Jupyter kernels end with it."""
+        """Open a page such as `rise/NAME.ipynb`. Closing it shuts down all Jupyter kernels."""
         page = self.browser.new_page(viewport=SCREEN)
         page.set_default_timeout(PATIENCE_SECONDS * 1000)
         try:
@@ -43,7 +45,7 @@ class Lab:
             page.close()
 
     def wait_for_kernel(self, page: Any) -> None:
-        """A cell that is run before Jupyter's kernel has started is dropped."""
+        """Wait for Jupyter's kernel to start, since a cell that is run earlier is dropped."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not any(each["kernel"]["execution_state"] == "idle" for each in self._sessions(page)):
             if time.monotonic() > deadline:
@@ -60,7 +62,7 @@ class Lab:
 
 
 def missing() -> str:
-    """What this machine lacks for `lab`, or ""."""
+    """Name a requirement of `lab` that this machine lacks, or return ""."""
     for module in ("jupyterlab", "jupyterlab_rise", "playwright"):
         if not find_spec(module):
             return module
@@ -90,6 +92,10 @@ def _server(folder: Path, scratch: Path) -> Iterator[dict[str, Any]]:
     # The user's own settings, workspaces and list of trusted notebooks stay out of it.
     places = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     environment = {place: str(scratch / place) for place in places} | course.kernel_environment()
+    # JUPYTER_PATH is searched first, so the checkout's extension hides an installed copy.
+    extension = scratch / "JUPYTER_PATH/labextensions/firstkernel-slides"
+    shutil.copytree(course.ROOT / "tools/slides_extension", extension)
+    environment["JUPYTER_PATH"] = str(scratch / "JUPYTER_PATH")
     options = [word for word in run.lab_command([])[1:] if "root_dir" not in word]
     options += ["--no-browser", "--port=0", f"--ServerApp.root_dir={folder}"]
     options += ["--LabApp.news_url=", "--LabApp.extension_manager=readonly"]

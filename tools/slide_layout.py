@@ -1,7 +1,4 @@
-"""Divides chapters into slides that fit 1280 x 720, and sets their cells' slide types.
-
-Shift+Enter selects the next cell, and RISE follows it. So no slide may end with a code cell.
-"""
+"""Divides chapters into slides that fit 1280 x 720, and sets their cells' slide types."""
 
 import argparse
 import copy
@@ -13,19 +10,16 @@ from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
-from nbformat.v4 import new_markdown_cell
 
 from firstkernel.notebook import jupyter
 from tools import browser, course, slides
 
 ROOM = 690  # pixels
-#: A cell that shows nothing, for a code cell whose slide has no room for the cell after it.
-STOP = "<!-- Keeps Shift+Enter on this slide. -->"
-STOP_HEIGHT = 14
 
 
-def lay_out(cells: list[NotebookNode], heights: Mapping[str, float]) -> list[NotebookNode]:
-    """The cells with their slide types, and with the stops that those call for."""
+def lay_out(cells: list[NotebookNode], heights: Mapping[str, float]) -> None:
+    """Choose the slide breaks with the least total cost, and set each cell's slide type."""
+    # Dynamic programming: best[n] is the cost and the breaks of the best layout of cells[:n].
     best: list[tuple[float, list[int]]] = [(0, [0])]
     for end in range(1, len(cells) + 1):
         choices = [
@@ -33,11 +27,15 @@ def lay_out(cells: list[NotebookNode], heights: Mapping[str, float]) -> list[Not
             for start in _starts(cells, end)
         ]
         best.append(min(choices))
-    return [cell for start, end in pairwise(best[-1][1]) for cell in _slide(cells[start:end])]
+    for start, end in pairwise(best[-1][1]):
+        _set_slide_types(cells[start:end])
 
 
 def _starts(cells: list[NotebookNode], end: int) -> Iterator[int]:
-    """A heading starts a slide, and the title has one to itself."""
+    """Yield the possible starts of a slide that ends before `end`.
+
+    A heading always starts a slide, and the title has one to itself.
+    """
     for start in reversed(range(end)):
         yield start
         if _is_heading(cells[start]) or start == 1:
@@ -49,33 +47,30 @@ def _is_heading(cell: NotebookNode) -> bool:
 
 
 def _cost(cells: list[NotebookNode], start: int, end: int, heights: Mapping[str, float]) -> float:
+    """Return the penalty for making cells[start:end] one slide."""
     last = cells[end - 1]
-    needs_stop = last.cell_type == "code"
-    height = sum(heights[cell.id] for cell in cells[start:end]) + STOP_HEIGHT * needs_stop
+    height = sum(heights[cell.id] for cell in cells[start:end])
     cost = 1 + (1 - height / ROOM) ** 2 + (100 + height) * (height > ROOM and end - start > 1)
-    if needs_stop:  # worst of all is to part an output from the words about it
+    if last.cell_type == "code":  # the worst break separates an output from the text about it
         cost += 3 if last.outputs else 1
     elif end < len(cells) and cells[end].cell_type == "code":
         cost += 1 if "**Predict" in last.source else 0.3
     return cost
 
 
-def _slide(cells: list[NotebookNode]) -> list[NotebookNode]:
-    """What follows a code cell, or an answer, waits for the next press of Space."""
-    if cells[-1].cell_type == "code":
-        cells = [*cells, new_markdown_cell(STOP, id=f"{cells[-1].id}-end")]
+def _set_slide_types(cells: list[NotebookNode]) -> None:
+    """Make the cells one slide. A cell after code or an answer is a fragment, shown by Space."""
     is_section = _is_heading(cells[0]) and not cells[0].source.startswith("###")
     types = ["slide" if is_section else "subslide"]
     for before, cell in pairwise(cells):
         waits = before.cell_type == "code" or "<details>" in before.source
-        types.append("fragment" if waits and cell.source not in (STOP, "***") else "-")
+        types.append("fragment" if waits and cell.source != "***" else "-")
     for cell, kind in zip(cells, types, strict=True):
         cell.metadata["slideshow"] = {"slide_type": kind}
-    return cells
 
 
 def measure_heights(lab: browser.Lab, path: Path, notebook: NotebookNode) -> dict[str, float]:
-    """Each cell's height on a slide, with its saved outputs or those of a run here if taller."""
+    """Return each cell's height on a slide: the greater with saved and with fresh outputs."""
     saved, run = copy.deepcopy(notebook), copy.deepcopy(notebook)
     jupyter.execute(run, path.parent, os.environ | course.kernel_environment())
     saved.cells += [cell for cell in run.cells if cell.cell_type == "code"]
@@ -103,9 +98,8 @@ def main() -> int:
         for path in (chapter.notebook for chapter in chapters):
             print(path.name, flush=True)
             notebook = nbformat.read(path, as_version=4)
-            notebook.cells = [cell for cell in notebook.cells if cell.source != STOP]
             heights = measure_heights(lab, path, notebook)
-            notebook.cells = lay_out(notebook.cells, heights)
+            lay_out(notebook.cells, heights)
             path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
             for name, height in heights.items():
                 if height > ROOM:

@@ -1,4 +1,4 @@
-"""Presents chapters live in a browser at 1280 x 720, and says what a room would miss."""
+"""Presents chapters live in a browser at 1280 x 720, and lists slides that fail or do not fit."""
 
 import argparse
 import sys
@@ -16,7 +16,7 @@ SMALLEST_TEXT = 18  # pixels
 SMALLEST_PICTURE_SCALE = 0.85
 
 _PRESENT = "section.present > section.present"
-#: Every cell of the slide in view, with its answer opened.
+#: Measures every cell of the current slide, with its answer opened.
 _MEASURE = """async present => {
   const slide = document.querySelector(present);
   slide.querySelectorAll('details').forEach(answer => answer.open = true);
@@ -54,7 +54,9 @@ _IS_PRESENT = "([index, slide]) => document.querySelectorAll('.jp-Cell')[index].
 
 
 @dataclass
-class Show:
+class ShowReport:
+    """What `present` found in one chapter."""
+
     faults: list[str] = field(default_factory=list)
     #: For each slide, the height of each of its cells, by id.
     slides: list[dict[str, int]] = field(default_factory=list)
@@ -65,7 +67,7 @@ def slide_type(cell: Any) -> str:
 
 
 def slides_of(cells: list[Any]) -> list[list[int]]:
-    """The indices of each slide's cells."""
+    """Return the indices of each slide's cells."""
     slides: list[list[int]] = []
     for index, cell in enumerate(cells):
         if not slides or slide_type(cell) in ("slide", "subslide"):
@@ -83,14 +85,14 @@ def measure(page: Any) -> list[dict[str, Any]]:
     return page.evaluate(_MEASURE, _PRESENT)
 
 
-def present(lab: browser.Lab, name: str, pictures: Path | None = None) -> Show:
+def present(lab: browser.Lab, name: str, pictures: Path | None = None) -> ShowReport:
     """Go through a chapter as a teacher does: Space to go on, and Shift+Enter at each code cell."""
     notebook = nbformat.read(lab.folder / name, as_version=4)
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
     nbformat.write(notebook, lab.folder / f"live_{name}")
-    cells, show = notebook.cells, Show()
+    cells, show = notebook.cells, ShowReport()
     with lab.open(f"rise/live_{name}") as page:
         wait_for_show(page)
         page.locator("h1").click()  # the keyboard reaches the cells only after a click
@@ -147,7 +149,7 @@ def cell_faults(cell: dict[str, Any]) -> Iterator[str]:
 
 
 def parse_arguments(parser: argparse.ArgumentParser) -> argparse.Namespace:
-    """With `chapters` among them."""
+    """Parse the command line, with chapter numbers added, which become `args.chapters`."""
     parser.add_argument("numbers", nargs="*", type=int, metavar="CHAPTER", help="default: all")
     args = parser.parse_args()
     if unknown := set(args.numbers) - {chapter.number for chapter in CHAPTERS}:

@@ -67,13 +67,18 @@ def test_its_links_lead_somewhere(name):
     assert {(folder / target).resolve() for target in targets} <= handed_out
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_no_cell_is_empty(name):
+    """A Markdown cell that holds only an HTML comment is empty to a reader."""
+    visible = {cell.id: re.sub(r"(?s)<!--.*?-->", "", cell.source) for cell in read(name).cells}
+    assert [cell for cell, text in visible.items() if not text.strip()] == []
+
+
 @pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda chapter: chapter.notebook.stem)
-def test_every_cell_is_on_a_slide_that_shift_enter_does_not_leave(chapter):
+def test_every_cell_is_on_a_slide(chapter):
     cells = nbformat.read(chapter.notebook, as_version=4).cells
     hidden = [cell.id for cell in cells if slides.slide_type(cell) in ("skip", "notes")]
-    last = [cells[slide[-1]] for slide in slides.slides_of(cells)]
-    left = [cell.id for cell in last if cell.cell_type == "code"]
-    assert hidden + left == [], f"run: python -m tools.slide_layout {chapter.number}"
+    assert hidden == [], f"run: python -m tools.slide_layout {chapter.number}"
 
 
 @pytest.mark.parametrize("name", RULE_FILES)

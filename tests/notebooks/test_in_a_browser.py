@@ -78,6 +78,76 @@ def test_a_chapter_can_be_presented_live(lab, chapter):
     assert slides.present(lab, chapter.notebook.name).faults == []
 
 
+def on_slide(kind, cell):
+    cell.metadata["slideshow"] = {"slide_type": kind}
+    return cell
+
+
+def wait_for_selection(page, text):
+    page.locator(".jp-Cell.jp-mod-active", has_text=text).wait_for(state="attached")
+    page.wait_for_timeout(600)  # RISE selects a code cell 450 ms after each step
+
+
+def shift_enter_shows(page, output):
+    page.keyboard.press("Shift+Enter")
+    printed = page.locator(".jp-OutputArea-output", has_text=output)
+    printed.wait_for(state="attached")
+    page.wait_for_timeout(600)  # time for the show to turn the slide, which it must not
+    return printed.is_visible() and printed.evaluate("e => !e.closest('.past, .future')")
+
+
+@pytest.mark.parametrize("padded", [False, True], ids=["as handed out", "as in release 0.1"])
+def test_shift_enter_in_a_show_stays_on_the_slide(lab, padded):
+    padding = [new_markdown_cell("<!-- Keeps Shift+Enter on this slide. -->")] if padded else []
+    cells = [
+        on_slide("slide", new_markdown_cell("# Title")),
+        on_slide("slide", new_code_cell("print(100 + 1)")),
+        new_markdown_cell("Between"),
+        new_code_cell("print(100 + 2)"),
+        on_slide("fragment", new_code_cell("print(100 + 3)")),
+        *padding,
+        on_slide("subslide", new_markdown_cell("No code")),
+        on_slide("slide", new_code_cell("print(100 + 4)")),
+    ]
+    write(lab, "keys.ipynb", cells)
+    with lab.open("rise/keys.ipynb") as page:
+        slides.wait_for_show(page)
+        page.locator("h1").click()
+        lab.wait_for_kernel(page)
+        page.keyboard.press("Space")
+        wait_for_selection(page, "100 + 1")
+        assert shift_enter_shows(page, "101")
+        assert shift_enter_shows(page, "102")
+        wait_for_selection(page, "100 + 2")  # and not the fragment, which is still hidden
+        page.keyboard.press("Space")
+        wait_for_selection(page, "100 + 3")
+        assert shift_enter_shows(page, "103")
+
+        page.keyboard.press("Space")
+        page.wait_for_selector("section.present > section.present:has-text('No code')")
+        page.keyboard.press("Shift+Enter")  # The selected cell is out of sight, so nothing runs.
+        page.keyboard.press("Space")
+        wait_for_selection(page, "100 + 4")
+        page.locator(".jp-mod-active .cm-content").click()
+        page.keyboard.press("End")
+        page.keyboard.type("; print(100 + 5)")
+        assert shift_enter_shows(page, "105")
+        prompts = page.locator(".jp-CodeCell .jp-InputPrompt").all_text_contents()
+        assert prompts == ["[1]:", "[2]:", "[3]:", "[4]:"]
+        page.keyboard.press("Shift+Space")  # The editor has let go of the keyboard.
+        page.wait_for_selector("section.present > section.present:has-text('No code')")
+
+
+def test_shift_enter_in_the_notebook_goes_on_to_the_next_cell_or_adds_one(lab):
+    cells = [on_slide("slide", new_code_cell(f"print(100 + {n})")) for n in (1, 2)]
+    with lab.open(write(lab, "ordinary.ipynb", cells)) as page:
+        lab.wait_for_kernel(page)
+        page.locator(".jp-CodeCell .cm-content").first.click()
+        assert shift_enter_shows(page, "101")
+        assert shift_enter_shows(page, "102")
+        assert page.locator(".jp-CodeCell").count() == 3
+
+
 def test_a_picture_has_alt_text_as_handed_out_and_once_run(lab):
     cells = [cell for cell in nbformat.read(CHAPTERS[0].notebook, 4).cells if "outputs" in cell]
     with lab.open(write(lab, "untrusted.ipynb", cells[1:2])) as page:

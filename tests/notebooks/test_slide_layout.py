@@ -3,7 +3,7 @@ import random
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
-from tools.slide_layout import ROOM, STOP, STOP_HEIGHT, lay_out
+from tools.slide_layout import ROOM, lay_out
 from tools.slides import slide_type, slides_of
 
 
@@ -17,8 +17,8 @@ def code(name):
 
 def test_words_about_an_output_share_its_slide_and_wait_for_it():
     cells = [text("title", "# Title"), text("intro", "## Part"), code("run"), text("about")]
-    laid = lay_out(cells, {"title": 100, "intro": 300, "run": 300, "about": 200})
-    assert [(cell.id, slide_type(cell)) for cell in laid] == [
+    lay_out(cells, {"title": 100, "intro": 300, "run": 300, "about": 200})
+    assert [(cell.id, slide_type(cell)) for cell in cells] == [
         ("title", "slide"),
         ("intro", "slide"),
         ("run", "subslide"),
@@ -27,14 +27,13 @@ def test_words_about_an_output_share_its_slide_and_wait_for_it():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_every_slide_fits_and_none_ends_with_code(seed):
+def test_every_slide_fits_and_no_cell_is_added(seed):
     rng = random.Random(seed)
     makers = [text, code, code, lambda name: text(name, "## Heading")]
     cells = [text("title", "# Title"), *(rng.choice(makers)(f"c{n}") for n in range(30))]
-    heights = {cell.id: rng.randint(30, ROOM - STOP_HEIGHT) for cell in cells}
-    laid = lay_out(cells, heights)
-    assert [cell.id for cell in laid if cell.source != STOP] == list(heights)
-    for slide in slides_of(laid):
-        assert sum(heights.get(laid[n].id, STOP_HEIGHT) for n in slide) <= ROOM
-        assert laid[slide[-1]].cell_type == "markdown"
-        assert not any(laid[n].source.startswith("#") for n in slide[1:])
+    heights = {cell.id: rng.randint(30, ROOM) for cell in cells}
+    lay_out(cells, heights)
+    assert [cell.id for cell in cells] == list(heights)
+    for slide in slides_of(cells):
+        assert sum(heights[cells[n].id] for n in slide) <= ROOM
+        assert not any(cells[n].source.startswith("#") for n in slide[1:])

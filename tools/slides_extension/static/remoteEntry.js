@@ -1,7 +1,10 @@
-// A slide show opens its notebook a second time, so each save of one would conflict with the other.
-// Here the show leaves that file alone. Cells edited in the show are kept in a notebook beside it.
+// A JupyterLab extension that changes how a jupyterlab-rise slide show saves, and what Shift+Enter
+// does in it. The ordinary notebook view is not affected.
 (() => {
   const SAVE_AFTER_MILLISECONDS = 500;
+  const RUN_ON_SLIDE = "firstkernel-slides:run-on-slide";
+  const CURRENT_SLIDE = "section.present > section.present";
+  const HIDDEN = ".fragment:not(.visible), .reveal-skip, aside.notes";
 
   async function freePath(contents, path) {
     for (let number = 1; ; number++) {
@@ -11,6 +14,8 @@
     }
   }
 
+  // A show opens its notebook a second time, so each save of one would conflict with the other.
+  // The show therefore leaves that file alone, and saves edited cells in a notebook beside it.
   async function saveBeside(contents, context) {
     const sources = () => [...context.model.cells].map((cell) => cell.sharedModel.getSource());
     await context.ready;
@@ -30,11 +35,33 @@
     });
   }
 
+  // JupyterLab's Shift+Enter selects the next cell, or adds one, and RISE then turns to its slide,
+  // which hides the output. This one runs and selects only cells that the audience can see.
+  function keepShiftEnterOnSlide(commands, shell) {
+    const isShown = ({ node }) => node.closest(CURRENT_SLIDE) && !node.closest(HIDDEN);
+    commands.addCommand(RUN_ON_SLIDE, {
+      execute() {
+        const notebook = shell.currentWidget.content;
+        const shown = notebook.widgets.filter(isShown);
+        const position = shown.indexOf(notebook.activeCell);
+        if (position >= 0) commands.execute("notebook:run-cell");
+        const next = shown.slice(position + 1).find((cell) => cell.model.type === "code");
+        if (next) notebook.activeCellIndex = notebook.widgets.indexOf(next);
+      },
+    });
+    // Of the bindings on the focused element, the one with the most specific selector wins.
+    for (const focused of [".jp-Notebook:focus", ".jp-Notebook :focus"]) {
+      const selector = `#main ${focused}`;
+      commands.addKeyBinding({ command: RUN_ON_SLIDE, keys: ["Shift Enter"], selector });
+    }
+  }
+
   const plugin = {
     id: "firstkernel-slides:plugin",
     autoStart: true,
-    activate({ name, shell, serviceManager }) {
+    activate({ name, shell, commands, serviceManager }) {
       if (name !== "Rise") return;
+      keepShiftEnterOnSlide(commands, shell);
       const add = shell.add.bind(shell); // Its shell has no signal for a new widget.
       shell.add = (widget, ...options) => {
         if (widget.context) saveBeside(serviceManager.contents, widget.context);
