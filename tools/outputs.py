@@ -1,4 +1,4 @@
-"""Takes out of a cell's outputs what belongs to one machine or one run.
+"""Removes from a cell's outputs what is specific to one machine or one run.
 
 Recording and checking both pass outputs through here, so they agree on what is left.
 """
@@ -39,7 +39,7 @@ def clean_outputs(outputs: list[NotebookNode]) -> list[NotebookNode]:
             output.text = clean_text(output.text)
         elif output.output_type == "error":
             output.evalue = clean_text(output.evalue)
-            output.traceback = _own_frames(output.traceback)
+            output.traceback = _without_library_frames(output.traceback)
         else:
             # Without its saved state a widget would show an error in place of its picture.
             output["data"] = {
@@ -51,7 +51,7 @@ def clean_outputs(outputs: list[NotebookNode]) -> list[NotebookNode]:
 
 
 def _join_streams(outputs: list[NotebookNode]) -> list[NotebookNode]:
-    """Where one printed text is cut into messages depends on timing."""
+    """Merge consecutive outputs of one stream, since timing decides where they are split."""
     joined: list[NotebookNode] = []
     for output in outputs:
         if output.output_type == "stream" and joined and joined[-1].get("name") == output.name:
@@ -61,6 +61,6 @@ def _join_streams(outputs: list[NotebookNode]) -> list[NotebookNode]:
     return joined
 
 
-def _own_frames(traceback: list[str]) -> list[str]:
+def _without_library_frames(traceback: list[str]) -> list[str]:
     entries = (clean_text(entry) for entry in traceback)
     return [entry for entry in entries if not _LIBRARY_FRAME.match(entry)]

@@ -23,7 +23,7 @@ Machine = dict[str, str | None]
 
 
 def describe_machine() -> Machine:
-    """What the notebooks will run on. Called in a child, which takes its hold on the GPU along."""
+    """Describe the back end. Call it in a child process, so that this one has no CUDA context."""
     from firstkernel import device_info
 
     info = device_info()
@@ -34,21 +34,21 @@ def describe_machine() -> Machine:
     }
 
 
-def results_folder(out: Path | None) -> Path:
+def recordings_folder(out: Path | None) -> Path:
     return out.resolve() / "recordings" if out else store.FOLDER
 
 
 def gpu_environment(out: Path | None) -> dict[str, str]:
-    """On a GPU, also renew the results that readers without one are shown."""
+    """Return the environment for a run on a GPU, in which the cells also save their recordings."""
     # "gpu" makes it an error, not a mislabeled recording, if one kernel can't get the card.
     return {
-        store.RECORD_VARIABLE: str(results_folder(out)),
+        store.RECORD_VARIABLE: str(recordings_folder(out)),
         **os.environ,
         "FIRSTKERNEL_BACKEND": "gpu",
     }
 
 
-def tidy(notebook: NotebookNode) -> None:
+def clean_notebook(notebook: NotebookNode) -> None:
     notebook.metadata.pop("widgets", None)
     notebook.metadata["language_info"] = {"name": "python", "pygments_lexer": "ipython3"}
     for cell in notebook.cells:
@@ -58,7 +58,7 @@ def tidy(notebook: NotebookNode) -> None:
 
 
 def recorded_card(path: Path) -> str | None:
-    """The card whose outputs this notebook holds, if any."""
+    """Return the card whose outputs this notebook holds, if any."""
     try:
         return json.loads(path.read_bytes())["metadata"]["firstkernel"]["recorded"]["card"]
     except (OSError, ValueError, KeyError, TypeError):
@@ -66,7 +66,7 @@ def recorded_card(path: Path) -> str | None:
 
 
 def record(path: Path, out: Path | None, machine: Machine) -> tuple[bool, str]:
-    """Record one notebook. Returns whether that worked, and a line to report."""
+    """Record one notebook. Return whether that worked, and a line to report."""
     name = course.course_name(path)
     target = out / name if out else path
     started = time.monotonic()
@@ -95,18 +95,19 @@ def record(path: Path, out: Path | None, machine: Machine) -> tuple[bool, str]:
     if not out and path.read_bytes() != before:
         return False, f"FAILED {name}: it was edited while it ran, so record it again"
     _save(notebook, target)
-    recordings.note_basis(path, Path(environment.get(store.RECORD_VARIABLE) or results_folder(out)))
+    folder = Path(environment.get(store.RECORD_VARIABLE) or recordings_folder(out))
+    recordings.add_basis(path, folder)
     card = machine["card"] or "the emulator"
     return True, f"recorded {name} on {card} in {time.monotonic() - started:.0f} s"
 
 
 def _save(notebook: NotebookNode, target: Path) -> None:
-    tidy(notebook)
+    clean_notebook(notebook)
     write_atomically(target, (nbformat.writes(notebook) + "\n").encode(), make_folders=True)
 
 
 def batches(paths: list[Path]) -> list[list[Path]]:
-    """Groups of notebooks that may run at the same time."""
+    """Group the notebooks that may run at the same time. A timed chapter runs alone."""
     timed = [chapter.notebook for chapter in CHAPTERS if chapter.timed]
     alone = [path for path in paths if path in timed]
     return [[path for path in paths if path not in alone]] + [[path] for path in alone]

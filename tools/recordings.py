@@ -1,6 +1,5 @@
-"""Ties the recordings to the chapters' cells. As a command, keeps a release's recordings."""
+"""Finds the chapters' calls of `measure` and `runs_here`, and gives their recordings a basis."""
 
-import argparse
 import ast
 import json
 from collections.abc import Iterator, Sequence
@@ -9,15 +8,13 @@ from pathlib import Path
 
 import nbformat
 
-from firstkernel.course import CHAPTERS
 from firstkernel.measurements.notebooks import measured_names
 from firstkernel.notebook import dataflow, store
-from firstkernel.notebook.fingerprint import Fingerprint, basis, fingerprint
-from tools.course import ROOT
+from firstkernel.notebook.fingerprint import Fingerprint, fingerprint
 
 
 @dataclass(frozen=True)
-class Call:
+class RecordedCall:
     """One use of `measure` or `runs_here`, in the code cell with this index."""
 
     name: str
@@ -26,7 +23,7 @@ class Call:
     files: tuple[Path, ...] = ()
 
     def code(self, history: Sequence[str]) -> Fingerprint:
-        """What the call sees when its cell is the last of `history`."""
+        """Return the fingerprint that the call takes when its cell is the last of `history`."""
         return fingerprint([*history, self.name] if self.is_measure else history, self.files)
 
 
@@ -34,39 +31,30 @@ def code_cells(path: Path) -> list[str]:
     return [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
 
 
-def calls(cells: Sequence[str], folder: Path) -> Iterator[Call]:
+def calls(cells: Sequence[str], folder: Path) -> Iterator[RecordedCall]:
     for index, cell in enumerate(cells):
-        yield from (Call(name, index, is_measure=True) for name in measured_names(cell))
+        yield from (RecordedCall(name, index, is_measure=True) for name in measured_names(cell))
         parsed = dataflow.parse(cell) if "runs_here(" in cell else None
         for node in ast.walk(parsed[1]) if parsed else []:
             if isinstance(node, ast.Call) and ast.unparse(node.func) == "runs_here":
                 given = [ast.literal_eval(k.value) for k in node.keywords if k.arg == "files"]
                 names = [n for one in given for n in ([one] if isinstance(one, str) else one)]
                 files = tuple(folder / name for name in names)
-                yield Call(ast.literal_eval(node.args[0]), index, files=files)
+                yield RecordedCall(ast.literal_eval(node.args[0]), index, files=files)
 
 
-def note_basis(chapter: Path, recordings: Path) -> None:
-    """Add to each recording of the chapter's present code the cells that it may build on."""
+def add_basis(chapter: Path, folder: Path) -> None:
+    """Add to the chapter's recordings in `folder` the cells that their code can depend on.
+
+    This takes the whole chapter, which a running cell can't see. The cells that a recording lists
+    already stay, since an older notebook may share its code and differ elsewhere.
+    """
     cells = code_cells(chapter)
     for call in calls(cells, chapter.parent):
-        path, code = recordings / f"{call.name}.json", call.code(cells[: call.index + 1])
-        entry = json.loads(path.read_bytes()) if path.is_file() else {}
-        if entry.get("code") == code and entry.get("basis") != basis(code, cells):
-            store.save(path, entry | {"basis": basis(code, cells)})
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m tools.recordings", description=__doc__)
-    parser.add_argument("version", help="of the release, such as 0.2.0")
-    version = parser.parse_args().version
-    path = store.FOLDER / "released" / f"{version}.json"
-    if path.exists():
-        parser.error(f"{path} exists, and readers of that release rely on it")
-    store.save(path, {name: store.read(name) for name in store.names()})
-    cells = {chapter.notebook.name: code_cells(chapter.notebook) for chapter in CHAPTERS}
-    store.save(ROOT / "tests" / "recorded" / f"cells_of_{version}.json", cells)
-
-
-if __name__ == "__main__":
-    main()
+        code = call.code(cells[: call.index + 1])
+        path = store.path_of(call.name, code, folder)
+        if path.is_file():
+            recording, basis = json.loads(path.read_bytes()), code.basis(cells)
+            earlier = recording.get("basis", basis)["cells"].split()
+            basis["cells"] = " ".join(sorted({*earlier, *basis["cells"].split()}))
+            store.write(path, recording | {"basis": basis})

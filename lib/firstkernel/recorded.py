@@ -6,13 +6,15 @@ import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from firstkernel import backend
 from firstkernel.course import notebooks_folder
 from firstkernel.device import device_info
-from firstkernel.errors import CudaError
 from firstkernel.notebook import history, store
+
+if TYPE_CHECKING:
+    from firstkernel.notebook.fingerprint import Fingerprint
 
 __all__ = ["runs_here"]
 
@@ -28,25 +30,21 @@ def runs_here(name: str, needs: str | Sequence[str], files: str | Sequence[str] 
     """
     if not re.fullmatch(r"[\w-]+", name):
         raise ValueError(f"a recording's name has only letters, digits and -, unlike {name!r}.")
-    code = history.present_code(map(course_file, _as_list(files)))
+    code = history.current_fingerprint(map(course_file, _as_list(files)))
     missing = [NEED_NAMES.get(need, need) for need in _as_list(needs) if not _available(need)]
-    if store.is_recording() and not backend.on_gpu():
-        raise CudaError(
-            f"{name} can't be recorded without a GPU.\n"
-            f"Fix: record on a machine that has one, or unset {store.RECORD_VARIABLE}."
-        )
+    should_record = store.should_record(name)
     if missing:
-        print(f"[Not run: it needs {_listed(missing)}. {_recorded(name, code)}", end="")
+        print(f"[Not run: it needs {_join_with_and(missing)}. {_recorded_text(name, code)}", end="")
         return False
     card = device_info().name
     print(f"[Ran on {card}.]" if backend.on_gpu() else "[Ran without a GPU.]")
-    if store.is_recording() and code:
-        _Recorder(name, card, code)
+    if should_record and code:
+        _StdoutCapture(name, code, card)
     return True
 
 
 def course_file(name: str) -> Path:
-    """The reader's own file beside the notebook or, for a notebook on its own, the course's."""
+    """Return the file beside the reader's notebook or, if there is none, the course's own."""
     for folder in (Path(), notebooks_folder()):
         if (folder / name).exists():
             return folder / name
@@ -66,25 +64,24 @@ def _available(need: str) -> bool:
     return shutil.which(need) is not None
 
 
-def _recorded(name: str, code: str | None) -> str:
-    """The end of the label, and the recording if it is the result of this very code."""
-    recording, objection = store.closest(name, code)
+def _recorded_text(name: str, code: "Fingerprint | None") -> str:
+    """Return the end of the label, followed by the recorded output if it is of this code."""
+    recording, problem = store.find(name, code)
     if recording is None:
-        return "There is no recording of it.]\n"
-    if recording["format"] > store.FORMAT:
-        return "Its recording needs a newer firstkernel.]\n"
-    if objection:
-        return f"{objection} {store.WITHHELD}]\n"
+        return f"{problem}]\n"
+    if problem:
+        return f"{problem} {store.WITHHELD}]\n"
     if not recording["output"]:
         return f"Recorded on {recording['card']}, where it printed nothing.]\n"
     return f"Recorded on {recording['card']}:]\n" + "".join(recording["output"])
 
 
-class _Recorder:
-    """Stands in for sys.stdout until the cell ends, and saves the text if nothing was raised."""
+class _StdoutCapture:
+    """Wraps sys.stdout until the cell ends, and records the text if the cell raised nothing."""
 
-    def __init__(self, name: str, card: str, code: str) -> None:
-        self._about, self._text = (name, card, code), ""
+    def __init__(self, name: str, code: "Fingerprint", card: str) -> None:
+        self._name, self._code, self._card = name, code, card
+        self._text = ""
         self._stdout, sys.stdout = sys.stdout, self
         history.shell.events.register("post_run_cell", self._finish)
 
@@ -99,12 +96,13 @@ class _Recorder:
         sys.stdout = self._stdout
         history.shell.events.unregister("post_run_cell", self._finish)
         if result.success:
-            store.write(*self._about, output=self._text.splitlines(keepends=True))
+            lines = self._text.splitlines(keepends=True)
+            store.record(self._name, self._code, self._card, {"output": lines})
 
 
 def _as_list(words: str | Sequence[str]) -> list[str]:
     return [words] if isinstance(words, str) else list(words)
 
 
-def _listed(words: list[str]) -> str:
+def _join_with_and(words: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

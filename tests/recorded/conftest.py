@@ -19,7 +19,7 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(history, "cells", [])
     monkeypatch.setattr(store, "FOLDER", tmp_path)
     monkeypatch.setattr(recorded, "device_info", lambda: SimpleNamespace(name="Test Card"))
-    monkeypatch.setattr(live, "_taken", {})
+    monkeypatch.setattr(live, "_measured", {})
     monkeypatch.setattr(machine, "describe", lambda: {"card": machine.card()})
 
     def run(*cells, gpu=False, record=False, card="Test Card"):

@@ -4,6 +4,7 @@ import pytest
 
 from firstkernel import recorded
 from firstkernel.errors import CudaError
+from firstkernel.measurements import measure
 from firstkernel.notebook import store
 
 CELL = "if runs_here('demo', needs='gpu'):\n    print(6 * n)"
@@ -20,6 +21,17 @@ def test_a_recording_is_not_shown_for_edited_code(run, cells):
     assert run(*cells).endswith("The recording is of different code, so it is not shown.]\n")
 
 
+def test_recording_edited_code_adds_a_file_and_the_same_code_replaces_its_own(run, tmp_path):
+    run("n = 7", CELL, gpu=True, record=True)
+    run("n = 8", CELL, gpu=True, record=True)
+    run.names["n"] = 9  # The same code can print something else on another day.
+    run(CELL, gpu=True, record=True)
+    assert len(list(tmp_path.iterdir())) == 2
+    assert run("n = 7", CELL).endswith("42\n")
+    assert run("n = 8", CELL).endswith("54\n")
+    assert store.WITHHELD in run("n = 9", CELL)
+
+
 def test_only_a_successful_run_that_was_asked_to_record_writes_anything(run, tmp_path):
     run("n = 7", CELL, gpu=True)
     run("n = None", CELL, gpu=True, record=True)
@@ -30,11 +42,13 @@ def test_only_a_successful_run_that_was_asked_to_record_writes_anything(run, tmp
 def test_recording_without_a_card_is_refused(run):
     run(record=True)
     with pytest.raises(CudaError, match="can't be recorded without a GPU"):
+        measure(dict)
+    with pytest.raises(CudaError, match="can't be recorded without a GPU"):
         recorded.runs_here("demo", needs=[])
 
 
 def test_a_later_format_is_not_guessed_at(run, tmp_path):
-    (tmp_path / "demo.json").write_text(json.dumps({"format": store.FORMAT + 1}))
+    (tmp_path / "demo.0123456789abcdef.json").write_text(json.dumps({"format": store.FORMAT + 1}))
     assert "needs a newer firstkernel" in run(CELL)
 
 

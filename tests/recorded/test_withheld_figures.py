@@ -5,6 +5,7 @@ import math
 import nbformat
 import pytest
 
+from firstkernel.measurements import load
 from firstkernel.notebook import history, store
 from firstkernel.pictures import plot_bars, plot_curves
 from tools import recordings
@@ -19,11 +20,18 @@ T, SPEED, RATES, CURVES = CHAPTER
 
 
 @pytest.fixture(autouse=True)
-def recorded_chapter(run, tmp_path):
-    run(*CHAPTER, gpu=True, record=True)
-    cells = [nbformat.v4.new_code_cell(cell) for cell in CHAPTER]
-    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "chapter.ipynb")
-    recordings.note_basis(tmp_path / "chapter.ipynb", tmp_path)
+def record(run, tmp_path):
+    """Record CHAPTER as the record command would, and return a function that records another."""
+
+    def record(*chapter):
+        history.cells.clear()
+        run(*chapter, gpu=True, record=True)
+        cells = [nbformat.v4.new_code_cell(cell) for cell in chapter]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "chapter.ipynb")
+        recordings.add_basis(tmp_path / "chapter.ipynb", tmp_path)
+
+    record(*CHAPTER)
+    return record
 
 
 @pytest.mark.parametrize(
@@ -92,12 +100,31 @@ def test_on_a_card_the_recording_is_plotted_only_beside_its_own_code(run, first,
     assert len(plot_bars(run.names["rates"])._draw().axes) == panels
 
 
-def test_a_notebook_of_an_earlier_release_gets_the_figures_of_its_own_code(run, tmp_path):
-    store.save(tmp_path / "released/0.1.0.json", {"time_it": store.read("time_it")})
-    run("T = 2", RATES, gpu=True, record=True)
+def test_an_older_notebook_gets_the_figures_of_its_own_code(run, record):
+    record("T = 2", SPEED, RATES)
     assert " 8.0 GB/s" in run("T = 2", RATES)
     assert "4,096 GB/s" in run(T, RATES)
     assert store.WITHHELD in run("T = 3", RATES)
+
+
+def test_load_gives_the_figures_that_were_recorded_last(record, tmp_path):
+    for size in (2, 3, 1024, 2, 2):
+        record(f"T = {size}", SPEED, RATES)
+        assert load()["time_it"]["big"] == 4 * size
+    assert len(list(tmp_path.glob("time_it.*"))) == 3
+
+
+def test_recording_the_same_code_again_keeps_the_cells_of_an_older_notebook(run, record):
+    record(T, SPEED, RATES, "T = 512")
+    record(T, SPEED, RATES, "T = 256")
+    assert "4,096 GB/s" in run("T = 512", RATES) and "4,096 GB/s" in run("T = 256", RATES)
+    assert store.WITHHELD in run("T = 128", RATES)
+
+
+def test_figures_fetched_for_one_recorded_code_are_not_passed_off_as_anothers(run, record):
+    record("T = 2", SPEED, RATES)
+    run(T, RATES, "T = 2")
+    assert math.isnan(run.names["rates"]["big"])
 
 
 def test_a_program_gets_the_recording_and_is_told_whose_it_is(run, capsys):

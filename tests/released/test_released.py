@@ -19,6 +19,7 @@ import pytest
 from firstkernel import cuda, estimate, recorded
 from firstkernel.cli import main
 from firstkernel.notebook import jupyter, store
+from firstkernel.notebook.fingerprint import Fingerprint
 from notebooks.tiny_transformer.files import load
 from tools import course
 
@@ -135,5 +136,5 @@ def test_a_saved_model_computes_what_it_did():
 
 def test_a_recording_still_opens(monkeypatch):
     monkeypatch.setattr(store, "FOLDER", HERE)
-    shown = recorded._recorded("recording_format_1", "0c2da132b2026611")
+    shown = recorded._recorded_text("recording_format_1", Fingerprint("0c2da132b2026611"))
     assert shown.endswith("NVIDIA H200:]\nTriton 3.6.0 runs on the GPU.\n")

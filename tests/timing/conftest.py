@@ -1,9 +1,11 @@
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from firstkernel import backend, timing
-from firstkernel.measurements import live, machine
+from firstkernel.measurements import files, live, load, machine
+from firstkernel.notebook import store
 
 
 class ModelGpu:
@@ -61,7 +63,17 @@ def no_gpu(monkeypatch):
     return cuda
 
 
+@pytest.fixture
+def small_recording(monkeypatch, tmp_path_factory):
+    """Replace the course's recordings with the figures of measurements_v1.json."""
+    monkeypatch.setattr(store, "FOLDER", tmp_path_factory.mktemp("recordings"))
+    example = load(Path(__file__).with_name("measurements_v1.json"))
+    for name, figures in example.items():
+        about = {"format": 1, "card": figures.card, "machine": dict(example.machine)}
+        store.write(store.FOLDER / f"{name}.json", about | files.to_json(figures))
+
+
 @pytest.fixture(autouse=True)
 def nothing_measured_yet(monkeypatch):
-    monkeypatch.setattr(live, "_taken", {})
-    monkeypatch.delenv(live.RECORD_VARIABLE, raising=False)
+    monkeypatch.setattr(live, "_measured", {})
+    monkeypatch.delenv(live.SAVE_VARIABLE, raising=False)

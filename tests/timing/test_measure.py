@@ -1,15 +1,9 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
-from firstkernel.measurements import MeasurementError, files, live, load, measure, save
+from firstkernel.measurements import MeasurementError, live, load, measure, save
 
-
-@pytest.fixture(autouse=True)
-def small_recording(monkeypatch):
-    version_1 = load(Path(__file__).with_name("measurements_v1.json"))
-    monkeypatch.setattr(files, "_shipped", lambda: version_1)
+pytestmark = pytest.mark.usefixtures("small_recording")
 
 
 def time_steps():
@@ -34,7 +28,8 @@ def test_without_a_gpu_the_recording_is_shown_and_labeled(no_gpu, capsys):
     result = measure(time_steps)
     assert (result.live, result.card) == (False, "Example Card")
     assert capsys.readouterr().out.splitlines() == [
-        "time_steps() did not run: it needs a GPU. Recorded on Example Card:",
+        "time_steps() did not run: it needs a GPU. These figures are of the course's own function "
+        "of that name. Recorded on Example Card:",
         "  copy in    812 µs",
         "  kernel    4.60 µs",
     ]
@@ -60,13 +55,13 @@ def test_a_recording_is_not_saved_as_the_readers_own(no_gpu, tmp_path):
 
 
 def test_the_record_variable_saves_each_measurement(model_gpu, monkeypatch, tmp_path):
-    monkeypatch.setenv(live.RECORD_VARIABLE, str(tmp_path / "card.json"))
+    monkeypatch.setenv(live.SAVE_VARIABLE, str(tmp_path / "card.json"))
     measure(time_steps)
     assert load(tmp_path / "card.json")["time_steps"]["copy in"] == 0.001
 
 
 def test_a_dry_run_says_so_and_stores_nothing(no_gpu, monkeypatch, tmp_path, capsys):
-    monkeypatch.setenv(live.RECORD_VARIABLE, str(tmp_path / "card.json"))
+    monkeypatch.setenv(live.SAVE_VARIABLE, str(tmp_path / "card.json"))
     assert measure(time_steps)["copy in"] == 0.001
     assert "not a GPU's figures" in capsys.readouterr().out
     assert not list(tmp_path.iterdir())

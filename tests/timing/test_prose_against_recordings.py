@@ -64,7 +64,7 @@ def figures(*names):
 
 def printed(name, pattern):
     """The numbers that match `pattern` in the recorded output of a `runs_here` cell."""
-    return [float(x) for x in re.findall(pattern, "".join(store.read(name)["output"]))]
+    return [float(x) for x in re.findall(pattern, "".join(store.recordings(name)[0]["output"]))]
 
 
 def measured_in(chapter):

@@ -2,20 +2,27 @@ from pathlib import Path
 
 import pytest
 
-from firstkernel.measurements import Measurement, files, load
+from firstkernel.measurements import Measurement, load, machine, measure
 from firstkernel.pictures import plot_bars, plot_curves
 
 VERSION_1 = Path(__file__).with_name("measurements_v1.json")
 STEPS, SPEEDS = load(VERSION_1).values()
+RATES = Measurement("time_rates", {"a": 1}, "GB/s", "My Card", live=True)
 
 
-@pytest.fixture(autouse=True)
-def small_recording(monkeypatch):
-    monkeypatch.setattr(files, "_shipped", lambda: load(VERSION_1))
+@pytest.fixture
+def mine(model_gpu, small_recording, monkeypatch):
+    """Return live figures, as `measure` gives them on the reader's card."""
 
+    def mine(values, name="time_steps", unit="s", card="My Card"):
+        def function():
+            return values
 
-def mine(values, name="time_steps", unit="s", card="My Card"):
-    return Measurement(name, values, unit, card, live=True)
+        function.__name__ = name
+        monkeypatch.setattr(machine, "card", lambda: card)
+        return measure(function, unit=unit)
+
+    return mine
 
 
 def headings(picture):
@@ -34,7 +41,7 @@ def test_curves_go_through_the_figures():
     assert axes.lines[0].get_xydata().tolist() == [[1024, 5.5], [1048576, 2600]]
 
 
-def test_a_readers_card_is_drawn_beside_the_recorded_one_and_is_not_flattened():
+def test_a_readers_card_is_drawn_beside_the_recorded_one_and_is_not_flattened(mine):
     picture = plot_curves(mine({"add": {1024: 1, 2048: 90}}, "time_speeds", "GB/s"))
     assert headings(picture) == ["Measured on My Card", "Recorded on Example Card"]
     left, right = picture._draw().axes
@@ -43,20 +50,20 @@ def test_a_readers_card_is_drawn_beside_the_recorded_one_and_is_not_flattened():
 
 
 @pytest.mark.parametrize("change", [{"card": "Example Card"}, {"name": "new"}, {"unit": "GB/s"}])
-def test_the_recorded_card_is_left_out_where_it_adds_nothing(change):
+def test_the_recorded_card_is_left_out_where_it_adds_nothing(mine, change):
     assert len(headings(plot_bars(mine({"kernel": 1}, **change)))) == 1
 
 
-def test_the_text_form_is_the_same_live_and_recorded():
+def test_the_text_form_is_the_same_live_and_recorded(mine):
     assert repr(plot_bars(mine({"copy in": 1, "kernel": 2}))) == repr(plot_bars(STEPS))
 
 
-def test_a_wide_range_gets_a_logarithmic_axis_that_says_so():
+def test_a_wide_range_gets_a_logarithmic_axis_that_says_so(mine):
     (axes,) = plot_bars(mine({"a": 1e-6, "b": 1}, "new"))._draw().axes
     assert (axes.get_xscale(), axes.get_xlabel()) == ("log", "time (logarithmic scale)")
 
 
-def test_zeros_and_dollar_signs_can_be_drawn():
+def test_zeros_and_dollar_signs_can_be_drawn(mine):
     odd = r"$\nonsense$"
     bars = plot_bars(mine({odd: 0}, "new", card=odd), title=odd)
     curves = plot_curves(mine({odd: {1: 0}}, "new"), xlabel=odd)
@@ -69,7 +76,7 @@ def test_zeros_and_dollar_signs_can_be_drawn():
         (lambda: plot_bars(SPEEDS), ValueError, "draw it with plot_curves"),
         (lambda: plot_curves(STEPS), ValueError, "draw it with plot_bars"),
         (lambda: plot_bars({"a": 1}), TypeError, r"what measure\(\) returned"),
-        (lambda: plot_bars(STEPS, mine({"a": 1}, unit="GB/s")), ValueError, "two pictures"),
+        (lambda: plot_bars(STEPS, RATES), ValueError, "two pictures"),
         (lambda: plot_bars(STEPS, STEPS, STEPS, STEPS), ValueError, "room for 3 cards"),
     ],
 )

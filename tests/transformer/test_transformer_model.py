@@ -154,7 +154,7 @@ def test_it_writes_on_past_its_window_and_at_any_temperature():
 
 
 def recorded_losses():
-    printed = "".join(store.read("16-training")["output"])
+    printed = "".join(store.recordings("16-training")[0]["output"])
     rows = re.findall(r"step +(\d+): loss (\S+), held out (\S+)", printed)
     return {int(step): (float(loss), float(held_out)) for step, loss, held_out in rows}
 

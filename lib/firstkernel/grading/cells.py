@@ -62,8 +62,8 @@ def analyze(number: int, source: str) -> Cell:
 def _analyze(source: str) -> Cell:
     cell = Cell(0, source)
     names = dataflow.names_in(cell.runnable)
-    cell.binds, cell.constants = names.assigned | names.imported, names.defined | names.imported
-    cell.handles, cell.uses = names.mentioned, names.mentioned | names.read_when_called
+    cell.binds, cell.constants = names.bound, names.defined | names.imported
+    cell.handles, cell.uses = names.mentioned, names.used
     if (parsed := dataflow.parse(cell.runnable)) is None:
         return cell
     python, tree = parsed

@@ -77,7 +77,7 @@ def resolve(cells: list[Cell], files: Mapping[str, bytes]) -> list[Cell]:
                 names = dataflow.names_in(texts[name])
                 cell = replace(
                     cell,
-                    binds=cell.binds | names.assigned | names.imported,
+                    binds=cell.binds | names.bound,
                     uses=cell.uses | names.read | names.read_when_called,
                 )
         resolved.append(cell)

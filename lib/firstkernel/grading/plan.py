@@ -8,6 +8,7 @@ from functools import cache
 from firstkernel.grading import modules
 from firstkernel.grading.cells import Cell, analyze
 from firstkernel.judging import ChapterId, Exercise, ExerciseSet
+from firstkernel.notebook.dependencies import Piece, backward_slice
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,8 @@ def _question(cells: list[Cell], exercise: Exercise, exercises: ExerciseSet) -> 
     # Not at the notebook's end, where a later exercise may have reused a helper's name; but late
     # enough for a helper that the student wrote further down.
     after = related[-1].number if related else cells[-1].number
-    needs = _closure(related, cells)
+    used = set().union(*(cell.uses for cell in related))
+    _, needs = backward_slice(used, [Piece(cell.uses, cell.constants) for cell in cells])
     for needed in needs:
         first = next((cell.number for cell in cells if needed in cell.binds), 0)
         after = max(after, first)
@@ -106,14 +108,6 @@ def _question(cells: list[Cell], exercise: Exercise, exercises: ExerciseSet) -> 
     return Question(exercise, (variable, *others), answer_cell, after, again, replaced)
 
 
-def _closure(start: list[Cell], cells: list[Cell]) -> set[str]:
-    """Return the names that these cells use, and those that the functions among them use."""
-    names = set().union(*(cell.uses for cell in start))
-    while more := set().union(*(cell.uses for cell in cells if cell.constants & names)) - names:
-        names |= more
-    return names
-
-
 def cells_to_run(cells: list[Cell], exercises: ExerciseSet) -> list[Cell]:
     """Return all that the student wrote or changed, and what that needs of the course's own cells.
 
@@ -122,28 +116,24 @@ def cells_to_run(cells: list[Cell], exercises: ExerciseSet) -> list[Cell]:
     """
     variables = {exercise.variable for exercise in exercises.items}
     data = set().union(*(cell.binds - cell.constants for cell in cells)) - variables
-    needed: set[str] = set()
-    while True:
-        chosen = [
-            part for cell in cells for part in _needed_of(cell, needed, data, variables, exercises)
-        ]
-        uses = set().union(*(part.uses for part in chosen))
-        if uses <= needed:
-            return chosen
-        needed |= uses
+    required = [c for c in cells if c.source not in _course_cells(exercises) or c.binds & variables]
+    parts = {c.number: [analyze(c.number, source) for source in c.definitions] for c in cells}
 
+    def only_as_a_whole(cell: Cell) -> set[str]:
+        """Return the names that need the whole cell. It may fill any array that it mentions."""
+        others = cell.binds.difference(*(part.binds for part in parts[cell.number]))
+        return others | cell.handles & data
 
-def _needed_of(
-    cell: Cell, needed: set[str], data: set[str], variables: set[str], exercises: ExerciseSet
-) -> list[Cell]:
-    if cell.source not in _course_cells(exercises) or cell.binds & variables:
-        return [cell]
-    parts = [analyze(cell.number, source) for source in cell.definitions]
-    otherwise_bound = cell.binds.difference(*(part.binds for part in parts))
-    # Any cell that handles an array may fill it.
-    if needed & (otherwise_bound | cell.handles & data):
-        return [cell]
-    return [part for part in parts if needed & part.binds]
+    pieces = [Piece(cell.uses, only_as_a_whole(cell)) for cell in cells]
+    pieces += [Piece(part.uses, part.binds) for each in parts.values() for part in each]
+    _, needed = backward_slice(set().union(*(cell.uses for cell in required)), pieces)
+    chosen = []
+    for cell in cells:
+        if cell in required or needed & only_as_a_whole(cell):
+            chosen.append(cell)
+        else:
+            chosen += [part for part in parts[cell.number] if needed & part.binds]
+    return chosen
 
 
 def is_meant_to_fail(cell: Cell, exercises: ExerciseSet) -> bool:

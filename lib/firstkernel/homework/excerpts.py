@@ -1,4 +1,4 @@
-"""Picks from the teacher's file the statements that a function needs, and nothing else."""
+"""Extracts a function from the teacher's file for the handout, with the statements it needs."""
 
 import ast
 import copy
@@ -11,9 +11,12 @@ from types import FunctionType
 from firstkernel.emulator import Source
 from firstkernel.homework.task import HomeworkError, Task
 from firstkernel.notebook import dataflow
+from firstkernel.notebook.dependencies import Piece, backward_slice
 
 
 class Excerpts:
+    """The top-level statements of a homework file. It refuses any that holds a solution."""
+
     def __init__(self, text: str, filename: str, tasks: Iterable[Task]) -> None:
         self._lines, self._filename = text.split("\n"), filename
         self._tree = ast.parse(text)
@@ -27,7 +30,7 @@ class Excerpts:
             or task.name in self._names[node].defined
         }
 
-    def _names_in(self, node: ast.stmt) -> dataflow.Names:
+    def _names_in(self, node: ast.stmt) -> dataflow.NameUsage:
         try:
             return dataflow.names_in(ast.unparse(node))
         except ValueError as error:
@@ -46,25 +49,23 @@ class Excerpts:
             for node in self._tree.body:
                 is_named = isinstance(node, ast.FunctionDef) and node.name == code.co_name
                 if is_named and first_line(node) == code.co_firstlineno:
-                    return code.co_name, self._with_needs(option, [node], set())
+                    return code.co_name, self._slice(option, [node], set())
             for each in ast.walk(self._tree):
                 place = (found.lineno, found.col_offset)
                 if isinstance(each, ast.Lambda) and (each.lineno, each.col_offset) == place:
                     text = ast.unparse(each)
-                    return text, self._with_needs(option, [], _reads(dataflow.names_in(text)))
+                    return text, self._slice(option, [], dataflow.names_in(text).used)
         raise HomeworkError(
             f"`{option}` can't be copied into the handout.",
             "make it a lambda, or a `def` at the top level of this file.",
         )
 
-    def _with_needs(self, option: str, start: list[ast.stmt], names: set[str]) -> list[ast.stmt]:
-        chosen = set(start)
-        while True:
-            names = names.union(*(_reads(self._names[node]) for node in chosen))
-            more = {node for node, own in self._names.items() if _sets(own) & names} - chosen
-            if not more:
-                break
-            chosen |= more
+    def _slice(self, option: str, start: list[ast.stmt], names: set[str]) -> list[ast.stmt]:
+        """Return `start` and the statements that it and `names` depend on, in the file's order."""
+        names = names.union(*(self._names[node].used for node in start))
+        pieces = [Piece(own.used, own.bound | own.changed_in_place) for own in self._names.values()]
+        indices, names = backward_slice(names, pieces)
+        chosen = {*start, *(self._tree.body[index] for index in indices)}
         for node in chosen & self._secret.keys():
             raise HomeworkError(
                 f"`{option}` needs line {first_line(node)}, which would put the solution of "
@@ -72,23 +73,23 @@ class Excerpts:
                 f"write `{option}` without it.",
             )
         in_order = sorted(chosen, key=first_line)
-        return [self._narrowed(option, node, names) for node in in_order]
+        return [self._narrow_import(option, node, names) for node in in_order]
 
-    def _narrowed(self, option: str, node: ast.stmt, names: Collection[str]) -> ast.stmt:
+    def _narrow_import(self, option: str, node: ast.stmt, names: Collection[str]) -> ast.stmt:
         """Keep only the needed names of an import, and refuse one that students can't make."""
         if not isinstance(node, ast.Import | ast.ImportFrom):
             return node
         node = copy.copy(node)
         node.names = [a for a in node.names if (a.asname or a.name).partition(".")[0] in names]
         for name in [getattr(node, "module", "") or alias.name for alias in node.names]:
-            if self._is_the_teachers(name.partition(".")[0]):
+            if self._is_local_module(name.partition(".")[0]):
                 raise HomeworkError(
                     f"`{option}` needs your module {name}, which the students won't have.",
                     "move what it needs into this file.",
                 )
         return node
 
-    def _is_the_teachers(self, module: str) -> bool:
+    def _is_local_module(self, module: str) -> bool:
         place = Path(
             getattr(sys.modules.get(module), "__file__", None) or sysconfig.get_path("stdlib")
         )
@@ -98,19 +99,12 @@ class Excerpts:
         )
 
     def as_written(self, node: ast.stmt) -> str:
-        """With its comments and layout."""
+        """Return a statement's source, with its comments and layout."""
         if isinstance(node, ast.Import | ast.ImportFrom):
             return ast.unparse(node)
         return "\n".join(self._lines[first_line(node) - 1 : node.end_lineno])
 
 
 def first_line(node: ast.stmt) -> int:
+    """Return the line on which a statement starts, counting its decorators."""
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-
-
-def _reads(names: dataflow.Names) -> set[str]:
-    return names.mentioned | names.read_when_called
-
-
-def _sets(names: dataflow.Names) -> set[str]:
-    return names.assigned | names.imported | names.changed_in_place

@@ -14,22 +14,21 @@ UNITS = ("s", "GB/s")
 class Measurement(Mapping[str, Any]):
     """Maps each label to a number, or each label to a series {x: number}."""
 
-    #: Was its code compared with the recordings? If so, the one of the same code, for its plots.
-    _compared: bool = False
-    _beside: "Measurement | None" = None
-    #: Has its code been edited since it was measured?
+    #: For live figures: the course's recording of the same code, which plots show beside them.
+    _recorded: "Measurement | None" = None
+    #: Whether the code has been edited since it was measured.
     _outdated: bool = False
-    #: For what `measure` returned in a notebook: gives it as it stands after the cells run since.
-    _follow: "Callable[[], Measurement] | None" = None
+    #: Set by `measure` in a notebook, to implement `_as_of_now`.
+    _refresh: "Callable[[], Measurement] | None" = None
 
     def __init__(self, name: str, values: object, unit: str, card: str, live: bool) -> None:
         check_unit(unit)
         self.name, self.unit, self.card, self.live = name, unit, card, live
-        self._values = _checked(values)
+        self._values = _validate_values(values)
 
     def _as_of_now(self) -> "Measurement":
-        """The reader may have edited a kernel since, and not run the timing cell again."""
-        return self._follow() if self._follow else self
+        """Return these figures, or a withheld or outdated copy if their code was edited since."""
+        return self._refresh() if self._refresh else self
 
     def __getitem__(self, label: str) -> Any:
         if (now := self._as_of_now()) is not self:
@@ -50,7 +49,7 @@ class Measurement(Mapping[str, Any]):
         return f"{origin(self)}:\n{table(self)}"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_follow": None}  # A copy keeps its figures, and can be pickled.
+        return vars(self) | {"_refresh": None}  # A copy keeps its figures, and can be pickled.
 
 
 def check_unit(unit: object) -> None:
@@ -63,6 +62,7 @@ def has_series(measurement: Measurement) -> bool:
 
 
 def origin(measurement: Measurement) -> str:
+    """Return a heading such as "Recorded on NVIDIA H200"."""
     when = ", before an edit" if measurement._outdated else ""
     return f"{'Measured' if measurement.live else 'Recorded'} on {measurement.card}{when}"
 
@@ -74,7 +74,7 @@ def format_value(value: float, unit: str) -> str:
 
 
 def table(measurement: Measurement) -> str:
-    """A row for each label or, for series, a row for each x and a column for each label."""
+    """Format a row for each label or, for series, a row for each x and a column for each label."""
     unit = measurement.unit
     if has_series(measurement):
         rows = [["", *measurement]]
@@ -92,7 +92,7 @@ def table(measurement: Measurement) -> str:
     )
 
 
-def _checked(values: object) -> dict[str, Any]:
+def _validate_values(values: object) -> dict[str, Any]:
     if not isinstance(values, Mapping) or not values:
         raise ValueError(f"the figures must be a dict such as {{'kernel': 0.002}}, not {values!r}.")
     if len({isinstance(value, Mapping) for value in values.values()}) > 1:
@@ -102,16 +102,16 @@ def _checked(values: object) -> dict[str, Any]:
         if not isinstance(label, str):
             raise ValueError(f"a label must be text, and {label!r} is not.")
         if not isinstance(value, Mapping):
-            checked[label] = _number(label, value)
+            checked[label] = _validate_number(label, value)
         elif value and all(isinstance(x, Integral) and int(x) > 0 for x in value):
-            series = {int(x): _number(label, value[x]) for x in sorted(value)}
+            series = {int(x): _validate_number(label, value[x]) for x in sorted(value)}
             checked[label] = MappingProxyType(series)
         else:
             raise ValueError(f"the series {label!r} must map sizes of 1 or more to numbers.")
     return checked
 
 
-def _number(label: str, value: object) -> float:
+def _validate_number(label: str, value: object) -> float:
     if isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf:
         return float(value)
     raise ValueError(

@@ -44,7 +44,7 @@ class Recording(Mapping[str, Measurement]):
 def load(path: str | Path | None = None) -> Recording:
     """Read a file that `save` wrote or, with no path, the recording that comes with the course."""
     if path is None:
-        return _shipped()
+        return _load_shipped()
     path = Path(path)
     try:
         stored = json.loads(path.read_text(encoding="utf-8-sig"))
@@ -93,15 +93,19 @@ def write(path: Path, recording: Recording) -> None:
         ) from None
 
 
-def _shipped() -> Recording:
-    stored = {name: store.read(name) or {} for name in store.names()}
-    entries = {name: entry for name, entry in stored.items() if "values" in entry}
-    figures = {name: from_json(name, entry, entry["card"]) for name, entry in entries.items()}
-    return Recording(_merged([entry["machine"] for entry in entries.values()]), figures)
+def _load_shipped() -> Recording:
+    """Return the newest figures of each name, which are those of the installed chapters."""
+    figures, machines = {}, []
+    for name in store.names():
+        recording = store.find(name, None).recording
+        if recording and "values" in recording:
+            figures[name] = from_json(name, recording, recording["card"])
+            machines.append(recording["machine"])
+    return Recording(_merge_machines(machines), figures)
 
 
-def _merged(machines: list[dict[str, Any]]) -> dict[str, Any]:
-    """The chapters were recorded on several machines. A fact on which they differ names each."""
+def _merge_machines(machines: list[dict[str, Any]]) -> dict[str, Any]:
+    """Describe several machines as one. Where they differ, join their values with "and"."""
     merged = {}
     for key in machines[0]:
         values = sorted({machine[key] for machine in machines if key in machine})
@@ -109,7 +113,7 @@ def _merged(machines: list[dict[str, Any]]) -> dict[str, Any]:
     return merged
 
 
-def to_json(figures: Measurement) -> dict[str, Any]:
+def to_json(figures: Measurement) -> store.CellRecording:
     return {"unit": figures.unit, "values": _rounded(figures)}
 
 

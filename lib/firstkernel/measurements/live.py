@@ -17,11 +17,12 @@ from firstkernel.notebook import history, store
 if TYPE_CHECKING:
     from firstkernel.notebook.fingerprint import Fingerprint
 
-#: Names a file to which every live measurement is saved. `firstkernel measure` sets it.
-RECORD_VARIABLE = "FIRSTKERNEL_RECORD"
+#: The environment variable that names a file to which every live measurement is saved.
+SAVE_VARIABLE = "FIRSTKERNEL_RECORD"
 _HOW_TO_RESTORE = "To get the recording back, run the chapter's cells as they were."
 
-_taken: dict[str, Measurement] = {}
+#: Every live measurement since Python started, by name.
+_measured: dict[str, Measurement] = {}
 
 
 def measure(function: Callable[[], Mapping[str, Any]], *, unit: str = "s") -> Measurement:
@@ -38,28 +39,29 @@ def measure(function: Callable[[], Mapping[str, Any]], *, unit: str = "s") -> Me
         )
     figures.check_unit(unit)
     name, global_name = function.__name__, history.global_name(function)
-    code = history.present_code(of=global_name)
-    recorded = _recording_of(name, code)
+    code = history.current_fingerprint(of=global_name)
+    should_record = store.should_record(name)
+    recorded = _find_recorded(name, code)
     if backend.on_gpu():
-        result = _taken[name] = _run(function, unit, machine.card())
-        result._compared = True
-        result._beside = None if isinstance(recorded, Withheld) else recorded
+        result = _measured[name] = _run(function, unit, machine.card())
+        result._recorded = None if isinstance(recorded, Withheld) else recorded
         heading = figures.origin(result)
-        if path := os.environ.get(RECORD_VARIABLE):
+        if path := os.environ.get(SAVE_VARIABLE):
             save(path)
-        if store.is_recording():
-            entry = files.to_json(result) | {"machine": machine.describe()}
-            store.write(name, result.card, code, **entry)
-    elif os.environ.get(RECORD_VARIABLE):
+        if should_record and code:
+            payload = files.to_json(result)
+            payload["machine"] = machine.describe()
+            store.record(name, code, result.card, payload)
+    elif os.environ.get(SAVE_VARIABLE):
         result = _run(function, unit, "the emulator (a dry run, not a GPU's figures)")
         heading = figures.origin(result)
     else:
-        result = _usable(recorded, name, unit)
+        result = _require_recorded(recorded, name, unit)
         heading = f"{name}() did not run: it needs a GPU."
         if isinstance(result, Withheld):
-            print(f"{heading} {store.WITHHELD}\n{result.why} {_HOW_TO_RESTORE}")
+            print(f"{heading} {store.WITHHELD}\n{result.reason} {_HOW_TO_RESTORE}")
             return result
-        if code is None and name in store.names():
+        if code is None:
             heading += " These figures are of the course's own function of that name."
         heading += f" {figures.origin(result)}"
     if figures.has_series(result):
@@ -67,26 +69,26 @@ def measure(function: Callable[[], Mapping[str, Any]], *, unit: str = "s") -> Me
     else:
         print(f"{heading}:\n{figures.table(result)}")
     if global_name and code:
-        _follow_edits(result, code)
+        _track_edits(result, code)
     return result
 
 
-def _follow_edits(result: Measurement, code: "Fingerprint") -> None:
-    """After an edit to its code, recorded figures are withheld, and live ones say so."""
+def _track_edits(result: Measurement, code: "Fingerprint") -> None:
+    """Make `result` notice later edits to its code, and then be withheld or marked as outdated."""
 
     @lru_cache(maxsize=1)
-    def after(cells_run: int) -> Measurement:
-        now = history.present_code(of=result.name) or code
-        entry, objection = store.closest(result.name, now)
-        # Running the chapter's own cells, in whatever order, is no edit.
-        own_cells = (entry or {}).get("basis", {}).get("cells", "").split()
+    def refresh(cells_run: int) -> Measurement:  # The argument is only the cache's key.
+        now = history.current_fingerprint(of=result.name) or code
+        recording, problem = store.find(result.name, now)
+        # Running the chapter's own cells, in whatever order, is not an edit.
+        own_cells = (recording or {}).get("basis", {}).get("cells", "").split()
         if not (now.parts.keys() ^ code.parts.keys()) - set(own_cells):
             return result
         snapshot = copy.copy(result)
         snapshot._outdated = True
-        return snapshot if result.live else Withheld(snapshot, objection or store.EDITED)
+        return snapshot if result.live else Withheld(snapshot, problem or store.EDITED)
 
-    result._follow = lambda: after(len(history.cells))
+    result._refresh = lambda: refresh(len(history.cells))
 
 
 def save(path: str | Path) -> None:
@@ -96,7 +98,7 @@ def save(path: str | Path) -> None:
     Any other file is left alone.
     """
     path = Path(path)
-    if not _taken:
+    if not _measured:
         raise MeasurementError(
             "there is nothing to save: nothing has been measured on a GPU.\n"
             "Fix: run the cells that call measure() first, on a machine that has one."
@@ -104,7 +106,7 @@ def save(path: str | Path) -> None:
     earlier: Mapping[str, Measurement] = {}
     if path.exists():
         earlier = _load_same_card(path)
-    files.write(path, Recording(machine.describe(), {**earlier, **_taken}))
+    files.write(path, Recording(machine.describe(), {**earlier, **_measured}))
 
 
 def _load_same_card(path: Path) -> Recording:
@@ -127,17 +129,16 @@ def _run(function: Callable[[], object], unit: str, card: str) -> Measurement:
         raise MeasurementError(f"can't use what {function.__name__}() returned: {error}") from None
 
 
-def _recording_of(name: str, code: str | None) -> Measurement | None:
-    if code is None:  # a program has no cells to compare, so the name is all there is to go by
-        return files.load().get(name)
-    entry, objection = store.closest(name, code)
-    if entry is None or "values" not in entry:
+def _find_recorded(name: str, code: "Fingerprint | None") -> Measurement | None:
+    recording, problem = store.find(name, code)
+    if recording is None or "values" not in recording:
         return None
-    recorded = files.from_json(name, entry, entry["card"])
-    return Withheld(recorded, objection) if objection else recorded
+    recorded = files.from_json(name, recording, recording["card"])
+    # A program has no cells to compare, so it gets the figures by their name alone.
+    return Withheld(recorded, problem) if problem and code else recorded
 
 
-def _usable(recorded: Measurement | None, name: str, unit: str) -> Measurement:
+def _require_recorded(recorded: Measurement | None, name: str, unit: str) -> Measurement:
     if recorded is None:
         raise MeasurementError(
             f"there is no GPU here to run {name}(), and no recording of it.\n"

@@ -1,4 +1,4 @@
-"""The card, driver and versions that a recording is made with."""
+"""Describes this machine's card, driver and versions, for a file of measurements."""
 
 import datetime
 import platform
@@ -33,8 +33,8 @@ def describe() -> dict[str, Any]:
         "system": platform.system(),
         "python": platform.python_version(),
         "numpy": np.__version__,
-        "numba": _installed("numba"),
-        "numba_cuda": _installed("numba-cuda"),
+        "numba": _package_version("numba"),
+        "numba_cuda": _package_version("numba-cuda"),
         "firstkernel": __version__,
         "date": datetime.date.today().isoformat(),
     }
@@ -44,7 +44,7 @@ def _dotted(numbers: tuple[int, ...] | None) -> str:
     return ".".join(map(str, numbers)) if numbers else "unknown"
 
 
-def _installed(package: str) -> str:
+def _package_version(package: str) -> str:
     try:
         return version(package)
     except PackageNotFoundError:

@@ -1,4 +1,4 @@
-"""Makes a recording by running the chapters' own timing cells, so that the two can't drift."""
+"""Runs the chapters' own timing cells on a GPU and collects the figures: `firstkernel measure`."""
 
 import ast
 import os
@@ -11,12 +11,12 @@ import nbformat
 from firstkernel import backend
 from firstkernel.measurements import files
 from firstkernel.measurements.files import MeasurementError, Recording
-from firstkernel.measurements.live import RECORD_VARIABLE
+from firstkernel.measurements.live import SAVE_VARIABLE
 from firstkernel.notebook import jupyter
 
 
 def measured_names(source: str) -> list[str]:
-    """The names of the functions that a cell passes to `measure`."""
+    """Return the names of the functions that a cell passes to `measure`."""
     try:
         tree = ast.parse(source)
     except SyntaxError:  # IPython's own syntax, such as a %magic
@@ -29,7 +29,7 @@ def measured_names(source: str) -> list[str]:
 
 
 def timing_cells(path: Path) -> list[nbformat.NotebookNode]:
-    """A chapter's code cells up to its last measurement. The exercises are the reader's own."""
+    """Return a chapter's code cells up to the last `measure` before its exercises."""
     cells = []
     for cell in nbformat.read(path, as_version=4).cells:
         if cell.get("id") == "exercises":
@@ -45,7 +45,7 @@ def record(chapters: Iterable[Path]) -> Recording:
     """Run the chapters one after another on the GPU, and return what they measured."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         results = Path(scratch) / "measurements.json"
-        environment = os.environ | {backend.VARIABLE: "gpu", RECORD_VARIABLE: str(results)}
+        environment = os.environ | {backend.VARIABLE: "gpu", SAVE_VARIABLE: str(results)}
         for chapter in chapters:
             if cells := timing_cells(chapter):
                 print(f"measuring {chapter.name}", flush=True)

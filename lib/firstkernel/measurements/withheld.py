@@ -8,14 +8,14 @@ TEXT = "(not measured)"
 
 
 class _Unknown(float):
-    """A NaN that says what it is, and that survives `round` and any format."""
+    """A NaN that prints as TEXT in any format, also after arithmetic or `round`."""
 
-    def _itself(self, *_: object) -> Any:
+    def _keep(self, *_: object) -> Any:
         return self
 
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __pow__ = __rpow__ = _itself
-    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _itself
-    __neg__ = __abs__ = __round__ = __floor__ = __ceil__ = _itself
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __pow__ = __rpow__ = _keep
+    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _keep
+    __neg__ = __abs__ = __round__ = __floor__ = __ceil__ = _keep
 
     def __repr__(self) -> str:
         return TEXT
@@ -28,23 +28,23 @@ UNKNOWN = _Unknown("nan")
 
 
 class _UnknownSeries(dict):
-    """Its one size is unknown too, so that a search for the best size can't come up with any."""
+    """Gives UNKNOWN for any size. Its only key is UNKNOWN, so `max` over it finds no real size."""
 
     def __missing__(self, size: object) -> float:
         return UNKNOWN
 
 
 class Withheld(Measurement):
-    """Any label may be asked for, since the edited function may have labels of its own."""
+    """Gives unknown figures for any label, since the edited function may have new labels."""
 
-    def __init__(self, recorded: Measurement, why: str) -> None:
+    def __init__(self, recorded: Measurement, reason: str) -> None:
         self.name, self.unit, self.card, self.live = recorded.name, recorded.unit, "", False
-        self.why = why
-        self._blank = _UnknownSeries({UNKNOWN: UNKNOWN}) if has_series(recorded) else UNKNOWN
-        self._values = dict.fromkeys(recorded, self._blank)
+        self.reason = reason
+        self._placeholder = _UnknownSeries({UNKNOWN: UNKNOWN}) if has_series(recorded) else UNKNOWN
+        self._values = dict.fromkeys(recorded, self._placeholder)
 
     def __getitem__(self, label: str) -> Any:
-        return self._blank
+        return self._placeholder
 
     def __repr__(self) -> str:
-        return f"{self.name}() has no figures: it needs a GPU. {self.why}"
+        return f"{self.name}() has no figures: it needs a GPU. {self.reason}"

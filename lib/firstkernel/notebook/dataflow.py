@@ -1,54 +1,73 @@
-"""What a cell does with the notebook's global names, told without running it."""
+"""Finds the global names that a cell reads and writes, without running it."""
 
 import ast
 import re
 import symtable
 import warnings
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-#: Methods that change an array, a list, a dict or a set. Others, such as `a.sum()`, only look.
-_CHANGING = {"copy_to_device", "fill", "put", "resize", "sort", "append", "extend", "insert"}
-_CHANGING |= {"reverse", "update", "setdefault", "add", "pop", "remove", "discard", "clear"}
+#: Methods that change an array, a list, a dict or a set. Others, such as `a.sum()`, only read.
+_MUTATORS = {"copy_to_device", "fill", "put", "resize", "sort", "append", "extend", "insert"}
+_MUTATORS |= {"reverse", "update", "setdefault", "add", "pop", "remove", "discard", "clear"}
 
 
 @dataclass
-class Names:
-    #: Read outside its functions; and of those, read before the cell sets them itself.
+class NameUsage:
+    """What a cell does with global names."""
+
+    #: If the cell does not compile, the names are a guess.
+    compiles: bool
+    #: Read outside its functions and classes.
     mentioned: set[str] = field(default_factory=set)
+    #: Those of `mentioned` that are read before the cell assigns them.
     read: set[str] = field(default_factory=set)
+    #: Read by its functions and classes.
     read_when_called: set[str] = field(default_factory=set)
-    #: Given a value; and of those, by a `def` or a `class`.
+    #: Assigned or deleted.
     assigned: set[str] = field(default_factory=set)
+    #: Those of `assigned` that a `def` or a `class` assigns.
     defined: set[str] = field(default_factory=set)
     imported: set[str] = field(default_factory=set)
     changed_in_place: set[str] = field(default_factory=set)
 
-    def note_read(self, names: set[str]) -> None:
+    @property
+    def used(self) -> set[str]:
+        return self.mentioned | self.read_when_called
+
+    @property
+    def bound(self) -> set[str]:
+        return self.assigned | self.imported
+
+    def add_reads(self, names: set[str]) -> None:
         self.mentioned |= names
         self.read |= names - self.assigned
 
 
 def parse(cell: str) -> tuple[str, ast.Module] | None:
-    """The cell as plain Python and as a tree, or None if it would not compile."""
+    """Return the cell as plain Python and as a tree, or None if it would not compile."""
     try:
         with warnings.catch_warnings(action="ignore"):
             python = TransformerManager().transform_cell(cell)
             symtable.symtable(python, "<cell>", "exec")
             return python, ast.parse(python)
-    except Exception:  # Whatever it is, running the cell will report it.
+    except Exception:  # Running the cell will report the error.
         return None
 
 
-def names_in(cell: str) -> Names:
-    names = Names()
-    _visit_cell(cell, names)
+@lru_cache(maxsize=1024)
+def names_in(cell: str) -> NameUsage:
+    """Analyze a cell. The result is cached, so callers must not change it."""
+    parsed = parse(cell)
+    names = NameUsage(compiles=parsed is not None)
+    _visit_cell(cell, parsed, names)
     return names
 
 
-def _visit_cell(cell: str, names: Names) -> None:
-    if (parsed := parse(cell)) is None:
+def _visit_cell(cell: str, parsed: tuple[str, ast.Module] | None, names: NameUsage) -> None:
+    if parsed is None:
         return _guess(cell, names)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -57,8 +76,8 @@ def _visit_cell(cell: str, names: Names) -> None:
         _guess(cell, names)
 
 
-def _visit(node: ast.AST, names: Names) -> None:
-    """Note the names under `node`, in the order in which Python evaluates them."""
+def _visit(node: ast.AST, names: NameUsage) -> None:
+    """Add the names under `node`, in the order in which Python evaluates them."""
     children = list(ast.iter_child_nodes(node))
     match node:
         case ast.Import() | ast.ImportFrom():
@@ -68,66 +87,68 @@ def _visit(node: ast.AST, names: Names) -> None:
             names.assigned.add(node.name)
             names.defined.add(node.name)
             return
-        case ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython"))), words):
-            _visit_magic([str(getattr(each, "value", "")) for each in words], names)
+        case ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython"))), strings):
+            _visit_magic([str(getattr(each, "value", "")) for each in strings], names)
             return
         case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp() | ast.Lambda():
             read = _read_by(node)
             inside = list(ast.walk(node))
             targets = (ast.walk(n.target) for n in inside if isinstance(n, ast.comprehension))
             local = {n.id for target in targets for n in target if isinstance(n, ast.Name)}
-            names.note_read(read - local)
+            names.add_reads(read - local)
             return
         case ast.Assign() | ast.AnnAssign() | ast.NamedExpr():
             children.reverse()
         case ast.For():
             children = [node.iter, node.target, *node.body, *node.orelse]
         case ast.AugAssign(target=ast.Name(id=name)):
-            names.note_read({name})
+            names.add_reads({name})
         case ast.Subscript(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
             names.changed_in_place |= _root_name(node)
         case ast.Call(ast.Attribute(attr="copy_to_host" | "copyto" | "shuffle"), [target, *_]):
             names.changed_in_place |= _root_name(target)
-        case ast.Call(func=ast.Attribute(owner, method)) if method in _CHANGING:
+        case ast.Call(func=ast.Attribute(owner, method)) if method in _MUTATORS:
             names.changed_in_place |= _root_name(owner)
         case ast.keyword(arg="out"):
             names.changed_in_place |= _root_name(node.value)
-        case ast.Call(func=ast.Subscript(), args=[output, *others]):  # a launch
+        case ast.Call(func=ast.Subscript(), args=[output, *others]):
+            # A kernel launch. By the course's conventions it may write `output` and any d_ array.
             arguments = set().union(*map(_root_name, others))
             names.changed_in_place |= _root_name(output) | {a for a in arguments if a[:2] == "d_"}
         case ast.Name(ctx=ast.Load()):
-            names.note_read({node.id})
+            names.add_reads({node.id})
         case ast.Name():
             names.assigned.add(node.id)
     for child in children:
         _visit(child, names)
 
 
-def _visit_magic(words: list[str], names: Names) -> None:
-    """A magic hides its code in a string. These two run it among the notebook's own names."""
-    if words[:1] in (["time"], ["capture"]):
-        _visit_cell(words[-1], names)
+def _visit_magic(strings: list[str], names: NameUsage) -> None:
+    """Add the names in a magic's string arguments. %time and %%capture run theirs as a cell."""
+    if strings[:1] in (["time"], ["capture"]):
+        _visit_cell(strings[-1], parse(strings[-1]), names)
     else:
-        _guess("\n".join(words), names)
+        _guess("\n".join(strings), names)
 
 
-def _guess(code: str, names: Names) -> None:
-    """For code that can't be parsed, assume the most."""
+def _guess(code: str, names: NameUsage) -> None:
+    """For code that can't be parsed, over-approximate the names with regular expressions."""
     names.mentioned |= set(re.findall(r"[^\W\d]\w*", re.sub(r"(?m)^[ \t]*#.*", "", code)))
     names.assigned |= set(re.findall(r"(?m)^[ \t]*(?:def\s+(?=\w)|(?=\w+\s*=))(\w+)", code))
 
 
 def _root_name(node: ast.AST) -> set[str]:
+    """Return {"a"} for `a.b[0]`, or an empty set if the expression starts with no name."""
     while isinstance(node, ast.Subscript | ast.Attribute):
         node = node.value
     return {node.id} if isinstance(node, ast.Name) else set()
 
 
 def _read_by(node: ast.AST) -> set[str]:
-    """The global names that a function, a class or a comprehension may read."""
+    """Return the global names that a function, a class or a comprehension may read."""
     try:
         return _globals_read(symtable.symtable(ast.unparse(node), "", "exec"))
-    except (ValueError, SyntaxError):  # Python 3.11 can't write every f-string that it can run.
+    except (ValueError, SyntaxError):  # Python 3.11 can't unparse every f-string that it can run.
         return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
 
 

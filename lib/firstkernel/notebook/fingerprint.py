@@ -1,83 +1,81 @@
-"""Tells whether a cell, and all that it builds on, is the code that a recording was made with.
+"""Hashes a cell together with the cells and files that it depends on, to match it to a recording.
 
-Readers run cells in any order, so the test is not that the same cells came first. It is that each
-name that the cell needs was last set by one of the chapter's own cells, unedited.
+Readers run cells in any order, so code can match in two ways. Either its hash is the recording's,
+or every cell that it depends on is in the recording's basis: the chapter's own cells, unedited,
+that can set the names which the code needs. Recordings store these hashes, so they must not change.
 """
 
 import hashlib
 import io
-import re
 import tokenize
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from difflib import get_close_matches
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 from firstkernel.notebook import dataflow
-from firstkernel.notebook.dataflow import Names
-
-#: Two cells this alike are taken for one cell, before and after an edit.
-_ALIKE = 0.8
+from firstkernel.notebook.dependencies import Piece, backward_slice, slice_history
 
 
-class Fingerprint(str):
-    """A short digest of some code, which also knows the parts that went into it."""
+@dataclass(frozen=True)
+class Fingerprint:
+    """The hash of some code, and the parts that went into it."""
 
-    #: The digest of each cell, and what to say if the chapter has no such cell.
-    parts: dict[str, str]
-    #: The names that those cells need and set, and the rest: imported, built in or missing.
-    names_set: set[str]
-    names_not_set: set[str]
+    digest: str
+    #: The hash of each cell and of the files, with the message to show if a basis lacks it.
+    parts: dict[str, str] = field(default_factory=dict, compare=False)
+    #: The needed names that those cells assign, and the rest: imported, built in or missing.
+    assigned: set[str] = field(default_factory=set, compare=False)
+    unassigned: set[str] = field(default_factory=set, compare=False)
 
-    def objections(self, basis: Mapping[str, str]) -> list[str]:
-        """Why a recording with this `basis` is of other code. The nearest cause comes first."""
-        cells, names = basis["cells"].split(), basis["names"].split()
-        missing = [name for name in names if name in self.names_not_set]
-        return [why for digest, why in self.parts.items() if digest not in cells] + [
-            f"The cell that sets `{name}` has not been run." for name in missing
+    def basis(self, chapter: Sequence[str]) -> dict[str, str]:
+        """Return the cells that this code can depend on, in whatever order `chapter` is run."""
+        cells = [cell for cell in chapter if dataflow.names_in(cell).compiles]
+        pieces = [
+            Piece(usage.read | usage.read_when_called, usage.assigned | usage.changed_in_place)
+            for usage in map(dataflow.names_in, cells)
         ]
+        indices, _ = backward_slice(self.assigned, pieces)
+        digests = {*self.parts, *(_cell_digest(cells[index]) for index in indices)}
+        return {"cells": " ".join(sorted(digests)), "names": " ".join(sorted(self.assigned))}
+
+    def mismatches(self, basis: Mapping[str, str]) -> list[str]:
+        """Return a message for each way in which this code departs from `basis`, nearest first."""
+        cells, names = basis["cells"].split(), basis["names"].split()
+        edited = [message for digest, message in self.parts.items() if digest not in cells]
+        missing = [name for name in names if name in self.unassigned]
+        return edited + [f"The cell that sets `{name}` has not been run." for name in missing]
 
 
 def fingerprint(cells: Sequence[str], files: Iterable[Path] = ()) -> Fingerprint:
-    """Digest the last of `cells`, the earlier ones that gave it its names, and `files`.
+    """Hash the last of `cells`, the earlier ones that it depends on, and `files`.
 
-    `cells` are in the order in which they ran. Running one again changes nothing.
+    `cells` are in the order in which they ran. Running one again does not change the hash.
     """
-    behind, names_set, names_not_set = _cells_behind_last(cells)
-    file_texts = list(_file_texts(files))
-    texts = sorted({_tidy(cells[index]) for index in behind}) + file_texts
-    result = Fingerprint(_digest(texts, 16))
-    result.parts = {_cell_digest(cells[index]): why for index, why in behind.items()}
-    if file_texts:
-        result.parts[_digest(file_texts)] = "One of its files has been edited."
-    result.names_set, result.names_not_set = names_set, names_not_set - names_set
-    return result
-
-
-def basis(code: Fingerprint, chapter: Sequence[str]) -> dict[str, str]:
-    """What a recording of `code` may build on, whatever the order in which `chapter` is run."""
-    digests, needed, size = set(code.parts), set(code.names_set), -1
-    while size < len(needed):
-        size = len(needed)
-        for cell in chapter:
-            names = _names_in(cell) or Names()
-            if needed & (names.assigned | names.changed_in_place):
-                digests.add(_cell_digest(cell))
-                needed |= names.read | names.read_when_called
-    return {"cells": " ".join(sorted(digests)), "names": " ".join(sorted(code.names_set))}
+    needed = slice_history(cells)
+    parts = {_cell_digest(cells[-1]): "This cell has been edited."}
+    for index, name in needed.cells.items():
+        parts[_cell_digest(cells[index])] = f"`{name}` comes from a new or edited cell."
+    if file_texts := list(_file_texts(files)):
+        parts[_digest(file_texts)] = "One of its files has been edited."
+    cell_texts = sorted({_normalize(cells[index]) for index in (-1, *needed.cells)})
+    digest = _digest(cell_texts + file_texts, length=16)
+    return Fingerprint(digest, parts, needed.assigned, needed.unassigned)
 
 
 def _digest(texts: Iterable[str], length: int = 8) -> str:
     return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:length]
 
 
-def _tidy(text: str) -> str:
+def _normalize(text: str) -> str:
+    """Drop blank lines and trailing spaces, and make line endings uniform."""
     return "\n".join(line.rstrip() for line in text.splitlines() if line.strip())
 
 
 @lru_cache(maxsize=1024)
 def _cell_digest(cell: str) -> str:
-    """A reader's comments are no edit. (A syntax tree's text differs from Python to Python.)"""
+    """Hash a cell without its comments, so that adding a comment does not count as an edit."""
+    # By tokens, since the text of a syntax tree differs between versions of Python.
     lines = cell.split("\n")
     try:
         for token in tokenize.generate_tokens(io.StringIO(cell).readline):
@@ -85,65 +83,13 @@ def _cell_digest(cell: str) -> str:
                 lines[token.start[0] - 1] = lines[token.start[0] - 1][: token.start[1]]
     except (tokenize.TokenError, SyntaxError, ValueError):
         return _digest([cell])
-    return _digest([_tidy("\n".join(lines))])
+    return _digest([_normalize("\n".join(lines))])
 
 
 def _file_texts(files: Iterable[Path]) -> Iterator[str]:
+    """Yield the name and text of each file, or of a folder's files but hidden and backup ones."""
     for path in files:
         for file in sorted(path.iterdir(), key=lambda p: p.name) if path.is_dir() else [path]:
             if file.is_file() and not file.name.startswith(".") and not file.name.endswith("~"):
-                yield from (file.name, _tidy(file.read_text(encoding="utf-8", errors="replace")))
-
-
-@lru_cache(maxsize=1024)
-def _names_in(cell: str) -> Names | None:
-    return dataflow.names_in(cell) if dataflow.parse(cell) else None
-
-
-def _meant_to_set(broken: str, earlier: Sequence[str]) -> Names:
-    """A cell with a syntax error sets nothing, but its author takes the old values for gone."""
-    names = Names(assigned=set(re.findall(r"(?m)^[ \t]*def[ \t]+(\w+)", broken)))
-    sound = {cell: found for cell in earlier if (found := _names_in(cell))}
-    for before_the_edit in get_close_matches(broken, sound, 1, _ALIKE):
-        names.assigned |= sound[before_the_edit].assigned
-    return names
-
-
-def _cells_behind_last(cells: Sequence[str]) -> tuple[dict[int, str], set[str], set[str]]:
-    """The cells' indices, each with its part of `Fingerprint.parts`, and the two sets of names."""
-    names = [_names_in(cell) or _meant_to_set(cell, cells[:at]) for at, cell in enumerate(cells)]
-    imported = set().union(*(cell.imported for cell in names))
-    last = len(cells) - 1
-    behind, waiting = {last: "This cell has been edited."}, [last]
-    names_set: set[str] = set()
-    names_not_set: set[str] = set()
-
-    def was_run_again(index: int) -> bool:
-        changed = names[index].changed_in_place
-        later = {
-            cells[i] for i in range(index + 1, last + 1) if names[i].changed_in_place == changed
-        }
-        return bool(get_close_matches(cells[index], later, 1, _ALIKE))
-
-    def sources_of(name: str, before: int) -> Iterator[int]:
-        for index in reversed(range(before)):
-            if name in names[index].imported:
-                break
-            if name in names[index].assigned:
-                names_set.add(name)
-                yield index
-                return
-            if name in names[index].changed_in_place - imported and not was_run_again(index):
-                yield index
-        names_not_set.add(name)
-
-    for index in waiting:
-        # A function sees a global as it is at the call, not as it was at the `def`.
-        reads = [(name, index) for name in sorted(names[index].read)]
-        reads += [(name, last + 1) for name in sorted(names[index].read_when_called)]
-        for name, before in reads:
-            for source in sources_of(name, before):
-                if source not in behind:
-                    behind[source] = f"`{name}` comes from a new or edited cell."
-                    waiting.append(source)
-    return behind, names_set, names_not_set
+                yield file.name
+                yield _normalize(file.read_text(encoding="utf-8", errors="replace"))

@@ -1,4 +1,4 @@
-"""The cells that this notebook has run, in order."""
+"""The source of the cells that this notebook has run, in order. Empty outside a notebook."""
 
 import linecache
 import sys
@@ -13,6 +13,7 @@ shell: Any = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules el
 
 
 def _cells_so_far() -> list[str]:
+    """Return the cells that ran before this module was imported."""
     if earlier := list(filter(None, shell.history_manager.input_hist_raw)):
         return earlier
     # nbval turns IPython's history off, but the cells' text is still kept for tracebacks.
@@ -26,15 +27,15 @@ if shell is not None:
     shell.events.register("pre_run_cell", lambda info: cells.append(info.raw_cell))
 
 
-def present_code(files: Iterable[Path] = (), *, of: str = "") -> "Fingerprint | None":
-    """The fingerprint of the running cell, or `of` one global name. None outside a notebook."""
+def current_fingerprint(files: Iterable[Path] = (), *, of: str = "") -> "Fingerprint | None":
+    """Fingerprint the running cell, or the global name `of`. Return None outside a notebook."""
     if not cells:
         return None
-    from firstkernel.notebook.fingerprint import fingerprint  # which loads IPython
+    from firstkernel.notebook.fingerprint import fingerprint  # Late, since it imports IPython.
 
     return fingerprint([*cells, of] if of else cells, files)
 
 
 def global_name(function: Any) -> str:
-    """Its name if the notebook knows it by that, or else ""."""
+    """Return the function's name if that global of the notebook refers to it, or else ""."""
     return function.__name__ if cells and shell.user_ns.get(function.__name__) is function else ""

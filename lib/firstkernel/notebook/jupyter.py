@@ -14,13 +14,13 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 
-#: Generous, since CI runners are slow and shared: it is there to end a cell that hangs.
+#: Ends a cell that hangs. It is generous, since CI runners are slow and shared.
 CELL_TIMEOUT_SECONDS = 300
 CELL_FAILURES = (CellExecutionError, CellTimeoutError, DeadKernelError)
 #: The system's limit on a socket's name, less the suffix that Jupyter adds.
 _LONGEST_SOCKET_PATH = 95
 #: As in JupyterLab, a cell may import the files beside its notebook, which -P alone would forbid.
-_IMPORTS_BESIDE = "--IPKernelApp.exec_lines=__import__('sys').path.append('')"
+_ADD_CWD_TO_PATH = "--IPKernelApp.exec_lines=__import__('sys').path.append('')"
 
 
 def execute(notebook: NotebookNode, folder: Path, environment: Mapping[str, str]) -> None:
@@ -28,7 +28,7 @@ def execute(notebook: NotebookNode, folder: Path, environment: Mapping[str, str]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         client = NotebookClient(
             notebook,
-            kernel_manager(Path(scratch), ["--IPKernelApp.log_level=ERROR", _IMPORTS_BESIDE]),
+            kernel_manager(Path(scratch), ["--IPKernelApp.log_level=ERROR", _ADD_CWD_TO_PATH]),
             timeout=CELL_TIMEOUT_SECONDS,
             record_timing=False,
             store_widget_state=False,
@@ -39,16 +39,16 @@ def execute(notebook: NotebookNode, folder: Path, environment: Mapping[str, str]
 
 
 def kernel_manager(scratch: Path, flags: Sequence[str], **options: Any) -> AsyncKernelManager:
-    """For a kernel of this Python, whichever one a notebook names: the package is in this one."""
-    # -P: no file that a cell wrote can stand in for a module when the kernel restarts.
+    """Return a manager whose kernel runs this Python, which has the package, for any notebook."""
+    # With -P, no file that a cell wrote can shadow a module when the kernel restarts.
     command = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}", *flags]
 
-    class ThisPython(KernelSpecManager):
+    class ThisPythonSpecManager(KernelSpecManager):
         def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
             return KernelSpec(argv=command, language="python")
 
     return AsyncKernelManager(
-        kernel_spec_manager=ThisPython(),
+        kernel_spec_manager=ThisPythonSpecManager(),
         connection_file=str(scratch / "connection.json"),
         **kernel_address(scratch),
         **options,
@@ -56,9 +56,9 @@ def kernel_manager(scratch: Path, flags: Sequence[str], **options: Any) -> Async
 
 
 def kernel_address(scratch: Path) -> dict[str, str]:
-    """Options for a KernelManager: socket files in `scratch`, where the system has them.
+    """Return a KernelManager's options for Unix sockets in `scratch`, where the system has them.
 
-    Kernels that start at the same time can pick the same port on localhost.
+    With TCP, kernels that start at the same time can pick the same port.
     """
     path = scratch / uuid.uuid4().hex[:8]
     usable = sys.platform != "win32" and len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH

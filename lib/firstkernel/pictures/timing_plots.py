@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from firstkernel.measurements import Measurement, load
+from firstkernel.measurements import Measurement
 from firstkernel.measurements.figures import format_value, has_series, origin
 from firstkernel.measurements.withheld import Withheld
 from firstkernel.pictures import style
@@ -116,7 +116,7 @@ def _panels(first: Measurement, others: tuple[Measurement, ...], series: bool) -
     if len(panels) > MOST_PANELS:
         raise ValueError(f"a picture has room for {MOST_PANELS} cards.\nFix: draw several.")
     if first.live and not others:
-        recorded = first._beside if first._compared else load().get(first.name)
+        recorded = first._recorded
         comparable = recorded and (recorded.unit, has_series(recorded)) == (first.unit, series)
         if recorded and comparable and recorded.card != first.card:
             panels.append(recorded)
