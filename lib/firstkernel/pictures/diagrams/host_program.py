@@ -1,10 +1,8 @@
-"""Sketches of the two memories, and of the five steps of a program that uses both."""
+"""Diagrams of a host program: its five steps, and an asynchronous launch."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from firstkernel.pictures import style
-from firstkernel.pictures.arrays import draw_side
 from firstkernel.pictures.canvas import MARGIN, Canvas
 from firstkernel.pictures.picture import Picture
 from firstkernel.pictures.style import DEVICE, HOST, tint
@@ -20,44 +18,6 @@ STEPS = (
     ("Copy out", "d_out.copy_to_host", ("a", "b", "out"), ("d_a", "d_b", "d_out")),
     ("Free", "del d_a, d_b, d_out", ("a", "b", "out"), ("", "", "")),
 )
-
-
-def draw_memories(speeds: Sequence[str] = ("fast", "slow", "very fast")) -> Picture:
-    """Sketch the two memories and the bus. `speeds` label the three links, left to right."""
-    if isinstance(speeds, str) or len(speeds) != 3:
-        raise ValueError("speeds takes three labels: for host memory, the bus and device memory.")
-
-    def draw() -> "Figure":
-        canvas = Canvas(310)
-        canvas.title("Two memories, and a narrow bus between them")
-        sides = (
-            (MARGIN, HOST, "Host", "CPU: runs Python", "a, b, out", 3, speeds[0]),
-            (550, DEVICE, "Device", "GPU: runs kernels", "d_a, d_b, d_out", 12, speeds[2]),
-        )
-        for x, color, name, processor, arrays, lanes, speed in sides:
-            draw_side(canvas, x, 46, 290, 246, name)
-            canvas.box(x + 16, 82, 258, 50, tint(color, 0.28), color, radius=6)
-            canvas.text(x + 145, 107, processor, 15)
-            wires = [x + 36 + 9 * lane for lane in range(lanes)]
-            canvas.lines([[(wire, 133), (wire, 195)] for wire in wires], color, 5)
-            canvas.text(wires[-1] + 14, 164, speed, 14, align="left", room=x + 266 - wires[-1])
-            canvas.box(x + 16, 196, 258, 80, style.PAPER, color, radius=6)
-            canvas.text(x + 145, 222, f"{name.lower()} memory", 15)
-            canvas.text(x + 145, 250, arrays, 14, style.MUTED, code=True)
-        canvas.arrow((296, 228), (564, 228), style.INK, 1.8)
-        canvas.arrow((564, 246), (296, 246), style.INK, 1.8)
-        canvas.text(430, 213, "cuda.to_device(a)", 13, code=True)
-        canvas.text(430, 262, "d_out.copy_to_host()", 13, code=True)
-        canvas.text(430, 152, "the bus", 15, bold=True)
-        canvas.text(430, 174, speeds[1], 14, room=220)
-        return canvas.finish()
-
-    return Picture(
-        f"The CPU reaches host memory ({speeds[0]}) and the GPU reaches device memory "
-        f"({speeds[2]}). Between the two memories runs the bus ({speeds[1]}): cuda.to_device "
-        "copies one way and copy_to_host the other.",
-        draw,
-    )
 
 
 def draw_steps(current: int | None = None) -> Picture:
@@ -107,3 +67,38 @@ def _draw_step(canvas: Canvas, number: int, current: bool) -> None:
         canvas.arrow((centers[2], 238), (centers[2], 221), style.INK, 2)
     elif name == "Copy out":
         canvas.arrow((centers[2], 191), (centers[2], 142), style.INK, 2)
+
+
+def draw_queue() -> Picture:
+    """Sketch a timeline: Python goes on while the kernel runs, until it synchronizes."""
+
+    def draw() -> "Figure":
+        canvas = Canvas(250)
+        canvas.title("A launch returns at once, and the kernel runs later")
+        for y, name in ((82, "host"), (172, "device")):
+            canvas.text(MARGIN, y, name, 14, align="left", bold=True)
+            canvas.line([(90, y), (840, y)], style.FAINT)
+        spans = (
+            (90, 90, 82, HOST, "launch"),
+            (184, 190, 82, HOST, "Python goes on"),
+            (378, 308, 82, None, "cuda.synchronize() waits"),
+            (690, 150, 82, HOST, "the next line"),
+            (210, 460, 172, DEVICE, "the kernel runs"),
+        )
+        for x, width, y, color, label in spans:
+            fill = tint(color, 0.25) if color else style.PAPER
+            canvas.box(x, y - 22, width, 44, fill, color or HOST, radius=6, dashed=not color)
+            canvas.text(x + width / 2, y, label, 14)
+        canvas.arrow((170, 106), (212, 148), style.INK)
+        canvas.text(178, 130, "queued", 13, style.MUTED, align="right")
+        canvas.arrow((666, 148), (688, 107), style.INK)
+        canvas.text(688, 130, "finished", 13, style.MUTED, align="left")
+        canvas.arrow((90, 224), (840, 224))
+        canvas.text(MARGIN, 224, "time", 13, style.MUTED, align="left")
+        return canvas.finish()
+
+    return Picture(
+        "A timeline. The host launches a kernel and goes on while the device runs it. "
+        "Then cuda.synchronize() makes the host wait until the kernel has finished.",
+        draw,
+    )

@@ -1,1 +1,0 @@
-"""Chapter 0: Setup and a first run."""

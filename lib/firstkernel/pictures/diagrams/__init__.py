@@ -1,0 +1,1 @@
+"""Diagrams that explain a concept, as opposed to showing a launch or a measurement."""
