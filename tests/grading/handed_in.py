@@ -41,7 +41,7 @@ def find(place, *chapters):
     return submissions.find(place, Assignment(course.exercises(), chapters, Limits()))
 
 
-def told(place, *chapters):
+def row_texts(place, *chapters):
     """Return all that each row will say before its notebook is run, by the row's name."""
     return {
         each.name: " | ".join(filter(None, [each.problem, *map(str, each.notes)]))

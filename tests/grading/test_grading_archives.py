@@ -1,4 +1,4 @@
-"""Zip files, sound and unsound. No notebook is run here."""
+"""Zip files, valid and damaged. No notebook is run here."""
 
 import errno
 import shutil
@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 
 import pytest
-from handed_in import PDF, WORK, find, put, told, zipped
+from handed_in import PDF, WORK, find, put, row_texts, zipped
 
 from firstkernel.grading import archives, reading
 
@@ -20,7 +20,7 @@ def scratch(tmp_path, monkeypatch):
 
 
 def rows(tmp_path, files):
-    return told(put(tmp_path / "class", files))
+    return row_texts(put(tmp_path / "class", files))
 
 
 def with_header(data, offset, value):
@@ -97,7 +97,7 @@ def test_an_unsound_archive_costs_one_row_and_says_why(tmp_path):
 def test_a_download_that_is_cut_short_does_not_pass_for_its_last_students_zip(tmp_path):
     files = {"ana.pdf": PDF, "bo.zip": zipped({"hw.ipynb": WORK}), "cy.ipynb": WORK}
     put(tmp_path, {"all.zip": zipped(files, zipfile.ZIP_STORED).partition(b"cy.ipynb")[0]})
-    with pytest.raises(archives.RefusedError, match="cut short"):
+    with pytest.raises(archives.ArchiveError, match="cut short"):
         find(tmp_path / "all.zip")
 
 
@@ -117,7 +117,7 @@ def test_the_limit_on_nesting(tmp_path):
 
 def test_what_is_over_a_limit_is_not_unpacked(tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "MAX_BYTES", 2**20)
-    monkeypatch.setattr(archives, "ONE_ZIP", archives.Room(2 * 2**20, 3))
+    monkeypatch.setattr(archives, "QUOTA_PER_ZIP", archives.ZipQuota(2 * 2**20, 3))
     unpacked, extract = [], archives._extract
     monkeypatch.setattr(archives, "_extract", lambda *a: unpacked.append(a[1]) or extract(*a))
     large = bytes(2**20 + 1)
@@ -139,7 +139,7 @@ def test_what_is_over_a_limit_is_not_unpacked(tmp_path, monkeypatch):
 
 
 def test_the_limit_on_all_archives_together(tmp_path, monkeypatch):
-    monkeypatch.setattr(archives, "ALL_ZIPS", archives.Room(2**20, 1))
+    monkeypatch.setattr(archives, "TOTAL_QUOTA", archives.ZipQuota(2**20, 1))
     first, second = rows(tmp_path, dict.fromkeys("ab", zipped({"hw.ipynb": WORK}))).values()
     assert (first, second.startswith("with this one, the zip files hold over 1")) == ("", True)
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from handed_in import PDF, WORK, below, find, notebook, put, told, zipped
+from handed_in import PDF, WORK, below, find, notebook, put, row_texts, zipped
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -45,13 +45,13 @@ OLD_SOLUTIONS = (Path(__file__).parent / "solutions_of_release_0_1.json").read_b
 def test_wrapper_folders_change_only_the_names(tmp_path, wrappers):
     files = {name: data for each in wrappers for name, data in below(each, CLASS).items()}
     rows = {name: said for each in wrappers for name, said in below(each, ROWS).items()}
-    assert told(put(tmp_path / "folder", files)) == rows
-    assert told(put(tmp_path, {"all.zip": zipped(files)}) / "all.zip") == rows
+    assert row_texts(put(tmp_path / "folder", files)) == rows
+    assert row_texts(put(tmp_path, {"all.zip": zipped(files)}) / "all.zip") == rows
 
 
 def test_a_wrapper_is_seen_through_when_only_one_student_sent_a_notebook(tmp_path):
     put(tmp_path, below("a/b", {"ana.ipynb": WORK, "bo.pdf": PDF, "cy/x.py": b""}))
-    assert list(told(tmp_path)) == ["a/b/ana.ipynb", "a/b/bo.pdf", "a/b/cy"]
+    assert list(row_texts(tmp_path)) == ["a/b/ana.ipynb", "a/b/bo.pdf", "a/b/cy"]
 
 
 def test_a_notebook_is_told_by_its_content(tmp_path):
@@ -91,22 +91,22 @@ def test_a_platforms_names_say_whose_a_file_is(tmp_path, ana, anas_other, bo):
 def test_in_a_mail_folder_only_a_students_own_name_joins_two_files(tmp_path):
     export = NAME.replace(".ipynb", ".pdf")
     put(tmp_path, {"ana.ipynb": WORK, "ana.pdf": PDF, NAME: WORK, export: PDF, "README.md": b""})
-    assert list(told(tmp_path)) == [NAME, export, "ana.ipynb"]
-    assert told(tmp_path)["ana.ipynb"] == "also sent, and not marked: ana.pdf"
+    assert list(row_texts(tmp_path)) == [NAME, export, "ana.ipynb"]
+    assert row_texts(tmp_path)["ana.ipynb"] == "also sent, and not marked: ana.pdf"
     assert find(tmp_path).set_aside == ["README.md"]
 
 
 def test_a_repository_is_one_students(tmp_path):
     repository = {".git/HEAD": b"", "README.md": b"", "week1/hw.ipynb": WORK, "images/a.png": b""}
     put(tmp_path, below("hw-ana", repository) | below("hw-bo", repository))
-    assert list(told(tmp_path)) == ["hw-ana/week1/hw.ipynb", "hw-bo/week1/hw.ipynb"]
+    assert list(row_texts(tmp_path)) == ["hw-ana/week1/hw.ipynb", "hw-bo/week1/hw.ipynb"]
 
 
 def test_only_the_files_that_a_notebook_imports_go_with_it(tmp_path):
     files = {"a.py": b"import pack.b as b", "pack/b.py": b"", "exercise.py": b""}
     work = notebook("from firstkernel import exercise\nimport numpy, a\nmy_vector_add = a.f")
     put(tmp_path, files | {"hw.ipynb": work})
-    assert list(told(tmp_path)) == ["exercise.py", "hw.ipynb"]
+    assert list(row_texts(tmp_path)) == ["exercise.py", "hw.ipynb"]
     assert find(tmp_path).submissions[1].files.keys() == {"a.py", "pack/b.py"}
     assert find(tmp_path / "hw.ipynb").submissions[0].files.keys() == {"a.py", "pack/b.py"}
 
@@ -118,7 +118,7 @@ def test_odd_things_on_the_disk_get_rows(tmp_path):
     (tmp_path / "ana/loop").symlink_to(tmp_path)
     (tmp_path / "broken.ipynb").symlink_to("broken.ipynb")
     os.mkfifo(tmp_path / "pipe.ipynb")
-    rows = told(tmp_path)
+    rows = row_texts(tmp_path)
     assert list(rows)[1:] == ["broken.ipynb", "pipe.ipynb", r"Zo\xe9.ipynb", r"Zo\xeb.ipynb"]
     assert "loop (this is a link" in rows["ana/hw.ipynb"]
 
@@ -154,7 +154,7 @@ def test_a_whole_working_copy_gets_a_row_for_the_worked_chapter(tmp_path, copy, 
     mine = {NAME: worked(CHAPTER), "Untitled.ipynb": notebook("1"), "key/4.ipynb": OLD_SOLUTIONS}
     put(tmp_path, below(where, copy | mine))
     for place, name in ((tmp_path, f"{where}/{NAME}"), (tmp_path / where, NAME)):
-        ((row, said),) = told(place).items()
+        ((row, said),) = row_texts(place).items()
         assert row == name
         assert "also sent, and not marked: Untitled.ipynb (no exercises) |" in said
         assert "solutions/" in said
@@ -165,9 +165,9 @@ def test_a_whole_working_copy_gets_a_row_for_the_worked_chapter(tmp_path, copy, 
 def test_the_chapter_that_is_asked_for_is_the_one_that_gets_the_row(tmp_path, copy):
     three = CHAPTERS[3].notebook.name
     put(tmp_path, below("ana", copy | {three: worked(CHAPTERS[3])}) | below("bo", copy))
-    assert list(told(tmp_path)) == [f"ana/{three}", "bo"]
-    assert told(tmp_path)["bo"].startswith("no exercise was attempted")
-    rows = told(tmp_path, 4)
+    assert list(row_texts(tmp_path)) == [f"ana/{three}", "bo"]
+    assert row_texts(tmp_path)["bo"].startswith("no exercise was attempted")
+    rows = row_texts(tmp_path, 4)
     assert list(rows) == [f"ana/{NAME}", f"bo/{NAME}"]
     assert f"{three} (chapter 3)" in rows[f"ana/{NAME}"]
 
@@ -175,7 +175,7 @@ def test_the_chapter_that_is_asked_for_is_the_one_that_gets_the_row(tmp_path, co
 def test_another_releases_untouched_chapter_is_known_by_the_copys_hashes(tmp_path):
     old = put(tmp_path / "old", {CHAPTERS[3].notebook.name: notebook("my_fill_squares = ...")})
     working_copy.update(old, tmp_path / "class/ana", solutions=True)
-    assert list(told(put(tmp_path / "class", {"ana/hw.ipynb": WORK}))) == ["ana/hw.ipynb"]
+    assert list(row_texts(put(tmp_path / "class", {"ana/hw.ipynb": WORK}))) == ["ana/hw.ipynb"]
 
 
 def test_a_whole_checkout_gets_one_row(tmp_path, copy):
@@ -183,7 +183,7 @@ def test_a_whole_checkout_gets_one_row(tmp_path, copy):
     checkout |= {"tests/cut.json": WORK[:30], "tests/data.tar.gz": b""}
     checkout |= below("notebooks", copy) | below("my-notebooks", copy | {NAME: worked(CHAPTER)})
     put(tmp_path, {"ana.zip": zipped(below("firstkernel", checkout)), "bo.ipynb": WORK})
-    assert list(told(tmp_path)) == [f"ana.zip/firstkernel/my-notebooks/{NAME}", "bo.ipynb"]
+    assert list(row_texts(tmp_path)) == [f"ana.zip/firstkernel/my-notebooks/{NAME}", "bo.ipynb"]
 
 
 def test_the_solutions_alone_are_told_by_their_content(tmp_path):
@@ -202,7 +202,7 @@ def test_the_solutions_alone_are_told_by_their_content(tmp_path):
 
 def test_the_teachers_solutions_beside_the_class_are_set_aside(tmp_path):
     put(tmp_path, {f"solutions/{NAME}": OLD_SOLUTIONS, "ana.ipynb": WORK, "bo.pdf": PDF})
-    assert list(told(tmp_path)) == ["ana.ipynb", "bo.pdf"]
+    assert list(row_texts(tmp_path)) == ["ana.ipynb", "bo.pdf"]
     assert find(tmp_path).set_aside == ["solutions"]
 
 
@@ -243,7 +243,7 @@ def test_code_that_trips_the_grader_costs_only_its_own_row(tmp_path, monkeypatch
 
     monkeypatch.setattr(contents, "analyze", analyze)
     put(tmp_path, {"ana.ipynb": notebook("odd"), "bo.ipynb": WORK})
-    assert told(tmp_path) == {
+    assert row_texts(tmp_path) == {
         "ana.ipynb": "the grader failed to read it, with KeyError('unforeseen')",
         "bo.ipynb": "",
     }

@@ -58,15 +58,18 @@ def test_a_demonstration_is_left_out_of_a_cell_whose_import_is_needed(monkeypatc
 
 
 def question(*sources):
-    return plan.questions(notebook(*sources), (4,), COURSE)[0]
+    return plan.answer_plans(notebook(*sources), (4,), COURSE)[0]
 
 
 def test_an_answer_is_judged_before_a_later_cell_reuses_its_helpers_name():
-    assert question("step = 1", "def my_vector_add(): step", "step = 2").after == 2
+    assert question("step = 1", "def my_vector_add(): step", "step = 2").check_after == 2
 
 
 def test_an_answer_waits_for_helpers_written_below_it():
-    assert question("def my_vector_add(): f()", "def f(): g()", "def g(): pass", "x = 1").after == 3
+    assert (
+        question("def my_vector_add(): f()", "def f(): g()", "def g(): pass", "x = 1").check_after
+        == 3
+    )
 
 
 def test_the_last_check_names_a_second_place_to_look():
@@ -109,20 +112,22 @@ def test_a_chapter_without_its_exercises_is_still_recognized():
 def test_a_starter_below_the_answer_leaves_only_its_helpers(monkeypatch):
     starter = "def helper(): pass\ndef my_vector_add(): pass"
     monkeypatch.setattr(plan, "_course_cells", lambda _: {starter: False})
-    cells = plan.without_spent_starters(notebook(starter, "my_vector_add = 1", starter), COURSE)
+    cells = plan.without_superseded_starters(
+        notebook(starter, "my_vector_add = 1", starter), COURSE
+    )
     assert [cell.source for cell in cells] == [starter, "my_vector_add = 1", "def helper(): pass"]
 
 
 def test_only_settings_that_are_safe_to_repeat_outlive_an_error():
     lines = ["a = input()", "b = 2", "c = b * 8", "d = a", "e = e + 1", "f = []", "f.append(1)"]
     cell = analyze(1, "\n".join([*lines, "g = 1", "g += 1", "my_x = {'k': -1}"]))
-    assert cell.salvage == ["b = 2", "c = b * 8", "my_x = {'k': -1}"]
+    assert cell.repeatable == ["b = 2", "c = b * 8", "my_x = {'k': -1}"]
 
 
 @pytest.mark.parametrize("tidying", ["del my_vector_add", "del helper, my_vector_add\nx = 1"])
 def test_an_answer_is_judged_before_it_is_deleted(tidying):
     asked = question("def helper(): pass", "def my_vector_add(): helper()", tidying)
-    assert (asked.after, asked.answer_cell.number, asked.replaced) == (2, 2, None)
+    assert (asked.check_after, asked.answer_cell.number, asked.replaced_cell) == (2, 2, None)
 
 
 @pytest.mark.parametrize("taking", ["from k import my_vector_add", "from k import *", "%run k.py"])
@@ -134,9 +139,9 @@ def test_an_answer_in_a_file_is_set_by_the_cell_that_imports_it(taking):
         (notebook("x = 1", taking), {"k.py": code.encode()}),
     ):
         cells = modules.resolve(cells, modules.written(cells) | files)
-        asked = plan.questions(cells, (4,), COURSE)[0]
-        assert (asked.after, asked.answer_cell.number, asked.replaced) == (2, 2, None)
-        assert code in asked.answer_cell.imported
+        asked = plan.answer_plans(cells, (4,), COURSE)[0]
+        assert (asked.check_after, asked.answer_cell.number, asked.replaced_cell) == (2, 2, None)
+        assert code in asked.answer_cell.imported_source
 
 
 @pytest.mark.parametrize("name", ["../k.py", "/tmp/k.py", "a/../../k.py", "C:/k.py", "~/k.py"])

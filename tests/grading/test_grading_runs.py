@@ -269,7 +269,7 @@ def test_the_graders_own_failure_is_no_zero(tmp_path, monkeypatch):
 
 def test_a_kernel_that_is_too_slow_to_start_is_no_zero_and_is_ended(tmp_path, monkeypatch):
     write(tmp_path / "fine.ipynb", [IMPORTS, SQUARES])
-    monkeypatch.setattr(runner, "_SECONDS_TO_START", 0.01)
+    monkeypatch.setattr(runner, "_STARTUP_SECONDS", 0.01)
     children = set(psutil.Process().children())
     row = run(tmp_path, tmp_path / "grades.csv", status=1)["fine.ipynb"]
     assert (row["score"], "it gave no answer" in row["notes"]) == ("", True)

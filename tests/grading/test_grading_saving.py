@@ -1,4 +1,4 @@
-"""Marks are never lost. The notebooks' runs are stood in for here."""
+"""Marks are never lost. Running the notebooks is mocked here."""
 
 import asyncio
 import errno
@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from handed_in import WORK, put, told
+from handed_in import WORK, put, row_texts
 
 from firstkernel.cli import main
 from firstkernel.grading import runner
@@ -83,7 +83,7 @@ def test_what_the_teacher_typed_is_kept(grade, edit):
 
 def test_what_was_kept_among_the_submissions_gets_no_row(tmp_path):
     kept = {"g-earlier/1/g.csv": b"marks", "g-earlier/2/g-feedback/ana.html": b"page"}
-    assert list(told(put(tmp_path, EARLIER | kept | {"ana.ipynb": WORK}))) == ["ana.ipynb"]
+    assert list(row_texts(put(tmp_path, EARLIER | kept | {"ana.ipynb": WORK}))) == ["ana.ipynb"]
 
 
 def test_what_is_locked_at_the_end_is_saved_under_another_name(grade, monkeypatch, capsys):

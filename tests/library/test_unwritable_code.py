@@ -28,7 +28,7 @@ def test_the_grader_still_finds_a_cells_answer_and_its_check(expression, around)
     assert "my_sum" in cell.binds and "words" in cell.uses
     assert cell.checks == {"sum": "my_sum"}
     assert answer in cell.definitions
-    assert not cell.is_idle
+    assert not cell.is_boilerplate
 
 
 def test_an_edit_to_what_it_reads_is_noticed(expression):

@@ -7,14 +7,14 @@ from firstkernel.cli import measuring
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    measuring.add_file(parser, "my_gpu.json")
+    measuring.add_file_arguments(parser, "my_gpu.json")
 
 
 def run(args: argparse.Namespace) -> int:
     from firstkernel.profiling.estimating.cards import SHIPPED
 
-    without_one = f"Without a GPU, estimate for an {' or '.join(SHIPPED)}."
-    return measuring.on_a_gpu("calibrate", args, _save, without_one)
+    no_gpu_advice = f"Without a GPU, estimate for an {' or '.join(SHIPPED)}."
+    return measuring.run_on_gpu("calibrate", args, _save, no_gpu_advice)
 
 
 def _save(path: Path) -> str:

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     _show_machine()
     launch, software = backend.probe(), diagnosis.software_problem()
-    _row("Launch on the GPU", "OK" if launch is None else "not possible")
+    _print_row("Launch on the GPU", "OK" if launch is None else "not possible")
     problems = [problem for problem in dict.fromkeys([launch, software]) if problem]
     healthy = _show_backend() and not any(_is_fault(problem, launch) for problem in problems)
     for problem in problems:
@@ -33,34 +33,36 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _is_fault(problem: Problem, launch: Problem | None) -> bool:
-    """With no card there is nothing to mend, except an installed compiler that can't work."""
+    """Return whether a problem needs fixing. Without a card, only a broken compiler does."""
     return problem.kind == "numpy too new" or bool(launch and launch.card_present)
 
 
 def _show_machine() -> None:
-    _row("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}")
-    _row("firstkernel", __version__)
+    _print_row("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}")
+    _print_row("firstkernel", __version__)
     for package in _PACKAGES:
         try:
-            _row(package, metadata.version(package))
+            _print_row(package, metadata.version(package))
         except metadata.PackageNotFoundError:
-            _row(package, "not installed")
+            _print_row(package, "not installed")
     driver = diagnosis.read_driver()
     if driver.cuda_version:
-        _row("NVIDIA driver", "runs CUDA up to {}.{}".format(*driver.cuda_version))
+        _print_row("NVIDIA driver", "runs CUDA up to {}.{}".format(*driver.cuda_version))
     else:
-        _row("NVIDIA driver", "none")
+        _print_row("NVIDIA driver", "none")
     if driver.compute_capability:
-        _row("Card", "{}, compute capability {}.{}".format(driver.card, *driver.compute_capability))
+        _print_row(
+            "Card", "{}, compute capability {}.{}".format(driver.card, *driver.compute_capability)
+        )
 
 
 def _show_backend() -> bool:
-    """Return whether the notebooks would find a back end that works."""
+    """Print the back end that the notebooks would get, and return whether it works."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the fallback's warning is among the problems
             chosen = backend.current()
-        _row("Back end", f"{chosen.name} ({chosen.reason.rstrip('.')})")
+        _print_row("Back end", f"{chosen.name} ({chosen.reason.rstrip('.')})")
         _add_vectors(chosen.cuda)
     except (CudaError, AssertionError) as error:
         print(f"\nProblem: {error}")
@@ -82,5 +84,5 @@ def _add_vectors(cuda: Any, n: int = 1_000_000) -> None:
     check_close(d_out, a + b, name=f"vector_add over {n:,} elements")
 
 
-def _row(label: str, value: Any) -> None:
+def _print_row(label: str, value: Any) -> None:
     print(f"{label + ':':<20}{value}")

@@ -20,22 +20,22 @@ def run(args: argparse.Namespace) -> int:
 
     out = args.out or args.file.parent / f"{args.file.stem}.ipynb"
     if out.suffix != ".ipynb":
-        return _refuse(f"--out must name a notebook, such as homework.ipynb, not {out}.")
+        return _fail(f"--out must name a notebook, such as homework.ipynb, not {out}.")
     if out.exists() and not handout.is_untouched(out):
-        return _refuse(f"{out} holds somebody's work.\nFix: move it, or choose another with --out.")
+        return _fail(f"{out} holds somebody's work.\nFix: move it, or choose another with --out.")
     try:
         with swap.installed():
             homework = loading.from_file(args.file)
             proving.prove(homework, print)
             saved = saving.save(out, handout.notebook(homework))
     except HomeworkError as error:
-        return _refuse(f"no handout was made. {error}")
+        return _fail(f"no handout was made. {error}")
     except OSError as error:
-        return _refuse(f"can't write {out} ({error.strerror}).")
+        return _fail(f"can't write {out} ({error.strerror}).")
     print(f"Wrote {saved}. Give students that notebook, and keep {args.file.name} to yourself.")
     return 0
 
 
-def _refuse(why: str) -> int:
-    print(f"firstkernel handout: {why}", file=sys.stderr)
+def _fail(message: str) -> int:
+    print(f"firstkernel handout: {message}", file=sys.stderr)
     return 2

@@ -8,12 +8,12 @@ from firstkernel.course import CHAPTERS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    measuring.add_file(parser, "my_card.json")
+    measuring.add_file_arguments(parser, "my_card.json")
 
 
 def run(args: argparse.Namespace) -> int:
-    without_one = "Without a GPU, the chapters show a recording."
-    return measuring.on_a_gpu("measure", args, _save, without_one)
+    no_gpu_advice = "Without a GPU, the chapters show a recording."
+    return measuring.run_on_gpu("measure", args, _save, no_gpu_advice)
 
 
 def _save(path: Path) -> str:

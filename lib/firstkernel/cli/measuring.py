@@ -8,15 +8,15 @@ from pathlib import Path
 from firstkernel.errors import CudaError
 
 
-def add_file(parser: argparse.ArgumentParser, example: str) -> None:
+def add_file_arguments(parser: argparse.ArgumentParser, example: str) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help=f"such as {example}")
     parser.add_argument("--replace", action="store_true", help="replace FILE if it exists")
 
 
-def on_a_gpu(
-    command: str, args: argparse.Namespace, save: Callable[[Path], str], without_one: str
+def run_on_gpu(
+    command: str, args: argparse.Namespace, save: Callable[[Path], str], no_gpu_advice: str
 ) -> int:
-    """Call `save` once the file and the GPU are known to be there, and print what it says."""
+    """Check the file's path and the GPU, then call `save` and print the message that it returns."""
     from firstkernel import backend
     from firstkernel.measurements import MeasurementError
 
@@ -33,7 +33,7 @@ def on_a_gpu(
         if not backend.on_gpu():
             return fail(
                 f"there is no GPU to measure: {backend.current().reason}\n"
-                f"Fix: run `firstkernel doctor`. {without_one}"
+                f"Fix: run `firstkernel doctor`. {no_gpu_advice}"
             )
         print(save(path))
     except (CudaError, MeasurementError) as error:

@@ -21,7 +21,7 @@ _HOW_TO_GET_SOLUTIONS = b"](help/troubleshooting.md#solutions)"
 
 
 @dataclass
-class Report:
+class UpdateReport:
     added: list[str] = field(default_factory=list)
     updated: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
@@ -29,10 +29,10 @@ class Report:
     outdated: list[str] = field(default_factory=list)
 
 
-def update(source: Path, copy: Path, *, solutions: bool) -> Report:
-    """Add the files that `copy` lacks, and renew those that nobody has touched."""
+def update(source: Path, copy: Path, *, solutions: bool) -> UpdateReport:
+    """Add the files that `copy` lacks, and replace those that the student has not changed."""
     handed_out = _read_manifest(copy)
-    report = Report()
+    report = UpdateReport()
     has_solutions = solutions or (copy / "solutions").is_dir()
     for name in course_files(solutions=solutions):
         if not (source / name).is_file():  # a teacher may have taken a chapter out
@@ -41,13 +41,13 @@ def update(source: Path, copy: Path, *, solutions: bool) -> Report:
         if name.endswith(".ipynb") and not has_solutions:
             content = _SOLUTIONS_LINK.sub(_HOW_TO_GET_SOLUTIONS, content)
         newest = _digest(content)
-        present = _digest(target.read_bytes()) if target.is_file() else None
+        on_disk = _digest(target.read_bytes()) if target.is_file() else None
         if not os.path.lexists(target):
             write_atomically(target, content, make_folders=True)
             report.added.append(name)
-        elif present == newest:
+        elif on_disk == newest:
             pass
-        elif present and present == handed_out.get(name) and not target.is_symlink():
+        elif on_disk and on_disk == handed_out.get(name) and not target.is_symlink():
             write_atomically(target, content, force=True)
             report.updated.append(name)
         else:
@@ -62,7 +62,7 @@ def update(source: Path, copy: Path, *, solutions: bool) -> Report:
 
 
 def _read_manifest(copy: Path) -> dict[str, str]:
-    """With no readable manifest, every file that differs counts as the student's."""
+    """Return each file's hash as handed out. With none, any file that differs counts as edited."""
     try:
         manifest = json.loads((copy / MANIFEST).read_bytes())
         return dict(manifest["files"]) if manifest["format"] == _FORMAT else {}

@@ -1,8 +1,10 @@
-"""Grades submitted notebooks. The package is not public, and works in three stages.
+"""Grades submitted notebooks for `firstkernel grade`. Nothing here is public. It has three stages:
 
-Finding (`submissions.find`): listing and archives make a tree of the files, reading and contents
-tell what each is, and senders and platforms tell whose.
-Running (`batch.grade_all`): cells, modules and plan decide what to run, kernel supervises a
-process, judge works inside it, and runner grades one notebook.
-Writing: sheet and feedback put it into words, and saving puts it on the disk.
+1. Find the submissions (submissions.py). listing.py and archives.py build a tree of the files,
+   reading.py and contents.py classify each, and senders.py and platforms.py group them by student.
+2. Run them (batch.py). runner.py grades one notebook. cells.py, modules.py and plan.py choose the
+   cells to run, kernel.py supervises the Jupyter kernel, and judge.py checks the answers inside it.
+3. Write the results. sheet.py makes the spreadsheet and feedback.py the pages. saving.py saves.
+
+records.py has the data that passes between the stages.
 """

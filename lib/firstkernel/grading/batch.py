@@ -9,17 +9,17 @@ from pathlib import Path
 
 from firstkernel.grading import feedback, runner, saving, sheet
 from firstkernel.grading.records import Assignment, Grade, Incident, Submission
-from firstkernel.grading.sheet import Row
+from firstkernel.grading.sheet import SheetRow
 from firstkernel.notebook.writing import Backup
 
-#: A `kill`, and a terminal that is closed.
-_STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+#: Sent by `kill`, and when the terminal is closed.
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class BatchResult:
     #: One for each submission, even if grading was stopped before it.
-    rows: list[Row]
+    rows: list[SheetRow]
     stopped: bool
 
 
@@ -38,48 +38,50 @@ def grade_all(
     *,
     backup: Backup,
     jobs: int,
-    progress: Callable[[int, Row], None],
-) -> Outcome:
-    """`progress` hears of each row, and how many are done."""
+    progress: Callable[[int, SheetRow], None],
+) -> BatchResult:
+    """Grade `jobs` submissions at a time. Call `progress` with the count so far and each row."""
     names = feedback.page_names([submission.name for submission in submissions])
-    waiting = enumerate(submissions)
-    rows: dict[int, Row] = {}
+    pending = enumerate(submissions)
+    rows: dict[int, SheetRow] = {}
 
-    async def work() -> None:
-        for index, submission in waiting:
+    async def worker() -> None:
+        for index, submission in pending:
             grade = await _grade(submission, assignment)
-            rows[index] = _with_page(grade, pages / names[index], assignment, backup)
+            rows[index] = _save_page(grade, pages / names[index], assignment, backup)
             progress(len(rows), rows[index])
 
-    async def work_together() -> None:
+    async def run_workers() -> None:
         if task := asyncio.current_task():
-            for stop in (each for each in _STOPS if signal.getsignal(each) != signal.SIG_IGN):
+            for stop in (
+                each for each in _STOP_SIGNALS if signal.getsignal(each) != signal.SIG_IGN
+            ):
                 with suppress(RuntimeError):  # Not on Windows, nor outside the main thread.
                     task.get_loop().add_signal_handler(stop, task.cancel)
-        # Unlike gather, a group lets every worker clean up before it gives way to a cancellation.
+        # Unlike gather, a group lets every worker clean up before it passes on a cancellation.
         async with asyncio.TaskGroup() as workers:
             for _ in range(min(jobs, len(submissions))):
-                workers.create_task(work())
+                workers.create_task(worker())
 
     # ZeroMQ, which carries the kernels' messages, can't use Windows's default event loop.
     with (
         suppress(KeyboardInterrupt, asyncio.CancelledError),
         asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as loop,
     ):
-        loop.run(work_together())
+        loop.run(run_workers())
     in_order = [
         rows.get(index) or sheet.summarize(_not_graded(each, assignment, "grading was stopped"), "")
         for index, each in enumerate(submissions)
     ]
-    return Outcome(in_order, stopped=len(rows) < len(submissions))
+    return BatchResult(in_order, stopped=len(rows) < len(submissions))
 
 
 async def _grade(submission: Submission, assignment: Assignment) -> Grade:
     try:
         return await runner.grade(submission, assignment)
-    except Exception as error:  # One submission must not cost the class its marks.
-        known = isinstance(error, runner.MachineError | OSError)
-        why = str(error) if known else f"the grader failed with {error!r}"
+    except Exception as error:  # One submission must not stop the rest from being graded.
+        is_expected = isinstance(error, runner.MachineError | OSError)
+        why = str(error) if is_expected else f"the grader failed with {error!r}"
         return _not_graded(submission, assignment, why)
 
 
@@ -90,11 +92,12 @@ def _not_graded(submission: Submission, assignment: Assignment, why: str) -> Gra
     )
 
 
-def _with_page(grade: Grade, path: Path, assignment: Assignment, backup: Backup) -> Row:
+def _save_page(grade: Grade, path: Path, assignment: Assignment, backup: Backup) -> SheetRow:
+    """Write the feedback page, and return the grade's row of the spreadsheet."""
     try:
         page = feedback.page(grade, assignment.exercises).encode(errors="replace")
         path = saving.save(path, page, replace=grade.graded, backup=backup)
-    except Exception as error:  # The marks matter more than the page.
+    except Exception as error:  # The row is kept even if its page fails.
         why = getattr(error, "strerror", None) or repr(error)
         note = Incident(f"its feedback page could not be written ({why})")
         return sheet.summarize(replace(grade, notes=(*grade.notes, note)), "")

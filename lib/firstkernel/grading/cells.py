@@ -1,4 +1,4 @@
-"""A submission's cell: how it is run, what it checks, and what outlives an error in it."""
+"""Static analysis of a submission's cell: its names, its checks, and what can be rerun of it."""
 
 import ast
 import re
@@ -17,37 +17,39 @@ _INSTALL = re.compile(
     r"(?:pip3?|conda|mamba|micromamba|apt)\b(?:.*\\\n)*.*",
     re.MULTILINE,
 )
-# These change only what is shown, but hide the cell's statements.
-_WRAPPER = re.compile(r"\A\s*%%(?:time|capture)\b.*\n")
-_ASKS_ONLY = re.compile(r"exercise\('(\w+)'\)\.(?:hint\(\)|check\(my_\1\))")
+# These magics change only the output, but would hide the cell's statements from the analysis.
+_WRAPPER_MAGIC = re.compile(r"\A\s*%%(?:time|capture)\b.*\n")
+_CHECK_OR_HINT = re.compile(r"exercise\('(\w+)'\)\.(?:hint\(\)|check\(my_\1\))")
 _ARITHMETIC = (ast.BinOp, ast.operator, ast.UnaryOp, ast.unaryop)
-_PLAIN = (ast.Constant, ast.Name, ast.Tuple, ast.Load, *_ARITHMETIC)
+_CONSTANT_NODES = (ast.Constant, ast.Name, ast.Tuple, ast.Load, *_ARITHMETIC)
 
 
 @dataclass
 class Cell:
     number: int
     source: str
-    #: The global names that it sets, reads anywhere, and reads outside its functions.
+    #: The global names that it sets, and those that it reads.
     binds: set[str] = field(default_factory=set)
     uses: set[str] = field(default_factory=set)
-    handles: set[str] = field(default_factory=set)
-    #: Those of `binds` that are modules, functions and classes, which using does not change.
+    #: Those of `uses` that it reads outside its functions.
+    mentions: set[str] = field(default_factory=set)
+    #: Those of `binds` that are modules, functions and classes, which no later cell mutates.
     constants: set[str] = field(default_factory=set)
-    #: For each `exercise("name").check(answer)`, the answer's source by the name.
+    #: For each `exercise("name").check(answer)`, the answer's source, keyed by the name.
     checks: dict[str, str] = field(default_factory=dict)
-    #: Its imports and functions, each of which can still be run if the whole cell can't.
+    #: The source of each of its imports and functions, which can run without the rest of it.
     definitions: list[str] = field(default_factory=list)
-    #: The same with its plain settings, such as `THREADS = 256`, in the cell's order.
-    salvage: list[str] = field(default_factory=list)
-    #: It does no more than import a library, check an answer's variable, or ask for a hint.
-    is_idle: bool = False
+    #: Those and its settings, such as `THREADS = 256`, in order. They are rerun if the cell fails.
+    repeatable: list[str] = field(default_factory=list)
+    #: Whether it only imports libraries, checks an answer's variable, or asks for a hint.
+    is_boilerplate: bool = False
     #: The text of the student's own files that it imports.
-    imported: str = ""
+    imported_source: str = ""
 
     @property
     def runnable(self) -> str:
-        return _INSTALL.sub(r"\1pass", _WRAPPER.sub("", self.source))
+        """The source without package installs, and without a %%time or %%capture."""
+        return _INSTALL.sub(r"\1pass", _WRAPPER_MAGIC.sub("", self.source))
 
     @property
     def installs(self) -> bool:
@@ -63,59 +65,60 @@ def _analyze(source: str) -> Cell:
     cell = Cell(0, source)
     names = dataflow.names_in(cell.runnable)
     cell.binds, cell.constants = names.bound, names.defined | names.imported
-    cell.handles, cell.uses = names.mentioned, names.used
+    cell.mentions, cell.uses = names.mentioned, names.used
     if (parsed := dataflow.parse(cell.runnable)) is None:
         return cell
     python, tree = parsed
-    # `ast.unparse` fails on some code that runs, and running the cell will tell.
+    # `ast.unparse` fails on some valid code. Such a cell is still run.
     with suppress(RecursionError, ValueError):
         # A name that is only deleted is not set here.
         deleted = set(_names(tree, ast.Del)).difference(_names(tree, ast.Store))
         cell.binds -= deleted - cell.constants
-        cell.checks = dict(_checks(tree))
-        repeatable = list(_repeatable(tree, python))
-        cell.salvage = [text for _, text in repeatable]
+        cell.checks = dict(_find_checks(tree))
+        repeatable = list(_repeatable_statements(tree, python))
+        cell.repeatable = [text for _, text in repeatable]
         cell.definitions = [text for node, text in repeatable if not isinstance(node, ast.Assign)]
-        cell.is_idle = all(map(_is_idle, tree.body))
+        cell.is_boilerplate = all(map(_is_boilerplate, tree.body))
     return cell
 
 
-def _is_idle(statement: ast.stmt) -> bool:
+def _is_boilerplate(statement: ast.stmt) -> bool:
     match statement:
         case ast.Import():
             return True
-        case ast.ImportFrom(str(module)):  # From a file of the student's, it could be the answer.
+        case ast.ImportFrom(str(module)):  # A student's own module may hold the answer.
             return module.partition(".")[0] in {"firstkernel", "numba", *sys.stdlib_module_names}
         case ast.Expr():
-            return bool(_ASKS_ONLY.fullmatch(ast.unparse(statement)))
+            return bool(_CHECK_OR_HINT.fullmatch(ast.unparse(statement)))
     return False
 
 
-def _checks(tree: ast.Module) -> Iterator[tuple[str, str]]:
-    held: dict[str, ast.expr] = {}  # For `task = exercise("name")`, then `task.check(answer)`.
+def _find_checks(tree: ast.Module) -> Iterator[tuple[str, str]]:
+    """Yield the exercise's name and the answer's source for each call of `check`."""
+    assigned: dict[str, ast.expr] = {}  # For `task = exercise("name")`, then `task.check(answer)`.
     for node in (node for statement in tree.body for node in ast.walk(statement)):
         match node:
             case ast.Assign([ast.Name(variable)], value):
-                held[variable] = value
+                assigned[variable] = value
             case ast.Call(func=ast.Attribute(owner, "check")):
-                owner = held.get(owner.id, owner) if isinstance(owner, ast.Name) else owner
-                match _argument(owner, "name"), _argument(node, "answer"):
+                owner = assigned.get(owner.id, owner) if isinstance(owner, ast.Name) else owner
+                match _first_argument(owner, "name"), _first_argument(node, "answer"):
                     case ast.Constant(str(name)), ast.expr() as answer:
                         yield name, ast.unparse(answer)
 
 
-def _argument(call: ast.expr, keyword: str) -> ast.expr | None:
+def _first_argument(call: ast.expr, keyword: str) -> ast.expr | None:
     """Return a call's first argument, given by position or under this keyword."""
     if not isinstance(call, ast.Call):
         return None
     return next(iter(call.args + [k.value for k in call.keywords if k.arg == keyword]), None)
 
 
-def _repeatable(tree: ast.Module, python: str) -> Iterator[tuple[ast.stmt, str]]:
-    """Yield the statements that give the same result whether or not they have run before."""
+def _repeatable_statements(tree: ast.Module, python: str) -> Iterator[tuple[ast.stmt, str]]:
+    """Yield the idempotent statements, each with its source."""
     lines = python.split("\n")
     stores = Counter(_names(tree, ast.Store))
-    unsettled, read = set(stores), set(_names(tree, ast.Load))
+    not_constant, read = set(stores), set(_names(tree, ast.Load))
     for node in tree.body:
         match node:
             case ast.Import() | ast.ImportFrom():
@@ -125,12 +128,16 @@ def _repeatable(tree: ast.Module, python: str) -> Iterator[tuple[ast.stmt, str]]
                 yield node, "\n".join(lines[first - 1 : node.end_lineno])
             case ast.Assign([ast.Name(name)], value) if stores[name] == 1:
                 # A list or a dict that the cell goes on to use may have been filled since.
-                allowed = _PLAIN if name in read else (*_PLAIN, ast.List, ast.Dict, ast.Set)
-                plain = all(isinstance(part, allowed) for part in ast.walk(value))
-                if plain and unsettled.isdisjoint(_names(value, ast.Load)):
-                    unsettled.remove(name)
+                allowed = (
+                    _CONSTANT_NODES
+                    if name in read
+                    else (*_CONSTANT_NODES, ast.List, ast.Dict, ast.Set)
+                )
+                is_constant = all(isinstance(part, allowed) for part in ast.walk(value))
+                if is_constant and not_constant.isdisjoint(_names(value, ast.Load)):
+                    not_constant.remove(name)
                     yield node, ast.unparse(node)
 
 
-def _names(tree: ast.AST, use: type[ast.expr_context]) -> list[str]:
-    return [n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, use)]
+def _names(tree: ast.AST, context: type[ast.expr_context]) -> list[str]:
+    return [n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, context)]

@@ -1,4 +1,4 @@
-"""Writes a submission's feedback page. All that a student wrote goes through `escape`."""
+"""Makes a submission's feedback page, in HTML. All that a student wrote goes through `escape`."""
 
 import base64
 import os
@@ -40,14 +40,14 @@ img {{ max-width: 100%; }}
 def page_names(submissions: list[str]) -> list[str]:
     """Return a file name for each, legal on any system and distinct even if case is ignored."""
     names, taken = [], set()
-    wrapper = "".join(os.path.commonprefix(submissions).rpartition("/")[:2])
+    common_folder = "".join(os.path.commonprefix(submissions).rpartition("/")[:2])
     for submission in submissions:
-        if len(submission.encode()) > _LONGEST_NAME:  # Cut what tells nobody apart.
-            submission = submission.removeprefix(wrapper)
+        if len(submission.encode()) > _LONGEST_NAME:  # Drop the folder that all names share.
+            submission = submission.removeprefix(common_folder)
         stem = re.sub(r"(?i)\.ipynb$", "", submission).replace("/", "--")
         stem = re.sub(r"[^\w-]+", "_", stem).lstrip("-_")
         stem = stem.encode()[:_LONGEST_NAME].decode(errors="ignore") or "submission"
-        if re.fullmatch(r"(?i)con|prn|aux|nul|com\d|lpt\d", stem):  # Devices, on Windows.
+        if re.fullmatch(r"(?i)con|prn|aux|nul|com\d|lpt\d", stem):  # Reserved names on Windows.
             stem += "_"
         name, number = stem, 1
         while name.casefold() in taken:
@@ -60,7 +60,9 @@ def page_names(submissions: list[str]) -> list[str]:
 
 def page(grade: Grade, exercises: ExerciseSet) -> str:
     if grade.is_solutions:
-        parts = [_incident(Incident(f"{SOLUTIONS_NOTE}. Hand in the chapter that you worked in."))]
+        parts = [
+            _incident_html(Incident(f"{SOLUTIONS_NOTE}. Hand in the chapter that you worked in."))
+        ]
     elif grade.verdicts and exercises.title:
         points = f"{exercises.points(grade.passed):g} of {exercises.points(grade.verdicts):g}"
         parts = [f"<p><b>{points}</b> points.</p>"]
@@ -73,16 +75,16 @@ def page(grade: Grade, exercises: ExerciseSet) -> str:
         for position, item in enumerate(exercises.of_chapters([chapter]), start=1):
             if item.name in grade.verdicts:
                 number = f"{position}." if exercises.title else f"{chapter}.{position}"
-                parts.append(_verdict(number, item, grade.verdicts[item.name]))
+                parts.append(_verdict_html(number, item, grade.verdicts[item.name]))
     if grade.incidents or grade.notes:
         parts.append("<h2>Notes on your submission</h2>")
-        parts += map(_incident, (*grade.incidents, *grade.notes))
+        parts += map(_incident_html, (*grade.incidents, *grade.notes))
     return _PAGE.format(name=escape(grade.submission), body="\n".join(parts))
 
 
 @cache
 def _chapter_title(chapter: ChapterId, exercises: ExerciseSet) -> str:
-    """Take it from the heading that the student has seen."""
+    """Return the chapter's title, from the heading in its notebook."""
     for path in (path for number, path in exercises.handouts if number == chapter):
         for _, text in reading.read(path.read_bytes()).texts:
             if heading := re.search(rf"(?m)^# (?:{chapter}\. )?(.+)", text):
@@ -90,7 +92,7 @@ def _chapter_title(chapter: ChapterId, exercises: ExerciseSet) -> str:
     return f"Chapter {chapter}"
 
 
-def _verdict(number: str, exercise: Exercise, verdict: Verdict) -> str:
+def _verdict_html(number: str, exercise: Exercise, verdict: Verdict) -> str:
     title = f"{number} {exercise.title} ({exercise.name}): {verdict.summary}"
     picture = ""
     if verdict.png:
@@ -99,18 +101,19 @@ def _verdict(number: str, exercise: Exercise, verdict: Verdict) -> str:
     return (
         f'<section class="{"passed" if verdict.passed else "failed"}">'
         f"<h3>{'✓' if verdict.passed else '✗'} {escape(title)}</h3>"
-        f"<p>{escape(verdict.message)}</p>{picture}{_code('Your answer', verdict.source)}</section>"
+        f"<p>{escape(verdict.message)}</p>{picture}"
+        f"{_code_html('Your answer', verdict.source)}</section>"
     )
 
 
-def _incident(incident: Incident) -> str:
+def _incident_html(incident: Incident) -> str:
     text = str(incident)
     sentence = escape(text[0].upper() + text[1:])
     label = "The cell" if incident.cell else "All the files"
-    return f"<section><p>{sentence}</p>{_code(label, incident.source)}</section>"
+    return f"<section><p>{sentence}</p>{_code_html(label, incident.source)}</section>"
 
 
-def _code(label: str, source: str) -> str:
+def _code_html(label: str, source: str) -> str:
     if not source:
         return ""
     shown = source[:_MAX_SHOWN] + ("\n..." if len(source) > _MAX_SHOWN else "")

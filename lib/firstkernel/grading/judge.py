@@ -1,7 +1,7 @@
-"""Runs inside a submission's kernel, and hands its answers to the installed checkers.
+"""Runs inside a submission's Jupyter kernel, and passes its answers to the installed checkers.
 
-It is loaded before any of the student's code and reports through files, so neither what a
-notebook prints nor what it calls `exercise` has any part in a verdict.
+It is loaded before any of the student's code and reports through files, so a verdict depends
+neither on what a notebook prints nor on what it binds to the name `exercise`.
 """
 
 import ast
@@ -28,34 +28,37 @@ _MAX_MESSAGE = 10_000
 
 def install(shell: Any, name: str, origin: tuple[str, ...], preload: list[str]) -> None:
     """Prepare IPython's shell for grading, and make the judge a builtin called `name`."""
-    swap.install()  # Numba's `cuda` works for a student with a card, and here there is none.
-    backend.current()  # Now, before a cell can ask for another.
+    swap.install()  # Code that imports `numba.cuda` gets the emulator.
+    backend.current()  # Fixes the back end before a cell can choose another.
     for module in preload:
-        with suppress(Exception):  # The cell that needs it will tell.
+        with suppress(Exception):  # The cell that imports it will report the error.
             importlib.import_module(module)
     # Nobody sees the output, a loop may print without end, and pictures take time to draw.
-    sys.stdout = sys.stderr = _Nowhere()
+    sys.stdout = sys.stderr = _NullStream()
     shell.display_formatter.format = lambda *args, **options: ({}, {})
     shell.ask_exit = lambda: None  # exit() would end the kernel during some later cell.
     exercises = pkgutil.resolve_name(origin[0])(*origin[1:])
     shell.ast_transformers.append(_KeepAnswers({item.variable for item in exercises.items}))
     setattr(builtins, name, Judge(shell, exercises))
-    _import_from_the_notebooks_folder(shell)
+    _extend_import_path(shell)
 
 
-def _import_from_the_notebooks_folder(shell: Any) -> None:
-    """As Jupyter does, after the standard library. Not sooner, or a file could pose as ours."""
+def _extend_import_path(shell: Any) -> None:
+    """Put the notebook's folder on sys.path after the standard library, as Jupyter does.
+
+    This must follow the grader's own imports, or a student's file could shadow one of them.
+    """
     library = sysconfig.get_path("stdlib")
     sys.path.insert(sys.path.index(library) + 1 if library in sys.path else 0, "")
     # A chapter may be sent without the folder of modules that lies beside it.
     sys.path.append(str(notebooks_folder()))
-    # Python's caches go by the time of day, and here a file is rewritten within the second.
+    # Import caches go by timestamps, and here a file may be rewritten within a second.
     sys.dont_write_bytecode = True
     shell.events.register("pre_execute", importlib.invalidate_caches)
 
 
 class _KeepAnswers(ast.NodeTransformer):
-    """Leaves out a `del` that names an answer, so that tidying up costs no mark."""
+    """Removes any `del` that names an answer, so that the answer can still be checked."""
 
     def __init__(self, variables: set[str]) -> None:
         self._variables = variables
@@ -68,23 +71,23 @@ class _KeepAnswers(ast.NodeTransformer):
         return node if isinstance(node, ast.expr) else super().generic_visit(node)
 
 
-class _Nowhere(io.TextIOBase):
+class _NullStream(io.TextIOBase):
     def write(self, text: str) -> int:
         return len(text)
 
     def __setattr__(self, name: str, value: object) -> None:
-        """Ignore it: IPython would wrap `write`, to keep all that is printed in its history."""
+        """Ignore assignments: IPython would wrap `write`, to keep all output in its history."""
 
 
 class Judge:
     def __init__(self, shell: Any, exercises: ExerciseSet) -> None:
         self._shell = shell
         self._exercises = {exercise.name: copy.copy(exercise) for exercise in exercises.items}
-        self._package = _Snapshot()
+        self._package = _PackageSnapshot()
         self._result: Any = None
 
     def check(self, name: str, expressions: tuple[str, ...], path: str) -> None:
-        """Write the verdict on the best of these answers to `path`."""
+        """Check each expression until one passes, and write the best result to `path` as JSON."""
         self._result = None
         for expression in expressions:
             try:
@@ -97,20 +100,20 @@ class Judge:
                 self._result = result
             if result.passed:
                 break
-        said = {"status": "missing"}
+        report = {"status": "missing"}
         if (best := self._result) is not None:
             message, secret = best.message[:_MAX_MESSAGE], best._secret[:_MAX_MESSAGE]
-            said = {"status": best.status, "message": message, "secret": secret}
-        Path(path).write_text(json.dumps(said), "ascii")
+            report = {"status": best.status, "message": message, "secret": secret}
+        Path(path).write_text(json.dumps(report), "ascii")
 
     def draw(self, path: str) -> None:
-        """Write the last verdict's picture, if it has one. It can no longer change the mark."""
+        """Write the last result's picture, if it has one. A failure does not affect the mark."""
         if png := self._result.png():
             Path(path).write_bytes(png)
 
 
-class _Snapshot:
-    """The package's modules, functions and methods, to put back any that a notebook replaced."""
+class _PackageSnapshot:
+    """The package's modules, functions and methods, to undo a notebook's monkey-patching."""
 
     def __init__(self) -> None:
         self._modules = {

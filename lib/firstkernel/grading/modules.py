@@ -1,4 +1,4 @@
-"""A student's own .py files: those that a notebook writes, and those that were sent with it."""
+"""Finds a student's own .py files: those that a notebook writes, and those sent with it."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,7 +11,7 @@ from firstkernel.notebook import dataflow
 MAX_BYTES = 2**20
 #: A path that is safe to write to, below the notebook's folder.
 FILE_NAME = re.compile(r"(?:\w+/)*[\w-]+\.py")
-_WRITES = re.compile(
+_WRITEFILE = re.compile(
     rf"\s*%%(?:write)?file[ \t]+(-a[ \t]+|--append[ \t]+)?[\"']?(?:\./)?({FILE_NAME.pattern}).*\n"
 )
 _IMPORTS = re.compile(
@@ -23,7 +23,7 @@ _IMPORTS = re.compile(
 
 
 def imports(source: str) -> Iterator[tuple[str, bool]]:
-    """Yield the file that each import would read, and whether it takes all the names there."""
+    """Yield the file that each import would read, and whether it is an `import *` or a %run."""
     for found in _IMPORTS.finditer(source):
         if found["script"]:
             yield found["script"], True
@@ -33,16 +33,16 @@ def imports(source: str) -> Iterator[tuple[str, bool]]:
                 yield words[0].replace(".", "/") + ".py", bool(found["star"])
 
 
-def needed(sources: Iterable[str], beside: Mapping[str, Path]) -> dict[str, bytes]:
-    """Return those of the files beside a notebook that it imports, and that those import."""
+def needed(sources: Iterable[str], available: Mapping[str, Path]) -> dict[str, bytes]:
+    """Return those of the `available` files that a notebook imports, directly or indirectly."""
     files: dict[str, bytes] = {}
-    waiting = list(sources)
-    while waiting:
-        packages = {_package(name) for name, _ in imports(waiting.pop())}
-        for name, place in beside.items():
+    pending = list(sources)
+    while pending:
+        packages = {_package(name) for name, _ in imports(pending.pop())}
+        for name, disk_path in available.items():
             if name not in files and _package(name) in packages:
-                files[name] = place.read_bytes()
-                waiting.append(_text(files[name]))
+                files[name] = disk_path.read_bytes()
+                pending.append(_text(files[name]))
     return files
 
 
@@ -55,25 +55,27 @@ def _text(data: bytes) -> str:
 
 
 def written(cells: list[Cell]) -> dict[str, bytes]:
-    """Return what the cells first write. The student had these files before the first cell ran."""
-    found = filter(None, (_WRITES.match(cell.source) for cell in reversed(cells)))
+    """Return each file as a %%writefile first writes it, so that an earlier cell can import it."""
+    found = filter(None, (_WRITEFILE.match(cell.source) for cell in reversed(cells)))
     return {each[2]: each.string[each.end() :].encode() for each in found if not each[1]}
 
 
 def resolve(cells: list[Cell], files: Mapping[str, bytes]) -> list[Cell]:
-    """Credit a file's names to the cell that imports them, and not to the cell that writes it."""
+    """Attribute a file's names to the cell that imports them, not to the cell that writes it."""
     texts = {name: _text(data) for name, data in files.items()}
     resolved = []
     for cell in cells:
-        if writes := _WRITES.match(cell.source):
+        if writes := _WRITEFILE.match(cell.source):
             start = texts.get(writes[2], "") + "\n" if writes[1] else ""
             texts[writes[2]] = start + cell.source[writes.end() :]
             resolved.append(Cell(cell.number, cell.source))
             continue
-        for name, takes_all in dict(imports(cell.source)).items():
+        for name, is_star in dict(imports(cell.source)).items():
             if name in texts:
-                cell = replace(cell, imported=f"{cell.imported}\n\n# {name}\n{texts[name]}")
-            if name in texts and takes_all:
+                cell = replace(
+                    cell, imported_source=f"{cell.imported_source}\n\n# {name}\n{texts[name]}"
+                )
+            if name in texts and is_star:
                 names = dataflow.names_in(texts[name])
                 cell = replace(
                     cell,

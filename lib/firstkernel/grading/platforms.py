@@ -1,4 +1,4 @@
-"""Learning platforms put who sent a file at the front of its name."""
+"""Parses the prefix with which a learning platform marks a file's name with its sender."""
 
 import re
 
@@ -19,6 +19,7 @@ def sender(name: str) -> str:
 
 
 def as_sent(name: str) -> str:
+    """Return the name without the platform's prefix."""
     match = _match(name)
     return name[match.end() :] if match else name
 

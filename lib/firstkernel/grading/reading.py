@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from charset_normalizer import from_bytes
 
 MAX_BYTES = 100 * 2**20
-_WIDE = [f"utf_{bits}{order}" for bits in (16, 32) for order in ("", "_le", "_be")]
-#: Any bytes are Latin-1, so an odd encoding costs some letters and never the whole notebook.
-_ENCODINGS = ["utf_8", *_WIDE, "cp1252", "latin_1"]
+_WIDE_ENCODINGS = [f"utf_{bits}{order}" for bits in (16, 32) for order in ("", "_le", "_be")]
+#: Latin-1 decodes any bytes, so an unknown encoding garbles some letters and never fails.
+_ENCODINGS = ["utf_8", *_WIDE_ENCODINGS, "cp1252", "latin_1"]
 # Browsers and mail programs number a second copy, and add a suffix to a type that they don't know.
-_NAME = re.compile(r"(?i)\.ipynb( ?\(\d+\)|\.\d+)?(\.txt|\.json|\.icloud)?$")
-_SIGNS = re.compile(rb'\{.*"(cell_type|nbformat|worksheets)"\s*:', re.DOTALL)
+_NOTEBOOK_NAME = re.compile(r"(?i)\.ipynb( ?\(\d+\)|\.\d+)?(\.txt|\.json|\.icloud)?$")
+_NOTEBOOK_JSON = re.compile(rb'\{.*"(cell_type|nbformat|worksheets)"\s*:', re.DOTALL)
 
 
 class UnreadableError(Exception):
@@ -21,7 +21,7 @@ class UnreadableError(Exception):
 
 
 @dataclass(frozen=True)
-class Notebook:
+class NotebookSources:
     #: The source of each code cell, by its number. Outputs and metadata are not read.
     code: dict[int, str]
     #: The id, if it has one, and the source of each text cell.
@@ -29,7 +29,7 @@ class Notebook:
 
 
 def to_text(data: bytes, encodings: list[str]) -> str:
-    # Judged by the start alone: a guess from the rest can misread good UTF-8.
+    # Detect the encoding from the start alone: sampling the rest can misread valid UTF-8.
     match = from_bytes(
         data,
         steps=1,
@@ -42,27 +42,26 @@ def to_text(data: bytes, encodings: list[str]) -> str:
 
 
 def is_named_as_notebook(name: str) -> bool:
-    return bool(_NAME.search(name))
+    return bool(_NOTEBOOK_NAME.search(name))
 
 
-def why_too_large(name: str, limit: int) -> str:
-    return f"the file is over {limit >> 20} MiB" + ": clear its outputs" * is_named_as_notebook(
-        name
-    )
+def too_large_message(name: str, limit: int) -> str:
+    advice = ": clear its outputs" if is_named_as_notebook(name) else ""
+    return f"the file is over {limit >> 20} MiB{advice}"
 
 
-def begins_as_notebook(data: bytes) -> bool:
-    return bool(_SIGNS.match(_start(data)))
+def looks_like_notebook(data: bytes) -> bool:
+    return bool(_NOTEBOOK_JSON.match(_first_characters(data)))
 
 
-def _start(data: bytes) -> bytes:
+def _first_characters(data: bytes) -> bytes:
     """Return the first characters, less a byte-order mark and the zeros of a wide encoding."""
     return data[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")
 
 
-def read(data: bytes) -> Notebook:
-    if not _start(data).startswith((b"{", b"[", b"null")):
-        raise UnreadableError(_what_else(data))
+def read(data: bytes) -> NotebookSources:
+    if not _first_characters(data).startswith((b"{", b"[", b"null")):
+        raise UnreadableError(_describe_non_notebook(data))
     text = to_text(data, _ENCODINGS)
     try:
         notebook = json.loads(text, strict=False)
@@ -76,7 +75,7 @@ def read(data: bytes) -> Notebook:
         texts = [(str(c.get("id", "")), _source(c)) for c in cells if c["cell_type"] == "markdown"]
     except (LookupError, TypeError, AttributeError):
         raise UnreadableError("the file is JSON, but it has no notebook's cells") from None
-    return Notebook({number: source for number, source in code.items() if source}, texts)
+    return NotebookSources({number: source for number, source in code.items() if source}, texts)
 
 
 def _source(cell: dict) -> str:
@@ -85,8 +84,8 @@ def _source(cell: dict) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip()
 
 
-def _what_else(data: bytes) -> str:
-    start = _start(data)
+def _describe_non_notebook(data: bytes) -> str:
+    start = _first_characters(data)
     if not data.strip(b"\xef\xbb\xbf\xfe\xff \t\r\n"):
         return "the file is empty"
     if start.startswith(b"<<<<<<< "):

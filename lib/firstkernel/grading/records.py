@@ -1,4 +1,4 @@
-"""What grading is given, and what it finds."""
+"""The grader's inputs and results, as plain data."""
 
 from dataclasses import dataclass, field
 
@@ -12,13 +12,13 @@ class Limits:
     cell_seconds: float = 20
     notebook_seconds: float = 180
     memory_mib: int = 2048
-    #: A check takes about a second, and must not fail because a busy machine has a tight limit.
-    least_to_check: float = 10
+    #: The least time that a check gets, however low `cell_seconds` is. One takes about a second.
+    min_check_seconds: float = 10
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """What is marked. With no `chapters`, each notebook is marked on its own."""
+    """What to mark. With no `chapters`, each notebook is marked on the chapters that it holds."""
 
     exercises: ExerciseSet
     chapters: tuple[ChapterId, ...]
@@ -30,12 +30,12 @@ class Verdict:
     passed: bool
     #: A few words, for the spreadsheet.
     summary: str
-    #: The checker's own words, for the student.
+    #: The checker's message, for the student.
     message: str = ""
     #: The cell that defines the answer.
     source: str = ""
     png: bytes | None = None
-    #: An attempt that the checker refused, so that `message` holds the reason.
+    #: Whether the checker rejected an attempt, in which case `message` holds the reason.
     wrong: bool = False
     #: What went wrong in a hidden case. It goes in the teacher's spreadsheet, and on no page.
     secret: str = ""
@@ -45,21 +45,21 @@ class Verdict:
 class Incident:
     """Something that went wrong, or was left out, in a cell or in the whole file."""
 
-    what: str
+    description: str
     #: Counted from 1, over cells of every kind.
     cell: int | None = None
-    #: The cell's source, or the whole of a list that `what` cuts short.
+    #: The cell's source, or the full list of files that `description` abbreviates.
     source: str = ""
 
     def __str__(self) -> str:
-        return self.what if self.cell is None else f"cell {self.cell} {self.what}"
+        return self.description if self.cell is None else f"cell {self.cell} {self.description}"
 
 
 @dataclass(frozen=True)
 class Submission:
-    """What gets a row: a notebook, or what was sent in place of one."""
+    """The input for one row of the spreadsheet: a notebook, or what was sent in place of one."""
 
-    #: The path below the folder, with forward slashes.
+    #: The path relative to the graded folder, with forward slashes.
     name: str
     #: The source of each code cell by its number, or else why there are none.
     code: dict[int, str] = field(default_factory=dict)
@@ -67,7 +67,7 @@ class Submission:
     #: The student's .py files that it imports.
     files: dict[str, bytes] = field(default_factory=dict)
     is_solutions: bool = False
-    #: What became of the files that came with it.
+    #: Notes on the other files that came with it.
     notes: tuple[Incident, ...] = ()
 
 
@@ -79,7 +79,7 @@ class Grade:
     incidents: list[Incident] = field(default_factory=list)
     #: False if the grader itself failed, so that the student has no mark rather than a zero.
     graded: bool = True
-    #: The course's own solutions are checked, but the score would be nobody's.
+    #: Whether this is the course's solutions notebook, which is checked but gets no score.
     is_solutions: bool = False
     notes: tuple[Incident, ...] = ()
 

@@ -1,4 +1,4 @@
-"""Grades one submission: runs its cells in order, and has each answer judged on the way."""
+"""Grades one submission: runs its cells in order, and checks each answer along the way."""
 
 import json
 import secrets
@@ -9,17 +9,17 @@ from pathlib import Path
 import firstkernel
 from firstkernel.grading import modules, plan
 from firstkernel.grading.cells import Cell, analyze
-from firstkernel.grading.kernel import Failure, Kernel
-from firstkernel.grading.plan import Question
+from firstkernel.grading.kernel import CellFailure, SupervisedKernel
+from firstkernel.grading.plan import AnswerPlan
 from firstkernel.grading.records import Assignment, Grade, Incident, Submission, Verdict
 from firstkernel.judging.clock import AwakeClock
 
-_SECONDS_TO_START = 60
+_STARTUP_SECONDS = 60
 _SUMMARIES = {"passed": "passed", "failed": "wrong answer", "unsolved": "not solved yet"}
 
 
 class MachineError(Exception):
-    """The grader's kernel does not start, or its disk is full: no fault of the student's."""
+    """The grading machine failed: its kernel does not start, or its disk is full."""
 
 
 async def grade(submission: Submission, assignment: Assignment) -> Grade:
@@ -47,45 +47,46 @@ async def grade(submission: Submission, assignment: Assignment) -> Grade:
             place = Path(scratch, "work", name)
             place.parent.mkdir(parents=True, exist_ok=True)
             place.write_bytes(data)
-        cells = plan.without_spent_starters(cells, exercises)
-        await _Run(result, Path(scratch), assignment).through(cells, files)
+        cells = plan.without_superseded_starters(cells, exercises)
+        await _NotebookRun(result, Path(scratch), assignment).execute(cells, files)
     return result
 
 
-class _Run:
+class _NotebookRun:
     def __init__(self, result: Grade, scratch: Path, assignment: Assignment) -> None:
         self._result, self._scratch = result, scratch
         self._exercises, self._limits = assignment.exercises, assignment.limits
         self._judge_name = f"_judge_{secrets.token_hex(8)}"
-        self._kernel: Kernel | None = None
-        #: What brings a new kernel to the state of one that died.
-        self._history: list[str] = []
-        self._failures: dict[int, Failure] = {}
+        self._kernel: SupervisedKernel | None = None
+        #: The code to replay in a new kernel, to restore the state of one that died.
+        self._replay_log: list[str] = []
+        self._failures: dict[int, CellFailure] = {}
         self._clock = AwakeClock()
         self._preload: list[str] = []
 
-    async def through(self, cells: list[Cell], files: dict[str, bytes]) -> None:
-        questions = plan.questions(cells, self._result.chapters, self._exercises)
+    async def execute(self, cells: list[Cell], files: dict[str, bytes]) -> None:
+        answer_plans = plan.answer_plans(cells, self._result.chapters, self._exercises)
         to_run = plan.cells_to_run(cells, self._exercises)
         code = [cell.source.encode() for cell in to_run] + list(files.values())
-        # Importing Numba takes a second or more, which is no part of a student's time.
+        # Importing Numba takes a second or more, which must not count against a cell's limit.
         self._preload = ["numba"] if any(b"numba" in text for text in code) else []
         verdicts = self._result.verdicts
-        for question in questions:
-            verdicts[question.exercise.name] = Verdict(False, "not reached in time")
+        for answer in answer_plans:
+            verdicts[answer.exercise.name] = Verdict(False, "not reached in time")
         try:
             for cell in cells:
                 for part in to_run:
                     if part.number == cell.number:
                         await self._run_cell(part)
-                for question in questions:
-                    name = question.exercise.name
-                    if question.after == cell.number:
-                        verdicts[name] = await self._judge(question)
-                    elif question.again == cell.number and not verdicts[name].passed:
-                        second = await self._judge(question)
+                for answer in answer_plans:
+                    name = answer.exercise.name
+                    if answer.check_after == cell.number:
+                        verdicts[name] = await self._check_answer(answer)
+                    elif answer.recheck_after == cell.number and not verdicts[name].passed:
+                        second = await self._check_answer(answer)
                         if second.passed:
-                            verdicts[name] = replace(second, source=cell.source + cell.imported)
+                            source = cell.source + cell.imported_source
+                            verdicts[name] = replace(second, source=source)
         except TimeoutError:
             limit = self._limits.notebook_seconds
             self._result.incidents.append(Incident(f"the notebook timed out after {limit:g} s"))
@@ -95,70 +96,72 @@ class _Run:
 
     async def _run_cell(self, cell: Cell) -> None:
         if cell.installs:
-            self._note(cell, "installs packages, and that line was left out")
+            self._add_incident(cell, "installs packages, and that line was left out")
         failure = await self._run(cell.runnable, self._limits.cell_seconds)
-        if failure is None or not failure.harmful:
-            self._history.append(cell.runnable)
-        if failure is None or (
-            plan.is_meant_to_fail(cell, self._exercises) and not failure.harmful
-        ):
+        if failure is None or not failure.is_fatal:
+            self._replay_log.append(cell.runnable)
+        is_expected = plan.is_meant_to_fail(cell, self._exercises)
+        if failure is None or (is_expected and not failure.is_fatal):
             return
         self._failures[cell.number] = failure
-        self._note(cell, failure.what)
-        # One missing package, or an input(), should not take the cell's other lines with it.
-        if cell.salvage != [cell.runnable]:
-            for definition in cell.salvage:
+        self._add_incident(cell, failure.description)
+        # Keep the cell's definitions even if, say, a missing package or an input() stopped it.
+        if cell.repeatable != [cell.runnable]:
+            for definition in cell.repeatable:
                 if await self._run(definition, self._limits.cell_seconds) is None:
-                    self._history.append(definition)
+                    self._replay_log.append(definition)
 
-    def _note(self, cell: Cell, what: str) -> None:
-        self._result.incidents.append(Incident(what, cell.number, cell.source))
+    def _add_incident(self, cell: Cell, description: str) -> None:
+        self._result.incidents.append(Incident(description, cell.number, cell.source))
 
-    async def _judge(self, question: Question) -> Verdict:
-        exercise, cell = question.exercise, question.answer_cell
-        source = cell.source + cell.imported if cell else ""
+    async def _check_answer(self, answer: AnswerPlan) -> Verdict:
+        exercise, cell = answer.exercise, answer.answer_cell
+        source = cell.source + cell.imported_source if cell else ""
         report = self._scratch / secrets.token_hex(8)
-        seconds = max(self._limits.cell_seconds, self._limits.least_to_check)
-        arguments = (exercise.name, question.expressions, str(report))
+        seconds = max(self._limits.cell_seconds, self._limits.min_check_seconds)
+        arguments = (exercise.name, answer.expressions, str(report))
         if failure := await self._run(f"{self._judge_name}.check{arguments!r}", seconds):
             if self._exercises.title:  # What a homework's check raises may quote a hidden case.
-                kind, _, secret = failure.what.partition(": ")
+                kind, _, secret = failure.description.partition(": ")
                 return Verdict(False, f"checking it {kind}", source=source, secret=secret)
-            return Verdict(False, f"checking it {failure.what}", source=source)
+            return Verdict(False, f"checking it {failure.description}", source=source)
         if not report.exists():
             return Verdict(False, "the notebook kept the checker from running", source=source)
-        said = json.loads(report.read_bytes())
-        status = said["status"]
+        reported = json.loads(report.read_bytes())
+        status = reported["status"]
         if cell and cell.number in self._failures and status in ("missing", "unsolved"):
-            summary = f"its cell ({cell.number}) {self._failures[cell.number].what}"
+            summary = f"its cell ({cell.number}) {self._failures[cell.number].description}"
             return Verdict(False, summary, source=source)
         if status == "missing" and cell:
-            why = f"cell {cell.number} should set it, but it is gone after cell {question.after}"
-            if cell.number == question.after:
+            last = answer.check_after
+            why = f"cell {cell.number} should set it, but it is gone after cell {last}"
+            if cell.number == last:
                 why = f"cell {cell.number} ends without it"
             return Verdict(False, f"{exercise.variable} is not defined: {why}", source=source)
         if status == "missing":
-            names = " or ".join(question.expressions)
+            names = " or ".join(answer.expressions)
             return Verdict(False, f"no cell defines {names}", source=source)
-        verdict = Verdict(status == "passed", _SUMMARIES[status], said["message"], source)
-        verdict.wrong, verdict.secret = status == "failed", said["secret"]
-        if cell and question.replaced and not verdict.passed:
-            verdict.summary += f" in cell {cell.number}, which replaces cell {question.replaced}"
+        verdict = Verdict(status == "passed", _SUMMARIES[status], reported["message"], source)
+        verdict.wrong, verdict.secret = status == "failed", reported["secret"]
+        if cell and answer.replaced_cell and not verdict.passed:
+            verdict.summary += f" in cell {cell.number}, which replaces cell {answer.replaced_cell}"
         if status == "failed" and self._kernel and self._kernel.alive:
             picture = report.with_suffix(".png")
             await self._kernel.run(f"{self._judge_name}.draw({str(picture)!r})", seconds)
             verdict.png = picture.read_bytes() if picture.exists() else None
         return verdict
 
-    async def _run(self, source: str, seconds: float) -> Failure | None:
+    async def _run(self, source: str, seconds: float) -> CellFailure | None:
+        """Run code in the kernel, first starting a new one if it has died."""
         while self._kernel is None or not self._kernel.alive:
             await self._start_and_replay()
-        failure = await self._kernel.run(source, self._at_most(seconds))
+        failure = await self._kernel.run(source, self._cap_timeout(seconds))
         if failure:
-            self._make_sure_of_disk()
+            self._check_disk_space()
         return failure
 
-    def _make_sure_of_disk(self) -> None:
+    def _check_disk_space(self) -> None:
+        """Raise MachineError if the disk is full, so that the student is not blamed for it."""
         try:
             with tempfile.TemporaryFile(dir=self._scratch.parent) as file:
                 file.write(bytes(4096))
@@ -167,7 +170,8 @@ class _Run:
                 f"can't write in {self._scratch.parent} ({error.strerror})"
             ) from None
 
-    def _at_most(self, seconds: float) -> float:
+    def _cap_timeout(self, seconds: float) -> float:
+        """Limit `seconds` to the notebook's remaining time. Raise TimeoutError if there is none."""
         left = self._limits.notebook_seconds - self._clock.seconds()
         if left <= 0:
             raise TimeoutError
@@ -175,15 +179,15 @@ class _Run:
 
     async def _start_and_replay(self) -> None:
         kernel = await self._start()
-        for source in list(self._history):
-            await kernel.run(source, self._at_most(self._limits.cell_seconds))
+        for source in list(self._replay_log):
+            await kernel.run(source, self._cap_timeout(self._limits.cell_seconds))
             if not kernel.alive:
-                self._history.remove(source)
+                self._replay_log.remove(source)
                 return
 
-    async def _start(self) -> Kernel:
+    async def _start(self) -> SupervisedKernel:
         arguments = (self._judge_name, self._exercises.origin, self._preload)
-        # The grader's own copy of the package, even where that one is not installed.
+        # Import the grader's own copy of the package, even if that copy is not installed.
         install = (
             f"import sys; sys.path.insert(0, {str(Path(firstkernel.__file__).parents[1])!r})\n"
             "import firstkernel; del sys.path[0]\n"
@@ -194,13 +198,13 @@ class _Run:
         for _ in range(3):  # Another program may take a port between its choice and its use.
             if self._kernel is not None:
                 await self._kernel.stop()
-            self._kernel = Kernel(self._scratch, self._limits.memory_mib, self._clock)
+            self._kernel = SupervisedKernel(self._scratch, self._limits.memory_mib, self._clock)
             try:
-                await self._kernel.start(_SECONDS_TO_START)
+                await self._kernel.start(_STARTUP_SECONDS)
             except (RuntimeError, OSError) as error:
                 why = str(error)
                 continue
-            if failure := await self._kernel.run(install, _SECONDS_TO_START):
-                raise MachineError(f"loading the checkers {failure.what}")
+            if failure := await self._kernel.run(install, _STARTUP_SECONDS):
+                raise MachineError(f"loading the checkers {failure.description}")
             return self._kernel
         raise MachineError(f"Python's kernel does not start ({why})")

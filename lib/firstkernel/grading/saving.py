@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all, and under another name if its own can't be had."""
+"""Saves the grader's output, under another name if the file can't or must not be replaced."""
 
 import itertools
 import os
@@ -9,7 +9,7 @@ from firstkernel.notebook.writing import Backup, write_atomically
 
 
 def save(path: Path, data: bytes, *, replace: bool = True, backup: Backup | None = None) -> Path:
-    """Return where it went: to `path`, or else beside it to NAME.2.csv or the like.
+    """Write to `path`, or else to NAME.2.csv or the like beside it. Return the path written.
 
     If the file that it replaces has any line that `data` lacks, that file goes to `backup` first.
     """

@@ -1,7 +1,7 @@
-"""Sorts a tree into parcels: for each student, the files that they sent.
+"""Groups the files of a tree by the student who sent them.
 
-Folders don't say whose they are. Where a file may be another student's, it is taken to be, since
-a row too many does less harm than a student with none.
+A folder does not say who owns it, so this uses heuristics. A file that may be another student's
+is taken to be, since an extra row does less harm than a student with none.
 """
 
 import re
@@ -10,96 +10,107 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from firstkernel.grading import platforms
-from firstkernel.grading.contents import Contents, Kind
+from firstkernel.grading.contents import ContentIndex, FileKind
 from firstkernel.grading.listing import MANIFEST, File, Folder
 
-_HOUSEKEEPING = re.compile(r"(?i).*\.(csv|tsv|xlsx?|ods)|(readme|license)(\.\w+)?|index\.html?")
-#: Folders that are a part of someone's work, and nobody's name.
-_PARTS = re.compile(r"(?i)v?env|build|code|data|docs|figures|images|report|screenshots|src|tests")
+#: The course's files and folders that are recognized outside a working copy too.
+_COURSE_ENTRIES = {"solutions", "cuda_c", "tiny_transformer", MANIFEST}
+_ADMIN_FILES = re.compile(r"(?i).*\.(csv|tsv|xlsx?|ods)|(readme|license)(\.\w+)?|index\.html?")
+#: Usual subfolders of a project, which are not taken for students' names.
+_PROJECT_FOLDERS = re.compile(
+    r"(?i)v?env|build|code|data|docs|figures|images|report|screenshots|src|tests"
+)
 #: Jupyter's names for a new notebook and for a duplicate.
-_SCRAP = re.compile(r"(Untitled\d*|.*-Copy\d+)\.ipynb")
+_DEFAULT_NAME = re.compile(r"(Untitled\d*|.*-Copy\d+)\.ipynb")
 
 
 @dataclass(frozen=True)
-class Parcel:
+class FileGroup:
+    """The files that one student sent."""
+
     name: str
     files: list[File]
     #: The folder or zip file that it came as, if it did.
     folder: Folder | None = None
-    #: A roster, or the course's own files, lying among the submissions.
-    is_nobodys: bool = False
+    #: True for a roster, or the course's own files, among the submissions.
+    has_no_sender: bool = False
 
 
-def parcels(folder: Folder, contents: Contents, *, top: bool = True) -> Iterator[Parcel]:
-    """`top` is for the folder that is graded, and for each wrapper that is alone in it."""
-    top = top and folder not in contents.copies
-    if not (top or _is_shared(folder, contents)):
-        yield Parcel(folder.path or ".", folder.files, folder)
+def group_by_sender(
+    folder: Folder, contents: ContentIndex, *, at_top: bool = True
+) -> Iterator[FileGroup]:
+    """Yield a group for each student who has files in the folder.
+
+    `at_top` is true for the graded folder, and for each lone wrapper folder within it.
+    """
+    at_top = at_top and folder not in contents.working_copies
+    if not (at_top or _is_shared(folder, contents)):
+        yield FileGroup(folder.path or ".", folder.files, folder)
         return
     entries = []
     for entry in folder.entries:
-        if _is_furniture(entry, folder, contents) or _is_housekeeping(entry, contents):
-            yield Parcel(entry.path, entry.files, is_nobodys=True)
+        if is_course_file(entry, folder, contents) or _is_admin_file(entry, contents):
+            yield FileGroup(entry.path, entry.files, has_no_sender=True)
         else:
             entries.append(entry)
-    top = top and sum(isinstance(e, Folder) or _has_notebook(e, contents) for e in entries) == 1
-    for group in _grouped(entries, contents):
+    candidates = [e for e in entries if isinstance(e, Folder) or _has_notebook(e, contents)]
+    at_top = at_top and len(candidates) == 1
+    for group in _join_related(entries, contents):
         first, files = group[0], [file for entry in group for file in entry.files]
         if len(group) > 1:
-            yield Parcel(folder.below(platforms.sender(first.name) or first.name), files)
+            yield FileGroup(folder.child_path(platforms.sender(first.name) or first.name), files)
         elif isinstance(first, File):
-            yield Parcel(first.path, files)
+            yield FileGroup(first.path, files)
         elif platforms.sender(first.name):
-            yield Parcel(first.path, files, first)
+            yield FileGroup(first.path, files, first)
         else:
-            yield from parcels(first, contents, top=top)
+            yield from group_by_sender(first, contents, at_top=at_top)
 
 
-def _is_shared(folder: Folder, contents: Contents) -> bool:
-    """Whether more than one student may have files in it."""
+def _is_shared(folder: Folder, contents: ContentIndex) -> bool:
+    """Return whether more than one student may have files in the folder."""
     if any(platforms.sender(entry.name) for entry in folder.entries):
         return True
-    entries = [entry for entry in folder.entries if not _is_furniture(entry, folder, contents)]
+    entries = [entry for entry in folder.entries if not is_course_file(entry, folder, contents)]
     folders = [entry for entry in entries if isinstance(entry, Folder)]
-    filled = [each for each in folders if _has_notebook(each, contents)]
+    with_notebooks = [each for each in folders if _has_notebook(each, contents)]
     notebooks = [e for e in entries if isinstance(e, File) and _has_notebook(e, contents)]
-    is_project = folder.is_repository or folder in contents.copies
-    named = [each for each in folders if not _PARTS.fullmatch(each.name)]
+    is_project = folder.is_repository or folder in contents.working_copies
+    named = [each for each in folders if not _PROJECT_FOLDERS.fullmatch(each.name)]
     if len(named) > 1 and not (notebooks or is_project):
         return True
-    own = [f for f in notebooks if f not in contents.ours and not _SCRAP.fullmatch(f.name)]
-    worked = [contents[file] for file in own if contents[file].kind is Kind.WORK]
+    own = [file for file in notebooks if file not in contents.course_files]
+    own = [file for file in own if not _DEFAULT_NAME.fullmatch(file.name)]
+    worked = [contents[file] for file in own if contents[file].kind is FileKind.WORK]
     # One student may well send several chapters, but seldom one of them twice.
-    times = Counter(chapter for content in worked for chapter in content.chapters)
-    beside = max(times.values(), default=0) + len(own) - len(worked)
-    if len(filled) + max(beside, bool(notebooks)) > 1:
+    copies = Counter(chapter for content in worked for chapter in content.chapters)
+    loose_senders = max(copies.values(), default=0) + len(own) - len(worked)
+    if len(with_notebooks) + max(loose_senders, bool(notebooks)) > 1:
         return True
-    return any(_is_shared(each, contents) for each in filled)
+    return any(_is_shared(each, contents) for each in with_notebooks)
 
 
-def _has_notebook(entry: File | Folder, contents: Contents) -> bool:
-    return any(contents[file].kind is not Kind.OTHER for file in entry.files)
+def _has_notebook(entry: File | Folder, contents: ContentIndex) -> bool:
+    return any(contents[file].kind is not FileKind.OTHER for file in entry.files)
 
 
-def _is_furniture(entry: File | Folder, folder: Folder, contents: Contents) -> bool:
-    """Whether it holds just the course's own files, in the place where the course puts them."""
-    in_place = folder in contents.copies or entry.name in (
-        "solutions",
-        "cuda_c",
-        "tiny_transformer",
-        MANIFEST,
-    )
-    return in_place and bool(entry.files) and contents.ours.issuperset(entry.files)
+def is_course_file(entry: File | Folder, folder: Folder, contents: ContentIndex) -> bool:
+    """Return whether the entry has only the course's own files, where the course puts them."""
+    is_expected_here = folder in contents.working_copies or entry.name in _COURSE_ENTRIES
+    return is_expected_here and bool(entry.files) and contents.course_files.issuperset(entry.files)
 
 
-def _is_housekeeping(entry: File | Folder, contents: Contents) -> bool:
+def _is_admin_file(entry: File | Folder, contents: ContentIndex) -> bool:
+    """Return whether the entry is a roster, a README or the like."""
     if isinstance(entry, Folder) or platforms.sender(entry.name):
         return False
-    return contents[entry].kind is Kind.OTHER and bool(_HOUSEKEEPING.fullmatch(entry.name))
+    return contents[entry].kind is FileKind.OTHER and bool(_ADMIN_FILES.fullmatch(entry.name))
 
 
-def _grouped(entries: list[File | Folder], contents: Contents) -> list[list[File | Folder]]:
-    """Join what a platform names as one student's, and ana.pdf to ana.ipynb."""
+def _join_related(
+    entries: list[File | Folder], contents: ContentIndex
+) -> list[list[File | Folder]]:
+    """Group entries that a platform names after one student, and ana.pdf with ana.ipynb."""
     notebooks = {
         entry.name.rpartition(".")[0]: entry
         for entry in entries

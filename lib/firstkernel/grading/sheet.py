@@ -1,4 +1,4 @@
-"""Writes the spreadsheet: one row a submission, one column an exercise."""
+"""Makes the spreadsheet, with a row for each submission and a column for each exercise."""
 
 import csv
 import io
@@ -14,8 +14,8 @@ _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")
 
 
 @dataclass(frozen=True)
-class Row:
-    """The little that is kept of a grade until all are done."""
+class SheetRow:
+    """The summary of a Grade that stays in memory until the spreadsheet is written."""
 
     submission: str
     chapters: tuple[ChapterId, ...]
@@ -30,7 +30,7 @@ class Row:
         return [name for name, mark in self.marks.items() if mark]
 
 
-def summarize(grade: Grade, feedback: str) -> Row:
+def summarize(grade: Grade, feedback: str) -> SheetRow:
     notes = [one_line(str(each), 160 if each.cell else 1000) for each in grade.incidents]
     if len(notes) > _MAX_INCIDENTS:
         notes[_MAX_INCIDENTS - 1 : -1] = [f"{len(notes) - _MAX_INCIDENTS} more in the feedback"]
@@ -40,7 +40,7 @@ def summarize(grade: Grade, feedback: str) -> Row:
         if not verdict.passed
     ]
     notes += [one_line(str(note), limit=2000) for note in grade.notes]
-    return Row(
+    return SheetRow(
         grade.submission,
         grade.chapters,
         {name: int(verdict.passed) for name, verdict in grade.verdicts.items()},
@@ -57,12 +57,12 @@ def _reason(verdict: Verdict) -> str:
 
 
 def one_line(text: str, limit: int = 160) -> str:
-    """Return the start of a text, without characters that would steer a terminal."""
+    """Shorten a text to one line of at most `limit` characters, with no control characters."""
     line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
-def as_csv(rows: list[Row], exercises: ExerciseSet) -> bytes:
+def as_csv(rows: list[SheetRow], exercises: ExerciseSet) -> bytes:
     chapters = {chapter for row in rows for chapter in row.chapters}
     names = [exercise.name for exercise in exercises.of_chapters(chapters)]
     text = io.StringIO()
@@ -80,12 +80,13 @@ def as_csv(rows: list[Row], exercises: ExerciseSet) -> bytes:
             "notes": row.notes,
             "feedback": row.feedback,
         }
-        safe = {column: _as_text(text) for column, text in texts.items()}
+        safe = {column: _escape_formulas(text) for column, text in texts.items()}
         numbers = {column: f"{number:g}" for column, number in points.items()}
         table.writerow(safe | numbers if row.graded else safe)
     # The byte-order mark is what makes Excel read accents as UTF-8.
     return text.getvalue().encode("utf-8-sig", errors="replace")
 
 
-def _as_text(text: str) -> str:
+def _escape_formulas(text: str) -> str:
+    """Guard against CSV injection, with an apostrophe wherever a formula could start."""
     return _FORMULA.sub(r"\1'", re.sub(r"[\x00-\x1f]", " ", text))

@@ -1,4 +1,4 @@
-"""Finds the submissions in what a teacher downloaded. Every file ends in a row or in a note."""
+"""Finds the submissions in what a teacher downloaded. Every file gets a row or is in a note."""
 
 import os
 import posixpath
@@ -9,183 +9,196 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from firstkernel.grading import listing, modules, platforms, senders
-from firstkernel.grading.contents import Contents, Kind
+from firstkernel.grading.contents import ContentIndex, FileKind
 from firstkernel.grading.listing import File, Folder
 from firstkernel.grading.records import Assignment, Incident, Submission
-from firstkernel.grading.senders import Parcel
+from firstkernel.grading.senders import FileGroup
 from firstkernel.judging import ChapterId
 
-_MOST_NAMED = 20
+_MAX_NAMES_IN_NOTE = 20
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundSubmissions:
     submissions: list[Submission]
-    #: The names of what is nobody's submission, and has no row.
+    #: The names of files and folders that no student sent, which get no row.
     set_aside: list[str]
 
 
-def find(place: Path, assignment: Assignment, leave_out: Collection[Path] = ()) -> Found:
+def find(
+    disk_path: Path, assignment: Assignment, excluded: Collection[Path] = ()
+) -> FoundSubmissions:
     """Read a folder, a zip file or one notebook. Zip files are unpacked only while this runs."""
     with tempfile.TemporaryDirectory(prefix="unpacked-", ignore_cleanup_errors=True) as scratch:
-        root = listing.tree(place, Path(scratch), leave_out)
-        contents = Contents(root, assignment.exercises)
-        neighbors = dict(_neighbors(root, contents))
-        if [file.place for file in root.files] == [place]:
-            neighbors[root.files[0]] = _beside_on_disk(place)
-        sorter = _Sorter(contents, assignment.chapters, neighbors)
-        parcels = list(senders.parcels(root, contents))
-        found = [each for parcel in parcels for each in sorter.submissions(parcel)]
+        root = listing.tree(disk_path, Path(scratch), excluded)
+        contents = ContentIndex(root, assignment.exercises)
+        nearby = dict(_nearby_modules(root, contents))
+        if [file.disk_path for file in root.files] == [disk_path]:
+            nearby[root.files[0]] = _nearby_modules_on_disk(disk_path)
+        builder = _SubmissionBuilder(contents, assignment.chapters, nearby)
+        groups = list(senders.group_by_sender(root, contents))
+        found = [each for group in groups for each in builder.submissions(group)]
     found.sort(key=lambda submission: (submission.name.casefold(), submission.name))
-    aside = [p.name for p in parcels if p.is_nobodys and not p.name.endswith(listing.MANIFEST)]
-    return Found(list(_distinct(found)), aside)
+    set_aside = [
+        g.name for g in groups if g.has_no_sender and not g.name.endswith(listing.MANIFEST)
+    ]
+    return FoundSubmissions(list(_with_unique_names(found)), set_aside)
 
 
-def _neighbors(folder: Folder, contents: Contents) -> Iterator[tuple[File, dict[str, File]]]:
-    """Yield each notebook, and the .py files beside and below it under the names it knows."""
+def _nearby_modules(
+    folder: Folder, contents: ContentIndex
+) -> Iterator[tuple[File, dict[str, File]]]:
+    """Yield each notebook with the .py files beside and below it, keyed by relative path."""
     scripts = [file for file in folder.files if file.name.endswith(".py")]
     for entry in folder.entries:
         if isinstance(entry, Folder):
-            yield from _neighbors(entry, contents)
-        elif contents[entry].code and entry not in contents.ours:
-            names = {file.path.removeprefix(folder.below("")): file for file in scripts}
+            yield from _nearby_modules(entry, contents)
+        elif contents[entry].code and entry not in contents.course_files:
+            names = {file.path.removeprefix(folder.child_path("")): file for file in scripts}
             sender = platforms.sender(entry.name)
             own = (name for name in names if platforms.sender(name) == sender)
             yield entry, {platforms.as_sent(name): names[name] for name in own}
 
 
-def _beside_on_disk(notebook: Path) -> dict[str, File]:
-    """For a notebook that is graded alone, as when one student's mark is checked again."""
-    places = [*notebook.parent.glob("*.py"), *notebook.parent.glob("*/*.py")]
-    names = (place.relative_to(notebook.parent).as_posix() for place in places)
+def _nearby_modules_on_disk(notebook: Path) -> dict[str, File]:
+    """Return the .py files near a single notebook that is graded without its folder."""
+    paths = [*notebook.parent.glob("*.py"), *notebook.parent.glob("*/*.py")]
+    names = (disk_path.relative_to(notebook.parent).as_posix() for disk_path in paths)
     return {name: File(name, notebook.parent / name) for name in names}
 
 
-class _Sorter:
+class _SubmissionBuilder:
+    """Turns each student's group of files into submissions."""
+
     def __init__(
         self,
-        contents: Contents,
+        contents: ContentIndex,
         asked: tuple[ChapterId, ...],
-        neighbors: dict[File, dict[str, File]],
+        nearby: dict[File, dict[str, File]],
     ) -> None:
         self._contents, self._asked = contents, set(asked)
         self._modules: dict[File, dict[str, bytes]] = {}
         self._imported: dict[File, set[File]] = {}
-        for notebook, beside in neighbors.items():
+        for notebook, beside in nearby.items():
             usable = {
-                name: file.place
+                name: file.disk_path
                 for name, file in beside.items()
-                if file.place and modules.FILE_NAME.fullmatch(name) and _is_small(file.place)
+                if file.disk_path and _is_usable_module(name, file.disk_path)
             }
             self._modules[notebook] = modules.needed(contents[notebook].code.values(), usable)
             self._imported[notebook] = {beside[name] for name in self._modules[notebook]}
         self._all_imported = set().union(*self._imported.values())
 
-    def submissions(self, parcel: Parcel) -> list[Submission]:
-        if parcel.is_nobodys or (parcel.files and self._all_imported.issuperset(parcel.files)):
+    def submissions(self, group: FileGroup) -> list[Submission]:
+        if group.has_no_sender or (group.files and self._all_imported.issuperset(group.files)):
             return []
-        chosen = self._chosen(parcel.files)
+        chosen = self._choose_notebooks(group.files)
         if not chosen:
-            return [self._without_work(parcel)]
+            return [self._submission_without_work(group)]
         first, *others = map(self._submission, chosen)
-        told = set(chosen).union(*(self._imported.get(file, ()) for file in chosen))
-        notes = self._notes([file for file in parcel.files if file not in told], parcel)
+        accounted_for = set(chosen).union(*(self._imported.get(file, ()) for file in chosen))
+        unmarked = [file for file in group.files if file not in accounted_for]
+        notes = self._notes_on_unmarked(unmarked, group)
         return [replace(first, notes=first.notes + notes), *others]
 
-    def _chosen(self, files: list[File]) -> list[File]:
+    def _choose_notebooks(self, files: list[File]) -> list[File]:
         """Return the files that get a row: the work that was asked for, or the next best."""
 
-        def of(*kinds: Kind) -> list[File]:
+        def of_kind(*kinds: FileKind) -> list[File]:
             return [file for file in files if self._contents[file].kind in kinds]
 
         def asked(among: list[File]) -> list[File]:
             return [file for file in among if self._asked & set(self._contents[file].chapters)]
 
         def own(among: list[File]) -> list[File]:
-            return [file for file in among if file not in self._contents.ours]
+            return [file for file in among if file not in self._contents.course_files]
 
-        work, broken = own(of(Kind.WORK)), own(of(Kind.BROKEN))
-        best = asked(work) or asked(of(Kind.WORK, Kind.BLANK)) or work
+        work, broken = own(of_kind(FileKind.WORK)), own(of_kind(FileKind.BROKEN))
+        best = asked(work) or asked(of_kind(FileKind.WORK, FileKind.BLANK)) or work
         if best or broken:
             return best + broken
-        if idle := of(Kind.WORK, Kind.BLANK, Kind.UNRELATED):
-            return own(idle) or (idle if len(idle) == 1 else [])
-        return of(Kind.SOLUTIONS)
+        if unattempted := of_kind(FileKind.WORK, FileKind.BLANK, FileKind.UNRELATED):
+            return own(unattempted) or (unattempted if len(unattempted) == 1 else [])
+        return of_kind(FileKind.SOLUTIONS)
 
     def _submission(self, file: File) -> Submission:
         content, files = self._contents[file], self._modules.get(file, {})
         names = [each.path for each in self._imported.get(file, ())]
-        notes = _note("run with the notebook", names, posixpath.dirname(file.path))
-        is_solutions = content.kind is Kind.SOLUTIONS
+        notes = _file_list_note("run with the notebook", names, posixpath.dirname(file.path))
+        is_solutions = content.kind is FileKind.SOLUTIONS
         return Submission(file.path, content.code, content.problem, files, is_solutions, notes)
 
-    def _without_work(self, parcel: Parcel) -> Submission:
-        if any(self._contents[file].kind is not Kind.OTHER for file in parcel.files):
+    def _submission_without_work(self, group: FileGroup) -> Submission:
+        if any(self._contents[file].kind is not FileKind.OTHER for file in group.files):
             problem = "no exercise was attempted in any of its notebooks"
-            return Submission(parcel.name, problem=problem, notes=self._notes(parcel.files, parcel))
-        if parcel.folder is None and len(parcel.files) == 1:
-            (file,) = parcel.files
+            notes = self._notes_on_unmarked(group.files, group)
+            return Submission(group.name, problem=problem, notes=notes)
+        if group.folder is None and len(group.files) == 1:
+            (file,) = group.files
             suffix = posixpath.splitext(file.name)[1]
-            what = f"a {suffix} file, and no notebook" if suffix else "no notebook"
-            problem = self._contents[file].problem or f"this is {what}: ask for the .ipynb"
-            return Submission(parcel.name, problem=problem)
-        held = _note("", list(map(self._described, parcel.files)), _base(parcel))
-        holder = "the folder" if parcel.folder else "what was sent"
-        problem = f"{holder} has no notebook (it holds {held[0].what if held else 'nothing'})"
-        rest = [replace(note, what="the feedback lists its files") for note in held if note.source]
-        return Submission(parcel.name, problem=problem, notes=tuple(rest))
+            description = f"a {suffix} file, and no notebook" if suffix else "no notebook"
+            problem = self._contents[file].problem or f"this is {description}: ask for the .ipynb"
+            return Submission(group.name, problem=problem)
+        held = _file_list_note("", list(map(self._describe, group.files)), _base_folder(group))
+        holder = "the folder" if group.folder else "what was sent"
+        summary = held[0].description if held else "nothing"
+        problem = f"{holder} has no notebook (it holds {summary})"
+        rest = [replace(n, description="the feedback lists its files") for n in held if n.source]
+        return Submission(group.name, problem=problem, notes=tuple(rest))
 
-    def _notes(self, files: list[File], parcel: Parcel) -> tuple[Incident, ...]:
+    def _notes_on_unmarked(self, files: list[File], group: FileGroup) -> tuple[Incident, ...]:
         files = [file for file in files if file.name != listing.MANIFEST]
-        ours = [file.path for file in files if file in self._contents.ours]
-        theirs = [self._described(file) for file in files if file not in self._contents.ours]
+        course_files, base = self._contents.course_files, _base_folder(group)
+        untouched = [file.path for file in files if file in course_files]
+        extras = [self._describe(file) for file in files if file not in course_files]
         return (
-            *_note("also sent, and not marked", theirs, _base(parcel)),
-            *_note("course files with no attempt in them, not marked", ours, _base(parcel)),
+            *_file_list_note("also sent, and not marked", extras, base),
+            *_file_list_note("course files with no attempt in them, not marked", untouched, base),
         )
 
-    def _described(self, file: File) -> str:
+    def _describe(self, file: File) -> str:
         content = self._contents[file]
         why = {
-            Kind.WORK: f"chapter {' and '.join(map(str, content.chapters))}",
-            Kind.BLANK: "no exercise attempted",
-            Kind.SOLUTIONS: "the course's solutions",
-            Kind.UNRELATED: "no exercises",
+            FileKind.WORK: f"chapter {' and '.join(map(str, content.chapters))}",
+            FileKind.BLANK: "no exercise attempted",
+            FileKind.SOLUTIONS: "the course's solutions",
+            FileKind.UNRELATED: "no exercises",
         }.get(content.kind, content.problem)
         return f"{file.path} ({why})" if why else file.path
 
 
-def _is_small(place: Path) -> bool:
-    return (
-        os.access(place, os.R_OK) and place.is_file() and place.stat().st_size <= modules.MAX_BYTES
-    )
+def _is_usable_module(name: str, path: Path) -> bool:
+    if not (modules.FILE_NAME.fullmatch(name) and os.access(path, os.R_OK)):
+        return False
+    return path.is_file() and path.stat().st_size <= modules.MAX_BYTES
 
 
-def _base(parcel: Parcel) -> str:
-    return parcel.folder.path if parcel.folder else posixpath.dirname(parcel.name)
+def _base_folder(group: FileGroup) -> str:
+    return group.folder.path if group.folder else posixpath.dirname(group.name)
 
 
-def _note(heading: str, paths: list[str], base: str) -> tuple[Incident, ...]:
-    """Name the files. If they are many, count each folder's, and keep the list for the page."""
+def _file_list_note(heading: str, paths: list[str], base: str) -> tuple[Incident, ...]:
+    """Return a note that names the files. If they are many, it counts them by folder."""
     if not paths:
         return ()
     names = shown = sorted(path.removeprefix(f"{base}/") for path in paths)
-    if len(names) > _MOST_NAMED:
+    if len(names) > _MAX_NAMES_IN_NOTE:
         shared = posixpath.dirname(os.path.commonprefix(names))
-        below = (name.removeprefix(f"{shared}/").partition("/") for name in names)
-        counts = Counter(first + slash for first, slash, _ in below)
-        # The fullest first, so that a cut list accounts for most of the files.
+        relative = (name.removeprefix(f"{shared}/").partition("/") for name in names)
+        counts = Counter(first + slash for first, slash, _ in relative)
+        # The largest folders come first, so that a cut list accounts for most of the files.
         shown = [f"{name} ({n} files)" if n > 1 else name for name, n in counts.most_common()]
-    if len(shown) > _MOST_NAMED:
-        shown = [*shown[: _MOST_NAMED - 1], f"and {len(shown) - _MOST_NAMED + 1} more"]
+    if len(shown) > _MAX_NAMES_IN_NOTE:
+        kept = _MAX_NAMES_IN_NOTE - 1
+        shown = [*shown[:kept], f"and {len(shown) - kept} more"]
     text = f"{heading}: {', '.join(shown)}" if heading else ", ".join(shown)
     return (Incident(text, source="" if shown == names else "\n".join(names)),)
 
 
-def _distinct(found: list[Submission]) -> Iterator[Submission]:
-    """A zip file may hold two members of one name."""
-    times: Counter[str] = Counter()
+def _with_unique_names(found: list[Submission]) -> Iterator[Submission]:
+    """Number repeated names, since a zip file may hold two members of one name."""
+    counts: Counter[str] = Counter()
     for each in found:
-        times[each.name] += 1
-        repeat = times[each.name]
+        counts[each.name] += 1
+        repeat = counts[each.name]
         yield each if repeat == 1 else replace(each, name=f"{each.name} (duplicate {repeat})")
