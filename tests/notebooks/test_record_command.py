@@ -5,6 +5,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 from firstkernel import device_info
+from firstkernel.notebook import store
 from tools import course, record
 from tools.outputs import clean_outputs, clean_text
 
@@ -48,6 +49,27 @@ def test_the_emulator_never_replaces_a_cards_outputs(tmp_path, in_place):
     assert not worked and "outputs of NVIDIA H200" in report and "\nFix: " in report
     assert record.record(path, tmp_path / "elsewhere", emulator)[0]
     assert path.read_bytes() == before
+
+
+def test_a_card_also_records_text_and_figures_under_their_code(tmp_path, monkeypatch):
+    mock_card = """import os
+os.environ["FIRSTKERNEL_BACKEND"] = "emulator"
+from firstkernel import backend
+from firstkernel.measurements import measure
+from firstkernel.recorded import runs_here
+backend.on_gpu = lambda: True"""
+    text = "if runs_here('demo', needs='gpu'):\n    print(n)"
+    figures = "def time_demo():\n    return {'a': n}\ntimes = measure(time_demo)"
+    path, out = tmp_path / "chapter.ipynb", tmp_path / "out"
+    write(path, mock_card, "n = 7", text, figures)
+    worked, report = record.record(path, out, {"backend": "gpu", "card": "Test Card"})
+    assert worked, report
+
+    monkeypatch.setattr(store, "FOLDER", out / "recordings")
+    (printed,), (measured,) = store.recordings("demo"), store.recordings("time_demo")
+    assert (printed["output"], measured["values"]) == (["7\n"], {"a": 7})
+    assert (printed["basis"]["names"], measured["basis"]["names"]) == ("n", "n time_demo")
+    assert (store.FOLDER / f"demo.{printed['code']}.json").is_file()
 
 
 def test_an_unknown_notebook_is_refused_with_the_choices(capsys):
