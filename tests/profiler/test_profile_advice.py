@@ -8,7 +8,7 @@ from firstkernel import cuda, profile
 from firstkernel.emulator import as_kernel
 from firstkernel.profiling import profiling
 
-START = """\
+PREAMBLE = """\
 @cuda.jit
 def kernel(out, a, out2, a2, values, bins):
     tile = cuda.shared.array((32, 32), np.float32)
@@ -25,12 +25,12 @@ TREE = """
     if t == 0:
         cuda.atomic.add(out, 0, part[0])
 """
-LINE, SQUARE = (8, 256), ((7, 7), (16, 16))
+GRID_1D, GRID_2D = (8, 256), ((7, 7), (16, 16))
 GUARD = "if x < 100 and y < 100: "
 
 
 def advice_for(body, config):
-    source = START + textwrap.indent(textwrap.dedent(body), "    ")
+    source = PREAMBLE + textwrap.indent(textwrap.dedent(body), "    ")
     name, scope = f"<advice {hash(source)}>", {"cuda": cuda, "np": np, "__name__": "case"}
     linecache.cache[name] = 0, None, source.splitlines(keepends=True), name
     exec(compile(source, name, "exec"), scope)
@@ -42,36 +42,42 @@ def advice_for(body, config):
 
 
 EFFICIENT = {
-    "a ragged guard": ("if i < 1801: out[i] = a[i]", LINE),
+    "a ragged guard": ("if i < 1801: out[i] = a[i]", GRID_1D),
     "a toy launch": ("if i < 10: out[i] = a[i]", (3, 4)),
-    "a shifted read": ("out[i] = a[i + 1]", LINE),
-    "a reversed read": ("out[i] = a[5000 - i]", LINE),
-    "a broadcast": ("out[i] = a[i] * a[0] + a[cuda.blockIdx.x]", LINE),
-    "a table": ("s = a[i]\nfor k in range(64): s += a[k]\nout[i] = s", LINE),
-    "a light float64": ("out[i] = 2.0 * a[i] + out[i]", LINE),
-    "a light branch": ("if a[i] > 0: out[i] = a[i]\nelse: out[i] = 0", LINE),
-    "ragged rows": (GUARD + "out2[y, x] = a2[y, x]", SQUARE),
+    "a shifted read": ("out[i] = a[i + 1]", GRID_1D),
+    "a reversed read": ("out[i] = a[5000 - i]", GRID_1D),
+    "a broadcast": ("out[i] = a[i] * a[0] + a[cuda.blockIdx.x]", GRID_1D),
+    "a table": ("s = a[i]\nfor k in range(64): s += a[k]\nout[i] = s", GRID_1D),
+    "a light float64": ("out[i] = 2.0 * a[i] + out[i]", GRID_1D),
+    "a light branch": ("if a[i] > 0: out[i] = a[i]\nelse: out[i] = 0", GRID_1D),
+    "ragged rows": (GUARD + "out2[y, x] = a2[y, x]", GRID_2D),
     "a small image": ("if x < 18 and y < 18: out2[y, x] = a2[y, x]", ((2, 2), (16, 16))),
     "a border": (
         "if 0 < x < 99 and 0 < y < 99: out2[y, x] = a2[y, x - 1] + a2[y - 1, x] + a2[y + 1, x]",
-        SQUARE,
+        GRID_2D,
     ),
     "a tree by halves": (
         TREE.format("if t < 128 >> level: part[t] += part[t + (128 >> level)]"),
         (64, 256),
     ),
-    "an atomic a warp": ("if cuda.laneid == 0: cuda.atomic.add(out, 0, a[i])", LINE),
+    "an atomic a warp": ("if cuda.laneid == 0: cuda.atomic.add(out, 0, a[i])", GRID_1D),
     "a private histogram's end": ("cuda.atomic.add(bins, t, 1)", (64, 256)),
     "four neighbors each": (
         "for k in range(4): part[4 * t + k] = a[i + 2048 * k]\nout[i] = part[4 * t]",
-        LINE,
+        GRID_1D,
     ),
 }
 WASTEFUL = {
-    "a stride": ("out[i] = a[8 * i]", LINE, "sectors", "read 32 bytes apart in a. ", "8 times"),
-    "a gather": ("out[i] = a[values[i]]", LINE, "sectors", "scattered places in a", "nearby"),
-    "x down": (GUARD + "out2[x, y] = a2[x, y]", SQUARE, "sectors", "400 bytes apart", "last index"),
-    "a transpose": (GUARD + "out2[x, y] = a2[y, x]", SQUARE, "sectors", "write 400", "a tile"),
+    "a stride": ("out[i] = a[8 * i]", GRID_1D, "sectors", "read 32 bytes apart in a. ", "8 times"),
+    "a gather": ("out[i] = a[values[i]]", GRID_1D, "sectors", "scattered places in a", "nearby"),
+    "x down": (
+        GUARD + "out2[x, y] = a2[x, y]",
+        GRID_2D,
+        "sectors",
+        "400 bytes apart",
+        "last index",
+    ),
+    "a transpose": (GUARD + "out2[x, y] = a2[y, x]", GRID_2D, "sectors", "write 400", "a tile"),
     "a row each": (
         "s = np.float32(0)\nfor k in range(100): s += a2[i, k]\nout[i] = s",
         (3, 32),
@@ -90,10 +96,10 @@ WASTEFUL = {
     ),
     "odd and even": (
         "s = a[i]\nif t % 2:\n    for k in range(50): s = s * s\nout[i] = s",
-        LINE,
+        GRID_1D,
         *("divergence", "100% of the tests", "the same way"),
     ),
-    "one total": ("cuda.atomic.add(out, 0, a[i])", LINE, "atomics", "2,048 atomics", "shuffles"),
+    "one total": ("cuda.atomic.add(out, 0, a[i])", GRID_1D, "atomics", "2,048 atomics", "shuffles"),
     "a histogram": (
         "cuda.atomic.add(bins, values[i] & 255, 1)",
         (64, 256),
@@ -101,7 +107,7 @@ WASTEFUL = {
     ),
     "a Python float": (
         "s = 0.0\nfor k in range(50): s += a[i]\nout[i] = s",
-        LINE,
+        GRID_1D,
         *("float64", "Line 8", "np.float32"),
     ),
     "tiny blocks": ("out[i] = a[i]", (100, 8), "block size", "24 of its 32 lanes", "multiple of"),
@@ -128,7 +134,7 @@ def test_the_first_advice_names_the_fault_and_its_fix(name):
 
 def test_there_are_two_items_at_most_and_the_larger_comes_first():
     body = "out[8 * i] = a[8 * i]\ntile[t & 31, t >> 5] = 1\ncuda.atomic.add(bins, 0, 1)"
-    assert [(item.kind, item.line) for item in advice_for(body, LINE)] == [
+    assert [(item.kind, item.line) for item in advice_for(body, GRID_1D)] == [
         ("atomics", 9),
         ("sectors", 7),
     ]

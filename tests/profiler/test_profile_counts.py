@@ -1,4 +1,4 @@
-"""The counts, on whichever back end there is, against figures worked out another way."""
+"""The profiler's counts, on either back end, against a plain reference and worked figures."""
 
 from collections import Counter
 
@@ -11,9 +11,9 @@ from firstkernel import cuda, emulator, errors, profile
 from firstkernel.profiling import profiling
 
 
-def by_table(dtype):
+def gather_kernel(dtype):
     @cuda.jit
-    def kernel(out, a, places):
+    def kernel(out, a, indices):
         tile = cuda.shared.array(300, dtype)
         width, height = cuda.blockDim.x, cuda.blockDim.y
         size = width * height * cuda.blockDim.z
@@ -22,21 +22,21 @@ def by_table(dtype):
             tile[k] = 0
         cuda.syncthreads()
         i = cuda.blockIdx.x * size + t
-        for k in range(places.shape[0]):
-            if places[k, i] >= 0:
-                out[i] = a[places[k, i]] + tile[places[k, i]]
+        for k in range(indices.shape[0]):
+            if indices[k, i] >= 0:
+                out[i] = a[indices[k, i]] + tile[indices[k, i]]
 
     return kernel
 
 
-def one_warp_at_a_time(places, block_size, itemsize, offset):
+def reference_costs(indices, block_size, itemsize, offset):
     requests = sectors = wavefronts = 0
-    for block in places.reshape(-1, block_size):
+    for block in indices.reshape(-1, block_size):
         for start in range(0, block_size, 32):
-            if wanted := [int(place) for place in block[start : start + 32] if place >= 0]:
+            if active := [int(index) for index in block[start : start + 32] if index >= 0]:
                 requests += 1
-                sectors += len({(place + offset) * itemsize // 32 for place in wanted})
-                words = {place * itemsize // 4 for place in wanted}
+                sectors += len({(index + offset) * itemsize // 32 for index in active})
+                words = {index * itemsize // 4 for index in active}
                 wavefronts += max(Counter(word % 32 for word in words).values())
     return requests, sectors, wavefronts
 
@@ -48,49 +48,49 @@ def one_warp_at_a_time(places, block_size, itemsize, offset):
     st.integers(0, 9),
     st.integers(0, 1000),
 )
-def test_any_addresses_cost_what_the_rules_say(dtype, block, offset, seed):
+def test_the_costs_of_any_addresses_match_the_reference(dtype, block, offset, seed):
     rng, size = np.random.default_rng(seed), int(np.prod(block))
     first = rng.integers(0, 250, 3 * size) if seed % 2 else np.arange(3 * size) * (seed % 7) % 250
-    # Rounds that repeat the last one further along, and rounds that do not.
-    places = np.array([first, first + 1, first + 9, rng.permutation(first), first, first * 0 + 3])
-    places[:, 1:][:, rng.random(3 * size - 1) < (seed % 3) / 3] = -1
+    # Some iterations shift the previous address pattern, and some have a new one.
+    indices = np.array([first, first + 1, first + 9, rng.permutation(first), first, first * 0 + 3])
+    indices[:, 1:][:, rng.random(3 * size - 1) < (seed % 3) / 3] = -1
     d_a = cuda.to_device(np.zeros(400, dtype))[offset:]
-    report = profile(by_table(dtype))[3, block](np.zeros(3 * size, dtype), d_a, places)
+    report = profile(gather_kernel(dtype))[3, block](np.zeros(3 * size, dtype), d_a, indices)
     traffic = report.lines[-1].traffic
     found = traffic["a", "read"].requests, traffic["a", "read"].cost, traffic["tile", "read"].cost
-    assert found == one_warp_at_a_time(places, size, np.dtype(dtype).itemsize, offset)
+    assert found == reference_costs(indices, size, np.dtype(dtype).itemsize, offset)
 
 
 @pytest.mark.parametrize("block", [1, 20, 64])
 @pytest.mark.parametrize("step", [0, 1, 8])
-@pytest.mark.parametrize("odd_one", [False, True])
-def test_blocks_that_do_alike_cost_what_the_rules_say(block, step, odd_one):
+@pytest.mark.parametrize("one_block_differs", [False, True])
+def test_blocks_with_one_pattern_match_the_reference(block, step, one_block_differs):
     one = np.random.default_rng(block).integers(0, 40, block)
-    places = one + step * (np.arange(33)[:, None] % 30)
-    places[:, 1::3] = -1
-    places[17, 0] += 33 * odd_one
-    places = places.reshape(1, -1)
-    arguments = np.zeros(places.size, np.float32), np.zeros(400, np.float32), places
-    traffic = profile(by_table(np.float32))[33, block](*arguments).lines[-1].traffic
+    indices = one + step * (np.arange(33)[:, None] % 30)
+    indices[:, 1::3] = -1
+    indices[17, 0] += 33 * one_block_differs
+    indices = indices.reshape(1, -1)
+    arguments = np.zeros(indices.size, np.float32), np.zeros(400, np.float32), indices
+    traffic = profile(gather_kernel(np.float32))[33, block](*arguments).lines[-1].traffic
     found = traffic["a", "read"].requests, traffic["a", "read"].cost, traffic["tile", "read"].cost
-    assert found == one_warp_at_a_time(places, block, 4, 0)
+    assert found == reference_costs(indices, block, 4, 0)
 
 
 @cuda.jit
-def tally(counts, keys):
+def histogram(counts, keys):
     if keys[cuda.grid(1)] >= 0:
         cuda.atomic.add(counts, keys[cuda.grid(1)], 1)
 
 
 @pytest.mark.parametrize(("limit", "size"), [(1, 1), (5, 5), (60, 60), (60, 100_000), (9000, 9000)])
-def test_atomics_take_a_sector_for_each_turn_and_queue_by_element(limit, size):
+def test_atomics_take_a_sector_per_pass_and_contend_per_element(limit, size):
     keys = np.random.default_rng(limit).integers(-1, limit, (20, 32))
-    counts = profile(tally)[5, 128](np.zeros(size, np.int32), keys.ravel()).counts
-    turns = {}
+    counts = profile(histogram)[5, 128](np.zeros(size, np.int32), keys.ravel()).counts
+    passes = {}
     for warp, own in enumerate(keys):
         for key, times in Counter(own[own >= 0]).items():
-            turns[warp, key // 8] = max(times, turns.get((warp, key // 8), 0))
-    assert counts["global_atomic_sectors"] == sum(turns.values())
+            passes[warp, key // 8] = max(times, passes.get((warp, key // 8), 0))
+    assert counts["global_atomic_sectors"] == sum(passes.values())
     assert counts["longest_atomic_queue"] == np.bincount(keys[keys >= 0]).max()
 
 
@@ -100,7 +100,7 @@ def first_of(row):
 
 
 @cuda.jit
-def everything(total, a):
+def every_cost(total, a):
     dynamic = cuda.shared.array(0, np.float32)
     own = cuda.local.array(2, np.float32)
     t = cuda.threadIdx.x
@@ -114,7 +114,7 @@ def everything(total, a):
 
 def test_each_kind_of_cost_is_counted():
     total = np.zeros(2, np.float32)
-    report = profile(everything)[3, 64, 0, 512](total, np.ones((192, 4), np.float32))
+    report = profile(every_cost)[3, 64, 0, 512](total, np.ones((192, 4), np.float32))
     assert total.tolist() == [90, 90]
     assert {name: count for name, count in report.counts.items() if count} == {
         **{"global_load_requests": 6, "global_load_sectors": 96, "global_load_bytes": 768},
@@ -154,10 +154,10 @@ def test_a_profiler_sums_each_kernels_launches():
     kernel = emulator.as_kernel(copy)
     with profiling() as profiler:
         kernel[1, 32](np.zeros(32), np.zeros(32))
-        emulator.as_kernel(everything)[1, 32, 0, 256](np.zeros(2), np.ones((32, 4), np.float32))
+        emulator.as_kernel(every_cost)[1, 32, 0, 256](np.zeros(2), np.ones((32, 4), np.float32))
         kernel[2, 32](np.zeros(64, np.float32), np.zeros(64, np.float32))
     first, second = profiler.reports()
-    assert (first.kernel, second.kernel) == ("copy", "everything")
+    assert (first.kernel, second.kernel) == ("copy", "every_cost")
     assert first.counts["global_load_sectors"] == 16
     assert "the sum of 2 launches" in str(first)
 

@@ -33,7 +33,7 @@ from firstkernel.emulator.observers.phases import (
     ShuffleRecord,
     Stage,
 )
-from firstkernel.emulator.observers.race_witness import RaceAccess
+from firstkernel.emulator.observers.race_recorder import RaceAccess
 from firstkernel.emulator.observers.recorder import index_rows
 from firstkernel.emulator.observers.replay import StepRecorder, StepSnapshot, StepWindow
 from firstkernel.emulator.observers.rerun import MAX_KEPT_BYTES

@@ -1,4 +1,8 @@
-"""Turns the emulator's counts into a report with advice, and into an estimate of a card's time."""
+"""Turns the emulator's counters into a report with advice, and estimates a card's time.
+
+`report` joins `advice` (what to change), `words` (the counts as phrases) and `page` (text and HTML
+layout). `estimating` is the performance model behind `estimate`.
+"""
 
 from firstkernel.profiling.report import Profiler, Report, profiling
 

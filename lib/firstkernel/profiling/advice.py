@@ -1,7 +1,7 @@
-"""Finds the one or two things to change first.
+"""The profiler's rules, which find a kernel's one or two most costly performance problems.
 
-Each rule weighs what it would save against the whole launch, in rough cycles of a multiprocessor:
-one for a sector, a wavefront or a warp's statement. So a small fault gets no word.
+Each rule estimates what a fix would save, in rough multiprocessor cycles: one for a sector, a
+wavefront or a warp's statement. A saving that is small against the whole launch is not reported.
 """
 
 import math
@@ -15,30 +15,41 @@ from firstkernel.emulator import VERBS, KernelCosts, LineCosts, Site, Traffic, W
 from firstkernel.limits import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE
 from firstkernel.profiling.words import rounded
 
-Kind = Literal["sectors", "banks", "divergence", "atomics", "float64", "repeats", "block size"]
+AdviceKind = Literal[
+    "sectors", "banks", "divergence", "atomics", "float64", "repeats", "block size"
+]
 
-MOST_ITEMS = 2
-_WORTH_A_WORD = 0.1
-#: A contiguous request that starts in mid-sector wastes less than this.
-_WASTEFUL_RATIO, _WASTEFUL_SECTORS = 1.9, 2.5
-_CONFLICTED_RATIO = 1.5
-_WIDEST_LOAD_BYTES = 16
-_LONG_QUEUE = 32
-_CYCLES_AN_ATOMIC = 3
-_CYCLES_A_FLOAT64, _FLOAT64_SHARE = 2, 0.25
-_MANY_READS, _MANY_WRITES = 16, 8
+_MAX_ITEMS = 2
+#: The smallest saving that is reported, as a fraction of the launch's cycles.
+_MIN_SAVING = 0.1
+_MIN_FLOAT64_SAVING = 0.25
+#: An access is uncoalesced from this many times the ideal sectors, and this many excessive sectors
+#: per request. A contiguous request that is only misaligned stays below that.
+_UNCOALESCED_RATIO, _UNCOALESCED_EXCESS = 1.9, 2.5
+#: Bank conflicts are reported from this many times the ideal wavefronts.
+_BANK_CONFLICT_RATIO = 1.5
+_MAX_VECTOR_BYTES = 16
+#: Contention is reported from this many atomics on one element.
+_MIN_CONTENTION = 32
+_CYCLES_PER_ATOMIC = 3
+_CYCLES_PER_FLOAT64 = 2
+#: Accesses are redundant from this many per element.
+_REDUNDANT_READS, _REDUNDANT_WRITES = 16, 8
 
 
 @dataclass(frozen=True)
 class Advice:
-    kind: Kind
-    #: None where it is about the launch.
+    """One performance problem, with its cause and its fix in a student's words."""
+
+    kind: AdviceKind
+    #: None if the problem is the launch's configuration.
     site: Site | None
     cause: str
     fix: str
+    #: In cycles.
     saving: float = field(repr=False)
-    #: The `Traffic` or the `LineCosts` that it is about.
-    blamed: tuple[object, ...] = field(default=(), repr=False)
+    #: The `Traffic` or the `LineCosts` that the report highlights.
+    subject: Traffic | LineCosts | None = field(default=None, repr=False)
 
     @property
     def line(self) -> int | None:
@@ -49,79 +60,80 @@ class Advice:
 
 
 def advise(costs: KernelCosts) -> list[Advice]:
-    """The best of each kind, the largest saving first."""
+    """Return the worst problem of each kind, with the largest saving first."""
     cycles = sum(line.warp_statements for line in costs.lines.values())
-    cycles += sum(each.cost for each in costs.traffic)
-    found = [*_float64(costs, cycles), *_block_size(costs, cycles)]
-    for rule in (_sectors, _banks, _atomics, _divergence):
+    cycles += sum(traffic.cost for traffic in costs.traffic)
+    found = [*_accidental_float64(costs, cycles), *_partial_warps(costs, cycles)]
+    for rule in (_uncoalesced_accesses, _bank_conflicts, _atomic_contention, _divergence):
         items = sorted(rule(costs), key=lambda item: -item.saving)
-        if items and (saving := sum(item.saving for item in items)) >= _WORTH_A_WORD * cycles:
+        if items and (saving := sum(item.saving for item in items)) >= _MIN_SAVING * cycles:
             found.append(replace(items[0], saving=saving))
     found.sort(key=lambda item: -item.saving)
-    # A tile is a larger change than any of those, so it comes last.
-    return [*found, *_repeats(costs)][:MOST_ITEMS]
+    # Tiling is a larger rewrite than any of those fixes, so it comes last.
+    return [*found, *_redundant_accesses(costs)][:_MAX_ITEMS]
 
 
-def _distance(request: WarpRequest) -> int | None:
-    """The bytes between most neighbors' elements, or None if they lie at random."""
-    gaps, times = np.unique(np.abs(np.diff(request.addresses)), return_counts=True)
-    return int(gaps[times.argmax()]) if len(gaps) and 2 * times.max() >= times.sum() else None
+def _lane_stride(request: WarpRequest) -> int | None:
+    """Return the usual byte stride between adjacent lanes, or None if they are scattered."""
+    strides, counts = np.unique(np.abs(np.diff(request.addresses)), return_counts=True)
+    is_regular = len(strides) and 2 * counts.max() >= counts.sum()
+    return int(strides[counts.argmax()]) if is_regular else None
 
 
-def _sectors(costs: KernelCosts) -> Iterator[Advice]:
-    for each in costs.traffic:
-        waste = each.cost - each.ideal_cost
-        if each.space != "global" or each.kind == "atomic" or each.worst_request is None:
+def _is_coalesced(traffic: Traffic) -> bool:
+    return traffic.cost < _UNCOALESCED_RATIO * traffic.ideal_cost
+
+
+def _uncoalesced_accesses(costs: KernelCosts) -> Iterator[Advice]:
+    """Find global loads and stores that move far more sectors than their bytes need."""
+    for traffic in costs.traffic:
+        if traffic.space != "global" or traffic.kind == "atomic" or traffic.worst_request is None:
             continue
-        if (
-            each.cost < _WASTEFUL_RATIO * each.ideal_cost
-            or waste < _WASTEFUL_SECTORS * each.requests
-        ):
+        if _is_coalesced(traffic) or traffic.excess_cost < _UNCOALESCED_EXCESS * traffic.requests:
             continue
-        distance, itemsize = _distance(each.worst_request), each.dtype.itemsize
-        verb, moves = ("read", "fetches") if each.kind == "read" else ("write", "moves")
-        if distance is None:
-            where = f"neighboring threads {verb} scattered places in {each.array}"
+        array, line = traffic.array, traffic.site.line
+        stride, itemsize = _lane_stride(traffic.worst_request), traffic.dtype.itemsize
+        verb, moves = ("read", "fetches") if traffic.kind == "read" else ("write", "moves")
+        if stride is None:
+            where = f"neighboring threads {verb} scattered places in {array}"
             fix = "If you can, order the data or the work so that neighbors use nearby elements."
-        elif distance > itemsize:
-            where = f"neighboring threads {verb} {distance:,} bytes apart in {each.array}"
-            fix = _coalescing(each, distance // itemsize, costs)
+        elif stride > itemsize:
+            where = f"neighboring threads {verb} {stride:,} bytes apart in {array}"
+            fix = _coalescing_fix(traffic, stride // itemsize, costs)
         elif min(block[0] for _, block in costs.launches) * itemsize < SECTOR_BYTES:
-            where = f"a warp {VERBS[each.kind]} a few bytes from each of many rows of {each.array}"
+            where = f"a warp {VERBS[traffic.kind]} a few bytes from each of many rows of {array}"
             fix = "Make the block wider along x, which is the way that a warp runs."
         else:
             continue
         cause = (
-            f"On line {each.site.line}, {where}. Memory comes in sectors of {SECTOR_BYTES} bytes, "
-            f"so this line {moves} {rounded(1 / each.used_share)} times what it uses."
+            f"On line {line}, {where}. Memory comes in sectors of {SECTOR_BYTES} bytes, "
+            f"so this line {moves} {rounded(1 / traffic.sector_utilization)} times what it uses."
         )
-        yield Advice("sectors", each.site, cause, fix, waste, (each,))
+        yield Advice("sectors", traffic.site, cause, fix, traffic.excess_cost, traffic)
 
 
-def _coalescing(each: Traffic, step: int, costs: KernelCosts) -> str:
-    """How to bring neighbors together, which depends on why they are `step` elements apart."""
-    strides = [abs(stride) for stride in each.strides]
+def _coalescing_fix(traffic: Traffic, step: int, costs: KernelCosts) -> str:
+    """Choose the fix for lanes that are `step` elements apart, from the likely reason."""
+    strides = [abs(stride) for stride in traffic.strides]
     if min(strides, default=1) == step:
-        return f"{each.array} is itself a view with gaps. Pass a contiguous copy of it."
+        return f"{traffic.array} is itself a view with gaps. Pass a contiguous copy of it."
     if step not in strides or min(strides) != 1:
         return (
             "Give neighboring threads neighboring elements, as a grid-stride loop does. If the "
             "array holds records, keep each field in an array of its own."
         )
-    if step * each.dtype.itemsize <= SECTOR_BYTES:
-        return f"Swap the axes of {each.array}, or keep each of its fields in an array of its own."
+    if step * traffic.dtype.itemsize <= SECTOR_BYTES:
+        return (
+            f"Swap the axes of {traffic.array}, or keep each of its fields in an array of its own."
+        )
     if all(math.prod(block[1:]) == 1 for _, block in costs.launches):
         return (
             "Let neighboring threads take neighboring elements: give each row to a warp or a "
             "block instead of a thread, or store the array transposed."
         )
     for other in costs.traffic:
-        opposite = other.space == "global" and other.kind != each.kind and len(other.shape) > 1
-        if (
-            opposite
-            and other.cost < _WASTEFUL_RATIO * other.ideal_cost
-            and other.accesses >= each.accesses
-        ):
+        opposite = other.space == "global" and other.kind != traffic.kind and len(other.shape) > 1
+        if opposite and _is_coalesced(other) and other.thread_accesses >= traffic.thread_accesses:
             return (
                 f"Swapping x and y would only move the waste to {other.array}. Pass each block's "
                 "square through a tile in shared memory, so that both arrays are used along rows."
@@ -130,67 +142,72 @@ def _coalescing(each: Traffic, step: int, costs: KernelCosts) -> str:
     return f"Neighbors differ in threadIdx.x, so use the x of cuda.grid as the {axis} index."
 
 
-def _banks(costs: KernelCosts) -> Iterator[Advice]:
-    for each in costs.traffic:
-        if each.space != "shared" or each.kind == "atomic" or each.worst_request is None:
+def _bank_conflicts(costs: KernelCosts) -> Iterator[Advice]:
+    """Find shared loads and stores whose regular stride causes bank conflicts."""
+    for traffic in costs.traffic:
+        if traffic.space != "shared" or traffic.kind == "atomic" or traffic.worst_request is None:
             continue
-        distance = _distance(each.worst_request)
-        if each.cost < _CONFLICTED_RATIO * each.ideal_cost or distance is None:
-            continue  # no layout keeps random places apart
-        if 0 < distance <= _WIDEST_LOAD_BYTES and 2 * each.follow_ups >= each.requests:
-            continue  # a thread takes a few elements in a row, which the compiler merges
-        verb = "read" if each.kind == "read" else "write"
-        where = f"the threads of a warp {verb} several rows of {each.array}"
-        if distance > each.dtype.itemsize:
-            where = f"neighboring threads {verb} {distance:,} bytes apart in {each.array}"
+        stride = _lane_stride(traffic.worst_request)
+        if traffic.cost < _BANK_CONFLICT_RATIO * traffic.ideal_cost or stride is None:
+            continue  # no layout avoids the conflicts of random addresses
+        vectorizable = 2 * traffic.vectorizable_requests >= traffic.requests
+        if vectorizable and 0 < stride <= _MAX_VECTOR_BYTES:
+            continue  # the compiler vectorizes a thread's accesses to consecutive elements
+        verb = "read" if traffic.kind == "read" else "write"
+        where = f"the threads of a warp {verb} several rows of {traffic.array}"
+        if stride > traffic.dtype.itemsize:
+            where = f"neighboring threads {verb} {stride:,} bytes apart in {traffic.array}"
         cause = (
-            f"On line {each.site.line}, {where}, so several of them need the same one of shared "
+            f"On line {traffic.site.line}, {where}, so several of them need the same one of shared "
             f"memory's {BANKS} banks. They take turns, and the access takes "
-            f"{rounded(each.cost / each.ideal_cost)} times as long as it could."
+            f"{rounded(traffic.cost / traffic.ideal_cost)} times as long as it could."
         )
-        row = each.shape[-1] * each.dtype.itemsize
+        row = traffic.shape[-1] * traffic.dtype.itemsize
         fix = "Give neighboring threads neighboring elements, or leave a gap after every 32."
-        if len(each.shape) > 1 and distance == row:
-            padded = (*each.shape[:-1], each.shape[-1] + max(1, BANK_BYTES // each.dtype.itemsize))
+        if len(traffic.shape) > 1 and stride == row:
+            padding = max(1, BANK_BYTES // traffic.dtype.itemsize)
+            padded = (*traffic.shape[:-1], traffic.shape[-1] + padding)
             fix = f"Pad the rows, so that each starts in another bank: give it the shape {padded}."
-        elif len(each.shape) > 1:
+        elif len(traffic.shape) > 1:
             fix = "Let a warp's threads take neighboring elements, or change the rows' length."
-        yield Advice("banks", each.site, cause, fix, each.cost - each.ideal_cost, (each,))
+        yield Advice("banks", traffic.site, cause, fix, traffic.excess_cost, traffic)
 
 
-def _atomics(costs: KernelCosts) -> Iterator[Advice]:
-    """One atomic from each warp, or from each block for each element, is as it should be."""
+def _atomic_contention(costs: KernelCosts) -> Iterator[Advice]:
+    """Find contended atomics. One per warp, or one per block and element, is not reported."""
     blocks = max(math.prod(grid) for grid, _ in costs.launches)
-    for each in costs.traffic:
-        if each.kind != "atomic" or each.longest_queue < _LONG_QUEUE:
+    for traffic in costs.traffic:
+        if traffic.kind != "atomic" or traffic.max_contention < _MIN_CONTENTION:
             continue
-        in_a_warp = each.accesses * each.dtype.itemsize / max(each.used_bytes, 1)
-        if each.space == "global":
-            crowded = in_a_warp > 1.02 or each.accesses >= 4 * blocks * each.queues
-            if not crowded or each.accesses < 4 * each.requests:
+        atomics, targets = traffic.thread_accesses, traffic.atomic_targets
+        lanes_per_element = atomics * traffic.dtype.itemsize / max(traffic.requested_bytes, 1)
+        if traffic.space == "global":
+            contended = lanes_per_element > 1.02 or atomics >= 4 * blocks * targets
+            if not contended or atomics < 4 * traffic.requests:
                 continue
-        elif in_a_warp < WARP_SIZE / 2:
+        elif lanes_per_element < WARP_SIZE / 2:
             continue
         cause = (
-            f"On line {each.site.line}, up to {each.longest_queue:,} atomics queue on one element "
-            f"of {each.array}, and they can only go one at a time."
+            f"On line {traffic.site.line}, up to {traffic.max_contention:,} atomics queue on "
+            f"one element of {traffic.array}, and they can only go one at a time."
         )
-        if in_a_warp >= 4 or each.queues == costs.launches.total():
+        if lanes_per_element >= 4 or targets == costs.launches.total():
             fix = (
                 "Combine the values first, within each warp by shuffles or within each block by a "
                 "tree in shared memory, and let one thread make the atomic for all."
             )
         else:
             fix = (
-                f"Let each block work on a copy of {each.array} in shared memory, over many "
-                f"values, and add that copy to {each.array} once, at its end."
+                f"Let each block work on a copy of {traffic.array} in shared memory, over many "
+                f"values, and add that copy to {traffic.array} once, at its end."
             )
-        yield Advice("atomics", each.site, cause, fix, each.accesses * _CYCLES_AN_ATOMIC, (each,))
+        yield Advice("atomics", traffic.site, cause, fix, atomics * _CYCLES_PER_ATOMIC, traffic)
 
 
 def _divergence(costs: KernelCosts) -> Iterator[Advice]:
+    """Find branches that leave idle lanes between the active ones of a warp."""
     for line in costs.lines.values():
-        if line.stranded:
+        if line.divergent_idle_lanes:
             cause = (
                 f"On line {line.site.line}, the threads of a warp go different ways in "
                 f"{line.split_branches / line.branches:.0%} of the tests. A warp runs one way at a "
@@ -200,21 +217,24 @@ def _divergence(costs: KernelCosts) -> Iterator[Advice]:
                 f"Arrange the work so that {WARP_SIZE} neighboring threads take the same way. If "
                 "only some threads have work, let them be the first ones of the block."
             )
-            yield Advice("divergence", line.site, cause, fix, line.stranded / WARP_SIZE, (line,))
+            saving = line.divergent_idle_lanes / WARP_SIZE
+            yield Advice("divergence", line.site, cause, fix, saving, line)
 
 
-def _float64(costs: KernelCosts, cycles: int) -> Iterator[Advice]:
-    """A kernel that has float64 arrays means it."""
-    if any(each.dtype in (np.float64, np.complex128) for each in costs.traffic):
+def _accidental_float64(costs: KernelCosts, cycles: int) -> Iterator[Advice]:
+    """Find accidental float64 arithmetic. With any float64 array, it is taken as intended."""
+    if any(traffic.dtype in (np.float64, np.complex128) for traffic in costs.traffic):
         return
-    lines: list[LineCosts] = sorted(
-        costs.lines.values(), key=lambda line: -line.operations["float64"]
-    )
+    lines = sorted(costs.lines.values(), key=lambda line: -line.operations["float64"])
     operations = sum(line.operations["float64"] for line in lines)
-    saving = operations / WARP_SIZE * _CYCLES_A_FLOAT64
-    # One for each element that it moves hides behind the memory's time, on any card.
-    moved = {t.array: min(t.elements, t.accesses) for t in costs.traffic if t.space == "global"}
-    if operations > sum(moved.values()) and saving >= _FLOAT64_SHARE * cycles:
+    saving = operations / WARP_SIZE * _CYCLES_PER_FLOAT64
+    # Up to one operation per element moved is hidden by the memory's time, on any card.
+    moved = {
+        traffic.array: min(traffic.elements, traffic.thread_accesses)
+        for traffic in costs.traffic
+        if traffic.space == "global"
+    }
+    if operations > sum(moved.values()) and saving >= _MIN_FLOAT64_SAVING * cycles:
         cause = (
             f"Line {lines[0].site.line} computes in float64, although no array here is float64. "
             "That is half as fast as float32 on an H200, and far slower on a gaming card."
@@ -226,7 +246,8 @@ def _float64(costs: KernelCosts, cycles: int) -> Iterator[Advice]:
         yield Advice("float64", lines[0].site, cause, fix, saving)
 
 
-def _block_size(costs: KernelCosts, cycles: int) -> Iterator[Advice]:
+def _partial_warps(costs: KernelCosts, cycles: int) -> Iterator[Advice]:
+    """Find a block size that leaves a quarter of the lanes unused, except in a toy launch."""
     (grid, block), _ = costs.launches.most_common(1)[0]
     threads = math.prod(block)
     lanes = -(-threads // WARP_SIZE) * WARP_SIZE
@@ -239,29 +260,29 @@ def _block_size(costs: KernelCosts, cycles: int) -> Iterator[Advice]:
         yield Advice("block size", None, cause, fix, cycles * (1 - threads / lanes))
 
 
-def _repeats(costs: KernelCosts) -> Iterator[Advice]:
-    """Global memory that is used again and again, with no shared memory to help."""
-    if any(each.space == "shared" for each in costs.traffic):
+def _redundant_accesses(costs: KernelCosts) -> Iterator[Advice]:
+    """Find global elements that are accessed many times, in a kernel with no shared memory."""
+    if any(traffic.space == "shared" for traffic in costs.traffic):
         return
-    plain = [each for each in costs.traffic if each.space == "global" and each.kind != "atomic"]
-    sizes = {each.array: each.elements * each.dtype.itemsize for each in plain}
-    for each in sorted(plain, key=lambda each: (each.kind == "read", -each.used_bytes)):
-        times = each.accesses / max(each.elements, 1)
-        bulk = each.used_bytes / max(sum(sizes.values()), 1)
-        done = f"Line {each.site.line} {VERBS[each.kind]} each element of {each.array}"
-        cause = f"{done} about {rounded(times)} times, and every time goes to global memory."
-        if each.kind == "write" and times >= _MANY_WRITES and bulk >= 2:
+    in_global = [traffic for traffic in costs.traffic if traffic.space == "global"]
+    plain = [traffic for traffic in in_global if traffic.kind != "atomic"]
+    sizes = {traffic.array: traffic.elements * traffic.dtype.itemsize for traffic in plain}
+    for traffic in sorted(plain, key=lambda each: (each.kind == "read", -each.requested_bytes)):
+        times = traffic.thread_accesses / max(traffic.elements, 1)
+        volume_ratio = traffic.requested_bytes / max(sum(sizes.values()), 1)
+        action = f"Line {traffic.site.line} {VERBS[traffic.kind]} each element of {traffic.array}"
+        repeated = f"{action} about {rounded(times)} times"
+        cause = f"{repeated}, and every time goes to global memory."
+        if traffic.kind == "write" and times >= _REDUNDANT_WRITES and volume_ratio >= 2:
             fix = "Keep the running value in a variable, and store it once, after the loop."
         elif (
-            each.kind == "read"
-            and min(times, bulk) >= _MANY_READS
-            and each.used_bytes >= SECTOR_BYTES * each.requests
+            traffic.kind == "read"
+            and min(times, volume_ratio) >= _REDUNDANT_READS
+            and traffic.requested_bytes >= SECTOR_BYTES * traffic.requests
         ):
-            cause = (
-                f"{done} about {rounded(times)} times, each time from global memory or its cache."
-            )
+            cause = f"{repeated}, each time from global memory or its cache."
             fix = "Let each block copy a tile of it into shared memory once, and read it there."
         else:
             continue
-        yield Advice("repeats", each.site, cause, fix, each.cost, (each,))
+        yield Advice("repeats", traffic.site, cause, fix, traffic.cost, traffic)
         return

@@ -1,54 +1,66 @@
-"""Lays a report out, as plain text and as HTML.
+"""Lays out a report as plain text and as HTML. The estimate uses the same HTML helpers.
 
-The HTML has only inline styles, which JupyterLab keeps in an untrusted notebook. It takes the
-page's own colors, so it suits a dark theme, and a line's costs move below it on a narrow screen.
+The HTML has only inline styles, which JupyterLab keeps in an untrusted notebook. It inherits the
+text color, so it suits a dark theme, and a line's costs move below it on a narrow screen.
 """
 
 import html
 import textwrap
 from typing import NamedTuple
 
-from firstkernel.profiling.words import Note
+from firstkernel.profiling.words import CostNote
 
-TEXT_WIDTH = 100
-_RULE = "1px solid rgba(128,128,128,0.25)"
-_TINT = "background-color:rgba(230,159,0,0.25)"
-_LOOKS = {"plain": "", "quiet": "opacity:0.75", "marked": f"font-weight:bold;{_TINT}"}
+_TEXT_WIDTH = 100
+_BORDER = "1px solid rgba(128,128,128,0.25)"
+_HIGHLIGHT = "background-color:rgba(230,159,0,0.25)"
+_EMPHASIS_STYLES = {
+    "plain": "",
+    "quiet": "opacity:0.75",
+    "marked": f"font-weight:bold;{_HIGHLIGHT}",
+}
 
 
-class Row(NamedTuple):
+class SourceRow(NamedTuple):
+    """A numbered line of source, and its costs."""
+
     number: int
     code: str
-    notes: list[Note]
+    notes: list[CostNote]
 
 
-class Page(NamedTuple):
+class ReportPage(NamedTuple):
+    """The contents of a report, ready to be laid out."""
+
     title: str
     subtitle: str
+    #: Each item's cause and fix.
     advice: list[tuple[str, str]]
-    #: The kernel's rows, and those of each device function.
-    listings: list[list[Row]]
+    #: One for the kernel, and one for each device function.
+    listings: list[list[SourceRow]]
     totals: dict[str, str]
 
 
-def wrap(text: str, first: str = "") -> str:
-    rest = " " * len(first)
+def wrap(text: str, prefix: str = "") -> str:
+    """Wrap text after the prefix, with a hanging indent of the same width."""
+    rest = " " * len(prefix)
     return textwrap.fill(
-        text, TEXT_WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+        text, _TEXT_WIDTH, initial_indent=prefix, subsequent_indent=rest, break_on_hyphens=False
     )
 
 
-def row_text(row: Row, digits: int) -> str:
+def _row_text(row: SourceRow, digits: int) -> str:
     lines = [f"{row.number:>{digits}}  {row.code}".rstrip()]
     indent = " " * (digits + 4 + len(row.code) - len(row.code.lstrip()))
-    lines += [f"{indent}{'!' if note.look == 'marked' else '|'} {note.text}" for note in row.notes]
+    lines += [
+        f"{indent}{'!' if note.emphasis == 'marked' else '|'} {note.text}" for note in row.notes
+    ]
     return "\n".join(lines)
 
 
-def as_text(page: Page) -> str:
+def as_text(page: ReportPage) -> str:
     digits = max((len(str(row.number)) for rows in page.listings for row in rows), default=1)
     parts = [f"{wrap(page.title)}\n{wrap(page.subtitle)}"]
-    parts += ["\n".join(row_text(row, digits) for row in rows) for rows in page.listings]
+    parts += ["\n".join(_row_text(row, digits) for row in rows) for rows in page.listings]
     parts.append("\n".join(wrap(text, f"{name + ':':<15}") for name, text in page.totals.items()))
     if page.advice:
         items = [wrap(" ".join(item), f"{n}. ") for n, item in enumerate(page.advice, 1)]
@@ -57,31 +69,33 @@ def as_text(page: Page) -> str:
 
 
 def tag(name: str, style: str, *contents: str) -> str:
-    """An element. Its contents are HTML already."""
+    """Return an HTML element. `contents` must already be escaped."""
     attribute = f' style="{style}"' if style else ""
     return f"<{name}{attribute}>{''.join(contents)}</{name}>"
 
 
-def escape(words: str) -> str:
-    return html.escape(words, quote=False)
+def escape(text: str) -> str:
+    return html.escape(text, quote=False)
 
 
 def panel(title: str, subtitle: str, *contents: str) -> str:
-    """MathJax leaves alone what has these classes, so a $ in the source stays one."""
+    """Return the outermost element, with its heading."""
     heading = tag("div", "font-weight:bold;font-size:15px", escape(title))
     heading += tag("div", "opacity:0.75;margin-bottom:6px", escape(subtitle))
     style = "max-width:1100px;font-size:13px;line-height:1.4;text-align:left"
+    # MathJax skips these classes, so a $ in the source is not taken for mathematics.
     ignored = "tex2jax_ignore mathjax_ignore"
     return f'<div class="{ignored}" style="{style}">{heading}{"".join(contents)}</div>'
 
 
 def callout(*contents: str) -> str:
+    """Return a highlighted box."""
     style = "margin:6px 0;padding:4px 10px;border-left:4px solid #e69f00"
     return tag("div", f"{style};background-color:rgba(230,159,0,0.12)", *contents)
 
 
-def columns(*cells: tuple[str, str], style: str = "") -> str:
-    """Side by side where there is room. Each cell is its style and its HTML."""
+def _columns(*cells: tuple[str, str], style: str = "") -> str:
+    """Put cells side by side, wrapping on a narrow screen. Each is a style and its HTML."""
     return tag(
         "div",
         f"display:flex;flex-wrap:wrap;{style}".rstrip(";"),
@@ -89,34 +103,35 @@ def columns(*cells: tuple[str, str], style: str = "") -> str:
     )
 
 
-def share(pixels: int) -> str:
+def _flexible(pixels: int) -> str:
+    """Return the style of a column that starts at this width and grows to fill the row."""
     return f"flex-grow:1;flex-basis:{pixels}px;min-width:0"
 
 
 def bar(name: str, figure: str, length: float) -> str:
-    """A labelled bar. A `length` of 1 fills its room."""
-    ink = tag("div", f"width:{length:.0%};height:12px;margin-top:3px;background-color:#56b4e9")
+    """Return a row of a bar chart. A `length` of 1 is the full width."""
+    filled = tag("div", f"width:{length:.0%};height:12px;margin-top:3px;background-color:#56b4e9")
     cells = ("width:110px", escape(name)), ("width:60px", escape(figure))
-    return columns(*cells, (f"{share(60)};max-width:500px", ink))
+    return _columns(*cells, (f"{_flexible(60)};max-width:500px", filled))
 
 
-def as_html(page: Page) -> str:
+def as_html(page: ReportPage) -> str:
     advice = [callout(escape(cause), " ", tag("b", "", escape(fix))) for cause, fix in page.advice]
     listings = [
-        tag("div", f"margin:8px 0;border-bottom:{_RULE}", *map(_row_html, rows))
+        tag("div", f"margin:8px 0;border-bottom:{_BORDER}", *map(_row_html, rows))
         for rows in page.listings
     ]
     totals = [
-        columns(("width:130px;font-weight:bold", escape(name)), (share(180), escape(words)))
-        for name, words in page.totals.items()
+        _columns(("width:130px;font-weight:bold", escape(name)), (_flexible(180), escape(summary)))
+        for name, summary in page.totals.items()
     ]
     return panel(page.title, page.subtitle, *advice, *listings, *totals)
 
 
-def _row_html(row: Row) -> str:
+def _row_html(row: SourceRow) -> str:
     code = "font-family:monospace;white-space:pre-wrap;overflow-wrap:break-word"
     indent = len(row.code) - len(row.code.lstrip())
-    # A line that wraps goes on under its own start, not at the margin.
+    # The indentation goes with the number, so a wrapped line continues under its own start.
     source = tag(
         "div",
         f"display:flex;{code}",
@@ -124,7 +139,8 @@ def _row_html(row: Row) -> str:
         tag("div", "min-width:0", escape(row.code.lstrip())),
     )
     notes = [
-        tag("div", "", tag("span", _LOOKS[note.look], escape(note.text))) for note in row.notes
+        tag("div", "", tag("span", _EMPHASIS_STYLES[note.emphasis], escape(note.text)))
+        for note in row.notes
     ]
-    cells = (share(380), source), (f"{share(380)};padding-left:24px", "".join(notes))
-    return columns(*cells, style=f"border-top:{_RULE}")
+    cells = (_flexible(380), source), (f"{_flexible(380)};padding-left:24px", "".join(notes))
+    return _columns(*cells, style=f"border-top:{_BORDER}")

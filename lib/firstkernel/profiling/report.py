@@ -1,4 +1,4 @@
-"""A kernel's counts as a report that shows itself."""
+"""The profiler's public objects: a kernel's `Report`, and the `Profiler` that collects them."""
 
 import textwrap
 from collections.abc import Iterator
@@ -22,10 +22,12 @@ from firstkernel.profiling.advice import Advice, advise
 if TYPE_CHECKING:
     from firstkernel.pictures import Picture
 
-SUBTITLE = "Counted in the emulator, for the source as written. A request is one warp's access."
+_SUBTITLE = "Counted in the emulator, for the source as written. A request is one warp's access."
 
 
 class Report:
+    """One kernel's counts and advice. It displays as HTML in a notebook, and as text elsewhere."""
+
     def __init__(self, costs: KernelCosts) -> None:
         self._costs = costs
         self.kernel: str = costs.kernel.py_func.__name__
@@ -39,7 +41,7 @@ class Report:
         return advise(self._costs)
 
     def costliest(self, *names: str) -> str:
-        """The line with the most of these counts, and its costs, as text. "" if none has any."""
+        """Describe the line with the largest sum of these counts. Return "" if all are zero."""
         if unknown := [name for name in names if name not in COUNT_NAMES]:
             raise ValueError(
                 f"there is no count named {unknown[0]!r}.\nFix: choose from report.counts."
@@ -48,20 +50,20 @@ class Report:
         if not any(amounts):
             return ""
         line = self.lines[amounts.index(max(amounts))]
-        notes = words.notes(line, self._blamed)
+        notes = words.line_notes(line, self._highlighted)
         return "\n".join([line.site.quoted(), *(f"  {note.text}" for note in notes)])
 
     def draw_sectors(self, array: str | None = None, line: int | None = None) -> "Picture":
-        """One warp's access to global memory, by default the most wasteful."""
+        """Draw one warp's access to global memory, by default the most wasteful."""
         from firstkernel.pictures.sectors import draw_sectors
 
-        return draw_sectors(self._choose("global", array, line))
+        return draw_sectors(self._worst_access("global", array, line))
 
     def draw_banks(self, array: str | None = None, line: int | None = None) -> "Picture":
-        """One warp's access to shared memory, by default the one with the most conflicts."""
+        """Draw one warp's access to shared memory, by default the one with the most conflicts."""
         from firstkernel.pictures.banks import draw_banks
 
-        return draw_banks(self._choose("shared", array, line))
+        return draw_banks(self._worst_access("shared", array, line))
 
     def __repr__(self) -> str:
         return page.as_text(self._page)
@@ -69,25 +71,30 @@ class Report:
     def _repr_html_(self) -> str:
         return page.as_html(self._page)
 
-    def _choose(self, space: str, array: str | None, line: int | None) -> Traffic:
-        made = [each for each in self._costs.traffic if each.space == space]
-        fitting = [t for t in made if array in (None, t.array) and line in (None, t.site.line)]
-        if not made:
+    def _worst_access(self, space: str, array: str | None, line: int | None) -> Traffic:
+        """Return the access with the most excess cost, of those that match the filters."""
+        in_space = [traffic for traffic in self._costs.traffic if traffic.space == space]
+        matching = [
+            each
+            for each in in_space
+            if array in (None, each.array) and line in (None, each.site.line)
+        ]
+        if not in_space:
             raise ValueError(f"kernel {self.kernel} used no {space} memory, so none can be drawn.")
-        if not fitting:
-            places = dict.fromkeys(f"{each.array!r} on line {each.site.line}" for each in made)
+        if not matching:
+            places = dict.fromkeys(f"{each.array!r} on line {each.site.line}" for each in in_space)
             raise ValueError(
                 f"kernel {self.kernel} made no such access to {space} memory.\n"
                 f"Fix: choose from {', '.join(places)}."
             )
-        return max(fitting, key=lambda each: (each.cost - each.ideal_cost, each.cost))
+        return max(matching, key=lambda traffic: (traffic.excess_cost, traffic.cost))
 
     @property
-    def _blamed(self) -> list[object]:
-        return [thing for item in self.advice for thing in item.blamed]
+    def _highlighted(self) -> list[object]:
+        return [item.subject for item in self.advice]
 
     @cached_property
-    def _page(self) -> page.Page:
+    def _page(self) -> page.ReportPage:
         source = self._costs.kernel.source
         sites = [source.site(source.tree), *(line.site for line in self._costs.lines.values())]
         listings, shown = [], set[tuple[str, int]]()
@@ -95,22 +102,24 @@ class Report:
             if (site.filename, site.line) not in shown:
                 shown |= {(site.filename, number) for number in site.listing}
                 listings.append(self._listing(site))
-        title = f"Profile of {self.kernel}: {words.launches(self._costs)}"
+        title = f"Profile of {self.kernel}: {words.describe_launches(self._costs)}"
         advice = [(item.cause, item.fix) for item in self.advice]
-        return page.Page(title, SUBTITLE, advice, listings, words.totals(self.counts))
+        return page.ReportPage(title, _SUBTITLE, advice, listings, words.summary_rows(self.counts))
 
-    def _listing(self, site: Site) -> list[page.Row]:
+    def _listing(self, site: Site) -> list[page.SourceRow]:
+        """Return the source of the site's function, with each line's costs."""
         code = textwrap.dedent("\n".join(site.listing.values()).expandtabs(4)).split("\n")
         rows = []
         for number, text in zip(site.listing, code, strict=True):
             line = self._costs.lines.get((site.filename, number))
             if text:
-                rows.append(page.Row(number, text, words.notes(line, self._blamed) if line else []))
+                notes = words.line_notes(line, self._highlighted) if line else []
+                rows.append(page.SourceRow(number, text, notes))
         return rows
 
 
 class Profiler(CostCounter):
-    """An observer with a report for each kernel that it has seen, which sums its launches."""
+    """An observer that gives one report per kernel, summed over that kernel's launches."""
 
     def reports(self) -> list[Report]:
         return [Report(costs) for costs in self.kernels.values()]
@@ -118,7 +127,7 @@ class Profiler(CostCounter):
 
 @contextmanager
 def profiling() -> Iterator[Profiler]:
-    """Count the emulator's launches within the block."""
+    """Profile every launch that the emulator makes inside the `with` block."""
     profiler = Profiler()
     with override_settings(observers=(*current_settings().observers, profiler)):
         yield profiler

@@ -1,4 +1,4 @@
-"""A report's numbers in words, the same for its text and its page."""
+"""Formats a report's counts as phrases, which its text and its HTML both use."""
 
 from typing import Literal, NamedTuple
 
@@ -8,28 +8,32 @@ from firstkernel.limits import SECTOR_BYTES, WARP_SIZE, Dim3
 FLOAT_TYPES = ("float16", "float32", "float64")
 
 
-class Note(NamedTuple):
-    """One cost of a line."""
+Emphasis = Literal["plain", "quiet", "marked"]
+
+
+class CostNote(NamedTuple):
+    """One cost of a source line, as it is shown beside that line."""
 
     text: str
-    look: Literal["plain", "quiet", "marked"] = "plain"
+    emphasis: Emphasis = "plain"
 
 
 def rounded(number: float) -> str:
-    """Such as 0.083, 3.9, 8 and 1,250."""
+    """Format a number with two digits, or whole from 10 up: 0.083, 3.9, 8 and 1,250."""
     return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
 
 
 def describe_launch(grid: Dim3, block: Dim3) -> str:
-    return f"{_shape(grid, 'block')} of {_shape(block, 'thread')}"
+    """Return a phrase such as "4 x 4 blocks of 256 threads"."""
+    return f"{_describe_shape(grid, 'block')} of {_describe_shape(block, 'thread')}"
 
 
-def _shape(sizes: Dim3, noun: str) -> str:
+def _describe_shape(sizes: Dim3, noun: str) -> str:
     used = [size for axis, size in enumerate(sizes) if not axis or max(sizes[axis:]) > 1]
     return " x ".join(f"{size:,}" for size in used) + f" {noun}{'s' * (used != [1])}"
 
 
-def launches(costs: KernelCosts) -> str:
+def describe_launches(costs: KernelCosts) -> str:
     shapes, total = list(costs.launches), costs.launches.total()
     if total == 1:
         return describe_launch(*shapes[0])
@@ -38,79 +42,78 @@ def launches(costs: KernelCosts) -> str:
     return f"the sum of {total:,} launches, of {len(shapes):,} shapes"
 
 
-def notes(line: LineCosts, blamed: list[object]) -> list[Note]:
-    """What a line costs. What advice has `blamed` is marked, and so is float64."""
-    found = [
-        Note(traffic(each), "marked" if each in blamed else _look(each))
-        for each in line.traffic.values()
-    ]
+def line_notes(line: LineCosts, highlighted: list[object]) -> list[CostNote]:
+    """List a line's costs. The records in `highlighted` are marked, and so is any float64."""
+    notes = []
+    for traffic in line.traffic.values():
+        usual: Emphasis = "plain" if traffic.space in ("global", "shared") else "quiet"
+        emphasis = "marked" if traffic in highlighted else usual
+        notes.append(CostNote(_describe_traffic(traffic), emphasis))
     if line.split_branches:
         text = f"splits a warp in {line.split_branches:,} of {counted(line.branches, 'test')}"
-        found.append(Note(text, "marked" if line in blamed else "plain"))
+        notes.append(CostNote(text, "marked" if line in highlighted else "plain"))
     if line.barriers:
-        found.append(Note(counted(line.barriers, "barrier")))
+        notes.append(CostNote(counted(line.barriers, "barrier")))
     if line.warp_operations:
-        found.append(Note(counted(line.warp_operations, "warp operation")))
+        notes.append(CostNote(counted(line.warp_operations, "warp operation")))
     if line.operations["float64"]:
-        found.append(Note(counted(line.operations["float64"], "float64 operation"), "marked"))
+        notes.append(CostNote(counted(line.operations["float64"], "float64 operation"), "marked"))
     others = ("float16", "float32", "integer")
-    quiet = [arithmetic({kind: line.operations[kind] for kind in others})]
+    quiet = [_describe_arithmetic({kind: line.operations[kind] for kind in others})]
     if round(line.active_lanes) < WARP_SIZE:
         quiet.append(f"{rounded(line.active_lanes)} of {WARP_SIZE} lanes active")
     if any(quiet):
-        found.append(Note("; ".join(filter(None, quiet)), "quiet"))
-    return found
+        notes.append(CostNote("; ".join(filter(None, quiet)), "quiet"))
+    return notes
 
 
-def _look(each: Traffic) -> Literal["plain", "quiet"]:
-    return "plain" if each.space in ("global", "shared") else "quiet"
+def _describe_traffic(traffic: Traffic) -> str:
+    parts = [counted(traffic.requests, "request")]
+    if traffic.space == "global":
+        parts += [counted(traffic.cost, "sector"), f"{traffic.sector_utilization:.0%} used"]
+    elif traffic.space == "shared":
+        parts += [counted(traffic.cost, "wavefront"), _describe_conflicts(traffic.excess_cost)]
+    if traffic.kind == "atomic":
+        parts.append(counted(traffic.thread_accesses, "atomic"))
+        parts.append(f"up to {traffic.max_contention:,} on one element")
+    space = "" if traffic.space == "global" else f"{traffic.space} "
+    return f"{VERBS[traffic.kind]} {space}{traffic.array}: {', '.join(parts)}"
 
 
-def traffic(each: Traffic) -> str:
-    parts = [counted(each.requests, "request")]
-    if each.space == "global":
-        parts += [counted(each.cost, "sector"), f"{each.used_share:.0%} used"]
-    elif each.space == "shared":
-        parts += [counted(each.cost, "wavefront"), _conflicts(each.cost - each.ideal_cost)]
-    if each.kind == "atomic":
-        parts += [counted(each.accesses, "atomic"), f"up to {each.longest_queue:,} on one element"]
-    space = "" if each.space == "global" else f"{each.space} "
-    return f"{VERBS[each.kind]} {space}{each.array}: {', '.join(parts)}"
-
-
-def _conflicts(number: int) -> str:
+def _describe_conflicts(number: int) -> str:
     return counted(number, "bank conflict") if number else "no bank conflicts"
 
 
-def arithmetic(operations: dict[str, int]) -> str:
+def _describe_arithmetic(operations: dict[str, int]) -> str:
     used = {kind: number for kind, number in operations.items() if number}
     listed = ", ".join(f"{number:,} {kind}" for kind, number in used.items())
     return listed and f"{listed} operation{'s' * (sum(used.values()) != 1)}"
 
 
-def total(counts: dict[str, int], space: str, unit: str) -> int:
+def _total(counts: dict[str, int], space: str, unit: str) -> int:
+    """Sum one unit, such as "sectors", over a memory space's loads, stores and atomics."""
     return sum(counts[f"{space}_{kind}_{unit}"] for kind in ("load", "store", "atomic"))
 
 
-def operations_a_byte(counts: dict[str, int]) -> float:
-    """Floating-point operations for each byte of the global sectors."""
-    moved = total(counts, "global", "sectors") * SECTOR_BYTES
+def _arithmetic_intensity(counts: dict[str, int]) -> float:
+    """Return the floating-point operations per byte of the global sectors moved."""
+    moved = _total(counts, "global", "sectors") * SECTOR_BYTES
     return sum(counts[f"{kind}_operations"] for kind in FLOAT_TYPES) / moved if moved else 0.0
 
 
-def totals(counts: dict[str, int]) -> dict[str, str]:
-    """A row for each kind of cost that the kernel has."""
+def summary_rows(counts: dict[str, int]) -> dict[str, str]:
+    """Summarize each kind of cost that the kernel has, under its heading."""
     rows = {}
-    if sectors := total(counts, "global", "sectors"):
-        used = total(counts, "global", "bytes") / (sectors * SECTOR_BYTES)
+    if sectors := _total(counts, "global", "sectors"):
+        used = _total(counts, "global", "bytes") / (sectors * SECTOR_BYTES)
         rows["Global memory"] = (
-            f"{counted(total(counts, 'global', 'requests'), 'request')}, "
+            f"{counted(_total(counts, 'global', 'requests'), 'request')}, "
             f"{counted(sectors, 'sector')} of {SECTOR_BYTES} bytes, {used:.0%} used"
         )
-    if wavefronts := total(counts, "shared", "wavefronts"):
+    if wavefronts := _total(counts, "shared", "wavefronts"):
         rows["Shared memory"] = (
-            f"{counted(total(counts, 'shared', 'requests'), 'request')}, "
-            f"{counted(wavefronts, 'wavefront')}, {_conflicts(counts['bank_conflicts'])}"
+            f"{counted(_total(counts, 'shared', 'requests'), 'request')}, "
+            f"{counted(wavefronts, 'wavefront')}, {_describe_conflicts(counts['bank_conflicts'])}"
         )
     if counts["longest_atomic_queue"]:
         spaces = [space for space in ("global", "shared") if counts[f"{space}_atomics"]]
@@ -122,8 +125,8 @@ def totals(counts: dict[str, int]) -> dict[str, str]:
         for name, noun in (("split_branches", "split"), ("barriers", "barrier")):
             rows["Warps"] += f", {counted(counts[name], noun)}" if counts[name] else ""
     kinds = (*FLOAT_TYPES, "integer")
-    if done := arithmetic({kind: counts[f"{kind}_operations"] for kind in kinds}):
-        rows["Arithmetic"] = done
-        if intensity := operations_a_byte(counts):
+    if operations := _describe_arithmetic({kind: counts[f"{kind}_operations"] for kind in kinds}):
+        rows["Arithmetic"] = operations
+        if intensity := _arithmetic_intensity(counts):
             rows["Arithmetic"] += f"; {rounded(intensity)} floating-point operations a byte"
     return rows

@@ -1,4 +1,8 @@
-"""What a kernel's launches cost, line by line, as plain data."""
+"""The profiler's counters as plain data: per kernel, per source line and per array access.
+
+`counter.CostCounter` fills these records in, and `firstkernel.profiling` reports them. Request,
+sector and wavefront mean what they do in Nsight Compute.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -10,146 +14,170 @@ from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import AccessKind, Space
 from firstkernel.limits import SECTOR_BYTES, WARP_SIZE, Dim3
 
+_INSTRUCTION_NAMES = {"read": "load", "write": "store", "atomic": "atomic"}
+#: The one count that is combined by taking the maximum. All others are summed.
+_LONGEST_QUEUE = "longest_atomic_queue"
+#: The counts that are attributes of `LineCosts`.
+_LINE_COUNTS = (
+    *("warp_statements", "thread_statements", "branches", "split_branches"),
+    *("barriers", "warp_operations"),
+)
+#: The keys of every `counts` dictionary, as docs/profiler.md lists them.
+COUNT_NAMES = (
+    *(
+        f"global_{instruction}_{unit}"
+        for instruction in _INSTRUCTION_NAMES.values()
+        for unit in ("requests", "sectors", "bytes")
+    ),
+    *(
+        f"shared_{instruction}_{unit}"
+        for instruction in _INSTRUCTION_NAMES.values()
+        for unit in ("requests", "wavefronts")
+    ),
+    *("bank_conflicts", "global_atomics", "shared_atomics", _LONGEST_QUEUE),
+    "constant_load_requests",
+    *_LINE_COUNTS,
+    *(f"{kind}_operations" for kind in ("integer", "float16", "float32", "float64")),
+)
+
 
 @dataclass(frozen=True)
 class WarpRequest:
-    """One warp's access."""
+    """One memory request: a single warp executing a single load, store or atomic."""
 
     block: int
     warp: int
-    #: The active lanes, from 0 to 31, and the byte that each one's element starts at.
+    #: The active lanes, from 0 to 31, and the byte address that each one accesses.
     lanes: np.ndarray
     addresses: np.ndarray
-    #: How many neighboring lanes shared memory serves together.
+    #: How many consecutive lanes shared memory serves in one phase.
     phase_width: int
+    #: As in `Traffic`, for this request alone.
     cost: int
     ideal_cost: int
 
 
 @dataclass(eq=False)
 class Traffic:
-    """One line's loads from one array, or its stores, or its atomics."""
+    """The counters for one kind of access (load, store or atomic) by one line to one array."""
 
     site: Site
     array: str
     space: Space
     kind: AccessKind
     dtype: np.dtype
-    #: Of the array in the launch that made the `example`. The strides count elements.
+    #: The array's layout in the launch that made `worst_request`. Strides count elements.
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     #: The array's size, summed over the launches.
     elements: int = 0
     requests: int = 0
     #: One for each active thread of each request.
-    accesses: int = 0
+    thread_accesses: int = 0
     #: Sectors in global memory, and wavefronts in shared memory.
     cost: int = 0
-    #: What the same bytes would have cost if they lay side by side.
+    #: What the same bytes would cost if fully coalesced, or free of bank conflicts.
     ideal_cost: int = 0
-    #: The bytes that were asked for. Threads of a request that want one element count once.
-    used_bytes: int = 0
-    #: The requests that took the elements next to those of the array's last request.
-    follow_ups: int = 0
-    #: The most atomics that met on one element, and the number of elements that got any.
-    longest_queue: int = 0
-    queues: int = 0
-    #: The costliest request.
+    #: The bytes requested. An element that several lanes of a request access counts once.
+    requested_bytes: int = 0
+    #: Shared-memory requests that begin one element past the array's previous request. A compiler
+    #: merges such requests into vector loads and stores.
+    vectorizable_requests: int = 0
+    #: The most atomics that hit one element, and the number of elements that any hit.
+    max_contention: int = 0
+    atomic_targets: int = 0
     worst_request: WarpRequest | None = None
 
     @property
-    def used_share(self) -> float:
-        """Of the bytes that global memory moved."""
-        return self.used_bytes / (self.cost * SECTOR_BYTES)
+    def excess_cost(self) -> int:
+        """The excessive sectors in global memory, or the bank conflicts in shared memory."""
+        return self.cost - self.ideal_cost
+
+    @property
+    def sector_utilization(self) -> float:
+        """The fraction of the bytes moved through global memory that were requested."""
+        return self.requested_bytes / (self.cost * SECTOR_BYTES)
 
     @property
     def counts(self) -> dict[str, int]:
-        name = f"{self.space}_{_KINDS[self.kind]}"
+        name = f"{self.space}_{_INSTRUCTION_NAMES[self.kind]}"
         counts = {f"{name}_requests": self.requests}
         if self.space == "global":
-            counts |= {f"{name}_sectors": self.cost, f"{name}_bytes": self.used_bytes}
+            counts |= {f"{name}_sectors": self.cost, f"{name}_bytes": self.requested_bytes}
         elif self.space == "shared":
-            counts |= {
-                f"{name}_wavefronts": self.cost,
-                "bank_conflicts": self.cost - self.ideal_cost,
-            }
+            counts |= {f"{name}_wavefronts": self.cost, "bank_conflicts": self.excess_cost}
         if self.kind == "atomic":
-            counts |= {f"{self.space}_atomics": self.accesses, LONGEST_QUEUE: self.longest_queue}
+            counts[f"{self.space}_atomics"] = self.thread_accesses
+            counts[_LONGEST_QUEUE] = self.max_contention
         return counts
 
 
 @dataclass(eq=False)
 class LineCosts:
+    """The counters of one source line."""
+
     site: Site
-    #: A warp running a statement counts one, and so does each of its active threads.
+    #: Statements executed, counted once per warp, and once per active thread.
     warp_statements: int = 0
     thread_statements: int = 0
-    #: A warp making a test counts one.
+    #: Branches executed, counted once per warp, and those on which the warp diverged.
     branches: int = 0
     split_branches: int = 0
-    #: After a split here: the statements and shared accesses that stranded lanes sat out.
-    stranded: int = 0
-    #: A block meeting at one counts one.
+    #: `Warps.divergent_idle_lanes`, summed over the statements and shared-memory accesses that
+    #: follow a divergent branch on this line.
+    divergent_idle_lanes: int = 0
+    #: Counted once per block.
     barriers: int = 0
-    #: A warp's shuffles and votes.
+    #: Shuffles and votes, counted once per warp.
     warp_operations: int = 0
-    #: Of single threads, by type: "integer", "float32" and so on.
+    #: Arithmetic, counted once per thread, by type: "integer", "float32" and so on.
     operations: Counter[str] = field(default_factory=Counter)
+    #: By the array's name and the kind of access.
     traffic: dict[tuple[str, AccessKind], Traffic] = field(default_factory=dict)
 
     @property
     def active_lanes(self) -> float:
+        """The average number of active lanes in the warps that executed this line."""
         return self.thread_statements / self.warp_statements if self.warp_statements else WARP_SIZE
 
     @property
     def counts(self) -> dict[str, int]:
-        own = {name: getattr(self, name) for name in _OF_A_LINE}
+        own = {name: getattr(self, name) for name in _LINE_COUNTS}
         own |= {f"{kind}_operations": count for kind, count in self.operations.items()}
-        return _total([own, *(each.counts for each in self.traffic.values())])
+        return _combine([own, *(traffic.counts for traffic in self.traffic.values())])
 
 
 @dataclass(eq=False)
 class KernelCosts:
+    """The counters of one kernel, summed over its launches."""
+
     kernel: Any
-    #: How often it was launched with each grid and block.
+    #: The number of launches with each grid and block.
     launches: Counter[tuple[Dim3, Dim3]] = field(default_factory=Counter)
+    #: By file name and line number.
     lines: dict[tuple[str, int], LineCosts] = field(default_factory=dict)
 
     def line(self, site: Site) -> LineCosts:
+        """Return the counters of the site's line, creating them on first use."""
         if (key := (site.filename, site.line)) not in self.lines:
             self.lines[key] = LineCosts(site)
         return self.lines[key]
 
     @property
     def traffic(self) -> list[Traffic]:
-        return [each for line in self.lines.values() for each in line.traffic.values()]
+        return [traffic for line in self.lines.values() for traffic in line.traffic.values()]
 
     @property
     def counts(self) -> dict[str, int]:
-        return _total([line.counts for line in self.lines.values()])
+        return _combine([line.counts for line in self.lines.values()])
 
 
-LONGEST_QUEUE = "longest_atomic_queue"
-_KINDS = {"read": "load", "write": "store", "atomic": "atomic"}
-_OF_A_LINE = (
-    *("warp_statements", "thread_statements", "branches", "split_branches"),
-    *("barriers", "warp_operations"),
-)
-COUNT_NAMES = (
-    *(f"global_{k}_{unit}" for k in _KINDS.values() for unit in ("requests", "sectors", "bytes")),
-    *(f"shared_{k}_{unit}" for k in _KINDS.values() for unit in ("requests", "wavefronts")),
-    *("bank_conflicts", "global_atomics", "shared_atomics", LONGEST_QUEUE),
-    "constant_load_requests",
-    *_OF_A_LINE,
-    *(f"{kind}_operations" for kind in ("integer", "float16", "float32", "float64")),
-)
-
-
-def _total(parts: list[dict[str, int]]) -> dict[str, int]:
+def _combine(parts: list[dict[str, int]]) -> dict[str, int]:
+    """Merge several dictionaries of counts into one that has exactly the keys of COUNT_NAMES."""
     total = dict.fromkeys(COUNT_NAMES, 0)
     for part in parts:
         for name, count in part.items():
             if count and name in total:
-                combined = max(total[name], count) if name == LONGEST_QUEUE else total[name] + count
-                total[name] = int(combined)
+                is_maximum = name == _LONGEST_QUEUE
+                total[name] = int(max(total[name], count) if is_maximum else total[name] + count)
     return total

@@ -1,4 +1,4 @@
-"""Counts what every launch costs, kernel by kernel and line by line."""
+"""The profiler's observer. It counts what every launch costs, per kernel and per source line."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.observers.access_counter import AccessCounter
 from firstkernel.emulator.observers.alignment import Alignment
+from firstkernel.emulator.observers.contention import AtomicHistogram
 from firstkernel.emulator.observers.costs import KernelCosts, LineCosts, Traffic
-from firstkernel.emulator.observers.meter import Meter
-from firstkernel.emulator.observers.queues import Queues
 from firstkernel.emulator.observers.warps import Warps
 from firstkernel.emulator.runtime.access import Operation
 from firstkernel.emulator.runtime.addresses import Addresses, addresses_of
@@ -21,39 +21,38 @@ from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
 from firstkernel.errors import CompileError
 
-#: Groups and their addresses are remembered, since most come again, up to this many lanes.
-_REMEMBERED_LANES = 1 << 19
-_GROUPS_OF_ONE_SIZE = 4
-#: What remembering a group costs at least, in lanes.
-_LANES_OF_OVERHEAD = 128
+#: Most groups of lanes and most address patterns recur, so they are cached, up to this many lanes.
+_MAX_CACHED_LANES = 1 << 19
+_MAX_CACHED_GROUPS_PER_SIZE = 4
+#: The fixed memory cost of a cache entry, expressed in lanes.
+_CACHE_ENTRY_OVERHEAD = 128
 #: Calls that compute nothing, or whose cost is counted as an access or a barrier.
 _NOT_ARITHMETIC = {"cast", "int", "float", "complex", "bool", "len", "print", "+x"}
 _CUDA_ARITHMETIC = {"fma", "selp", "cbrt", "popc", "clz", "ffs", "brev"}
+#: The real operations that one operation counts as, where that differs from the default.
 _REAL_OPERATIONS = {"fma": 2, "cuda.fma": 2}
 _COMPLEX_OPERATIONS = {"*": 6, "/": 11}
 
 
 @dataclass(slots=True)
-class _Price:
-    """One operation of the source, and its uses in this launch."""
+class _OperationCounter:
+    """One operation in the source, and how often the current launch has executed it."""
 
     line: LineCosts
+    #: Both as `operation_count` returns them.
     kind: str
-    count: int
-    uses: int = 0
+    weight: int
+    executions: int = 0
 
 
 class CostCounter(Observer):
+    """Collects a `KernelCosts` for each kernel that is launched while it observes."""
+
     wants_arithmetic = only_counts = True
 
     def __init__(self) -> None:
         #: By the kernel's Python function, in the order of their first launches.
         self.kernels: dict[Any, KernelCosts] = {}
-        self._meters: dict[tuple[Site, str, str], Meter] = {}
-        self._groups: dict[int, list[Warps]] = {}
-        self._causes: dict[Warps, LineCosts] = {}
-        self._latest: Warps | None = None
-        self._remembered = 0
 
     def typed(self, kernel: Any, arguments: tuple, refusal: CompileError | None) -> None:
         self._kernel = kernel
@@ -63,56 +62,57 @@ class CostCounter(Observer):
         self._costs = self.kernels.setdefault(self._kernel.py_func, KernelCosts(self._kernel))
         self._costs.launches[trace.grid, trace.block] += 1
         self._lines: dict[Site, LineCosts] = {}
-        self._prices: dict[tuple, _Price] = {}
-        self._meters = {}
+        self._operations: dict[tuple[Site, str], _OperationCounter] = {}
+        self._access_counters: dict[tuple[Site, str, str], AccessCounter] = {}
+        #: By array and kind of access: the first lane's address in the latest shared access.
         self._last_addresses: dict[tuple[str, str], int] = {}
-        self._queues: dict[Traffic, Queues] = {}
-        self._last_split: LineCosts | None = None
-        self._forget_groups()
+        self._histograms: dict[Traffic, AtomicHistogram] = {}
+        self._last_divergent_line: LineCosts | None = None
+        self._clear_caches()
 
     def batch_ended(self, batch: Batch) -> None:
-        for meter in self._meters.values():
-            meter.settle()
-        self._close_queues("shared")
+        for counter in self._access_counters.values():
+            counter.flush()
+        self._flush_histograms("shared")
 
     def launch_ended(self, trace: Trace) -> None:
-        self._close_queues("shared")
-        self._close_queues("global")
-        for price in self._prices.values():
-            if price.kind == "warp":
-                price.line.warp_operations += price.uses
-            elif price.count:
-                price.line.operations[price.kind] += price.count * price.uses
-        self._forget_groups()
+        self._flush_histograms("shared")
+        self._flush_histograms("global")
+        for counter in self._operations.values():
+            if counter.kind == "warp":
+                counter.line.warp_operations += counter.executions
+            elif counter.weight:
+                counter.line.operations[counter.kind] += counter.weight * counter.executions
+        self._clear_caches()
 
     def statement(self, group: Group, site: Site) -> None:
-        line, warps = self._lines.get(site) or self._line(site), self.warps(group)
+        line, warps = self._lines.get(site) or self._line(site), self._warps(group)
         line.warp_statements += warps.count
         line.thread_statements += warps.size
-        if self._last_split and warps.stranded:
-            self._causes.setdefault(warps, self._last_split).stranded += warps.stranded
+        if self._last_divergent_line and warps.divergent_idle_lanes:
+            cause = self._divergence_causes.setdefault(warps, self._last_divergent_line)
+            cause.divergent_idle_lanes += warps.divergent_idle_lanes
 
     def branch(self, group: Group, site: Site, taken: Value) -> None:
-        line, warps = self._lines.get(site) or self._line(site), self.warps(group)
+        line, warps = self._lines.get(site) or self._line(site), self._warps(group)
         line.branches += warps.count
-        if type(taken) is np.ndarray and (split := warps.split_by(taken)):
-            line.split_branches += split
-            self._last_split = line
+        if type(taken) is np.ndarray and (divergent := warps.count_divergent(taken)):
+            line.split_branches += divergent
+            self._last_divergent_line = line
 
     def barrier(self, group: Group, site: Site) -> None:
-        self._line(site).barriers += self.warps(group).block_count
+        self._line(site).barriers += self._warps(group).block_count
 
     def arithmetic(self, group: Group, site: Site, name: str, result: Any, given: tuple) -> None:
-        if (price := self._prices.get(key := (site, name))) is None:
-            price = self._prices[key] = _Price(
-                self._line(site), *operation_count(name, result, given)
-            )
-        price.uses += self.warps(group).count if price.kind == "warp" else group.size
+        if (counter := self._operations.get(key := (site, name))) is None:
+            kind, weight = operation_count(name, result, given)
+            counter = self._operations[key] = _OperationCounter(self._line(site), kind, weight)
+        counter.executions += self._warps(group).count if counter.kind == "warp" else group.size
 
     def located(
         self, group: Group, operation: Operation, view: View, index: tuple, addresses: Addresses
     ) -> None:
-        self._count(group, operation, view.region, addresses, None)
+        self._count_access(group, operation, view.region, addresses, None)
 
     def access(
         self,
@@ -123,9 +123,20 @@ class CostCounter(Observer):
         address: Value,
         outside: np.ndarray | None,
     ) -> None:
-        self._count(group, operation, view.region, addresses_of(address, group.size), outside)
+        addresses = addresses_of(address, group.size)
+        self._count_access(group, operation, view.region, addresses, outside)
 
-    def _count(
+    def _clear_caches(self) -> None:
+        self._warps_by_size: dict[int, list[Warps]] = {}
+        self._last_warps: Warps | None = None
+        #: For each set of active lanes, the line whose divergent branch produced it.
+        self._divergence_causes: dict[Warps, LineCosts] = {}
+        self._cached_lanes = 0
+        for counter in self._access_counters.values():
+            counter.flush()
+            counter.patterns.clear()
+
+    def _count_access(
         self,
         group: Group,
         operation: Operation,
@@ -133,67 +144,67 @@ class CostCounter(Observer):
         addresses: Addresses,
         outside: np.ndarray | None,
     ) -> None:
-        if region.space == "local":  # as a rule, the compiler keeps it in registers
+        if region.space == "local":  # the compiler usually keeps a local array in registers
             return
-        warps = self.warps(group)
+        warps = self._warps(group)
         key = operation.site, region.name, operation.kind
-        if (meter := self._meters.get(key)) is None:
-            meter = self._meters[key] = self._meter(operation, region)
-        if warps not in meter.histories:
-            self._remembered += warps.size + _LANES_OF_OVERHEAD
-        first = meter.add(group.batch.first_block, warps, addresses)
+        if (counter := self._access_counters.get(key)) is None:
+            counter = self._access_counters[key] = self._new_access_counter(operation, region)
+        if warps not in counter.patterns:
+            self._cached_lanes += warps.size + _CACHE_ENTRY_OVERHEAD
+        first_address = counter.add(group.batch.first_block, warps, addresses)
         if region.space == "shared":
-            if self._last_addresses.get(key[1:]) == first - 1:
-                meter.traffic.follow_ups += warps.count
-            self._last_addresses[key[1:]] = first
-            if warps in self._causes:
-                self._causes[warps].stranded += warps.stranded
+            if self._last_addresses.get(key[1:]) == first_address - 1:
+                counter.traffic.vectorizable_requests += warps.count
+            self._last_addresses[key[1:]] = first_address
+            if warps in self._divergence_causes:
+                self._divergence_causes[warps].divergent_idle_lanes += warps.divergent_idle_lanes
         if operation.kind == "atomic":
-            if meter.traffic not in self._queues:
-                self._queues[meter.traffic] = Queues(region.data.size)
+            if counter.traffic not in self._histograms:
+                self._histograms[counter.traffic] = AtomicHistogram(region.data.size)
             targets = addresses.array()
-            self._queues[meter.traffic].add(targets if outside is None else targets[~outside])
+            self._histograms[counter.traffic].add(targets if outside is None else targets[~outside])
 
-    def warps(self, group: Group) -> Warps:
-        latest = self._latest
-        if latest is not None and latest.lanes is group.lanes:
-            return latest
-        if self._remembered > _REMEMBERED_LANES:
-            self._forget_groups()
-        known = self._groups.setdefault(group.size, [])
-        latest = next((each for each in known if each.same_as(group)), None)
-        if latest is None:
-            latest = Warps(group.lanes, group.batch.launch.trace.block)
-            known[:] = latest, *known[: _GROUPS_OF_ONE_SIZE - 1]
-            self._remembered += group.size + _LANES_OF_OVERHEAD
-        self._latest = latest
-        return latest
-
-    def _forget_groups(self) -> None:
-        self._groups, self._causes, self._latest, self._remembered = {}, {}, None, 0
-        for meter in self._meters.values():
-            meter.settle()
-            meter.histories.clear()
+    def _warps(self, group: Group) -> Warps:
+        """Return the group's `Warps`, which is the same object while its lanes are cached."""
+        warps = self._last_warps
+        if warps is not None and warps.lanes is group.lanes:
+            return warps
+        if self._cached_lanes > _MAX_CACHED_LANES:
+            self._clear_caches()
+        cached = self._warps_by_size.setdefault(group.size, [])
+        warps = next((candidate for candidate in cached if candidate.matches(group)), None)
+        if warps is None:
+            warps = Warps(group.lanes, group.batch.launch.trace.block)
+            cached[:] = warps, *cached[: _MAX_CACHED_GROUPS_PER_SIZE - 1]
+            self._cached_lanes += group.size + _CACHE_ENTRY_OVERHEAD
+        self._last_warps = warps
+        return warps
 
     def _line(self, site: Site) -> LineCosts:
         line = self._lines[site] = self._costs.line(site)
         return line
 
-    def _meter(self, operation: Operation, region: Region) -> Meter:
+    def _new_access_counter(self, operation: Operation, region: Region) -> AccessCounter:
         site, kind, layout = operation.site, operation.kind, (region.shape, region.strides)
         new = Traffic(site, region.name, region.space, kind, region.dtype, *layout)
         traffic = self._line(site).traffic.setdefault((region.name, kind), new)
-        return Meter(traffic, region, self._alignment.offset_of(region))
+        return AccessCounter(traffic, region, self._alignment.offset_of(region))
 
-    def _close_queues(self, space: str) -> None:
-        for traffic in [each for each in self._queues if each.space == space]:
-            longest, number = self._queues.pop(traffic).longest_and_number()
-            traffic.longest_queue = max(traffic.longest_queue, longest)
-            traffic.queues += number
+    def _flush_histograms(self, space: str) -> None:
+        """Move the atomic contention in one memory space into its `Traffic` records."""
+        for traffic in [traffic for traffic in self._histograms if traffic.space == space]:
+            contention, targets = self._histograms.pop(traffic).summary()
+            traffic.max_contention = max(traffic.max_contention, contention)
+            traffic.atomic_targets += targets
 
 
 def operation_count(name: str, result: Any, given: tuple) -> tuple[str, int]:
-    """The kind of an operation, and how many of that kind it counts for."""
+    """Classify an operator or a call, from its name and the types of its result and operands.
+
+    Returns its kind ("integer", "float32", "warp" and so on) and how many operations of that kind
+    it counts as. That is 0 for anything that is not arithmetic.
+    """
     if name.startswith("cuda.") and name.endswith("_sync"):
         return "warp", 1
     is_intrinsic = name.startswith("cuda.") and name[5:] not in _CUDA_ARITHMETIC

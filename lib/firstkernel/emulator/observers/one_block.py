@@ -1,4 +1,8 @@
-"""What the observers of a single block share. Here a thread goes by its number in that block."""
+"""The base of the observers that record a single block, `replay` and `phases`.
+
+They observe a rerun of a launch, so the trace of the first run already says where the fault is.
+Threads are numbered within the block. A `span` is the slice of a group's lanes that the block has.
+"""
 
 from dataclasses import dataclass
 
@@ -16,67 +20,73 @@ from firstkernel.emulator.trace import Access, ArrayInfo, Trace
 
 @dataclass(frozen=True)
 class AccessWithValues(Access):
-    #: What each thread read or wrote.
+    """An access, with the value that each thread read or wrote."""
+
     values: np.ndarray
-    #: False where there is no value: out of bounds, in unwritten memory, or for an atomic.
+    #: False where the value is unknown: out of bounds, in uninitialized memory, or for an atomic.
     known: np.ndarray
 
     def python_values(self) -> list:
-        """The values as Python's own, with None where there is none."""
-        return [
-            one if known else None
-            for one, known in zip(self.values.tolist(), self.known, strict=True)
-        ]
+        """Return the values as Python objects, with None for a thread that has no value."""
+        pairs = zip(self.values.tolist(), self.known, strict=True)
+        return [value if known else None for value, known in pairs]
 
 
 class BlockObserver(Observer):
-    """Watches one block of a launch that is run again. `trace` is of the first run."""
+    """Observes one block of a rerun. `trace` is the trace of the first run."""
 
     def __init__(self, trace: Trace, block: int) -> None:
-        self.trace, self.block, self.size = trace, block, trace.block_size
-        #: Whether the block has begun. A launch that is abandoned may never come to it.
+        self.trace, self.block, self.block_size = trace, block, trace.block_size
+        #: Whether the block has started. A launch that ends in an error may never reach it.
         self.reached = False
-        #: The arrays that it has been seen to use.
+        #: The arrays that the block has used so far, by name.
         self.regions: dict[str, Region] = {}
-        self._write: AccessWithValues | None = None
-        self._read_garbage = False
+        #: The store that is under way, whose values `stored` fills in.
+        self._pending_store: AccessWithValues | None = None
+        self._made_uninitialized_read = False
 
     def launch_started(self, trace: Trace) -> None:
-        self._running = trace
+        self._rerun_trace = trace
 
     def batch_started(self, batch: Batch) -> None:
-        self._place = self.block - batch.first_block
-        self.present = 0 <= self._place < batch.block_count
-        self.reached |= self.present
+        self._block_in_batch = self.block - batch.first_block
+        self.in_current_batch = 0 <= self._block_in_batch < batch.block_count
+        self.reached |= self.in_current_batch
 
     @property
     def arrays(self) -> dict[str, ArrayInfo]:
-        regions = self.regions.items()
-        return {name: ArrayInfo(name, one.space, one.shape, one.dtype) for name, one in regions}
+        return {
+            name: ArrayInfo(name, region.space, region.shape, region.dtype)
+            for name, region in self.regions.items()
+        }
 
     @property
-    def fault_found(self) -> bool:
-        """An uninitialized read may turn out to be a race, so the kinds are compared."""
-        found, known = self._running.fault, self.trace.fault
-        return self._read_garbage or bool(found and known and found.kind == known.kind)
+    def fault_reproduced(self) -> bool:
+        """Whether the rerun has come to the first run's fault."""
+        # What is first reported as an uninitialized read may later turn out to be a race.
+        found, expected = self._rerun_trace.fault, self.trace.fault
+        same_kind = bool(found and expected and found.kind == expected.kind)
+        return self._made_uninitialized_read or same_kind
 
     @property
     def holds_fault(self) -> bool:
+        """Whether the first run's fault was raised by a thread of this block."""
         fault = self.trace.fault
-        return fault is not None and fault.culprits[-1].thread // self.size == self.block
+        return fault is not None and fault.culprits[-1].thread // self.block_size == self.block
 
-    def part(self, group: Group) -> slice | None:
-        """Where the block's lanes lie in the group, if it has any."""
-        if not self.present:
+    def span(self, group: Group) -> slice | None:
+        """Return the positions of the block's lanes in the group, or None if it has none."""
+        if not self.in_current_batch:
             return None
-        first = self._place * self.size
-        start, stop = group.lanes.searchsorted((first, first + self.size)).tolist()
+        first = self._block_in_batch * self.block_size
+        start, stop = group.lanes.searchsorted((first, first + self.block_size)).tolist()
         return slice(start, stop) if start < stop else None
 
-    def threads(self, group: Group, part: slice) -> np.ndarray:
-        return group.lanes[part] - self._place * self.size
+    def threads(self, group: Group, span: slice) -> np.ndarray:
+        """Return the thread numbers, within the block, of the lanes in `span`."""
+        return group.lanes[span] - self._block_in_batch * self.block_size
 
-    def see(
+    def capture(
         self,
         group: Group,
         operation: Operation,
@@ -85,43 +95,49 @@ class BlockObserver(Observer):
         address: Value,
         outside: np.ndarray | None,
     ) -> AccessWithValues | None:
-        """The block's share of an access. A write gets its values when it is done."""
-        self._write = None
-        if (part := self.part(group)) is None:
+        """Return the block's part of an access, if any. A store gets its values in `stored`."""
+        self._pending_store = None
+        if (span := self.span(group)) is None:
             return None
         self.regions.setdefault(view.region.name, view.region)
-        threads = self.threads(group, part)
-        seen = see_lanes(group, part, threads, operation, view, index, address, outside)
-        if seen.kind == "write":
-            self._write = seen
+        threads = self.threads(group, span)
+        access = capture_access(group, span, threads, operation, view, index, address, outside)
+        if access.kind == "write":
+            self._pending_store = access
         elif self.holds_fault and (fault := self.trace.fault) and fault.kind == "uninitialized":
-            # Garbage is reported once it is used, but the fault names the read.
-            rows = ~seen.known & (seen.threads == fault.culprits[0].thread % self.size)
-            if (seen.array, seen.line) == (fault.name, fault.site.line):
-                self._read_garbage |= list(fault.index) in seen.index[rows].tolist()
-        return seen
+            # The runtime reports an uninitialized value when it is used, but names the read.
+            thread = fault.culprits[0].thread % self.block_size
+            rows = ~access.known & (access.threads == thread)
+            if (access.array, access.line) == (fault.name, fault.site.line):
+                self._made_uninitialized_read |= list(fault.index) in access.index[rows].tolist()
+        return access
 
     def stored(self, group: Group, value: Value) -> None:
-        if self._write is not None and (part := self.part(group)):
-            self._write.values[self._write.known] = share(value, part)
+        if (store := self._pending_store) is not None and (span := self.span(group)):
+            store.values[store.known] = lane_values(value, span)
 
-    def contents(self, region: Region) -> np.ma.MaskedArray:
-        """The block's copy of a declared array. A local one gets a first axis, for the thread."""
+    def snapshot(self, region: Region) -> np.ma.MaskedArray:
+        """Copy the block's shared or local array. A local one gets a first axis, for the thread."""
         if region.space == "local":
-            return contents(region, self._place * self.size, self.size)
-        return contents(region, self._place)
+            return snapshot_region(region, self._block_in_batch * self.block_size, self.block_size)
+        return snapshot_region(region, self._block_in_batch)
 
 
-def share(value: Value, part: slice) -> np.ndarray:
-    """Some lanes' numbers."""
+def lane_values(value: Value, span: slice) -> np.ndarray:
+    """Return a new array with the value of each lane in `span`, also for a uniform value."""
     if type(value) is np.ndarray:
-        return value[part].copy()
-    return np.full(part.stop - part.start, value)
+        return value[span].copy()
+    return np.full(span.stop - span.start, value)
 
 
-def see_lanes(
+def is_temporary(variable: str) -> bool:
+    """Return whether a variable is one that the emulator made up, and that the source lacks."""
+    return variable[0] == "#"
+
+
+def capture_access(
     group: Group,
-    part: slice,
+    span: slice,
     threads: np.ndarray,
     operation: Operation,
     view: View,
@@ -129,22 +145,26 @@ def see_lanes(
     address: Value,
     outside: np.ndarray | None,
 ) -> AccessWithValues:
-    region, kind = view.region, operation.kind
-    stray = share(False if outside is None else outside, part)
+    """Record the access that the lanes in `span` are about to make. Only a load has values yet."""
+    region, kind, line = view.region, operation.kind, operation.site.line
+    stray = lane_values(False if outside is None else outside, span)
     values, known = np.zeros(len(threads), region.dtype), ~stray & (kind != "atomic")
     if kind == "read":
-        inside = share(address, part)[~stray]
-        values[~stray] = region.data[inside]
+        in_bounds = lane_values(address, span)[~stray]
+        values[~stray] = region.data[in_bounds]
         if (written := region.buffer.written) is not None:
-            known[~stray] = np.all([written[cells] for cells in region.cells(inside)], axis=0)
-    rows = index_rows(group, view, index, address, part)
-    return AccessWithValues(
-        region.name, kind, operation.site.line, threads, rows, stray, values, known
-    )
+            cells_written = [written[cells] for cells in region.cells(in_bounds)]
+            known[~stray] = np.all(cells_written, axis=0)
+    rows = index_rows(group, view, index, address, span)
+    return AccessWithValues(region.name, kind, line, threads, rows, stray, values, known)
 
 
-def contents(region: Region, first_copy: int = 0, copies: int = 0) -> np.ma.MaskedArray:
-    """A copy of an array's values, masked where nothing has written."""
+def snapshot_region(region: Region, first_copy: int = 0, copies: int = 0) -> np.ma.MaskedArray:
+    """Copy an array's values, with the uninitialized elements masked.
+
+    A batch has a copy of a shared array for each block, and of a local array for each thread.
+    `first_copy` chooses one. With `copies`, that many are stacked along a new first axis.
+    """
     shape, strides, written = region.shape, region.strides, region.buffer.written
     if copies:
         shape, strides = (copies, *shape), (region.pitch, *strides)
@@ -152,12 +172,14 @@ def contents(region: Region, first_copy: int = 0, copies: int = 0) -> np.ma.Mask
         return np.ma.zeros(shape, region.dtype)
     start = region.offset + first_copy * region.pitch
 
-    def laid_over(flat: np.ndarray, span: int, first: int) -> np.ndarray:
-        step = span * flat.itemsize
-        offset = start * step + first * flat.itemsize
-        return np.ndarray(shape, flat.dtype, flat, offset, [step * one for one in strides])
+    def strided_view(flat: np.ndarray, items_per_element: int, item: int) -> np.ndarray:
+        step = items_per_element * flat.itemsize
+        offset = start * step + item * flat.itemsize
+        return np.ndarray(shape, flat.dtype, flat, offset, [step * stride for stride in strides])
 
-    unwritten, span = np.zeros(shape, bool), len(region.cells(0))
-    for cell in range(span * (written is not None)):
-        unwritten |= ~laid_over(np.asarray(written), span, cell)
-    return np.ma.masked_array(laid_over(region.data, 1, 0).copy(), unwritten)
+    uninitialized = np.zeros(shape, bool)
+    if written is not None:
+        cells_per_element = len(region.cells(0))
+        for cell in range(cells_per_element):
+            uninitialized |= ~strided_view(written, cells_per_element, cell)
+    return np.ma.masked_array(strided_view(region.data, 1, 0).copy(), uninitialized)

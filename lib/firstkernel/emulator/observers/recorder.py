@@ -1,4 +1,4 @@
-"""Keeps the accesses of a few blocks, for pictures and checkers."""
+"""Records a launch's memory accesses in its trace, for pictures and exercise checks."""
 
 from collections.abc import Iterable
 
@@ -13,32 +13,36 @@ from firstkernel.emulator.runtime.observer import Observer
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Access, Trace
 
-#: A launch of up to this many threads is recorded whole.
-WHOLE_LAUNCH_THREADS = 16_384
+#: A launch of up to this many threads is recorded in full. Of a larger one, the first and last
+#: few blocks are.
+_MAX_FULLY_RECORDED_THREADS = 16_384
 _BLOCKS_AT_EACH_END = 2
 _MAX_ELEMENTS = 2_000_000
 _MAX_ACCESSES = 20_000
 
 
 class Recorder(Observer):
+    """Fills in `trace.accesses` and the trace's other recorded fields, up to a size limit."""
+
     def __init__(self, trace: Trace, extra_blocks: Iterable[int] = ()) -> None:
         self._trace = trace
         blocks = range(trace.block_count)
-        if trace.thread_count <= WHOLE_LAUNCH_THREADS:
+        if trace.thread_count <= _MAX_FULLY_RECORDED_THREADS:
             trace.recorded_blocks = list(blocks)
         else:
             ends = *blocks[:_BLOCKS_AT_EACH_END], *blocks[-_BLOCKS_AT_EACH_END:]
             trace.recorded_blocks = sorted({*ends, *extra_blocks})
-        self._elements = 0
+        self._element_count = 0
 
     def batch_started(self, batch: Batch) -> None:
         blocks = np.arange(batch.block_count) + batch.first_block
-        wanted = np.isin(blocks, self._trace.recorded_blocks)
-        self._wanted = np.repeat(wanted, self._trace.block_size)
-        self._busy = np.zeros(len(self._wanted), bool)
+        recorded = np.isin(blocks, self._trace.recorded_blocks)
+        #: Both have an element for each lane of the batch.
+        self._is_recorded = np.repeat(recorded, self._trace.block_size)
+        self._touched_global = np.zeros(len(self._is_recorded), bool)
 
     def batch_ended(self, batch: Batch) -> None:
-        self._trace.busy_threads += int(np.count_nonzero(self._busy))
+        self._trace.busy_threads += int(np.count_nonzero(self._touched_global))
 
     def barrier(self, group: Group, site: Site) -> None:
         if self._trace.barrier_block is None:
@@ -55,12 +59,12 @@ class Recorder(Observer):
     ) -> None:
         trace, region = self._trace, view.region
         if region.space == "global":
-            self._busy[group.lanes] = True
-        kept = self._wanted[group.lanes].nonzero()[0]
+            self._touched_global[group.lanes] = True
+        kept = self._is_recorded[group.lanes].nonzero()[0]
         if not len(kept):
             return
-        self._elements += len(kept)
-        if self._elements > _MAX_ELEMENTS or len(trace.accesses) >= _MAX_ACCESSES:
+        self._element_count += len(kept)
+        if self._element_count > _MAX_ELEMENTS or len(trace.accesses) >= _MAX_ACCESSES:
             trace.truncated = True
             return
         rows = index_rows(group, view, index, address, kept)
@@ -73,7 +77,10 @@ class Recorder(Observer):
 def index_rows(
     group: Group, view: View, index: tuple, address: Value, lanes: np.ndarray | slice
 ) -> np.ndarray:
-    """The indices of some of a group's lanes, a row each, in the whole array's coordinates."""
+    """Return the index that each of these lanes accesses, one per row.
+
+    An index into a slice of an array is converted to an index into the whole array.
+    """
     if np.all(view.whole) and index:
         return np.stack([group.spread(position)[lanes] for position in index], axis=1)
     return view.region.index_of(group.spread(address)[lanes])

@@ -1,6 +1,7 @@
-"""Records one block a step at a time. A step is a statement, or one test of a loop.
+"""Records one block step by step, for the replay. A step is a statement, or one test of a loop.
 
-A long run is cut into stretches, of which one is kept: any other takes another run.
+A long run has too many steps to keep. The recorder keeps one window of consecutive steps, and a
+step outside that window takes another rerun.
 """
 
 import re
@@ -13,12 +14,12 @@ from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.observers.one_block import (
     AccessWithValues,
     BlockObserver,
-    contents,
-    share,
+    lane_values,
+    snapshot_region,
 )
-from firstkernel.emulator.observers.race_witness import RaceAccess, RaceWitness
+from firstkernel.emulator.observers.race_recorder import RaceAccess, RaceRecorder
 from firstkernel.emulator.observers.rerun import StopRerun, twin
-from firstkernel.emulator.observers.variables import Frame, regions_in
+from firstkernel.emulator.observers.variables import StackFrame, referenced_regions
 from firstkernel.emulator.runtime.access import Operation
 from firstkernel.emulator.runtime.batch import Batch
 from firstkernel.emulator.runtime.lanes import Group
@@ -27,140 +28,165 @@ from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace, culprits_in
 
 MAX_WINDOW_STEPS = 1_000
-_NUMBERS_IN_A_STRETCH = 2_000_000
-_HAS_A_TEST = re.compile(r"(if|elif|while|for)\b")
+_MAX_WINDOW_VALUES = 2_000_000
+_CONDITIONAL_STATEMENT = re.compile(r"(if|elif|while|for)\b")
 
 
 @dataclass
 class StepSnapshot:
-    """One step, and how things stand after it."""
+    """One step, and the block's state after it."""
 
     site: Site
+    #: The threads that executed it.
     threads: np.ndarray
-    #: For a step in a device function, the statement that called it.
+    #: For a step in a device function, the statement that called the function.
     caller: Site | None = None
-    #: Of the function that is running: an object for each thread of the block, or None.
+    #: Those of the current function, as in `StackFrame`.
     variables: dict[str, np.ndarray] = field(default_factory=dict)
     parameters: tuple[str, ...] = ()
+    #: For each variable that the step may have assigned, a mask of the threads where it changed.
     assigned: dict[str, np.ndarray] = field(default_factory=dict)
+    #: For an `if` or a loop, the outcome of the condition in each of `threads`.
     condition: np.ndarray | None = None
     barrier: bool = False
     accesses: list[AccessWithValues] = field(default_factory=list)
-    declared: dict[str, np.ma.MaskedArray] = field(default_factory=dict)
-    #: What any block wrote to global memory since the last step: the array, addresses, values.
-    changes: list[tuple[Region, np.ndarray, np.ndarray]] = field(default_factory=list)
+    #: The contents of the arrays that are not in global memory.
+    declared_arrays: dict[str, np.ma.MaskedArray] = field(default_factory=dict)
+    #: What any block wrote to global memory since the last step: the array, addresses and values.
+    global_writes: list[tuple[Region, np.ndarray, np.ndarray]] = field(default_factory=list)
 
 
 @dataclass
 class StepWindow:
+    """Consecutive steps. Global memory is stored as one checkpoint and each step's writes."""
+
     first_step: int
-    #: The launch's global arrays, and copies of their memory as it stands after the first step.
     regions: Collection[Region]
-    buffers: dict[Buffer, Buffer]
+    #: For each buffer of global memory, its contents after the first step.
+    checkpoint: dict[Buffer, Buffer]
     snapshots: list[StepSnapshot] = field(default_factory=list)
 
     def __contains__(self, step: int) -> bool:
         return self.first_step <= step < self.first_step + len(self.snapshots)
 
     def memory_after(self, step: int) -> dict[str, np.ma.MaskedArray]:
-        """Copies of all the arrays, as they stand after a step. Records come as their fields."""
-        moments = self.snapshots[: step - self.first_step + 1]
-        changes = [change for moment in moments[1:] for change in moment.changes]
-        changed = {region.buffer for region, _, _ in changes}
-        buffers = self.buffers | {one: twin(self.buffers[one]) for one in changed}
-        for region, address, values in changes:
-            then = replace(region, buffer=buffers[region.buffer])
-            then.data[address] = values
-            if then.buffer.written is not None:
-                then.buffer.written[np.concatenate(then.cells(address))] = True
-        regions = (one for one in self.regions if one.space == "global" and not one.dtype.fields)
-        arrays = {one.name: contents(replace(one, buffer=buffers[one.buffer])) for one in regions}
-        return arrays | {name: values.copy() for name, values in moments[-1].declared.items()}
+        """Return a copy of every array as it is after a step. Records come as their fields."""
+        snapshots = self.snapshots[: step - self.first_step + 1]
+        writes = [write for snapshot in snapshots[1:] for write in snapshot.global_writes]
+        changed = {region.buffer for region, _, _ in writes}
+        buffers = self.checkpoint | {buffer: twin(self.checkpoint[buffer]) for buffer in changed}
+        for region, address, values in writes:
+            copy = replace(region, buffer=buffers[region.buffer])
+            copy.data[address] = values
+            if copy.buffer.written is not None:
+                copy.buffer.written[np.concatenate(copy.cells(address))] = True
+        arrays = {
+            region.name: snapshot_region(replace(region, buffer=buffers[region.buffer]))
+            for region in self.regions
+            if region.space == "global" and not region.dtype.fields
+        }
+        declared = snapshots[-1].declared_arrays
+        return arrays | {name: values.copy() for name, values in declared.items()}
 
 
 @dataclass
-class _Statement:
+class _RunningStatement:
+    """A statement that the block has started and not yet finished."""
+
     site: Site
-    frame: Frame
+    frame: StackFrame
     group: Group
-    #: It has called a function, and has had no step since.
+    #: It has called a function, and has had no step of its own since.
     interrupted: bool = False
-    callee: Frame | None = None
+    #: The frame of the function that it called last.
+    callee: StackFrame | None = None
 
 
 class StepRecorder(BlockObserver):
-    def __init__(
-        self, trace: Trace, block: int, regions: list[Region], wanted: int | None, survey: bool
-    ) -> None:
-        """Keep the stretch that has step `wanted`, or with None the one that has the fault.
+    """Turns the runtime's events for one block into steps, and keeps one window of them."""
 
-        A survey goes on to the block's end, to count its steps and to find the faulty one.
+    def __init__(
+        self,
+        trace: Trace,
+        block: int,
+        regions: list[Region],
+        wanted_step: int | None,
+        run_to_end: bool,
+    ) -> None:
+        """Keep the window that has `wanted_step`, or the fault's step if that is None.
+
+        The rerun stops after that window, unless `run_to_end` is set. `step_count` and
+        `fault_step` need that.
         """
         super().__init__(trace, block)
-        self._regions, self._wanted, self._survey = regions, wanted, survey
+        self._arguments, self._wanted_step, self._run_to_end = regions, wanted_step, run_to_end
         self.step_count = 0
         self.fault_step: int | None = None
         self.window = StepWindow(0, (), {})
         self.regions |= {region.name: region for region in regions}
-        fault = trace.fault
-        mine = culprits_in(trace, block)
-        self.witness = RaceWitness(fault) if fault and mine and fault.kind == "race" else None
-        self._witnessing = self._keeping = True
-        self._held = self._step_on_its_line = 0
-        self._stack: list[_Statement | None] = []
-        self._kernel: Frame | None = None
-        self._open: tuple[StepSnapshot, _Statement] | None = None
-        self._snapshots: dict[str, np.ma.MaskedArray] = {}
-        self._written: list[tuple[Region, np.ndarray]] = []
+        self._race: RaceRecorder | None = None
+        if trace.fault and trace.fault.kind == "race" and culprits_in(trace, block):
+            self._race = RaceRecorder(trace.fault)
+        self._before_fault = True
+        #: False once the wanted window is complete.
+        self._recording = True
+        #: How many values the window holds, as a measure of its memory.
+        self._window_values = 0
+        self._last_step_on_fault_line = 0
+        #: The nested statements that are running. None stands for one that the block is not in.
+        self._stack: list[_RunningStatement | None] = []
+        self._kernel_frame: StackFrame | None = None
+        self._open_step: tuple[StepSnapshot, _RunningStatement] | None = None
+        self._declared_arrays: dict[str, np.ma.MaskedArray] = {}
+        self._global_writes: list[tuple[Region, np.ndarray]] = []
 
     def batch_started(self, batch: Batch) -> None:
         super().batch_started(batch)
-        if self.present:
-            self._add(StepSnapshot(self.trace.rerun.definition, np.arange(0)))
+        if self.in_current_batch:  # step 0 is the state before the first statement
+            self._append(StepSnapshot(self.trace.rerun.definition, np.arange(0)))
 
     def statement(self, group: Group, site: Site) -> None:
-        if self.part(group) is None:
+        if self.span(group) is None:
             self._stack.append(None)
             return
         frame = self._frame_for(group, site)
-        # A `for` gives its variable to the lanes that go on, which show it only now.
-        self._close(group if self._open and self._open[1].frame is frame else None)
-        self._take_variables(frame, group)
+        # The variable of a `for` appears only in the group that runs the body, which is this one.
+        self._end_step(group if self._open_step and self._open_step[1].frame is frame else None)
+        self._update_frame(frame, group)
         if self.step_count == 1:
             start = self.window.snapshots[0]
             start.variables, start.parameters = dict(frame.variables), frame.parameters
-        self._stack.append(_Statement(site, frame, group))
-        self._current()
+        self._stack.append(_RunningStatement(site, frame, group))
+        self._current_step()
 
     def loop_round(self, group: Group, site: Site) -> None:
-        if self.part(group) is not None and (loop := self._stack[-1]):
-            if self._open and self._open[0].condition is not None:
-                self._close()
+        if self.span(group) is not None and (loop := self._stack[-1]):
+            if self._open_step and self._open_step[0].condition is not None:
+                self._end_step()
             loop.group = group
-            self._current()
+            self._current_step()
 
     def statement_ended(self, group: Group, site: Site) -> None:
         if (ended := self._stack[-1]) is not None:
             if ended.interrupted:
-                self._current()
-            self._close()
+                self._current_step()
+            self._end_step()
         self._stack.pop()
 
     def branch(self, group: Group, site: Site, taken: Value) -> None:
-        if part := self.part(group):
-            moment = self._current()
-            # The last test that all of a statement's threads make is its own.
-            if (
-                _HAS_A_TEST.match(moment.site.text)
-                and len(moment.threads) == part.stop - part.start
-            ):
-                moment.condition = share(taken, part).astype(bool)
+        if span := self.span(group):
+            step = self._current_step()
+            # `and` and `or` branch too. The statement's own condition is the last branch that all
+            # of its threads take part in.
+            all_threads = len(step.threads) == span.stop - span.start
+            if all_threads and _CONDITIONAL_STATEMENT.match(step.site.text):
+                step.condition = lane_values(taken, span).astype(bool)
 
     def barrier(self, group: Group, site: Site) -> None:
-        if self.witness:
-            self.witness.barriers += 1
-        if self.part(group):
-            self._current().barrier = True
+        if self._race:
+            self._race.barrier()
+        if self.span(group):
+            self._current_step().barrier = True
 
     def access(
         self,
@@ -172,131 +198,149 @@ class StepRecorder(BlockObserver):
         outside: np.ndarray | None,
     ) -> None:
         region = view.region
-        moment = self._current() if self.part(group) else None
-        self._witnessing = not self.fault_found
-        if self.witness and self._witnessing:
-            self.witness.access(self.step_count, group, operation, view, index, address, outside)
-        if not (self.present and self._keeping):
+        step = self._current_step() if self.span(group) else None
+        self._before_fault = not self.fault_reproduced
+        if self._race and self._before_fault:
+            self._race.access(self.step_count, group, operation, view, index, address, outside)
+        if not (self.in_current_batch and self._recording):
             return
-        if (seen := self.see(group, operation, view, index, address, outside)) and moment:
-            moment.accesses.append(seen)
-            self._held += 3 * len(seen.threads)
-        if region.space == "global" and operation.kind != "read" and not self._full:
-            inside = group.spread(address)[slice(None) if outside is None else ~outside]
-            self._written.append((region, inside))
-            self._held += len(inside)
+        if (access := self.capture(group, operation, view, index, address, outside)) and step:
+            step.accesses.append(access)
+            self._window_values += 3 * len(access.threads)
+        if region.space == "global" and operation.kind != "read" and not self._needs_new_window:
+            in_bounds = group.spread(address)[slice(None) if outside is None else ~outside]
+            self._global_writes.append((region, in_bounds))
+            self._window_values += len(in_bounds)
 
     def stored(self, group: Group, value: Value) -> None:
-        if self._keeping:
+        if self._recording:
             super().stored(group, value)
-        if self.witness and self._witnessing:
-            self.witness.stored(group, value)
+        if self._race and self._before_fault:
+            self._race.stored(group, value)
 
     def batch_ended(self, batch: Batch) -> None:
-        if self.reached and (self.fault_found or not (self.witness and self._survey)):
+        # The other thread of a race may be in a later batch.
+        if self.reached and (self.fault_reproduced or not (self._race and self._run_to_end)):
             raise StopRerun
 
-    def race_timeline(self) -> list[RaceAccess]:
-        return self.witness.story() if self.witness else []
-
     def finish(self) -> None:
-        """After the run, which may have been abandoned in the middle of a step."""
-        self._survey = True
-        self._close()
-        if self.witness and self.trace.fault:
+        """Complete the recording after the rerun, which may have stopped in mid-step."""
+        self._run_to_end = True  # so that ending the last step raises no StopRerun
+        self._end_step()
+        if self._race and self.trace.fault:
             culprits = self.trace.fault.culprits
-            culprit = [one for one in culprits if one.thread // self.size == self.block][-1]
-            if deed := self.witness.deed_of(culprit):
-                self.fault_step = deed.step
+            own = [
+                culprit for culprit in culprits if culprit.thread // self.block_size == self.block
+            ]
+            if access := self._race.access_of(own[-1]):
+                self.fault_step = access.step
 
-    def _frame_for(self, group: Group, site: Site) -> Frame:
+    def race_timeline(self) -> list[RaceAccess]:
+        """Return the accesses that make up the launch's race, if this block has a part in one."""
+        return self._race.timeline() if self._race else []
+
+    def _frame_for(self, group: Group, site: Site) -> StackFrame:
+        """Return the frame that a statement runs in, which is a new one if a call has begun."""
         outer = self._stack[-1] if self._stack else None
         if outer is None:
-            self._kernel = self._kernel or Frame(self.size, site, None, tuple(group.variables))
-            return self._kernel
-        if outer.site.listing is site.listing:
+            if self._kernel_frame is None:
+                self._kernel_frame = StackFrame(self.block_size, site, None, tuple(group.variables))
+            return self._kernel_frame
+        if outer.site.listing is site.listing:  # the same function
             return outer.frame
         callee, outer.interrupted = outer.callee, True
-        if not callee or callee.first.listing is not site.listing or callee.first is site:
-            callee = outer.callee = Frame(self.size, site, outer.site, tuple(group.variables))
+        if (
+            not callee
+            or callee.first_statement.listing is not site.listing
+            or callee.first_statement is site
+        ):
+            callee = StackFrame(self.block_size, site, outer.site, tuple(group.variables))
+            outer.callee = callee
         return callee
 
-    def _current(self) -> StepSnapshot:
-        """The open step. Coming back from a function opens another for the line that called it."""
-        if self._open is None:
-            running = self._stack[-1]
-            assert running is not None and (part := self.part(running.group))
-            moment = StepSnapshot(
-                running.site, self.threads(running.group, part), running.frame.caller
-            )
-            self._open, running.interrupted = (moment, running), False
-        return self._open[0]
+    def _current_step(self) -> StepSnapshot:
+        """Return the open step, or open one for the innermost running statement.
 
-    def _close(self, inner: Group | None = None) -> None:
-        if self._open is None:
+        So a line that calls a function gets another step when the function returns.
+        """
+        if self._open_step is None:
+            running = self._stack[-1]
+            assert running is not None and (span := self.span(running.group))
+            threads = self.threads(running.group, span)
+            self._open_step = StepSnapshot(running.site, threads, running.frame.caller), running
+            running.interrupted = False
+        return self._open_step[0]
+
+    def _end_step(self, inner_group: Group | None = None) -> None:
+        """Give the open step its variables, also those of `inner_group`, and append it."""
+        if self._open_step is None:
             return
-        (moment, statement), self._open = self._open, None
+        (step, statement), self._open_step = self._open_step, None
         if self.fault_step is None and self.holds_fault and (fault := self.trace.fault):
-            guilty = fault.culprits[-1].thread % self.size in moment.threads
-            # Some faults are reported only once they come to matter, some lines later.
-            if guilty and (moment.site.line, moment.site.text) == (
-                fault.site.line,
-                fault.site.text,
-            ):
-                self._step_on_its_line = self.step_count
-            if self.fault_found:
-                self.fault_step = self._step_on_its_line or self.step_count
+            # Some faults are reported only when a bad value is used, which may be lines later.
+            on_its_line = (step.site.line, step.site.text) == (fault.site.line, fault.site.text)
+            if on_its_line and fault.culprits[-1].thread % self.block_size in step.threads:
+                self._last_step_on_fault_line = self.step_count
+            if self.fault_reproduced:
+                self.fault_step = self._last_step_on_fault_line or self.step_count
         frame, before = statement.frame, dict(statement.frame.variables)
-        for group in filter(None, (statement.group, inner)):
-            self._take_variables(frame, group)
-        moment.variables, moment.parameters = dict(frame.variables), frame.parameters
-        moment.assigned = {
+        for group in filter(None, (statement.group, inner_group)):
+            self._update_frame(frame, group)
+        step.variables, step.parameters = dict(frame.variables), frame.parameters
+        step.assigned = {
             name: values != before.get(name)
             for name, values in frame.variables.items()
             if values is not before.get(name)
         }
-        self._add(moment)
+        self._append(step)
 
     @property
-    def _full(self) -> bool:
+    def _needs_new_window(self) -> bool:
+        """Whether the window is full, or none has been started."""
         steps = len(self.window.snapshots)
-        return not 0 < steps < MAX_WINDOW_STEPS or self._held > _NUMBERS_IN_A_STRETCH
+        return not 0 < steps < MAX_WINDOW_STEPS or self._window_values > _MAX_WINDOW_VALUES
 
-    def _add(self, moment: StepSnapshot) -> None:
-        wanted = self.fault_step if self._wanted is None else self._wanted
-        if self._keeping and self._full:
+    def _append(self, step: StepSnapshot) -> None:
+        """Count a finished step, and keep it unless the wanted window is already complete."""
+        wanted = self.fault_step if self._wanted_step is None else self._wanted_step
+        if self._recording and self._needs_new_window:
             if wanted is not None and wanted < self.step_count:
-                self._keeping = False
+                self._recording = False
             else:
-                written = self.trace.rerun.written_buffers(self._regions)
-                buffers = {one.buffer: one.buffer for one in self._regions} | {
-                    one: twin(one) for one in written
-                }
-                self.window = StepWindow(self.step_count, self.regions.values(), buffers)
-                self._held, self._written = 0, []
-        if not (self._keeping or self._survey):
+                self._start_window()
+        if not (self._recording or self._run_to_end):
             raise StopRerun
-        if self._keeping:
-            moment.changes = [(one, at, one.data[at]) for one, at in self._written]
-            moment.declared, self._written = self._take_snapshots(), []
-            self.window.snapshots.append(moment)
+        if self._recording:
+            step.global_writes = [
+                (region, address, region.data[address]) for region, address in self._global_writes
+            ]
+            step.declared_arrays, self._global_writes = self._snapshot_declared_arrays(), []
+            self.window.snapshots.append(step)
         self.step_count += 1
 
-    def _take_snapshots(self) -> dict[str, np.ma.MaskedArray]:
+    def _start_window(self) -> None:
+        checkpoint = {region.buffer: region.buffer for region in self._arguments}
+        for buffer in self.trace.rerun.written_buffers(self._arguments):
+            checkpoint[buffer] = twin(buffer)
+        self.window = StepWindow(self.step_count, self.regions.values(), checkpoint)
+        self._window_values, self._global_writes = 0, []
+
+    def _snapshot_declared_arrays(self) -> dict[str, np.ma.MaskedArray]:
+        """Copy the arrays outside global memory. An unchanged one shares its previous copy."""
         for name, region in self.regions.items():
             if region.space == "global" or region.dtype.fields:
                 continue
-            now, last = self.contents(region), self._snapshots.get(name)
-            if last is None or _as_bytes(now) != _as_bytes(last):
-                self._snapshots[name] = now
-                self._held += now.size
-        return dict(self._snapshots)
+            current, previous = self.snapshot(region), self._declared_arrays.get(name)
+            if previous is None or _as_bytes(current) != _as_bytes(previous):
+                self._declared_arrays[name] = current
+                self._window_values += current.size
+        return dict(self._declared_arrays)
 
-    def _take_variables(self, frame: Frame, group: Group) -> None:
-        if self._keeping and (part := self.part(group)):
-            for value in frame.take(group, part, self.threads(group, part)):
-                self._held += self.size
-                for region in regions_in(value):
+    def _update_frame(self, frame: StackFrame, group: Group) -> None:
+        if self._recording and (span := self.span(group)):
+            for value in frame.update(group, span, self.threads(group, span)):
+                self._window_values += self.block_size
+                for region in referenced_regions(value):
                     self.regions.setdefault(region.name, region)
 
 

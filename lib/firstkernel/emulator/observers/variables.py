@@ -1,4 +1,8 @@
-"""Each thread's variables, pieced together: a group in a branch carries only those it uses."""
+"""A debugger's view of a function call: the value of each variable in each thread of a block.
+
+The runtime has no such table. A group of lanes inside a branch carries only its own lanes, and only
+the variables that the branch uses, so the table is updated from each group as it runs.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -6,67 +10,75 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.observers.one_block import share
+from firstkernel.emulator.observers.one_block import is_temporary, lane_values
 from firstkernel.emulator.runtime.lanes import Group, Partial
 from firstkernel.emulator.runtime.memory import Region, View
 from firstkernel.emulator.site import Site
 
 
 @dataclass
-class Frame:
+class StackFrame:
     """One call of a function, by the threads of one block."""
 
     block_size: int
-    first: Site
+    first_statement: Site
+    #: The statement that made the call, or None for the kernel.
     caller: Site | None
     parameters: tuple[str, ...]
-    #: An object for each thread, or None. These arrays are never changed in place.
+    #: A Python object for each thread, or None where it has no value. Snapshots share these arrays,
+    #: so they are never changed in place.
     variables: dict[str, np.ndarray] = field(default_factory=dict)
-    #: What each variable was last taken from, which spares converting it again.
-    _sources: dict[str, tuple[Value, np.ndarray]] = field(default_factory=dict)
+    #: The value and the lanes that each variable was last updated from, to skip unchanged ones.
+    _last_seen: dict[str, tuple[Value, np.ndarray]] = field(default_factory=dict)
 
-    def take(self, group: Group, part: slice, threads: np.ndarray) -> list[Value]:
-        """Bring these threads up to date from their part of a group. Returns the new values."""
-        new = []
+    def update(self, group: Group, span: slice, threads: np.ndarray) -> list[Value]:
+        """Copy in the variables of the group's lanes in `span`. Return the values that are new."""
+        new_values = []
         for name, value in group.variables.items():
-            source = self._sources.get(name)
-            if name[0] == "#" or (source and source[0] is value and source[1] is group.lanes):
+            last = self._last_seen.get(name)
+            if is_temporary(name) or (last and last[0] is value and last[1] is group.lanes):
                 continue
-            self._sources[name] = value, group.lanes
-            new.append(value)
-            if (objects := _objects(name, value, part)) is not None:
+            self._last_seen[name] = value, group.lanes
+            new_values.append(value)
+            if (objects := _python_objects(name, value, span)) is not None:
                 column = self.variables.get(name)
                 column = np.full(self.block_size, None) if column is None else column.copy()
                 column[threads] = objects
                 self.variables[name] = column
-        return new
+        return new_values
 
 
-def regions_in(value: Value) -> Iterator[Region]:
+def referenced_regions(value: Value) -> Iterator[Region]:
+    """Yield the arrays that a value refers to, also within tuples."""
     if isinstance(value, Region):
         yield value
     elif isinstance(value, tuple):
         for item in value:
-            yield from regions_in(item)
+            yield from referenced_regions(item)
 
 
-def _objects(name: str, value: Value, part: slice) -> np.ndarray | None:
-    """A variable as a Python object for each lane. None if there is nothing to show."""
+def _python_objects(name: str, value: Value, span: slice) -> np.ndarray | None:
+    """Convert a variable to a Python object for each lane. Return None if it is not displayed.
+
+    An array is displayed as its name, unless the variable has that name itself.
+    """
     if type(value) is Partial:
-        objects = _objects(name, value.value, part)
+        objects = _python_objects(name, value.value, span)
         if objects is not None:
-            objects[~share(value.assigned, part).astype(bool)] = None
+            objects[~lane_values(value.assigned, span).astype(bool)] = None
         return objects
     if isinstance(value, View):
         if isinstance(value.region, Region) and value.region.name == name and np.all(value.whole):
             return None
-        pairs = zip(share(value.region, part), share(value.whole, part), strict=True)
+        pairs = zip(lane_values(value.region, span), lane_values(value.whole, span), strict=True)
         return np.array(
-            [one.name if whole else f"part of {one.name}" for one, whole in pairs], object
+            [region.name if whole else f"part of {region.name}" for region, whole in pairs], object
         )
     if type(value) is tuple:
-        items = [_objects(f"{name}[{n}]", item, part) for n, item in enumerate(value)]
+        items = [_python_objects(f"{name}[{n}]", item, span) for n, item in enumerate(value)]
         if not items or any(item is None for item in items):
             return None
         return np.fromiter(zip(*items, strict=True), object)
-    return share(value, part).astype(object) if isinstance(value, np.ndarray | np.generic) else None
+    if isinstance(value, np.ndarray | np.generic):
+        return lane_values(value, span).astype(object)
+    return None

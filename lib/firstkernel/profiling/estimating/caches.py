@@ -1,7 +1,8 @@
-"""Says how much of each access is served by the L1 cache, the L2 cache and memory.
+"""The cache model: how much of each access is served by the L1 cache, the L2 cache and DRAM.
 
-Within a block, a sector is still in a cache if what was used since fits into the block's share of
-that cache. Between blocks, an array is fetched once if it fits, or if they go through it in order.
+Within a block it uses reuse distances: a sector hits if the bytes used since its last use fit into
+the block's part of the cache. Between blocks, an array is fetched from DRAM once if it fits into
+the L2 cache, or if the blocks stream through it in order.
 """
 
 from collections import defaultdict
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstkernel.limits import CACHE_LINE_BYTES, SECTOR_BYTES
-from firstkernel.profiling.estimating.cards import L2_SHARE, Card
+from firstkernel.profiling.estimating.cards import L2_USABLE_FRACTION, Card
 from firstkernel.profiling.estimating.survey import CACHED
 from firstkernel.profiling.estimating.traffic import GAPS, Flow
 from firstkernel.profiling.estimating.work import Work
@@ -18,94 +19,110 @@ from firstkernel.profiling.estimating.work import Work
 
 @dataclass
 class Route:
+    """How far the sectors of one flow travel down the memory hierarchy."""
+
     flow: Flow
-    #: The share of the sectors that go on to the L2 cache, and of the accesses that wait for it.
+    #: The fraction of the sectors that miss the L1 cache, and of the accesses that stall on a miss.
     l1_miss_rate: float = 1
     l1_stall_rate: float = 1
-    #: Sectors that go on to memory: those in order, and those that are scattered.
+    #: The sectors that miss the L2 cache: those accessed in order, and those accessed at random.
     streamed: float = 0
     scattered: float = 0
-    #: What the streamed ones move, which is more than their own bytes if they are partly used.
+    #: The DRAM traffic of the streamed sectors, including overfetch and write-backs.
     streamed_bytes: float = 0
 
 
-class _Array:
-    """The flows of one array."""
+class _ArrayFlows:
+    """The flows that access one array, and the bytes that they touch."""
 
-    def __init__(self, flows: list[Flow], at_once: int) -> None:
+    def __init__(self, flows: list[Flow], concurrent_blocks: int) -> None:
         self.flows, self.padding = flows, flows[0].padding
         self.size = max(flow.array_bytes for flow in flows)
-        if flows[0].space == "local":  # a block takes over the room of one that has ended
-            self.size *= at_once
-        #: What the blocks would fetch if they shared nothing, and the part of it that is touched.
+        if flows[0].space == "local":  # a block reuses the local memory of one that has ended
+            self.size *= concurrent_blocks
+        #: The bytes fetched if no block reused another's, and the distinct bytes touched.
         self.fetched = sum(flow.reuse[-1] for flow in flows) * SECTOR_BYTES * self.padding
         self.footprint = min(self.size, self.fetched)
 
 
-def footprint(work: Work, at_once: int = 1) -> float:
-    """The bytes of memory that the launch touches, if so many blocks run at once."""
-    return sum(array.footprint for array in _arrays(work, at_once))
+def footprint(work: Work, concurrent_blocks: int = 1) -> float:
+    """Return the distinct bytes that the launch touches, with this many blocks resident."""
+    return sum(array.footprint for array in _arrays(work, concurrent_blocks))
 
 
 def routes(work: Work, card: Card, resident: int) -> list[Route]:
-    """One for each flow of global or local memory. `resident` blocks share a multiprocessor."""
+    """Route each flow of global or local memory, with `resident` blocks per multiprocessor."""
     l1_bytes = max(card.shared_bytes - resident * work.shared_bytes, card.shared_bytes / 10)
-    l2_bytes = card.l2_bytes * L2_SHARE
-    at_once = min(work.blocks, resident * card.multiprocessors)
-    left_l1 = _evicted(work, l1_bytes / resident, by_lines=True)
-    left_l2 = _evicted(work, l2_bytes / at_once, by_lines=False)
-    # Measured times say that a partly written line takes the room of a whole one.
-    written_back = _evicted(work, l2_bytes / at_once, by_lines=True)
-    all_cached, found = footprint(work, at_once) <= l2_bytes, []
-    for array in _arrays(work, at_once):
+    l2_bytes = card.l2_bytes * L2_USABLE_FRACTION
+    concurrent_blocks = min(work.blocks, resident * card.multiprocessors)
+    l1_evicted = _eviction_probabilities(work, l1_bytes / resident, by_lines=True)
+    l2_evicted = _eviction_probabilities(work, l2_bytes / concurrent_blocks, by_lines=False)
+    # In measurements, a partly written cache line occupies as much as a whole one.
+    written_back = _eviction_probabilities(work, l2_bytes / concurrent_blocks, by_lines=True)
+    fits_in_l2, found = footprint(work, concurrent_blocks) <= l2_bytes, []
+    for array in _arrays(work, concurrent_blocks):
         # What one block brought into the L1 cache may serve the next.
-        once = min(1, array.size * min(work.blocks, card.multiprocessors) / array.fetched)
-        missing = max(once, 1 - l1_bytes / 2 / array.size)
+        cold_misses = min(1, array.size * min(work.blocks, card.multiprocessors) / array.fetched)
+        miss_rate = max(cold_misses, 1 - l1_bytes / 2 / array.size)
         for flow in array.flows:
             found.append(route := Route(flow))
             if flow.kind == "read":
-                missing = 1 if flow.space == "local" else missing
-                route.l1_miss_rate = missing * np.average(left_l1, weights=flow.reuse)
-                route.l1_stall_rate = missing * np.average(left_l1, weights=flow.oldest)
-            if not all_cached:
-                _to_memory(route, array, left_l2 if flow.kind == "read" else written_back, l2_bytes)
+                miss_rate = 1 if flow.space == "local" else miss_rate
+                route.l1_miss_rate = miss_rate * np.average(l1_evicted, weights=flow.reuse)
+                route.l1_stall_rate = miss_rate * np.average(l1_evicted, weights=flow.oldest)
+            if not fits_in_l2:
+                _add_dram_traffic(
+                    route, array, l2_evicted if flow.kind == "read" else written_back, l2_bytes
+                )
     return found
 
 
-def _arrays(work: Work, at_once: int) -> list[_Array]:
+def _arrays(work: Work, concurrent_blocks: int) -> list[_ArrayFlows]:
     flows = defaultdict(list)
     for flow in work.flows:
         if flow.space in CACHED:
             flows[flow.array].append(flow)
-    return [_Array(each, at_once) for each in flows.values()]
+    return [_ArrayFlows(of_array, concurrent_blocks) for of_array in flows.values()]
 
 
-def _evicted(work: Work, room: float, by_lines: bool) -> np.ndarray:
-    """For each gap, the chance that a sector has left a cache of which a block has this much."""
-    kept = np.zeros(len(GAPS))
+def _eviction_probabilities(work: Work, capacity: float, by_lines: bool) -> np.ndarray:
+    """Return the probability that a sector has been evicted, for each reuse interval in GAPS.
+
+    `capacity` is the block's part of the cache, in bytes. It is allocated in lines or in sectors.
+    """
+    byte_rates = np.zeros(len(GAPS))
     for flow in work.flows:
         if flow.space in CACHED:
-            each = CACHE_LINE_BYTES * flow.lines / flow.sectors if by_lines else SECTOR_BYTES
-            kept += flow.reuse * each / (work.duration * work.blocks)
+            occupied = CACHE_LINE_BYTES * flow.lines / flow.sectors if by_lines else SECTOR_BYTES
+            byte_rates += flow.reuse * occupied / (work.duration * work.blocks)
     spans = np.minimum(GAPS[1:-1], work.duration)
-    used = np.minimum(GAPS, spans[:, None]) @ kept  # the bytes that a block uses within each span
-    # All stays up to half of the room, and nothing from twice the room.
-    chance = np.clip(np.log2(np.maximum(used, 1) / room) / 2 + 0.5, 0, 1)
-    return np.array([0, *chance, 1])
+    working_set = np.minimum(GAPS, spans[:, None]) @ byte_rates  # of a block, for each span
+    # The probability rises from 0 at half of the capacity to 1 at twice the capacity.
+    probabilities = np.clip(np.log2(np.maximum(working_set, 1) / capacity) / 2 + 0.5, 0, 1)
+    return np.array([0, *probabilities, 1])
 
 
-def _to_memory(route: Route, array: _Array, evicted: np.ndarray, room: float) -> None:
+def _add_dram_traffic(
+    route: Route, array: _ArrayFlows, evicted: np.ndarray, capacity: float
+) -> None:
+    """Fill in the route's L2 misses, from the eviction probabilities and the cache's capacity."""
     flow, sector_bytes = route.flow, SECTOR_BYTES * array.padding
-    again = flow.reuse[:-1] @ evicted[:-1] * max(0, 1 - room / array.size)
+    capacity_misses = flow.reuse[:-1] @ evicted[:-1] * max(0, 1 - capacity / array.size)
     if flow.kind == "read":
-        first, trips = flow.reuse[-1] * array.footprint / array.fetched, (1, 1)
-    else:  # All that is written must go out. A sector that is partly written must come in first.
-        writers = [each for each in array.flows if each.kind != "read"]
-        written = sum(each.sectors for each in writers)
+        compulsory = flow.reuse[-1] * array.footprint / array.fetched
+        compulsory_transfers = capacity_transfers = 1
+    else:  # Every dirty sector is written back. One that is partly written is fetched first.
+        writers = [other for other in array.flows if other.kind != "read"]
+        written = sum(writer.sectors for writer in writers)
         dirty = min(array.footprint / sector_bytes, written)
-        partly = sum(each.used_bytes for each in writers) < 0.75 * dirty * sector_bytes
+        partly = sum(writer.used_bytes for writer in writers) < 0.75 * dirty * sector_bytes
         fetches = (partly or flow.kind == "atomic") and len(writers) == len(array.flows)
-        first, trips = dirty * flow.sectors / written, (1 + fetches, 2)
-    far = max(0, 1 - room / max(flow.reach, 1))
-    route.scattered, route.streamed = far * flow.reuse[-1], (1 - far) * first + again
-    route.streamed_bytes = ((1 - far) * first * trips[0] + again * trips[1]) * sector_bytes
+        compulsory = dirty * flow.sectors / written
+        compulsory_transfers, capacity_transfers = 1 + fetches, 2
+    # Requests that span more than the cache are random accesses, and blocks share none of them.
+    random_fraction = max(0, 1 - capacity / max(flow.reach, 1))
+    compulsory *= 1 - random_fraction
+    route.scattered = random_fraction * flow.reuse[-1]
+    route.streamed = compulsory + capacity_misses
+    transfers = compulsory * compulsory_transfers + capacity_misses * capacity_transfers
+    route.streamed_bytes = transfers * sector_bytes

@@ -1,4 +1,4 @@
-"""Measures a card's constants, each by one of the `probes`."""
+"""Measures a card's constants, each by timing one of the microbenchmarks in `probes`."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -10,18 +10,19 @@ from firstkernel.backend import cuda
 from firstkernel.device import device_info
 from firstkernel.limits import CACHE_LINE_BYTES, SECTOR_BYTES, WARP_SIZE
 from firstkernel.profiling.estimating import probes
-from firstkernel.profiling.estimating.cards import L2_SHARE, Card, DeviceAttributes
-from firstkernel.profiling.estimating.probes import EACH, ROUND, THREADS
+from firstkernel.profiling.estimating.cards import L2_USABLE_FRACTION, Card, DeviceAttributes
+from firstkernel.profiling.estimating.probes import ACCESSES, CHAIN_LENGTH, THREADS
 from firstkernel.timing import benchmark
 
-#: Gives the seconds of a kernel, from it, its blocks, its threads and its arguments.
+#: Called as `timer(kernel, blocks, threads, *arguments)`, and returns the launch's seconds.
 Timer = Callable[..., float]
 
-_ROUNDS = 32
+_ITERATIONS = 32
 _WORD_BYTES = 4
 
 
 def query_device() -> DeviceAttributes:
+    """Ask the driver for the attributes of the current GPU."""
     device = cuda.get_current_device()
     return DeviceAttributes(
         device_info().name,
@@ -33,68 +34,75 @@ def query_device() -> DeviceAttributes:
     )
 
 
-def time_on_this_card(kernel: Any, blocks: int, threads: int, *arguments: Any) -> float:
-    """The least of five, since whatever else uses the card can only add time."""
+def _time_on_gpu(kernel: Any, blocks: int, threads: int, *arguments: Any) -> float:
+    """Return the fastest of five launches, since other users of the card can only add time."""
     return min(benchmark(kernel[blocks, threads], *arguments, repeats=5).samples)
 
 
-def calibrate(sizes: DeviceAttributes, timer: Timer = time_on_this_card) -> Card:
-    # Arrays of a power of two of words: one far larger than the L2 cache, and one well within it.
-    far = 1 << (8 * sizes.l2_bytes // _WORD_BYTES - 1).bit_length()
-    near = 1 << (sizes.l2_bytes // 4 // _WORD_BYTES).bit_length() - 1
-    d_far = cuda.to_device(np.zeros(far, np.uint32))
-    d_near = d_far[:near]
-    # An idle card takes a moment to come up to speed.
-    launch = min(timer(probes.nothing, 1, WARP_SIZE, d_far) for _ in range(4))
+def calibrate(device: DeviceAttributes, timer: Timer = _time_on_gpu) -> Card:
+    """Time every probe, and return the card with its measured constants."""
+    # Two sizes of array, both powers of two: one far larger than the L2 cache, one well within it.
+    dram_words = 1 << (8 * device.l2_bytes // _WORD_BYTES - 1).bit_length()
+    l2_words = 1 << (device.l2_bytes // 4 // _WORD_BYTES).bit_length() - 1
+    d_dram = cuda.to_device(np.zeros(dram_words, np.uint32))
+    d_l2 = d_dram[:l2_words]
+    dram_mask, l2_mask = dram_words - 1, l2_words - 1
+    full_grid = 64 * device.multiprocessors
+    # The repeats also warm up an idle card.
+    overhead = min(timer(probes.empty, 1, WARP_SIZE, d_dram) for _ in range(4))
 
-    def net(kernel: Any, blocks: int, threads: int, *arguments: Any) -> float:
-        return timer(kernel, blocks, threads, *arguments) - launch
+    def net_time(kernel: Any, blocks: int, threads: int, *arguments: Any) -> float:
+        return timer(kernel, blocks, threads, *arguments) - overhead
 
-    many = 64 * sizes.multiprocessors
+    def per_access(kernel: Any, *arguments: Any, blocks: int = full_grid) -> float:
+        return net_time(kernel, blocks, THREADS, *arguments) / (blocks * THREADS * ACCESSES)
 
-    def an_access(kernel: Any, *arguments: Any, blocks: int = many) -> float:
-        return net(kernel, blocks, THREADS, *arguments) / (blocks * THREADS * EACH)
+    def per_iteration(kernel: Any, dtype: type) -> float:
+        """Return the time that one warp's iteration takes of its multiprocessor."""
+        d_a = cuda.to_device(np.full(full_grid * THREADS, 0.25, dtype))
+        warps = full_grid * THREADS / WARP_SIZE / device.multiprocessors
+        return net_time(kernel, full_grid, THREADS, d_a, _ITERATIONS) / (warps * _ITERATIONS)
 
-    def a_round(kernel: Any, dtype: type) -> float:
-        """For each warp of one multiprocessor."""
-        d_a = cuda.to_device(np.full(many * THREADS, 0.25, dtype))
-        warps = many * THREADS / WARP_SIZE / sizes.multiprocessors
-        return net(kernel, many, THREADS, d_a, _ROUNDS) / (warps * _ROUNDS)
+    def per_dependent_load(words: int) -> float:
+        seeds = np.random.default_rng(0).integers(0, 1 << 32, device.multiprocessors, np.uint32)
+        iterations = 4 * _ITERATIONS
+        arguments = cuda.to_device(seeds), d_dram[:words], iterations, words - 1
+        return net_time(probes.pointer_chase, len(seeds), 1, *arguments) / (iterations * ACCESSES)
 
-    def a_link(words: int) -> float:
-        starts = np.random.default_rng(0).integers(0, 1 << 32, sizes.multiprocessors, np.uint32)
-        arguments = cuda.to_device(starts), d_far[:words], 4 * _ROUNDS, words - 1
-        return net(probes.chase, len(starts), 1, *arguments) / (4 * _ROUNDS * EACH)
+    def per_contended_atomic(dtype: type) -> float:
+        d_total = cuda.to_device(np.zeros(1, dtype))
+        return per_access(probes.atomic_add, d_total, 0, blocks=full_grid // 32)
 
-    def a_turn(dtype: type) -> float:
-        return an_access(probes.update, cuda.to_device(np.zeros(1, dtype)), 0, blocks=many // 32)
-
-    quarter, missed = far // 4, 1 - L2_SHARE * sizes.l2_bytes / (far * _WORD_BYTES)
-    three = [d_far[number * quarter : (number + 1) * quarter] for number in range(3)]
-    adding = net(probes.add, quarter // (EACH * THREADS), THREADS, *three)
-    sector, line = SECTOR_BYTES // _WORD_BYTES, CACHE_LINE_BYTES // _WORD_BYTES
+    length = dram_words // 4
+    vectors = [d_dram[number * length : (number + 1) * length] for number in range(3)]
+    add_time = net_time(probes.vector_add, length // (ACCESSES * THREADS), THREADS, *vectors)
+    l2_miss_rate = 1 - L2_USABLE_FRACTION * device.l2_bytes / (dram_words * _WORD_BYTES)
+    sector_words, line_words = SECTOR_BYTES // _WORD_BYTES, CACHE_LINE_BYTES // _WORD_BYTES
     d_lanes = cuda.device_array(WARP_SIZE, np.uint32)
-    l1_latency = net(probes.chase_in_shared, 1, WARP_SIZE, d_lanes, _ROUNDS) / (_ROUNDS * ROUND)
-    arithmetic = a_link(1) - l1_latency  # what a link takes besides its load
+    chase_time = net_time(probes.shared_pointer_chase, 1, WARP_SIZE, d_lanes, _ITERATIONS)
+    l1_latency = chase_time / (_ITERATIONS * CHAIN_LENGTH)
+    # A chase through one word always hits the L1 cache, so the rest is its index arithmetic.
+    index_latency = per_dependent_load(1) - l1_latency
     return Card(
-        **asdict(sizes),
-        launch=launch,
-        block_start=net(probes.nothing, 32 * many, 128, d_far) / (32 * many),
-        memory_bandwidth=3 * quarter * _WORD_BYTES / adding,
-        scattered_read=an_access(probes.read, d_far, 0, far - 1) / missed,
-        scattered_write=an_access(probes.write, d_far, 0, far - 1) / missed,
-        l2_sector_read=an_access(probes.read, d_near, sector, near - 1),
-        l2_line_read=an_access(probes.read, d_near, 0, near - 1),
-        l2_sector_write=an_access(probes.write, d_near, 1, near - 1) * sector,
-        l2_line_write=an_access(probes.write, d_near, line, near - 1),
-        cycle=a_round(probes.one_bank, np.float32) / (EACH * WARP_SIZE),
-        float32=a_round(probes.multiply_and_add, np.float32) / (2 * ROUND),
-        float64=a_round(probes.multiply_and_add, np.float64) / (2 * ROUND),
-        special=a_round(probes.round_down, np.float32) / ROUND,
+        **asdict(device),
+        launch=overhead,
+        block_start=net_time(probes.empty, 32 * full_grid, 128, d_dram) / (32 * full_grid),
+        memory_bandwidth=3 * length * _WORD_BYTES / add_time,
+        scattered_read=per_access(probes.load, d_dram, 0, dram_mask) / l2_miss_rate,
+        scattered_write=per_access(probes.store, d_dram, 0, dram_mask) / l2_miss_rate,
+        l2_sector_read=per_access(probes.load, d_l2, sector_words, l2_mask),
+        l2_line_read=per_access(probes.load, d_l2, 0, l2_mask),
+        l2_sector_write=per_access(probes.store, d_l2, 1, l2_mask) * sector_words,
+        l2_line_write=per_access(probes.store, d_l2, line_words, l2_mask),
+        cycle=per_iteration(probes.bank_conflicts, np.float32) / (ACCESSES * WARP_SIZE),
+        float32=per_iteration(probes.fma_chain, np.float32) / (2 * CHAIN_LENGTH),
+        float64=per_iteration(probes.fma_chain, np.float64) / (2 * CHAIN_LENGTH),
+        special=per_iteration(probes.floor_chain, np.float32) / CHAIN_LENGTH,
         l1_latency=l1_latency,
-        l2_latency=a_link(near) - arithmetic,
-        memory_latency=a_link(far) - arithmetic,
-        integer_atomic=a_turn(np.uint32),
-        float_atomic=a_turn(np.float32),
-        scattered_atomic=an_access(probes.update, d_near, near - 1),  # last, as it spoils the zeros
+        l2_latency=per_dependent_load(l2_words) - index_latency,
+        memory_latency=per_dependent_load(dram_words) - index_latency,
+        integer_atomic=per_contended_atomic(np.uint32),
+        float_atomic=per_contended_atomic(np.float32),
+        # This comes last, because the other probes need the array to hold zeros.
+        scattered_atomic=per_access(probes.atomic_add, d_l2, l2_mask),
     )

@@ -1,4 +1,7 @@
-"""The constants of a card, and the files that hold them."""
+"""A card's constants for the performance model, and the JSON files that store them.
+
+The names of `Card`'s fields are the keys of the file format, so they must not change.
+"""
 
 import json
 import math
@@ -9,21 +12,22 @@ from typing import Any
 
 from firstkernel.notebook.writing import write_atomically
 
-FORMAT, VERSION = "firstkernel card", 1
+_FORMAT, _VERSION = "firstkernel card", 1
+#: The folder of the shipped cards' files.
 MEASURED = Path(__file__).with_name("measured")
 SHIPPED = ("H200", "H100")
-#: Of the L2 cache, what holds data that every multiprocessor may want. It keeps some twice.
-L2_SHARE = 0.55
+#: The effective capacity of the L2 cache, which duplicates data that all multiprocessors use.
+L2_USABLE_FRACTION = 0.55
 
 
 @dataclass(frozen=True)
 class DeviceAttributes:
-    """What the driver says."""
+    """The constants that the driver reports."""
 
     name: str
     multiprocessors: int
     l2_bytes: int
-    #: What one multiprocessor has room for. Its L1 cache is what shared memory leaves.
+    #: The limits of one multiprocessor. Its L1 cache gets what is unused of `shared_bytes`.
     resident_threads: int
     resident_blocks: int
     shared_bytes: int
@@ -31,14 +35,14 @@ class DeviceAttributes:
 
 @dataclass(frozen=True)
 class Card(DeviceAttributes):
-    """What `calibration` measures. All but the bandwidth are seconds."""
+    """Adds the constants that `calibration` measures. All but the bandwidth are in seconds."""
 
-    #: An empty launch, and each of its blocks.
+    #: The overhead of an empty launch, and that of each block.
     launch: float
     block_start: float
-    #: In bytes a second.
+    #: In bytes per second.
     memory_bandwidth: float
-    #: For the whole card, one more of these.
+    #: Reciprocal throughputs of the whole card: the time that one more such access adds.
     scattered_read: float
     scattered_write: float
     l2_sector_read: float
@@ -46,22 +50,23 @@ class Card(DeviceAttributes):
     l2_sector_write: float
     l2_line_write: float
     scattered_atomic: float
-    #: One turn at an address.
+    #: The time of each atomic, when all are serialized on one address.
     integer_atomic: float
     float_atomic: float
-    #: For one multiprocessor: a wavefront of shared memory, and a warp's instruction of each kind.
+    #: Reciprocal throughputs of one multiprocessor: for a shared-memory wavefront, which takes one
+    #: cycle, and for a warp's instruction of each kind. `special` is the special function unit's.
     cycle: float
     float32: float
     float64: float
     special: float
-    #: From a load to its value.
+    #: Load-to-use latencies.
     l1_latency: float
     l2_latency: float
     memory_latency: float
 
 
 def find(card: str | PathLike) -> Card:
-    """A shipped card by its name, or the card of a file."""
+    """Load a shipped card by its name, or any card from its file."""
     if not isinstance(card, str | PathLike):
         raise TypeError(f'card is {card!r}.\nFix: give a name, such as card="H200", or a file.')
     if (name := str(card).strip().upper()) in SHIPPED:
@@ -75,26 +80,29 @@ def find(card: str | PathLike) -> Card:
 
 
 def write(path: Path, card: Card, machine: dict[str, Any]) -> None:
-    stored = {"format": FORMAT, "version": VERSION, "machine": machine, "constants": asdict(card)}
+    """Save a card, with a description of the machine that it was measured on."""
+    stored = {"format": _FORMAT, "version": _VERSION, "machine": machine, "constants": asdict(card)}
     write_atomically(path, json.dumps(stored, indent=1).encode() + b"\n")
 
 
 def _read(path: Path) -> Card:
-    def refusal(cause: str) -> ValueError:
+    """Load a card's file, and raise a ValueError if it is not valid."""
+
+    def invalid(cause: str) -> ValueError:
         return ValueError(f"{path} {cause}.\nFix: write it anew with `firstkernel calibrate`.")
 
     try:
         stored = json.loads(path.read_bytes())
     except ValueError:
-        raise refusal("is not a card's file, which is JSON") from None
-    if not isinstance(stored, dict) or stored.get("format") != FORMAT:
-        raise refusal("is not a card's file")
-    if stored.get("version") != VERSION or not isinstance(stored.get("constants"), dict):
-        raise refusal("is of a version that this firstkernel can't read")
+        raise invalid("is not a card's file, which is JSON") from None
+    if not isinstance(stored, dict) or stored.get("format") != _FORMAT:
+        raise invalid("is not a card's file")
+    if stored.get("version") != _VERSION or not isinstance(stored.get("constants"), dict):
+        raise invalid("is of a version that this firstkernel can't read")
     constants = {field.name: stored["constants"].get(field.name) for field in fields(Card)}
     for field in fields(Card):
         value = constants[field.name]
-        fits = type(value) is field.type or (field.type is float and type(value) is int)
-        if not fits or (field.type is not str and not 0 < value < math.inf):
-            raise refusal(f"has {value!r} for {field.name}")
+        right_type = type(value) is field.type or (field.type is float and type(value) is int)
+        if not right_type or (field.type is not str and not 0 < value < math.inf):
+            raise invalid(f"has {value!r} for {field.name}")
     return Card(**constants)

@@ -1,0 +1,181 @@
+"""Counts the sectors or wavefronts of one access in the source, and avoids recomputing them.
+
+`requests` has the rules, which are slow to apply to every execution. But most executions of an
+access repeat an earlier address pattern at another offset, and most blocks repeat the first
+block's. A shift by whole sectors (or, in shared memory, whole words) does not change the cost. So
+the cost of each pattern is computed once for each alignment, and multiplied by its executions.
+"""
+
+import math
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
+
+import numpy as np
+
+from firstkernel.emulator.observers import requests
+from firstkernel.emulator.observers.costs import Traffic, WarpRequest
+from firstkernel.emulator.observers.requests import INACTIVE
+from firstkernel.emulator.observers.warps import Warps
+from firstkernel.emulator.runtime.addresses import Addresses
+from firstkernel.emulator.runtime.memory import Region
+from firstkernel.limits import BANK_BYTES, SECTOR_BYTES
+
+#: Costs are computed in bulk, which is faster, once this many requests are pending.
+_MAX_PENDING_REQUESTS = 1024
+#: With fewer warps than this, computing the cost of all is faster than looking for equal blocks.
+_MIN_WARPS_TO_DEDUPLICATE = 32
+_NO_ADDRESSES = np.empty(0, np.int64)
+
+
+@dataclass(slots=True)
+class _CostEntry:
+    """The memoized cost of one address pattern at one alignment."""
+
+    #: The lanes whose cost is computed, and their addresses. They may be a representative subset.
+    warps: Warps
+    addresses: np.ndarray
+    #: How many such subsets make up one execution.
+    multiplicity: int
+    #: The subsets that have been executed, but not yet added to the `Traffic`.
+    uncounted: int = 0
+    #: The fields of `RequestCosts`, summed over the requests. None until they are computed.
+    totals: list[int] | None = None
+
+
+@dataclass(slots=True)
+class _CachedPattern:
+    """The address pattern that one set of lanes used last."""
+
+    addresses: Addresses
+    #: The first lane's address minus `addresses.low`.
+    first_lane_offset: int
+    array: np.ndarray
+    #: By the first lane's byte offset within its sector or word.
+    entries: dict[int, _CostEntry] = field(default_factory=dict)
+
+    def matches(self, addresses: Addresses) -> bool:
+        """Return whether these addresses are the pattern shifted by a constant.
+
+        If they are, they become the ones that the next call compares with.
+        """
+        if addresses.form == self.addresses.form:
+            return True
+        new, old = addresses.array(), self.array
+        shift, middle = new.item(0) - old.item(0), len(new) // 2
+        plausible = new.item(-1) - old.item(-1) == shift == new.item(middle) - old.item(middle)
+        if not plausible or np.count_nonzero(new - old != shift):
+            return False
+        self.addresses, self.first_lane_offset = addresses, new.item(0) - addresses.low
+        return True
+
+
+class AccessCounter:
+    """Adds the executions of one access during one launch to its `Traffic`."""
+
+    def __init__(self, traffic: Traffic, region: Region, misalignment: int) -> None:
+        """`misalignment` is the byte address at which the region's buffer is taken to start."""
+        self.traffic, self._misalignment = traffic, misalignment
+        self._itemsize, self._pitch = region.dtype.itemsize, region.pitch
+        self._is_shared = region.space == "shared"
+        self._has_cost = region.space in ("shared", "global")
+        self._granule_bytes = BANK_BYTES if self._is_shared else SECTOR_BYTES
+        # Numba moves a complex number through global memory as two real ones.
+        self._instructions = 2 if region.dtype.kind == "c" and region.space == "global" else 1
+        self._instruction_bytes = self._itemsize // self._instructions
+        self.patterns: dict[Warps, _CachedPattern] = {}
+        self._pending: list[_CostEntry] = []
+        self._pending_requests = 0
+        self._first_block, self._layout = 0, (region.shape, region.strides)
+        traffic.elements += math.prod(region.shape)
+
+    def add(self, first_block: int, warps: Warps, addresses: Addresses) -> int:
+        """Count one execution, and return the first lane's address. Addresses count elements."""
+        traffic = self.traffic
+        traffic.requests += warps.count * self._instructions
+        traffic.thread_accesses += warps.size
+        if not self._has_cost:
+            return 0
+        pattern, array = self.patterns.get(warps), None
+        if pattern is None or not pattern.matches(addresses):
+            array = addresses.array()
+            pattern = _CachedPattern(addresses, array.item(0) - addresses.low, array)
+            self.patterns[warps] = pattern
+        first_address = addresses.low + pattern.first_lane_offset
+        alignment = first_address * self._itemsize % self._granule_bytes
+        if (entry := pattern.entries.get(alignment)) is None:
+            entry = self._new_entry(warps, addresses.array() if array is None else array)
+            pattern.entries[alignment], self._first_block = entry, first_block
+            self._pending.append(entry)
+            self._pending_requests += entry.warps.count
+        entry.uncounted += entry.multiplicity
+        if entry.totals:
+            self._accumulate(entry, *entry.totals)
+        elif self._pending_requests >= _MAX_PENDING_REQUESTS:
+            self.flush()
+        return first_address
+
+    def flush(self) -> None:
+        """Compute the costs of the pending entries, and add them to the `Traffic`."""
+        if not (pending := self._pending):
+            return
+        self._pending, self._pending_requests = [], 0
+        parts = [
+            self._request_rows(warps, [entry.addresses for entry in entries])
+            for warps, entries in groupby(pending, attrgetter("warps"))
+        ]
+        rows = np.concatenate(parts) if parts[1:] else parts[0]
+        traffic, width = self.traffic, self._instruction_bytes
+        costs_of = requests.shared_costs if self._is_shared else requests.global_costs
+        costs = costs_of(rows, width, traffic.kind)
+        starts = np.array([0, *(entry.warps.count for entry in pending[:-1])]).cumsum()
+        all_totals = np.add.reduceat(costs, starts, axis=1).T.tolist()
+        for entry, totals in zip(pending, all_totals, strict=True):
+            entry.totals, entry.addresses = totals, _NO_ADDRESSES
+            self._accumulate(entry, *totals)
+        worst = int(costs.cost.argmax())
+        if traffic.worst_request is None or costs.cost[worst] > traffic.worst_request.cost:
+            owner = starts.searchsorted(worst, "right") - 1
+            block, warp = pending[owner].warps.block_and_warp(worst - starts[owner])
+            lanes = (rows[worst] != INACTIVE).nonzero()[0]
+            traffic.shape, traffic.strides = self._layout
+            traffic.worst_request = WarpRequest(
+                self._first_block + block,
+                warp,
+                lanes,
+                rows[worst][lanes].astype(np.int64),
+                int(requests.phase_widths(rows[worst, None], width, traffic.kind)[0]),
+                int(costs.cost[worst]),
+                int(costs.ideal_cost[worst]),
+            )
+
+    def _new_entry(self, warps: Warps, addresses: np.ndarray) -> _CostEntry:
+        """Make an entry that has one lane or one block stand for all, if they all cost the same."""
+        if warps.count < _MIN_WARPS_TO_DEDUPLICATE:
+            return _CostEntry(warps, addresses, 1)
+        if warps.count == warps.size:  # a request of one lane costs the same at any address
+            return _CostEntry(warps.prefix(1), addresses[:1], warps.count)
+        if block_warps := warps.repeated_block:
+            blocks = addresses.reshape(-1, block_warps.size)
+            if blocks.item(-1, -1) - blocks.item(-1, 0) == blocks.item(0, -1) - blocks.item(0, 0):
+                shifts = blocks[:, :1] - blocks.item(0, 0)
+                aligned = not np.count_nonzero(shifts * self._itemsize % self._granule_bytes)
+                if aligned and not np.count_nonzero(blocks - shifts != blocks[0]):
+                    return _CostEntry(block_warps, blocks[0], len(blocks))
+        return _CostEntry(warps, addresses, 1)
+
+    def _request_rows(self, warps: Warps, addresses: list[np.ndarray]) -> np.ndarray:
+        """Convert several executions by the same lanes to the rows that `requests` takes."""
+        offsets = np.concatenate(addresses, dtype=np.uint32, casting="unsafe")
+        if self._is_shared and self._pitch:  # each block's copy starts at address 0
+            offsets -= offsets // self._pitch * self._pitch
+        offsets *= self._itemsize
+        if self._misalignment:
+            offsets += self._misalignment
+        return warps.rows(offsets, INACTIVE)
+
+    def _accumulate(self, entry: _CostEntry, cost: int, ideal_cost: int, elements: int) -> None:
+        traffic, times, entry.uncounted = self.traffic, entry.uncounted, 0
+        traffic.cost += times * cost * self._instructions
+        traffic.ideal_cost += times * ideal_cost * self._instructions
+        traffic.requested_bytes += times * elements * self._itemsize
