@@ -15,4 +15,4 @@ def load_ipython_extension(shell: object) -> None:
     from firstkernel.backend import swap
 
     swap.install()
-    swap.rebind(shell.user_ns)
+    shell.user_ns.update({name: swap.emulated(value) for name, value in shell.user_ns.items()})

@@ -9,7 +9,6 @@ from types import FrameType, TracebackType
 
 from firstkernel import backend
 from firstkernel.backend.translation import translate
-from firstkernel.emulator import trim_launch_traceback
 from firstkernel.errors import CudaError
 
 _LIBRARIES = {"firstkernel", "numba", "numba_cuda", "cuda", "numpy", "contextlib"}
@@ -21,18 +20,27 @@ def cuda_check() -> AbstractContextManager[None]:
     A launch returns before its kernel has run, so the block ends by waiting for the device.
     Failures are raised as a CudaError, and Python's own errors pass through unchanged.
     """
-    return _Check()
+    return _CudaCheck()
 
 
-class _Check(AbstractContextManager[None]):
+class _CudaCheck(AbstractContextManager[None]):
     def __enter__(self) -> None:
         caller = sys._getframe(1)
         self._start = (caller, caller.f_lineno)
 
-    @trim_launch_traceback
     def __exit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        try:
+            self._check(error)
+        except (CudaError, Warning, KeyboardInterrupt) as failure:
+            # Drop our frames. The traceback ends on the kernel's line, or else on the caller's.
+            site = vars(failure).get("site")
+            failure.__traceback__ = site and site.traceback()
+            raise
+
+    def _check(self, error: BaseException | None) -> None:
+        """Wait for the device if the block succeeded. Raise a CUDA failure as a CudaError."""
         if error is None:
             try:
                 backend.current().cuda.synchronize()
@@ -44,6 +52,7 @@ class _Check(AbstractContextManager[None]):
             raise explained from None
 
     def _explain(self, error: BaseException) -> CudaError | None:
+        """Return the error as a CudaError that names the caller's line, or None if it is none."""
         explained = error if isinstance(error, CudaError) else translate(error)
         if explained is not None and not explained.names_callers_line:
             explained.names_callers_line = True

@@ -1,4 +1,4 @@
-"""Runs a few lines in a Python process of their own, where a fault can't poison the notebook."""
+"""Runs code in a child process, where a GPU fault can't corrupt the notebook's CUDA context."""
 
 import ast
 import inspect
@@ -22,13 +22,13 @@ __all__ = ["compute_sanitizer", "run_in_child"]
 
 TIME_LIMIT_SECONDS = 120
 TOOLS = ("memcheck", "initcheck", "racecheck", "synccheck")
-# Loading the driver asks it for functions that it may lack, and memcheck would count each "no".
+# Start-up probes the driver for optional functions, and memcheck would count each miss as an error.
 SANITIZER_OPTIONS = ("--report-api-errors", "no", "--print-limit", "1", "--show-backtrace", "no")
 IMPORTS = "import numpy as np\nfrom firstkernel import cuda, cuda_check\n"
-ONE_BY_ONE = """
-from firstkernel.child import _attempt
+RUN_EACH_STATEMENT = """
+from firstkernel.child import _run_and_report
 for _statement in {statements!r}:
-    _attempt(_statement, globals())
+    _run_and_report(_statement, globals())
 """
 
 
@@ -39,7 +39,9 @@ def run_in_child(kernel: Any, program: str) -> None:
     """
     program = textwrap.dedent(program)
     statements = [ast.get_source_segment(program, one) for one in ast.parse(program).body]
-    finished = _run(_definitions(kernel, set()) + ONE_BY_ONE.format(statements=statements), [])
+    finished = _run(
+        _definitions(kernel, set()) + RUN_EACH_STATEMENT.format(statements=statements), []
+    )
     print(finished.stdout, end="")
     if finished.returncode:
         raise CudaError(
@@ -62,15 +64,15 @@ def compute_sanitizer(kernel: Any, program: str, tool: str = "memcheck") -> str:
         )
     script = f"{_definitions(kernel, set())}\n{textwrap.dedent(program)}\ncuda.synchronize()\n"
     finished = _run(script, [path, "--tool", tool, *SANITIZER_OPTIONS])
-    report = _tidy(finished.stdout)
+    report = _clean_report(finished.stdout)
     # A fault ends the program with an error too. Any other failure means that nothing was checked.
     if finished.returncode and not re.search(r"SUMMARY: [1-9]", report):
         raise CudaError(f"the program failed under compute-sanitizer.\n{report}\n{finished.stderr}")
     return report
 
 
-def _tidy(output: str) -> str:
-    """Keep the tool's own lines, less its margin and the type codes in a kernel's name."""
+def _clean_report(output: str) -> str:
+    """Keep the tool's own lines, without their prefix, and with kernel names demangled."""
     lines = [line[10:] for line in output.splitlines() if line.startswith("=========")]
     lines = [re.sub(r"__main__::(\w+).*\+0x[0-9a-f]+", r"\1", line) for line in lines]
     noise = ("COMPUTE-SANITIZER", "Target application returned", "were not printed")
@@ -78,7 +80,7 @@ def _tidy(output: str) -> str:
 
 
 def _definitions(kernel: Any, seen: set[str]) -> str:
-    """The source of a kernel, after that of the modules, numbers and device functions it uses."""
+    """Return source for a kernel and the modules, constants and device functions that it uses."""
     if not hasattr(kernel, "py_func"):
         raise TypeError(f"expected a kernel made by @cuda.jit, and got a {type(kernel).__name__}.")
     function = kernel.py_func
@@ -129,8 +131,8 @@ def _run(script: str, wrapper: list[str]) -> subprocess.CompletedProcess[str]:
             ) from None
 
 
-def _attempt(statement: str, names: dict[str, Any]) -> None:
-    """In the child: run one statement and report on it."""
+def _run_and_report(statement: str, names: dict[str, Any]) -> None:
+    """Run one statement in the child, and print whether it raised."""
     shown = statement.replace("\n", "\n" + " " * 8)
     try:
         exec(statement, names)

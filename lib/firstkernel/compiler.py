@@ -7,7 +7,7 @@ from unittest import mock
 
 from firstkernel import backend, emulator
 from firstkernel.backend.diagnosis import install_command
-from firstkernel.backend.rebinding import Rebinder, array_type, declaration
+from firstkernel.backend.to_numba import NumbaRebinding, array_type, declaration
 from firstkernel.backend.translation import refusal, with_original
 from firstkernel.device import device_info
 from firstkernel.errors import UnsupportedError
@@ -33,7 +33,7 @@ def ptx(kernel: Any, *args: Any, cc: tuple[int, int] | None = None) -> str:
     numba_cuda = backend.numba_cuda()
     cc = target(cc)
     declared, options = declaration(kernel)
-    _check_count(function, args, declared)
+    _check_argument_count(function, args, declared)
     compile_ = numba_cuda.compile_ptx
     if options.get("debug"):  # Then each device function is a file of its own.
         compile_ = partial(numba_cuda.compile_all, abi="numba", output="ptx")
@@ -41,13 +41,15 @@ def ptx(kernel: Any, *args: Any, cc: tuple[int, int] | None = None) -> str:
     card = SimpleNamespace(compute_capability=cc)
     with mock.patch.object(backend.numba_cuda("dispatcher"), "get_current_device", lambda: card):
         try:
-            code, _ = compile_(
-                Rebinder(numba_cuda).function(function),
-                _signature(args, declared),
-                cc=cc,
-                device=bool(options.get("device")),
-                **{name: options[name] for name in _CODE_OPTIONS if name in options},
-            )
+            with NumbaRebinding() as rebinding:
+                rebinding.rebind_function(function)
+                code, _ = compile_(
+                    function,
+                    _signature(args, declared),
+                    cc=cc,
+                    device=bool(options.get("device")),
+                    **{name: options[name] for name in _CODE_OPTIONS if name in options},
+                )
         except (OSError, ImportError) as error:
             raise _missing_libraries(error) from None
         except Exception as error:
@@ -63,7 +65,7 @@ def _missing_libraries(error: Exception) -> UnsupportedError:
 
 
 def target(cc: tuple[int, int] | None = None) -> tuple[int, int]:
-    """What to compile for: by default the card, or the nearest before it that NVRTC knows."""
+    """Validate `cc`, or choose the card's compute capability, or the nearest that NVRTC knows."""
     try:
         known = backend.numba_cuda("cudadrv.nvrtc").get_supported_ccs()
     except Exception as error:
@@ -79,7 +81,9 @@ def target(cc: tuple[int, int] | None = None) -> tuple[int, int]:
     return cc
 
 
-def _check_count(function: FunctionType, args: tuple[Any, ...], declared: list[Any]) -> None:
+def _check_argument_count(
+    function: FunctionType, args: tuple[Any, ...], declared: list[Any]
+) -> None:
     names = function.__code__.co_varnames[: function.__code__.co_argcount]
     if len(args) != len(names) and (args or len(declared) != 1):
         raise TypeError(
@@ -90,6 +94,7 @@ def _check_count(function: FunctionType, args: tuple[Any, ...], declared: list[A
 
 
 def _signature(args: tuple[Any, ...], declared: list[Any]) -> Any:
+    """Return what to compile for: the arguments' types, or the explicit signature that fits."""
     if len(declared) == 1:
         return declared[0]
     types = tuple(_numba_type(arg) for arg in args)

@@ -1,4 +1,4 @@
-"""What runs the kernels on this machine, and its limits."""
+"""`device_info`: which back end runs the kernels on this machine, and its limits."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from firstkernel.limits import Dim3
 
 @dataclass(frozen=True, repr=False)
 class DeviceInfo:
-    """The back end and its device. What only a real card has is None in the emulator."""
+    """The back end and its device. Fields that only a real card has are None in the emulator."""
 
     backend: str
     reason: str

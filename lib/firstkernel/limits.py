@@ -1,4 +1,4 @@
-"""The launch limits of every CUDA card since 2012, and plain words for a shape that breaks one."""
+"""The launch limits of every CUDA card since 2012, and checks that explain a broken one."""
 
 import math
 from numbers import Integral
@@ -22,7 +22,7 @@ BANK_BYTES = 4
 
 
 def launch_shape(grid: object, block: object) -> tuple[Dim3, Dim3]:
-    """Return both as (x, y, z), or raise a LaunchError that names the broken limit."""
+    """Return the grid and the block as (x, y, z), or raise a LaunchError that names the limit."""
     blocks = _three_sizes(grid, "blocks in the grid")
     threads = _three_sizes(block, "threads in a block")
     if math.prod(threads) > MAX_THREADS_PER_BLOCK:

@@ -1,7 +1,7 @@
 """Brings a kernel's `print` into the notebook's cell.
 
-A GPU's driver writes to the process's file descriptor 1, behind the back of Python's
-`sys.stdout`. So we point that descriptor at a temporary file, and print the file afterwards.
+A GPU's driver writes to the process's file descriptor 1, bypassing Python's `sys.stdout`. So we
+point that descriptor at a temporary file, and print the file afterwards.
 """
 
 import ctypes
@@ -42,7 +42,7 @@ def device_output() -> Iterator[None]:
 
 @cache
 def _can_collect() -> bool:
-    """Try it once: a driver may print by some other way than descriptor 1."""
+    """Test with a trial kernel whether the driver prints to descriptor 1. Some do not."""
     cuda = backend.current().cuda
 
     @cuda.jit
@@ -57,13 +57,13 @@ def _can_collect() -> bool:
 
 
 def _replayed() -> AbstractContextManager[None]:
-    from firstkernel.backend import lost_prints  # Slow to import, and few machines need it.
+    from firstkernel.backend import lost_prints  # It loads the emulator, and few need it.
 
     return lost_prints.replayed()
 
 
 def _wait_despite_errors() -> None:
-    """Let earlier kernels print, without hiding the error that is on its way out."""
+    """Let earlier kernels print, without hiding the exception that is being raised."""
     with suppress(Exception):
         backend.current().cuda.synchronize()
 
@@ -76,7 +76,7 @@ def _collect_stdout() -> Iterator[None]:
     with tempfile.TemporaryFile(buffering=0) as file:
         original = os.dup(1)
         os.dup2(file.fileno(), 1)
-        python_side = _InOrder(file, encoding="utf-8", errors="replace", write_through=True)
+        python_side = _FlushingWriter(file, encoding="utf-8", errors="replace", write_through=True)
         try:
             with redirect_stdout(python_side):
                 yield
@@ -89,8 +89,8 @@ def _collect_stdout() -> Iterator[None]:
             print(text.replace("\r\n", "\n"), end="", flush=True)
 
 
-class _InOrder(io.TextIOWrapper):
-    """Keeps the host's prints behind what the driver has already printed."""
+class _FlushingWriter(io.TextIOWrapper):
+    """Flushes C's buffers before each write, so that the driver's earlier output comes first."""
 
     def write(self, text: str) -> int:
         _flush_c_streams()

@@ -1,4 +1,4 @@
-"""Run a kernel in the emulator with every check on, on either back end, and draw what it did."""
+"""`sanitize`: runs a kernel in the emulator with every check on, and draws what it did."""
 
 from functools import cached_property
 from typing import Any
@@ -15,7 +15,7 @@ DEVICE_ARRAY_NOTE = "On a GPU, sanitize takes device arrays as initialized."
 
 
 class DrawnTrace(Trace):
-    """A trace that shows itself as a picture."""
+    """A trace that a notebook displays as a picture."""
 
     def __init__(self, trace: Trace, footnotes: list[str]) -> None:
         super().__init__(**{name: getattr(trace, name) for name in Trace.__dataclass_fields__})
@@ -40,6 +40,8 @@ class DrawnTrace(Trace):
 
 
 class SanitizedKernel(InstrumentedKernel[DrawnTrace]):
+    """A kernel whose launches run in the emulator, on either back end, and return a trace."""
+
     def __init__(self, kernel: Any, strict: bool) -> None:
         super().__init__("sanitize", self._traced)
         self._kernel = kernel

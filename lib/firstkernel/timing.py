@@ -15,7 +15,7 @@ EMULATED = " (the emulator on the CPU: not a GPU's time)"
 
 # A batch of calls should dwarf the few microseconds that its two events cost.
 _BATCH_SECONDS = 0.005
-_MOST_CALLS = 100
+_MAX_CALLS_PER_BATCH = 100
 # Rounds of the busy kernel to try: from about 2 ms to about 70 ms on an H200.
 _BUSY_ROUNDS = [2**power for power in range(20, 26)]
 
@@ -75,7 +75,7 @@ class Timing:
     """What `benchmark` found. Each sample is the GPU's time for one call, averaged over a batch."""
 
     samples: tuple[float, ...]
-    #: How long one call kept Python busy.
+    #: The host's time for one call.
     host: float
     emulated: bool
 
@@ -112,6 +112,7 @@ def benchmark(run: Callable[..., object], *args: object, repeats: int = 15) -> T
         raise ValueError(f"repeats is {repeats!r}.\nFix: give a whole number, 1 or more.")
 
     def time_batch(calls: int, busy_rounds: int) -> tuple[float, float, bool]:
+        """Return a call's GPU time and host time, and whether all were queued before any ran."""
         timer = GpuTimer()
         if busy_rounds:
             _busy_kernel()(busy_rounds)
@@ -124,7 +125,7 @@ def benchmark(run: Callable[..., object], *args: object, repeats: int = 15) -> T
         return timer.seconds / calls, host / calls, all_queued
 
     time_batch(1, 0)  # the first call compiles
-    one_call = max(time_batch(1, 0)[0], _BATCH_SECONDS / _MOST_CALLS)
+    one_call = max(time_batch(1, 0)[0], _BATCH_SECONDS / _MAX_CALLS_PER_BATCH)
     calls = max(1, round(_BATCH_SECONDS / one_call))
 
     untried = list(_BUSY_ROUNDS) if backend.on_gpu() else []
@@ -141,6 +142,7 @@ def benchmark(run: Callable[..., object], *args: object, repeats: int = 15) -> T
 
 @cache
 def _busy_kernel() -> Callable[[int], None]:
+    """Return a function that launches a kernel which occupies the GPU for that many rounds."""
     cuda = backend.current().cuda
 
     @cuda.jit

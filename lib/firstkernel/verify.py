@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-# With fewer wrong elements than this, a regular spacing may well be chance.
-_TELLING = 4
-_USUAL_ATOL = 1e-5
+# In an array with fewer elements than this, a pattern of wrong ones may well be chance.
+_MIN_PATTERN_SIZE = 4
+_DEFAULT_ATOL = 1e-5
 # Where all expected values are below this, the usual tolerance would pass even an array of zeros.
 _TINY = 1e-3
 
@@ -51,14 +51,14 @@ def check_close(
 def _default_atol(actual: np.ndarray, expected: np.ndarray) -> float:
     largest = float(np.abs(_widen(expected)).max(where=np.isfinite(expected), initial=0))
     if not 0 < largest < _TINY:
-        return _USUAL_ATOL
+        return _DEFAULT_ATOL
     finest = 2.0**-24 if actual.dtype == np.float16 else 0  # the gap between tiny float16 values
     return max(largest / 1000, finest)
 
 
-def is_device_array(thing: object) -> bool:
-    """Whether it is the emulator's device array or Numba's."""
-    return hasattr(type(thing), "copy_to_host")
+def is_device_array(value: object) -> bool:
+    """Whether a value is a device array, the emulator's or Numba's."""
+    return hasattr(type(value), "copy_to_host")
 
 
 def to_host(values: Any) -> np.ndarray:
@@ -98,11 +98,11 @@ def _widen(values: np.ndarray) -> np.ndarray:
 def _distance(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """Return |actual - expected|, which in the arrays' own type could wrap round or overflow."""
     rounded = _widen(actual) - _widen(expected)
-    return np.abs(rounded + (_lost_in_widening(actual) - _lost_in_widening(expected)))
+    return np.abs(rounded + (_widening_error(actual) - _widening_error(expected)))
 
 
-def _lost_in_widening(values: np.ndarray) -> np.ndarray | float:
-    """A float64 holds 53 bits, so it rounds a larger integer. Return what it rounds away."""
+def _widening_error(values: np.ndarray) -> np.ndarray | float:
+    """Return what converting to float64 rounds away, which happens to integers over 2**53."""
     if values.dtype.kind not in "iu" or values.dtype.itemsize < 8:
         return 0.0
     low = values % 2048
@@ -133,7 +133,7 @@ def describe(
 
 
 def _hint_for(actual: np.ndarray, expected: np.ndarray, wrong: np.ndarray) -> str | None:
-    """Return what the pattern of wrong elements says about the bug, if it is telling."""
+    """Return a likely cause, if the wrong elements form a recognizable pattern."""
     got, wanted = actual[wrong], expected[wrong]
     if np.isnan(wanted).any():
         return "the expected values hold NaN, which never passes. Check the reference first."
@@ -145,19 +145,20 @@ def _hint_for(actual: np.ndarray, expected: np.ndarray, wrong: np.ndarray) -> st
     square = actual.ndim == 2 and actual.shape[0] == actual.shape[1]
     if square and np.array_equal(actual.T, expected):
         return "the result is the transpose of what was expected. Are the two axes swapped?"
-    if place := _place(wrong):
-        return place
+    if hint := _position_hint(wrong):
+        return hint
     if np.isnan(got).any():
         return (
             "the result holds NaN. Look for memory that nothing wrote, for 0.0 / 0.0, "
             "or for the square root of a negative number."
         )
-    if wrong.size >= _TELLING and not actual.any():
+    if wrong.size >= _MIN_PATTERN_SIZE and not actual.any():
         return "the result is all zeros. Did the kernel run, and did you copy the result back?"
     return None
 
 
 def _is_rounding(got: np.ndarray, wanted: np.ndarray) -> bool:
+    """Whether all differences are within a few units in the last place."""
     floats = [values.dtype for values in (got, wanted) if values.dtype.kind in "fc"]
     if got.dtype.kind not in "fc" or not np.isfinite(wanted).all():
         return False
@@ -165,35 +166,39 @@ def _is_rounding(got: np.ndarray, wanted: np.ndarray) -> bool:
     return bool(np.allclose(got, wanted, rtol=few_last_digits, atol=0))
 
 
-def _place(wrong: np.ndarray) -> str | None:
+def _position_hint(wrong: np.ndarray) -> str | None:
+    """Return a likely cause if the wrong elements are a tail, or every other one."""
     if wrong.ndim == 2 and wrong.size > 1:
         for axis, unit in ((1, "row"), (0, "column")):
             whole = np.asarray(wrong.all(axis=axis))
-            if np.array_equal(whole, wrong.any(axis=axis)) and (count := _tail(whole)):
-                return f"only the last {_some(count, unit)} wrong. Does the grid cover both axes?"
-    if wrong.ndim != 1 or wrong.size < _TELLING:
+            if np.array_equal(whole, wrong.any(axis=axis)) and (count := _wrong_tail_length(whole)):
+                return (
+                    f"only the last {_with_verb(count, unit)} wrong. Does the grid cover both axes?"
+                )
+    if wrong.ndim != 1 or wrong.size < _MIN_PATTERN_SIZE:
         return None
-    if count := _tail(wrong):
+    if count := _wrong_tail_length(wrong):
         right = wrong.size - count
         if right < count:
             return (
-                f"only the first {_some(right, 'element')} right. "
+                f"only the first {_with_verb(right, 'element')} right. "
                 "Does the index use both blockIdx and threadIdx, and are there enough blocks?"
             )
         return (
-            f"only the last {_some(count, 'element')} wrong. "
+            f"only the last {_with_verb(count, 'element')} wrong. "
             "Are there enough blocks (ceil_div rounds up), and is the guard i < n?"
         )
-    if wrong.size >= 2 * _TELLING and (wrong[1:] != wrong[:-1]).all():
+    if wrong.size >= 2 * _MIN_PATTERN_SIZE and (wrong[1:] != wrong[:-1]).all():
         return "every other element is wrong. Look for a stray factor or stride of 2 in the index."
     return None
 
 
-def _tail(wrong: np.ndarray) -> int:
+def _wrong_tail_length(wrong: np.ndarray) -> int:
     """Return the number of wrong elements if they are all at the end, and others are right."""
     first = int(np.argmax(wrong))
     return wrong.size - first if first > 0 and wrong[first:].all() else 0
 
 
-def _some(count: int, unit: str) -> str:
+def _with_verb(count: int, unit: str) -> str:
+    """Return the subject of a hint, such as "row is" or "64 elements are"."""
     return f"{unit} is" if count == 1 else f"{count:,} {unit}s are"

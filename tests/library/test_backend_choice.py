@@ -28,7 +28,7 @@ def choose(monkeypatch):
         monkeypatch.setenv(backend.VARIABLE, wanted)
         monkeypatch.setattr(backend, "probe", lambda: problem)
         monkeypatch.setattr(backend, "numba_cuda", lambda part="": "numba.cuda")
-        return backend.current.__wrapped__()
+        return backend._choose.__wrapped__()
 
     return choose
 

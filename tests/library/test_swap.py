@@ -231,3 +231,17 @@ def test_profile_gives_no_advice_on_the_emulators_own_kernels(python):
     script = "import numpy\nfrom numba import cuda\ncuda.reduce(lambda a, b: a + b)(numpy.ones(9))"
     done = python("-m", "firstkernel", "run", "--profile", "script.py", script=script)
     assert done.stdout.strip().startswith("cuda.reduce has no profile")
+
+
+def test_python_keeps_its_own_import_function(python):
+    script = f"{CONFTEST}\nprint(__import__)"
+    done = python("-m", "firstkernel", "run", "script.py", script=script)
+    assert done.stdout == "<built-in function __import__>\n"
+
+
+def test_a_hidden_numba_is_stood_in_for_and_hidden_again(monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", None)
+    with swap.installed():
+        assert importlib.import_module("numba").cuda is emulator.cuda
+        assert importlib.import_module("numba").__version__ == "0+firstkernel"
+    assert sys.modules["numba"] is None

@@ -125,7 +125,7 @@ def test_an_assembler_too_new_for_the_driver_means_the_interpreter(monkeypatch, 
     monkeypatch.setattr(triton_bridge.Path, "exists", lambda _: True)
     monkeypatch.setenv("CC", "cc")
     monkeypatch.delenv("TRITON_INTERPRET", raising=False)
-    reason = triton_bridge._why_interpret()
+    reason = triton_bridge._reason_to_interpret()
     assert f"assembler is CUDA {release}'s" in reason if newer_by else reason is None
 
 

@@ -23,7 +23,7 @@ def doctor(monkeypatch, capsys):
         monkeypatch.setattr(diagnosis, "_card_on_the_bus", lambda: card_on_bus)
         monkeypatch.setattr(diagnosis, "_installed", versions.get)
         monkeypatch.setattr(backend, "_compiler_problem", diagnosis.software_problem)
-        for cached in ("current", "probe"):
+        for cached in ("_choose", "probe"):
             monkeypatch.setattr(backend, cached, cache(getattr(backend, cached).__wrapped__))
         return main(["doctor"]), capsys.readouterr().out
 

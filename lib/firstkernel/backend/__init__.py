@@ -1,4 +1,7 @@
-"""Chooses numba.cuda or the emulator. This is the one place that imports numba.cuda."""
+"""Chooses the back end: the real `numba.cuda` on a working GPU, and otherwise the emulator.
+
+The rest of the package gets the real `numba.cuda` from `numba_cuda`, and never imports it.
+"""
 
 import os
 import warnings
@@ -12,38 +15,46 @@ from firstkernel.backend.diagnosis import Problem
 from firstkernel.errors import CudaError, UnsupportedError
 
 VARIABLE = "FIRSTKERNEL_BACKEND"
+#: `current().cuda`. It comes from `__getattr__`, so that importing this module starts no GPU.
+cuda: Any
 
 
 @dataclass(frozen=True)
 class Backend:
+    """The chosen `cuda` module, why it was chosen, and what rules out the GPU, if anything."""
+
     name: Literal["gpu", "emulator"]
     cuda: Any
     reason: str
     problem: Problem | None = None
 
 
-@cache
 def current() -> Backend:
-    """Return this process's back end. The first call chooses it."""
+    """Return the back end in use: the process's own, or the emulator while the swap is on."""
     if swap.is_installed():
-        return Backend("emulator", _stand_in(), "this program asks for numba.cuda to be emulated.")
+        return _emulated("this program asks for numba.cuda to be emulated.")
+    return _choose()
+
+
+@cache
+def _choose() -> Backend:
     wanted = os.environ.get(VARIABLE, "").strip().lower() or "auto"
     if wanted not in ("auto", "gpu", "emulator"):
         raise CudaError(
             f"{VARIABLE} is {os.environ[VARIABLE]!r}.\nFix: set it to auto, gpu or emulator."
         )
     if wanted == "emulator":
-        return Backend("emulator", _stand_in(), f"{VARIABLE} asks for the emulator.")
+        return _emulated(f"{VARIABLE} asks for the emulator.")
     problem = probe()
     if problem is None:
-        numba_cuda("random")  # Only its import makes `cuda.random`, which the emulator always has.
+        numba_cuda("random")  # Makes `cuda.random` an attribute, as it is in the emulator.
         return Backend("gpu", numba_cuda(), "a trial kernel ran on the card.")
     if wanted == "gpu":
         raise CudaError(f"{VARIABLE} asks for a GPU, but {problem}")
     if problem.card_present:
         message = f"Using the emulator, not your GPU, because {problem}"
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
-    return Backend("emulator", _stand_in(), problem.cause, problem)
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
+    return _emulated(problem.cause, problem)
 
 
 def __getattr__(name: str) -> Any:
@@ -57,7 +68,7 @@ def on_gpu() -> bool:
 
 
 def has_happened(event: Any) -> bool:
-    """`event.query()`, also under Colab's numba-cuda 0.22, where that always raises."""
+    """Return `event.query()`, also under Colab's numba-cuda 0.22, where that method is broken."""
     try:
         return event.query()
     except TypeError:
@@ -92,6 +103,7 @@ def numba_cuda(part: str = "") -> Any:
 
 @cache
 def _compiler_problem() -> Problem | None:
+    """Load and configure the real compiler. Return why that is impossible, or None."""
     if problem := diagnosis.software_problem():
         return problem
     try:
@@ -108,8 +120,8 @@ def _compiler_problem() -> Problem | None:
             "NUMBA_ENABLE_CUDASIM replaces the real compiler with Numba's simulator.",
             "unset NUMBA_ENABLE_CUDASIM. The course has its own emulator.",
         )
-    # Numba warns of every grid under 128 blocks, and a course launches many on purpose. A filter
-    # or a changed setting would not last: pytest resets the one, and Numba reloads the other.
+    # Numba warns of every grid under 128 blocks, and a course launches many on purpose. Only the
+    # variable lasts: pytest resets warning filters, and Numba reloads its settings.
     os.environ.setdefault("NUMBA_CUDA_LOW_OCCUPANCY_WARNINGS", "0")
     config.reload_config()
     return None
@@ -133,5 +145,7 @@ def _toolkit_version() -> diagnosis.Version | None:
         return None
 
 
-def _stand_in() -> Any:
-    return import_module("firstkernel.emulator").cuda
+def _emulated(reason: str, problem: Problem | None = None) -> Backend:
+    from firstkernel import emulator  # Not at the top: a GPU back end does not need it.
+
+    return Backend("emulator", emulator.cuda, reason, problem)

@@ -22,7 +22,7 @@ _LEAVE_THE_BROWSER = "download the notebook, and run it on your own machine or o
 
 @dataclass(frozen=True)
 class Problem:
-    """Why there is no GPU back end. `card_present` tells broken software from no hardware."""
+    """Why there is no GPU back end. `card_present` distinguishes broken software from no card."""
 
     kind: str
     cause: str
@@ -35,7 +35,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Driver:
-    """What NVIDIA's driver says. All is None where there is no driver."""
+    """What NVIDIA's driver reports. Every field is None where there is no driver."""
 
     #: The newest CUDA version that it can run.
     cuda_version: Version | None = None
@@ -148,7 +148,7 @@ def software_problem() -> Problem | None:
 
 def launch_problem(error: Exception, driver: Driver, toolkit: Version | None) -> Problem:
     """Explain a trial launch that failed although the card and the packages are there."""
-    said = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+    summary = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
     capability, runs = driver.compute_capability, driver.cuda_version
     if toolkit and capability and capability < _OLDEST_CARD.get(toolkit[0], _OLDEST_CARD[13]):
         return Problem(
@@ -171,18 +171,18 @@ def launch_problem(error: Exception, driver: Driver, toolkit: Version | None) ->
     if "OUT_OF_MEMORY" in str(error) or "UNAVAILABLE" in str(error):
         return Problem(
             "other",
-            f"the {driver.card} is full, or reserved by another program ({said}).",
+            f"the {driver.card} is full, or reserved by another program ({summary}).",
             "see in `nvidia-smi` who is using it, and shut down notebooks that you have left open.",
         )
     return Problem(
         "other",
-        f"a trial kernel failed on the {driver.card} ({said}).",
+        f"a trial kernel failed on the {driver.card} ({summary}).",
         f"in a fresh environment, {install_command()}, which brings every library that it needs.",
     )
 
 
 def install_command() -> str:
-    """How to get numba-cuda with the newest CUDA release that suits the driver and the card."""
+    """Return the pip command for numba-cuda, with the newest CUDA that driver and card support."""
     return f'pip install "numba-cuda[cu{_release_for(read_driver())}]"'
 
 
@@ -203,7 +203,7 @@ def _is_colab_without_a_card(driver: Driver) -> bool:
 
 
 def _card_on_the_bus() -> bool:
-    """Look for an NVIDIA display controller. Only Linux tells this without a driver."""
+    """Whether the PCI bus has an NVIDIA display controller. This works on Linux only."""
     try:
         return any(
             (device / "vendor").read_text().strip() == "0x10de"

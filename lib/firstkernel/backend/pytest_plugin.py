@@ -1,4 +1,4 @@
-"""`pytest --firstkernel`. Every pytest run of the environment loads this, so it imports little."""
+"""The pytest plugin for `--firstkernel`. Every pytest run loads it, so it imports little."""
 
 import pytest
 
@@ -15,12 +15,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """A conftest.py may import the kernels already."""
+    """Swap before any conftest.py is imported, since one may import kernels."""
     _swap(early_config, early_config.known_args_namespace.firstkernel)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    """For a plugin that is loaded late, by a conftest.py's `pytest_plugins`."""
+    """Swap here if this plugin was loaded late, by a conftest.py's `pytest_plugins`."""
     _swap(config, config.option.firstkernel)
 
 

@@ -1,113 +1,166 @@
-"""Copies an emulator kernel's function so that the real compiler can take it."""
+"""Temporarily rebinds the names that a piece of code can reach, such as its `cuda`.
 
-from operator import attrgetter
-from types import CellType, CodeType, FunctionType, ModuleType
+A `Rebinding` walks from a value through globals, closures, defaults, containers, classes and
+modules. It replaces values in place, and undoes that when its `with` block ends. Its subclasses say
+what replaces what: `to_numba` for the real compiler, and `judging.substitution` for a check.
+"""
+
+import dis
+import functools
+import re
+import sys
+import threading
+from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import ExitStack, suppress
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from firstkernel import backend, emulator
-from firstkernel.emulator import DeviceOnly, parts_of
+_LIBRARIES = sys.stdlib_module_names.union(
+    ("firstkernel", "numpy", "numba", "numba_cuda", "cuda", "IPython", "ipykernel")
+)
 
 
-def declaration(kernel: Any) -> tuple[list[Any], dict[str, Any]]:
-    """Return the explicit signatures and the keywords that @cuda.jit was given."""
-    if not emulator.is_kernel(kernel):
-        return [], {}
-    _, declared, device = parts_of(kernel)
-    options = kernel.options if isinstance(kernel, emulator.Kernel) else kernel.targetoptions
-    return list(declared), {**options, "device": device}
+def package_of(namespace: Mapping[str, Any]) -> str:
+    """Return the top-level package of the module that has these globals."""
+    return str(namespace.get("__name__", "")).partition(".")[0]
 
 
-def array_type(array: Any) -> Any:
-    """Numba's type for a device array, the emulator's or its own."""
-    order = array.flags
-    layout = "C" if order["C_CONTIGUOUS"] else "F" if order["F_CONTIGUOUS"] else "A"
-    element = backend.numba_cuda("np.numpy_support").from_dtype(array.dtype)
-    return backend.numba_cuda("types").Array(element, array.ndim, layout)
+def is_library(namespace: Mapping[str, Any]) -> bool:
+    """Whether these are the globals of a library's module, rather than of the user's code."""
+    return package_of(namespace) in _LIBRARIES
 
 
-class _Captured:
-    """Stands for a device array that is a global. Its address is compiled in, and made up here."""
+class Rebinding(ExitStack):
+    """One walk and its undo stack. Subclasses override `replacement_for`."""
 
-    def __init__(self, array: emulator.DeviceArray) -> None:
-        self._numba_type_ = array_type(array)
-        layout = {"shape": array.shape, "strides": array.strides, "typestr": array.dtype.str}
-        self.__cuda_array_interface__ = {**layout, "data": (1 << 40, False), "version": 3}
+    def __init__(self) -> None:
+        super().__init__()
+        #: Maps an id to the original, which keeps that id from being reused, and its replacement.
+        self._memo: dict[int, tuple[Any, Any]] = {}
+        self._other_threads = {t.ident for t in threading.enumerate()} - {threading.get_ident()}
 
+    def register(self, original: object, replacement: object) -> None:
+        self._memo[id(original)] = original, replacement
 
-class Rebinder:
-    """Copies functions so that they see Numba's `cuda` wherever they saw the emulator's."""
+    def replace(self, value: Any) -> Any:
+        """Return a value's replacement, and rebind the names that the value refers to."""
+        if id(value) not in self._memo:
+            self.register(value, value)  # Ends the walk where code refers to itself.
+            self.register(value, self.replacement_for(value))
+        return self._memo[id(value)][1]
 
-    def __init__(self, numba_cuda: Any) -> None:
-        self._cuda = numba_cuda
-        self._jitted: dict[emulator.Kernel, Any] = {}
-
-    def function(self, original: FunctionType) -> FunctionType:
-        copy = _blank_copy(original)
-        self._fill(copy, original)
-        return copy
-
-    def _fill(self, copy: FunctionType, original: FunctionType) -> None:
-        names = _names_in(original.__code__)
-        for name in names & original.__globals__.keys():
-            copy.__globals__[name] = self._value(original.__globals__[name], names)
-        for new, old in zip(copy.__closure__ or (), original.__closure__ or (), strict=True):
-            new.cell_contents = self._value(old.cell_contents, names)
-
-    def _value(self, value: Any, names: set[str], inside: tuple[ModuleType, ...] = ()) -> Any:
-        if value is emulator.cuda:
-            if "random" in names:
-                backend.numba_cuda("random")  # Only its import makes it an attribute.
-            return self._cuda
-        if value is emulator.cuda.random:
-            return backend.numba_cuda("random")
-        if isinstance(value, FunctionType) and value.__module__ == emulator.cuda.random.__name__:
-            return getattr(backend.numba_cuda("random"), value.__name__)
-        if isinstance(value, DeviceOnly):  # From a line such as `grid = cuda.grid`.
-            return attrgetter(value.path.removeprefix("cuda."))(self._cuda)
-        if isinstance(value, emulator.DeviceArray):
-            return _Captured(value)
-        if isinstance(value, emulator.Kernel):
-            return self._jitted[value] if value in self._jitted else self._device_function(value)
-        if isinstance(value, ModuleType) and value not in inside:
-            return self._module(value, names, inside)
+    def replacement_for(self, value: Any) -> Any:
+        """Walk into a value. Only containers and methods are copied: the rest change in place."""
+        if type(value) in (list, tuple, dict):
+            return self._container(value)
+        is_class_method = isinstance(value, BuiltinMethodType) and isinstance(value.__self__, type)
+        if is_class_method or isinstance(value, MethodType):
+            owner = self.replace(value.__self__)
+            return value if owner is value.__self__ else getattr(owner, value.__name__)
+        if isinstance(value, staticmethod | classmethod):
+            function = self.replace(value.__func__)
+            return value if function is value.__func__ else type(value)(function)
+        if isinstance(value, ModuleType):
+            if not is_library(vars(value)) or package_of(vars(value)) == "firstkernel":
+                self.intercept(value)
+        elif isinstance(value, FunctionType) and not is_library(value.__globals__):
+            self.rebind_function(value)
+        elif isinstance(value, functools.partial):
+            self._rebind_partial(value)
+        elif isinstance(value, property):
+            self.replace(value.fget)
+        else:
+            self._rebind_object(value)
         return value
 
-    def _device_function(self, kernel: Any) -> Any:
-        declared, options = declaration(kernel)
-        copy = _blank_copy(kernel.py_func)
-        # Known before its body is filled in, since it may call itself.
-        jitted = self._jitted[kernel] = self._cuda.jit(**options)(copy)
-        self._fill(copy, kernel.py_func)
-        for signature in declared:
-            types, result = backend.numba_cuda("core.sigutils").normalize_signature(signature)
-            with backend.numba_cuda("core.typeinfer").register_dispatcher(jitted):
-                jitted.compile_device(types, result)
-        if declared:
-            jitted.disable_compile()
-        return jitted
+    def rebind_function(self, function: FunctionType) -> None:
+        """Rebind a function's globals, closure and defaults, and the modules that it imports."""
+        for name in set(_names_used(function.__code__)):
+            if name in function.__globals__:
+                self.set_item(function.__globals__, name, self.replace(function.__globals__[name]))
+            relative = f"{function.__globals__.get('__package__')}.{name}".rstrip(".")
+            for path in (name, relative):
+                if isinstance(module := sys.modules.get(path), ModuleType):
+                    self.replace(module)
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):  # The cell is empty.
+                self._rebind_attribute(cell, "cell_contents")
+        self._rebind_attribute(function, "__defaults__")
+        self._rebind_attribute(function, "__kwdefaults__")
 
-    def _module(self, module: ModuleType, names: set[str], inside: tuple[ModuleType, ...]) -> Any:
-        """Handle `firstkernel.cuda.grid(1)` and `helpers.square(x)`."""
-        if module.__name__.partition(".")[0] in ("numpy", "numba", "math"):
-            return module
-        used = {name: getattr(module, name) for name in names if hasattr(module, name)}
-        rebound = {name: self._value(old, names, (*inside, module)) for name, old in used.items()}
-        if all(rebound[name] is used[name] for name in used):
-            return module
-        copy = ModuleType(module.__name__)
-        vars(copy).update(rebound)
-        return copy
+    def intercept(self, module: ModuleType) -> None:
+        """Pass a module's attributes through `replace` as they are read, also by `from … import`.
+
+        The module's own globals stay as they are. Threads that were already running are not
+        affected, and neither is library code that reads a library's module.
+        """
+        base, is_users = type(module), not is_library(vars(module))
+
+        def __getattribute__(module: ModuleType, name: str) -> Any:
+            value = base.__getattribute__(module, name)
+            if name.startswith("__") or threading.get_ident() in self._other_threads:
+                return value
+            applies = is_users or self.applies_to(sys._getframe(1).f_globals)
+            return self.replace(value) if applies else value
+
+        self.callback(setattr, module, "__class__", base)
+        module.__class__ = type(base.__name__, (base,), {"__getattribute__": __getattribute__})
+
+    def applies_to(self, reader: Mapping[str, Any]) -> bool:
+        """Whether the code with these globals gets replacements from a library's modules."""
+        return not is_library(reader)
+
+    def set_item(self, namespace: MutableMapping[str, Any], name: str, value: object) -> None:
+        if namespace[name] is not value:
+            self.callback(namespace.__setitem__, name, namespace[name])
+            namespace[name] = value
+
+    def _rebind_attribute(self, owner: object, name: str) -> None:
+        old = getattr(owner, name)
+        if (new := self.replace(old)) is not old:
+            self.callback(setattr, owner, name, old)
+            setattr(owner, name, new)
+
+    def _rebind_partial(self, partial: Any) -> None:
+        parts = map(self.replace, (partial.func, partial.args, partial.keywords))
+        self.callback(partial.__setstate__, partial.__reduce__()[2])
+        partial.__setstate__((*parts, None))
+
+    def _rebind_object(self, value: Any) -> None:
+        """Rebind the members of a user's class or instance, or what a library's wrapper wraps."""
+        cls = value if isinstance(value, type) else type(value)
+        if is_library({"__name__": cls.__module__}):
+            self.replace(getattr(value, "__wrapped__", None))
+            return
+        for base in cls.__mro__[:-1]:
+            for name, old in list(vars(base).items()):
+                is_users = isinstance(old, FunctionType) or not name.startswith("__")
+                if is_users and (new := self.replace(old)) is not old:
+                    self.callback(setattr, base, name, old)
+                    setattr(base, name, new)
+        if cls is not value:
+            for name, member in list(getattr(value, "__dict__", {}).items()):
+                self.set_item(vars(value), name, self.replace(member))
+
+    def _container(self, container: Any) -> Any:
+        old = list(container.values() if isinstance(container, dict) else container)
+        new = [item if isinstance(item, int | float | str) else self.replace(item) for item in old]
+        if all(before is after for before, after in zip(old, new, strict=True)):
+            return container
+        if isinstance(container, dict):
+            return dict(zip(container, new, strict=True))
+        return type(container)(new)
 
 
-def _blank_copy(original: FunctionType) -> FunctionType:
-    cells = tuple(CellType() for _ in original.__closure__ or ())
-    copy = FunctionType(
-        original.__code__, dict(original.__globals__), None, original.__defaults__, cells
-    )
-    copy.__qualname__ = original.__qualname__
-    return copy
-
-
-def _names_in(code: CodeType) -> set[str]:
-    nested = (_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType))
-    return set(code.co_names).union(*nested)
+def _names_used(code: CodeType) -> Iterator[str]:
+    """Yield the globals and modules that code names, also in text for `timeit` or an import."""
+    for instruction in dis.get_instructions(code):
+        if instruction.opname.endswith(("_GLOBAL", "_NAME")):
+            yield instruction.argval
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_used(constant)
+        elif isinstance(constant, str):
+            yield from re.findall(r"(\w+)(?:\.\w+)*\(", constant)
+            if constant in sys.modules:
+                yield constant

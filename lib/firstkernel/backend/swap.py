@@ -1,112 +1,149 @@
-"""Makes `numba.cuda` the emulator, for code that was written for a GPU.
+"""Redirects imports of `numba.cuda` to the emulator, for code that was written for a GPU.
 
-`firstkernel run`, `%load_ext firstkernel`, `pytest --firstkernel` and the grader call `install`.
-It imports nothing of Numba: a finder answers when the program asks for it. If the real
-`numba.cuda` is loaded, before or after, its modules are kept aside for its own code to see.
+`firstkernel run`, `%load_ext firstkernel`, `pytest --firstkernel`, the grader and the exercises'
+checks all install this swap. It affects imports only: `rebinding` changes names that are already
+bound. Neither Numba nor the emulator is loaded until the program imports it.
+
+The real `numba.cuda` may be loaded too, before the swap or for `ptx`. Its modules are then parked
+outside `sys.modules`. They import each other lazily, while they compile and launch, and only
+`__import__` is told who is importing. So in that case alone, the swap wraps it.
 """
 
 import builtins
 import sys
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import reduce
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
+from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
 from firstkernel.errors import UnsupportedError
 
-_EMULATOR = "firstkernel.emulator.cuda"
-
 
 class MissingModuleError(UnsupportedError, ImportError):
-    """An ImportError too, for programs that can do without."""
+    """Also an ImportError, for programs that can do without the module."""
 
 
-class _Finder(MetaPathFinder, Loader):
+class _Swap(MetaPathFinder, Loader):
+    """The import hook, and the modules that it has taken out of `sys.modules`."""
+
     def __init__(self) -> None:
-        #: Whether the swap is asked for, and whether it is the emulator's turn in `sys.modules`.
-        self.installed = self.active = False
-        #: The modules of the side whose turn it is not.
-        self.aside: dict[str, ModuleType] = {}
-        #: All of Numba is stood in for where it does not import.
+        #: Whether `sys.modules` holds the emulator's modules, rather than the real ones.
+        self.active = False
+        #: The other side's modules.
+        self.parked: dict[str, ModuleType] = {}
+        #: The package that is swapped. It becomes "numba" if Numba itself does not import.
         self.root = "numba.cuda"
-        self._trying_numba = False
+        self.original_import = builtins.__import__
+        self._importing_numba = False
+        if sys.modules.get("numba", sys) is None:  # The usual way to hide a package from a test.
+            self.root, self.parked = "numba", {"numba": _emulator().numba_stand_in()}
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        # The last is how Python looks for a name that `from numba.cuda import ...` did not find.
-        ours = name == "numba" or _within(name, self.root) or name.startswith(f"{_EMULATOR}.")
-        return ModuleSpec(name, self) if ours and self.active and not self._trying_numba else None
+        # Python asks for the second prefix when `from numba.cuda import name` finds no attribute.
+        ours = name == "numba" or name.startswith("firstkernel.emulator.cuda.")
+        if (ours or _within(name, self.root)) and self.active and not self._importing_numba:
+            return ModuleSpec(name, self)
+        return None
 
     def exec_module(self, module: ModuleType) -> None:
-        """Python takes whatever stands in `sys.modules` afterwards."""
+        """Replace the blank module in `sys.modules`. The import returns what it finds there."""
         name = module.__name__
         parent, _, last = name.rpartition(".")
         if name == "numba":
-            sys.modules[name] = self._numba()
+            sys.modules[name] = self._numba_or_stand_in()
         elif name == "numba.cuda":
-            sys.modules[name] = import_module(_EMULATOR)
+            sys.modules[name] = _emulator().cuda
         else:
             try:
                 sys.modules[name] = getattr(sys.modules[parent], last)
-            except AttributeError as lacking:
-                raise MissingModuleError(str(lacking), name=name) from None
+            except AttributeError as error:
+                raise MissingModuleError(str(error), name=name) from None
 
-    def _numba(self) -> ModuleType:
+    def _numba_or_stand_in(self) -> ModuleType:
         del sys.modules["numba"]
-        self._trying_numba = True
+        self._importing_numba = True
         try:
             return import_module("numba")
         except ImportError:  # It is absent, or too old for this NumPy.
             self.root = "numba"
-            self.aside.clear()
-            _take_modules("numba")
-            return import_module("firstkernel.backend.without_numba").package()
+            self.parked.clear()
+            _pop_modules("numba")
+            return _emulator().numba_stand_in()
         finally:
-            self._trying_numba = False
+            self._importing_numba = False
 
-    def take_turns(self) -> None:
-        present = _take_modules(self.root)
-        sys.modules.update(self.aside)
-        self.aside, self.active = present, not self.active
+    def toggle(self) -> None:
+        """Exchange the parked modules with those in `sys.modules`."""
+        present = _pop_modules(self.root)
+        sys.modules.update(self.parked)
+        self.parked, self.active = present, not self.active
         if self.root != "numba" and "numba" in sys.modules:
-            _choose_cuda_by_caller()
+            _make_cuda_attribute_dynamic()
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        """Put the real modules into `sys.modules` for a `with` block."""
+        was_active = self.active
+        if was_active:
+            self.toggle()
+        try:
+            yield
+        finally:
+            if was_active:
+                self.toggle()
+
+    def keep_real_one_working(self) -> None:
+        """If the real `numba.cuda` is loaded, see that its own imports get its own modules."""
+        if self.active and self.root != "numba" and "numba.cuda" in self.parked:
+            import_module("numba.cuda")  # First, since a first import sets `numba.cuda`.
+            _make_cuda_attribute_dynamic()
+            if builtins.__import__ != self.import_:
+                self.original_import, builtins.__import__ = builtins.__import__, self.import_
+
+    def import_(self, name: str, globals: Any = None, *args: Any, **kwargs: Any) -> ModuleType:
+        if not (globals and _is_real(globals)):
+            return self.original_import(name, globals, *args, **kwargs)
+        with self.suspended():
+            return self.original_import(name, globals, *args, **kwargs)
 
 
-_finder = _Finder()
+_swap: _Swap | None = None
 
 
 def is_installed() -> bool:
-    return _finder.installed
+    return _swap is not None
 
 
 def install() -> None:
-    """From now on `numba.cuda` and `firstkernel.cuda` are the emulator, whatever the machine."""
-    if _finder.installed:
-        return
-    if sys.modules.get("numba", sys) is None:  # The usual way to hide a package from a test.
-        del sys.modules["numba"]
-        _finder.root = "numba"
-        _finder.aside = {"numba": import_module("firstkernel.backend.without_numba").package()}
-    sys.meta_path.insert(0, _finder)
-    _turn(installed=True)
-    _serve_both()
+    """Make `numba.cuda` and `firstkernel.cuda` the emulator for later imports, on any machine."""
+    global _swap
+    if _swap is None:
+        _swap = _Swap()
+        sys.meta_path.insert(0, _swap)
+        _swap.toggle()
+        _swap.keep_real_one_working()
+        _clear_caches()
 
 
 def uninstall() -> None:
-    """Undo it for later imports."""
-    if _finder.installed:
-        sys.meta_path.remove(_finder)
-        _turn(installed=False)
-        if builtins.__import__.__module__ == __name__:
-            builtins.__import__ = vars(builtins.__import__)["original"]
+    """Undo `install` for later imports."""
+    global _swap
+    if _swap is not None:
+        sys.meta_path.remove(_swap)
+        _swap.toggle()
+        if builtins.__import__ == _swap.import_:
+            builtins.__import__ = _swap.original_import
+        _swap = None
+        _clear_caches()
 
 
 @contextmanager
 def installed() -> Iterator[None]:
-    """For a command that runs a teacher's code, and may itself be called from a program."""
+    """Install the swap for a `with` block. One that was installed before stays."""
     was_installed = is_installed()
     install()
     try:
@@ -116,105 +153,88 @@ def installed() -> Iterator[None]:
             uninstall()
 
 
-def _turn(installed: bool) -> None:
-    _finder.installed = installed
-    _finder.take_turns()
-    # Forget what was worked out from the other side.
-    import_module("firstkernel.backend").current.cache_clear()
+def import_real(name: str) -> ModuleType:
+    """Import a module of the real `numba.cuda`, whether or not the swap is installed."""
+    if _swap is None:
+        return import_module(name)
+    import_module("numba")
+    with _swap.suspended():
+        module = import_module(name)
+    _swap.keep_real_one_working()
+    return module
+
+
+def emulated(value: Any) -> Any:
+    """Return the emulator's counterpart of a module, member or kernel of the real `numba.cuda`.
+
+    Any other value is returned unchanged. The swap must be installed.
+    """
+    assert _swap is not None
+    if path := _real_path(value, _swap.parked):
+        with suppress(AttributeError):
+            return attrgetter(path.removeprefix("numba."))(_emulator())
+    elif _within(type(value).__module__, "numba.cuda") and _emulator().is_kernel(value):
+        return _emulator().as_kernel(value)
+    return value
+
+
+def _real_path(value: object, modules: Mapping[str, ModuleType]) -> str | None:
+    """Return the dotted name under which the real `numba.cuda` offers a value, if it does."""
+    if isinstance(value, ModuleType):
+        return value.__name__ if _is_real(vars(value)) else None
+    if callable(value) or _within(type(value).__module__, "numba.cuda"):
+        for module in filter(None, map(modules.get, ("numba.cuda", "numba.cuda.random"))):
+            for name, member in vars(module).items():
+                if member is value and _within(getattr(member, "__module__", ""), "numba.cuda"):
+                    return f"{module.__name__}.{name}"
+    return None
+
+
+def _clear_caches() -> None:
+    """Drop what `firstkernel.cuda` and Numba's `target="cuda"` resolved to on first use."""
     vars(sys.modules["firstkernel"]).pop("cuda", None)
     if decorators := sys.modules.get("numba.np.ufunc.decorators"):
-        _look_up_again(decorators.Vectorize.target_registry, "CUDAVectorize")
-        _look_up_again(decorators.GUVectorize.target_registry, "CUDAGUFuncVectorize")
+        _reset_cuda_target(decorators.Vectorize.target_registry, "CUDAVectorize")
+        _reset_cuda_target(decorators.GUVectorize.target_registry, "CUDAGUFuncVectorize")
 
 
-def _look_up_again(registry: Any, builder: str) -> None:
-    """Numba finds what `target="cuda"` means on first use, and remembers."""
+def _reset_cuda_target(registry: Any, builder: str) -> None:
     if registry.pop("cuda", None):
         registry.ondemand["cuda"] = lambda: getattr(
             import_module("numba.cuda.vectorizers"), builder
         )
 
 
-def import_real(name: str) -> ModuleType:
-    """Import a module of the real `numba.cuda`, swapped or not."""
-    if _finder.active:
-        import_module("numba")
-    with _real_modules():
-        module = import_module(name)
-    _serve_both()
-    return module
-
-
-@contextmanager
-def _real_modules() -> Iterator[None]:
-    swapped = _finder.active
-    if swapped:
-        _finder.take_turns()
-    try:
-        yield
-    finally:
-        if swapped:
-            _finder.take_turns()
-
-
-def _serve_both() -> None:
-    """The real compiler imports its own parts as it works, and must go on getting them."""
-    if not _finder.active or _finder.root == "numba" or "numba.cuda" not in _finder.aside:
-        return
-    import_module("numba.cuda")  # Now, since a first import sets the attribute.
-    _choose_cuda_by_caller()
-    if builtins.__import__.__module__ != __name__:
-        builtins.__import__ = _real_for_numba(builtins.__import__)
-
-
-def _choose_cuda_by_caller() -> None:
+def _make_cuda_attribute_dynamic() -> None:
     members = vars(sys.modules["numba"])
     members.pop("cuda", None)
-    members["__getattr__"] = _attribute_of_numba
+    members["__getattr__"] = _getattr_of_numba
 
 
-def _attribute_of_numba(name: str) -> ModuleType:
+def _getattr_of_numba(name: str) -> ModuleType:
+    """Serve the attribute `numba.cuda`. The real package's own code always gets the real one."""
     if name != "cuda" or "numba.cuda" not in sys.modules:
         raise AttributeError(f"module 'numba' has no attribute {name!r}")
-    real = _finder.active and _is_real(sys._getframe(1).f_globals)
-    return (_finder.aside if real else sys.modules)["numba.cuda"]
+    if _swap is not None and _swap.active and _is_real(sys._getframe(1).f_globals):
+        return _swap.parked["numba.cuda"]
+    return sys.modules["numba.cuda"]
 
 
-def _real_for_numba(original: Callable[..., ModuleType]) -> Any:
-    def __import__(name: str, globals: Any = None, *rest: Any, **keywords: Any) -> ModuleType:
-        if not (_finder.active and globals and _is_real(globals)):
-            return original(name, globals, *rest, **keywords)
-        with _real_modules():
-            return original(name, globals, *rest, **keywords)
+def _emulator() -> Any:
+    from firstkernel import emulator  # Not at the top: the small library imports this module.
 
-    vars(__import__)["original"] = original
-    return __import__
+    return emulator
 
 
-def _is_real(namespace: dict[str, Any]) -> bool:
-    return _within(str(namespace.get("__name__")), "numba.cuda")
+def _is_real(namespace: Mapping[str, Any]) -> bool:
+    """Whether these are the globals of a module of the real `numba.cuda`."""
+    return _within(namespace.get("__name__"), "numba.cuda")
 
 
-def rebind(namespace: MutableMapping[str, Any]) -> None:
-    """Swap what a notebook's earlier cells took from the real `numba.cuda`, and their kernels."""
-    emulator = import_module("firstkernel.emulator")
-    paths = {id(module): name for name, module in _finder.aside.items()}
-    for name in ("numba.cuda.random", "numba.cuda"):
-        for member, value in vars(_finder.aside.get(name, sys)).items():
-            if _within(str(getattr(value, "__module__", "")), "numba.cuda"):
-                paths[id(value)] = f"{name}.{member}"
-    for name, value in list(namespace.items()):
-        if id(value) in paths:
-            with suppress(AttributeError):
-                namespace[name] = reduce(getattr, paths[id(value)].split(".")[1:], emulator)
-        elif _within(type(value).__module__, "numba.cuda") and emulator.is_kernel(value):
-            namespace[name] = emulator.as_kernel(value)
+def _within(name: object, package: str) -> bool:
+    return f"{name}.".startswith(f"{package}.")
 
 
-def _within(name: str, package: str) -> bool:
-    return name == package or name.startswith(f"{package}.")
-
-
-def _take_modules(package: str) -> dict[str, ModuleType]:
+def _pop_modules(package: str) -> dict[str, ModuleType]:
     names = [name for name in list(sys.modules) if name.startswith(package)]
     return {name: sys.modules.pop(name) for name in names if _within(name, package)}

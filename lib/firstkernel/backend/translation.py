@@ -1,8 +1,8 @@
-"""Turns the errors of Numba and the driver into the course's, worded as the emulator words them.
+"""Translates the errors of Numba and the driver into the course's, in the emulator's wording.
 
-The driver says only CUDA_ERROR_INVALID_VALUE or CUDA_ERROR_OUT_OF_MEMORY. What was asked of it is
-still in the local variables of the traceback's frames, so we read it from there. Those are
-private, which is why pyproject.toml caps numba-cuda at the releases that have been tested.
+The driver says only CUDA_ERROR_INVALID_VALUE or CUDA_ERROR_OUT_OF_MEMORY. The arguments of the
+failed call are still in the local variables of the traceback's frames, so we read them there. Those
+are private, which is why pyproject.toml caps numba-cuda at the releases that have been tested.
 """
 
 import math
@@ -13,8 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel import backend, emulator, errors, limits
-from firstkernel.emulator import configure
+from firstkernel import backend, errors, limits
 from firstkernel.errors import CudaError
 
 #: The local variables of each Numba function in a traceback, by the function's name.
@@ -26,7 +25,8 @@ _RESTART = (
     "Fix: restart the notebook's kernel (Kernel > Restart), then find the bug with "
     "sanitize(kernel)[blocks, threads](...)."
 )
-_POISONING = {
+#: Driver errors that corrupt the context, so that every later call fails too.
+_STICKY_ERRORS = {
     "ILLEGAL_ADDRESS": errors.ILLEGAL_ADDRESS,
     "MISALIGNED_ADDRESS": "a kernel touched an address that is not aligned for its type.",
     "INVALID_ADDRESS_SPACE": "a kernel used an address of the wrong kind of memory.",
@@ -52,55 +52,58 @@ def translate(error: BaseException) -> CudaError | None:
     if not isinstance(error, Exception) or not (frames or code):
         return None
     explained = (
-        _poisoned(code)
+        _sticky_error(code)
         or _out_of_memory(code, frames)
-        or _bad_brackets(frames)
+        or _bad_configuration(frames)
         or _bad_transfer(error, frames)
         or _bad_launch(code, frames)
         or _refused_kernel(code, frames)
-        or _other(code)
+        or _other_driver_error(code)
     )
     return explained and with_original(explained, error)
 
 
 def with_original(explained: CudaError, error: BaseException) -> CudaError:
-    """Put Numba's error in a note, which shows after the message without changing it."""
-    said = re.sub(r"\x1b\[[\d;]*m", "", str(error)).strip()
-    explained.add_note(f"\nNumba's own error was {type(error).__name__}: {said}")
+    """Attach Numba's error as a note, which is shown after the message without changing it."""
+    original = re.sub(r"\x1b\[[\d;]*m", "", str(error)).strip()
+    explained.add_note(f"\nNumba's own error was {type(error).__name__}: {original}")
     return explained
 
 
 def refusal(kernel: Any, args: tuple[Any, ...]) -> CudaError:
-    """Return the error for a kernel that the compiler refused, in a beginner's words if we can."""
-    return _emulators_objection(lambda: _prepare(kernel, args)) or errors.CompileError(
+    """Return the error for a kernel that Numba refused, in the emulator's words if it agrees."""
+    explained = _emulators_error(lambda emulator: _prepare(emulator, kernel, args))
+    return explained or errors.CompileError(
         "the GPU's compiler refused this kernel.\n"
         "Fix: Numba's own error, below, gives the line. A kernel may use only numbers, arrays, "
         "math, cuda and other @cuda.jit functions."
     )
 
 
-def _prepare(kernel: Any, args: tuple[Any, ...]) -> None:
+def _prepare(emulator: Any, kernel: Any, args: tuple[Any, ...]) -> None:
     program, _, _ = emulator.as_kernel(kernel).prepare(args)
     limits.check_shared_bytes(program.plan.shared_bytes)
 
 
-def _emulators_objection(attempt: Callable[[], object]) -> CudaError | None:
-    """Make the same mistake in the emulator, and return what it says."""
+def _emulators_error(attempt: Callable[[Any], object]) -> CudaError | None:
+    """Repeat the failed call as `attempt(emulator)`, and return the error that it raises."""
+    from firstkernel import emulator  # Not at the top: a GPU needs it only to explain an error.
+
     try:
-        attempt()
+        attempt(emulator)
     except CudaError as error:
-        # What the emulator merely lacks is not why the GPU failed.
+        # A feature that the emulator lacks is not why the GPU failed.
         return None if isinstance(error, errors.UnsupportedError) else error.with_traceback(None)
     except Exception:
         pass  # Failing to explain must not hide the error itself.
     return None
 
 
-def _poisoned(code: str | None) -> CudaError | None:
-    if code not in _POISONING:
+def _sticky_error(code: str | None) -> CudaError | None:
+    if code not in _STICKY_ERRORS:
         return None
     kind = errors.IllegalAddressError if "ADDRESS" in code else CudaError
-    return kind(f"{_POISONING[code]}\n{_RESTART}")
+    return kind(f"{_STICKY_ERRORS[code]}\n{_RESTART}")
 
 
 def _out_of_memory(code: str | None, frames: Frames) -> CudaError | None:
@@ -120,11 +123,13 @@ def _out_of_memory(code: str | None, frames: Frames) -> CudaError | None:
     )
 
 
-def _bad_brackets(frames: Frames) -> CudaError | None:
+def _bad_configuration(frames: Frames) -> CudaError | None:
     if bare := frames.get("CUDADispatcher.__call__"):
-        return _emulators_objection(lambda: emulator.as_kernel(bare["self"])())
+        return _emulators_error(lambda emulator: emulator.as_kernel(bare["self"])())
     if brackets := frames.get("CUDADispatcher.__getitem__"):
-        return _emulators_objection(lambda: configure(brackets["args"])) or errors.LaunchError(
+        return _emulators_error(
+            lambda emulator: emulator.configure(brackets["args"])
+        ) or errors.LaunchError(
             "Numba can't use what stands in this launch's brackets.\n"
             "Fix: give integers or tuples, not lists: kernel[(x, y), (x, y)](...)."
         )
@@ -137,10 +142,10 @@ def _bad_launch(code: str | None, frames: Frames) -> CudaError | None:
         return None
     kernel, threads = launch["self"], math.prod(launch["blockdim"])
 
-    def check() -> None:
+    def check(emulator: Any) -> None:
         limits.launch_shape(launch["griddim"], launch["blockdim"])
         if "_stream_handle" in frames:  # numba-cuda 0.22 looks at the stream only here.
-            configure((1, 1, launch["stream"]))
+            emulator.configure((1, 1, launch["stream"]))
         if code == "INVALID_VALUE" and launch["sharedmem"]:
             limits.check_shared_bytes(launch["sharedmem"] + kernel.shared_mem_per_block)
         if code and threads > kernel.max_threads_per_block:
@@ -151,11 +156,11 @@ def _bad_launch(code: str | None, frames: Frames) -> CudaError | None:
             )
         # A kernel that is already compiled meets wrong arguments only here.
         if "_Kernel._prepare_args" in frames or len(launch["args"]) != len(kernel.argument_types):
-            _prepare(call["self"], launch["args"])
+            _prepare(emulator, call["self"], launch["args"])
         if code is None:
             limits.check_python_integers(launch["griddim"], launch["blockdim"])
 
-    return _emulators_objection(check)
+    return _emulators_error(check)
 
 
 def _refused_kernel(code: str | None, frames: Frames) -> CudaError | None:
@@ -171,7 +176,7 @@ def _bad_transfer(error: BaseException, frames: Frames) -> CudaError | None:
     argument = frames.get("_Kernel._prepare_args", {}).get("val")
     array = frames.get("sentry_contiguous", {}).get("ary", argument)
     if isinstance(array, np.ndarray) and not (array.flags.c_contiguous or array.flags.f_contiguous):
-        return _emulators_objection(lambda: emulator.cuda.to_device(array))
+        return _emulators_error(lambda emulator: emulator.cuda.to_device(array))
     if "sentry_contiguous" in frames:
         fix = "copy the whole array, and slice it on the host."
     elif "check_array_compatibility" in frames:
@@ -183,7 +188,7 @@ def _bad_transfer(error: BaseException, frames: Frames) -> CudaError | None:
     return errors.TransferError(f"{error}\nFix: {fix}")
 
 
-def _other(code: str | None) -> CudaError | None:
+def _other_driver_error(code: str | None) -> CudaError | None:
     if code is None:
         return None
     return CudaError(

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--profile", action="store_true", help="at the end, print what each kernel's lines cost"
     )
-    # One list, so that all after the script is the script's own, even `--` and `--help`.
+    # One list, so that everything after the script goes to the script, even `--` and `--help`.
     parser.add_argument(
         "command", nargs=argparse.PARSER, metavar="SCRIPT", help="the script, and its arguments"
     )
@@ -41,10 +41,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _profile_until_exit() -> None:
-    from firstkernel.emulator import reduction, standing_observers
+    from firstkernel import emulator
     from firstkernel.profiling import Profiler
 
-    standing_observers.append(profiler := Profiler())
+    emulator.standing_observers.append(profiler := Profiler())
+    emulator_folder = Path(emulator.__file__).parent
 
     @atexit.register
     def report() -> None:
@@ -52,7 +53,7 @@ def _profile_until_exit() -> None:
         texts = [
             repr(report)
             for report in reports
-            if all(line.site.filename != reduction.__file__ for line in report.lines)
+            if not any(emulator_folder in Path(line.site.filename).parents for line in report.lines)
         ]
         if len(texts) < len(reports):
             texts.append(
@@ -62,16 +63,21 @@ def _profile_until_exit() -> None:
 
 
 def _run_as_main(source: bytes, filename: str) -> None:
-    """Unlike with runpy, it stays `__main__` for its threads and its exit handlers."""
+    """Run a script as `__main__`. Unlike with runpy, it stays so for threads and exit handlers."""
     main = sys.modules["__main__"] = ModuleType("__main__")
     main.__file__, main.__loader__ = filename, SourceFileLoader("__main__", filename)
     vars(main)["__builtins__"] = builtins
     try:
         exec(compile(source, filename, "exec", dont_inherit=True), vars(main))
     except BaseException as uncaught:
-        # Python sets the exit status as ever, and shows the script's frames alone.
-        show, own = sys.excepthook, uncaught.__traceback__ and uncaught.__traceback__.tb_next
-        sys.excepthook = lambda kind, error, _: show(kind, error.with_traceback(own), own)
+        # Let Python set the exit status as usual, but show only the script's frames.
+        show, script_frames = (
+            sys.excepthook,
+            uncaught.__traceback__ and uncaught.__traceback__.tb_next,
+        )
+        sys.excepthook = lambda kind, error, _: show(
+            kind, error.with_traceback(script_frames), script_frames
+        )
         raise
 
 

@@ -6,14 +6,12 @@ use, `observers` watch a run, and `host` with `cuda` stands in for the rest of `
 
 from firstkernel.emulator import cuda
 from firstkernel.emulator.features import FEATURES
-from firstkernel.emulator.host import numba_types, reduction, submodules
 from firstkernel.emulator.host.arrays import MEMORY_BYTES, DeviceArray
 from firstkernel.emulator.host.instrumented import InstrumentedKernel, require_kernel
 from firstkernel.emulator.host.kernel import Kernel, as_kernel, is_kernel, trace_launch
 from firstkernel.emulator.host.launching import configure
-from firstkernel.emulator.host.mirror import is_on_real_gpu, mirror
-from firstkernel.emulator.host.missing import PartialClass, PartialModule, missing
 from firstkernel.emulator.host.order import DEFAULT, submit
+from firstkernel.emulator.host.printing import printed_lines
 from firstkernel.emulator.host.streams import Event
 from firstkernel.emulator.language.jitted import parts_of
 from firstkernel.emulator.language.outer import DeviceOnly
@@ -59,7 +57,8 @@ from firstkernel.emulator.trace import (
     Work,
     culprits_in,
 )
-from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_traceback
+from firstkernel.emulator.tracebacks import trim_launch_traceback
+from firstkernel.emulator.without_numba import numba_stand_in
 from firstkernel.emulator.wording import (
     DID,
     DOES,
@@ -100,8 +99,6 @@ __all__ = [
     "MAX_THREADS",
     "MEMORY_BYTES",
     "Observer",
-    "PartialClass",
-    "PartialModule",
     "PhaseRecorder",
     "RaceAccess",
     "ShuffleRecord",
@@ -126,23 +123,18 @@ __all__ = [
     "element",
     "index_rows",
     "is_kernel",
-    "is_on_real_gpu",
-    "mirror",
-    "missing",
-    "numba_types",
+    "numba_stand_in",
     "order_words",
     "override_settings",
     "parts_of",
     "point",
-    "reduction",
+    "printed_lines",
     "require_kernel",
     "standing_observers",
     "submit",
-    "submodules",
     "summary",
     "trace_launch",
     "trim_launch_traceback",
-    "trim_traceback",
     "unchecked",
     "watch",
     "who",

@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 
 from firstkernel import emulator
+from firstkernel.backend.rebinding import is_library
 from firstkernel.emulator import Log, Trace, Work, order_words
 from firstkernel.judging import arrays, wording
 from firstkernel.judging.kernels import STEP_BUDGET, suspicion
 from firstkernel.judging.questions import is_number
 from firstkernel.judging.result import Mistake, NotSolved
 from firstkernel.judging.starters import Unwritten
-from firstkernel.judging.substitution import is_library, substituted
+from firstkernel.judging.substitution import substituted
 from firstkernel.judging.watchdog import OverBudget, watchdog
 
 _COPIES_A_LAUNCH = 25

@@ -8,8 +8,8 @@ from functools import lru_cache
 from types import CodeType, FrameType
 from typing import Any
 
+from firstkernel.backend.rebinding import is_library
 from firstkernel.judging.clock import AwakeClock
-from firstkernel.judging.substitution import is_library
 
 #: Counted rather than timed, so that a slow machine gives the same verdict as a fast one.
 MOST_LINES = 300_000

@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from firstkernel import emulator
+from firstkernel.backend.rebinding import is_library
 from firstkernel.emulator import as_puzzle, counted, element, who
 from firstkernel.errors import CudaError, StepBudgetError
 from firstkernel.judging.result import Mistake
-from firstkernel.judging.substitution import is_library
 from firstkernel.verify import is_device_array
 
 __all__ = ["counted", "element", "who"]  # the emulator's, which a judge needs too

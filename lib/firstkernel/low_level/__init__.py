@@ -1,1 +1,1 @@
-"""What chapters 7 and 8 need: Triton without PyTorch, marked PTX, NVRTC and the C++ programs."""
+"""Support for chapters 7 and 8: Triton without PyTorch, annotated PTX, NVRTC and C++ programs."""

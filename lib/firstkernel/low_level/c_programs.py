@@ -20,8 +20,8 @@ def build_and_run(
 ) -> None:
     """Build cuda_c/<program>.cu with make, run it, and print its output and exit status.
 
-    It works on a scratch copy, in which each key of `replace` first gives way to its value.
-    With `tool`, the program's file is handed to that command instead of being run.
+    It works on a scratch copy, in which each key of `replace` is first replaced by its value.
+    With `tool`, it runs that command with the program's path as the last argument.
     """
     source = course_file(f"{FOLDER}/{program}.cu")
     text = source.read_text(encoding="utf-8")

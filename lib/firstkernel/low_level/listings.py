@@ -1,4 +1,4 @@
-"""Shows the source files of chapter 8 in a notebook, alone or beside their Python twins."""
+"""Shows chapter 8's source files in a notebook, alone or beside their Python equivalents."""
 
 import html
 import re
@@ -14,7 +14,7 @@ __all__ = ["show_source", "side_by_side"]
 CELL = "text-align:left;vertical-align:top;background:#fff;border:1px solid #c9cfd6;padding:4px 8px"
 CODE = "margin:0;padding:0;background:#fff;color:#1c2430;font-family:monospace;font-size:12px"
 CODE += ";white-space:pre-wrap;word-break:normal;overflow-wrap:normal"
-#: A line that is too long for its column breaks at a space, and goes on further in.
+#: A line that is too long for its column wraps at a space, with a hanging indent.
 LINE = "padding-left:4.8em;text-indent:-4.8em;min-height:1em"
 
 
@@ -60,6 +60,7 @@ def _listing(files: list[str], parts: Sequence[str]) -> Listing:
 
 
 def _paragraph(text: str, part: str, file: str) -> str:
+    """Return the code from the comment that begins with `part` to the next blank line."""
     for paragraph in re.split(r"\n\s*\n", text):
         if found := re.search(rf"(?m)^([ \t]*)(//|#) {re.escape(part)}", paragraph):
             lines, indent = paragraph[found.start() :].splitlines(), found[1]

@@ -25,9 +25,9 @@ def compile_cpp(source: str, options: str | Sequence[str] = ()) -> "CppKernel":
 
     major, minor = target()
     # For a card newer than NVRTC there is only PTX, which the driver then compiles.
-    knows_the_card = device_info().compute_capability in (None, (major, minor))
+    supports_card = device_info().compute_capability in (None, (major, minor))
     flags = [
-        f"-arch={'sm' if knows_the_card else 'compute'}_{major}{minor}",
+        f"-arch={'sm' if supports_card else 'compute'}_{major}{minor}",
         *(options.split() if isinstance(options, str) else options),
     ]
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
@@ -44,7 +44,7 @@ def compile_cpp(source: str, options: str | Sequence[str] = ()) -> "CppKernel":
             log = fetch("ProgramLog").decode(errors="replace").strip("\0\n")
             raise CompileError(f"NVRTC refused the C++ code:\n{log}")
         code = fetch("PTX")
-        return CppKernel(code.decode().rstrip("\0"), fetch("CUBIN") if knows_the_card else code)
+        return CppKernel(code.decode().rstrip("\0"), fetch("CUBIN") if supports_card else code)
     finally:
         nvrtc.nvrtcDestroyProgram(program)
 
@@ -80,10 +80,10 @@ class CppKernel:
                 raise LaunchError(
                     f"the kernel takes {len(self._parameter_types)} arguments, not {len(args)}."
                 )
-            values = list(map(_argument, args, self._parameter_types, range(1, len(args) + 1)))
+            values = list(map(_pack_argument, args, self._parameter_types, range(1, len(args) + 1)))
             addresses = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
             where = ctypes.addressof(addresses)
-            _checked(driver.cuLaunchKernel(self._function, *grid, *block, 0, 0, where, 0))
+            _driver_result(driver.cuLaunchKernel(self._function, *grid, *block, 0, 0, where, 0))
 
         return launch
 
@@ -92,12 +92,12 @@ class CppKernel:
         from cuda.bindings import driver
 
         backend.current().cuda.current_context()
-        module = _checked(driver.cuModuleLoadData(self._image))
-        return _checked(driver.cuModuleGetFunction(module, self._name.encode()))
+        module = _driver_result(driver.cuModuleLoadData(self._image))
+        return _driver_result(driver.cuModuleGetFunction(module, self._name.encode()))
 
 
-def _argument(value: Any, ptx_type: str, position: int) -> np.ndarray:
-    """The bytes of one argument. PTX gives a parameter's width, and whether it is a float."""
+def _pack_argument(value: Any, ptx_type: str, position: int) -> np.ndarray:
+    """Return an argument's bytes. PTX gives the parameter's width, and whether it is a float."""
     if not re.fullmatch(r"[bus](8|16|32|64)|f32|f64", ptx_type):
         raise UnsupportedError(f"parameter {position} is neither a pointer nor a plain number.")
     bits = int(ptx_type[1:])
@@ -115,7 +115,8 @@ def _argument(value: Any, ptx_type: str, position: int) -> np.ndarray:
     )
 
 
-def _checked(answer: tuple[Any, ...]) -> Any:
-    if answer[0] != 0:
-        raise CudaError(f"the driver refused the C++ kernel: {answer[0].name}.")
-    return answer[-1]
+def _driver_result(result: tuple[Any, ...]) -> Any:
+    """Unpack the (status, ..., value) of a driver call, or raise its error."""
+    if result[0] != 0:
+        raise CudaError(f"the driver refused the C++ kernel: {result[0].name}.")
+    return result[-1]

@@ -27,7 +27,9 @@ COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "
 
 
 @dataclass(frozen=True)
-class Line:
+class PtxLine:
+    """An instruction or a label, with its category from MARKS and an optional explanation."""
+
     mark: str
     code: str
     note: str = ""
@@ -47,13 +49,13 @@ def show_ptx(ptx: str, *, only: str | Sequence[str] = (), fold: bool = True) -> 
         if wanted and mark not in wanted:
             continue
         if fold and not wanted and mark in FOLDED and len(lines) > 1:
-            lines = [Line("", f"... {len(lines)} instructions, {FOLDED[mark]}")]
+            lines = [PtxLine("", f"... {len(lines)} instructions, {FOLDED[mark]}")]
         for line in lines:
             print(f"{line.mark:<8} | {line.code:<44} {line.note}".rstrip())
 
 
-def marked_lines(ptx: str) -> list[Line]:
-    """The instructions and labels of the first kernel in `ptx`, each with its mark."""
+def marked_lines(ptx: str) -> list[PtxLine]:
+    """Return the instructions and labels of the first kernel in `ptx`, each with its mark."""
     start = re.search(r"\.entry\s+([\w$]+)[^{]*\{", ptx) if isinstance(ptx, str) else None
     if start is None:
         raise ValueError("this is not a kernel's PTX.\nFix: write show_ptx(ptx(kernel, *args)).")
@@ -64,20 +66,20 @@ def marked_lines(ptx: str) -> list[Line]:
     for code in _statements(body):
         opcode, _, operands = re.sub(r"^@\S+ ", "", code).partition(" ")
         registers = re.findall(r"%[\w.]+", operands)
-        line = _by_opcode(code, opcode, operands)
+        line = _classify(code, opcode, operands)
         if line is None:
             from_index = len(registers) > 1 and index_registers.issuperset(registers[1:])
             if from_index and not (branched or touched_memory):
                 note = "widen to 64 bits" if re.match(r"cvt\..64", opcode) else ""
-                line = Line("index", code, OPERATIONS.get(opcode.partition(".")[0], note))
+                line = PtxLine("index", code, OPERATIONS.get(opcode.partition(".")[0], note))
             else:
-                line = Line("other", code)
+                line = PtxLine("other", code)
         if line.mark == "index":
             index_registers.add(registers[0])
         branched |= line.mark == "guard"
         touched_memory |= line.mark in ("load", "store")
         lines.append(line)
-    return _with_addresses(lines)
+    return _mark_addresses(lines)
 
 
 def _statements(body: str) -> Iterator[str]:
@@ -87,32 +89,33 @@ def _statements(body: str) -> Iterator[str]:
             yield code
 
 
-def _by_opcode(code: str, opcode: str, operands: str) -> Line | None:
+def _classify(code: str, opcode: str, operands: str) -> PtxLine | None:
+    """Mark an instruction by its opcode, or return None if that does not decide it."""
     operation, *parts = opcode.rstrip(";").split(".")
     floats = [f"float{part[1:]}" for part in parts if re.fullmatch(r"f(16|32|64)", part)]
     if built_in := re.search(r"%(n?tid|n?ctaid)\.([xyz])", operands):
-        return Line("index", code, f"{BUILT_INS[built_in[1]]}.{built_in[2]}")
+        return PtxLine("index", code, f"{BUILT_INS[built_in[1]]}.{built_in[2]}")
     if operation == "ld" and "param" in parts:
-        return Line("argument", code)
+        return PtxLine("argument", code)
     if operation in ("ld", "st") and "param" not in parts:
         mark, verb = ("load", "read") if operation == "ld" else ("store", "write")
-        return Line(mark, code, f"{verb} device memory" if "global" in parts else verb)
+        return PtxLine(mark, code, f"{verb} device memory" if "global" in parts else verb)
     if operation == "setp":
-        return Line("guard", code, f"compare with {COMPARISONS.get(parts[0], parts[0])}")
+        return PtxLine("guard", code, f"compare with {COMPARISONS.get(parts[0], parts[0])}")
     if operation == "bra":
-        return Line("guard", code, "if so, jump" if re.match(r"@%", code) else "jump")
+        return PtxLine("guard", code, "if so, jump" if re.match(r"@%", code) else "jump")
     if code.endswith(":"):
-        return Line("guard", code, "a jump lands here")
+        return PtxLine("guard", code, "a jump lands here")
     if operation == "ret":
-        return Line("end", code, "return")
+        return PtxLine("end", code, "return")
     if operation == "cvt" and len(floats) == 2:
-        return Line("math", code, f"convert {floats[1]} to {floats[0]}")
+        return PtxLine("math", code, f"convert {floats[1]} to {floats[0]}")
     if floats and operation != "mov":
-        return Line("math", code, f"{OPERATIONS.get(operation, operation)} in {floats[0]}")
+        return PtxLine("math", code, f"{OPERATIONS.get(operation, operation)} in {floats[0]}")
     return None
 
 
-def _with_addresses(lines: list[Line]) -> list[Line]:
+def _mark_addresses(lines: list[PtxLine]) -> list[PtxLine]:
     """Walk back from each load and store, marking the instructions that feed its address."""
     needed: set[str] = set()
     result = []
@@ -122,6 +125,6 @@ def _with_addresses(lines: list[Line]) -> list[Line]:
             needed.update(re.findall(r"\[(%\w+)", line.code))
         elif line.mark == "other" and registers and registers[0] in needed:
             needed.update(registers[1:])
-            line = Line("address", line.code)
+            line = PtxLine("address", line.code)
         result.append(line)
     return result[::-1]

@@ -23,7 +23,7 @@ __all__ = ["compile_triton", "pointer", "start_triton"]
 
 #: The oldest card that Triton supports, and the card that we compile for when it has none.
 OLDEST_CARD = (8, 0)
-STAND_IN_CARD = (9, 0)
+DEFAULT_CARD = (9, 0)
 
 
 def start_triton() -> None:
@@ -34,7 +34,7 @@ def start_triton() -> None:
 
 
 def pointer(array: Any) -> Any:
-    """What a Triton kernel takes for a device array: its address and its element type."""
+    """Wrap a device array as a Triton kernel's argument, with its address and element type."""
     if not is_device_array(array):
         raise TypeError(
             f"pointer() takes a device array, and this is a {type(array).__name__}.\n"
@@ -71,7 +71,7 @@ def compile_triton(kernel: Any, *args: Any, **options: Any) -> Any:
 
 @contextmanager
 def _compilable(kernel: Any) -> Iterator[Any]:
-    """For a while, undo what the interpreter did to a kernel and to the functions it may call."""
+    """Undo the interpreter's patches for a `with` block, and yield the kernel as a JITFunction."""
     if _start() is None:
         yield kernel
         return
@@ -83,24 +83,24 @@ def _compilable(kernel: Any) -> Iterator[Any]:
             if vars(owner).get(name) is not value:
                 setattr(owner, name, value)
     library = [vars(owner) for owner in _unpatched_language() if isinstance(owner, ModuleType)]
-    swaps = [
+    interpreted = [
         (scope, name, value)
         for scope in [kernel.fn.__globals__, *library]
         for name, value in scope.items()
         if isinstance(value, InterpretedFunction)
     ]
     try:
-        for scope, name, value in swaps:
+        for scope, name, value in interpreted:
             scope[name] = _jit_function(value.fn)
         yield _jit_function(kernel.fn)
     finally:
-        for scope, name, value in swaps:
+        for scope, name, value in interpreted:
             scope[name] = value
 
 
 @cache
 def _unpatched_language() -> dict[Any, dict[str, Any]]:
-    """The contents of triton.language's modules and main classes, as of the first call."""
+    """Return the contents of triton.language's modules and main classes at the first call."""
     core = sys.modules["triton.language.core"]
     modules = [m for name, m in sys.modules.items() if name.startswith("triton.language")]
     return {owner: dict(vars(owner)) for owner in [*modules, core.tensor, core.dtype]}
@@ -114,7 +114,7 @@ def _jit_function(function: Any) -> Any:
 @cache
 def _start() -> str | None:
     """Set Triton up, once. Return why it has to interpret, or None if it has the card."""
-    reason = _why_interpret()
+    reason = _reason_to_interpret()
     if reason and "triton" in sys.modules and not sys.modules["triton"].knobs.runtime.interpret:
         raise UnsupportedError(
             "Triton was imported before start_triton() could choose its interpreter.\n"
@@ -136,7 +136,7 @@ def _start() -> str | None:
     return reason
 
 
-def _why_interpret() -> str | None:
+def _reason_to_interpret() -> str | None:
     capability = device_info().compute_capability
     if capability is None:
         return "the course is running without a GPU"
@@ -149,31 +149,31 @@ def _why_interpret() -> str | None:
         return "launching on the card needs a C compiler, such as gcc"
     if not Path(sysconfig.get_config_var("INCLUDEPY"), "Python.h").exists():
         return "launching on the card needs Python's C headers (python3-dev)"
-    release, runs = _assemblers_release(capability), diagnosis.read_driver().cuda_version
+    release, runs = _ptxas_release(capability), diagnosis.read_driver().cuda_version
     if runs and release > runs[0]:
         return f"its assembler is CUDA {release}'s, and the driver runs only CUDA {runs[0]}"
     return None
 
 
-def _assemblers_release(capability: tuple[int, int]) -> int:
-    """The major CUDA release of the ptxas that Triton takes for this card, or 0 if it won't say.
+def _ptxas_release(capability: tuple[int, int]) -> int:
+    """Return the major CUDA release of the ptxas that Triton uses for this card, or 0.
 
-    A child asks, since importing Triton here would settle whether it interprets.
+    It asks in a child process, because importing Triton here would fix whether it interprets.
     """
-    question = (
+    program = (
         "from triton.backends.nvidia.compiler import get_ptxas\n"
         f"print(get_ptxas({capability[0] * 10 + capability[1]}).version)"
     )
-    answer = subprocess.run([sys.executable, "-P", "-c", question], capture_output=True, text=True)
-    major = answer.stdout.partition(".")[0]
+    child = subprocess.run([sys.executable, "-P", "-c", program], capture_output=True, text=True)
+    major = child.stdout.partition(".")[0]
     return int(major) if major.isdigit() else 0
 
 
 def _driver(on_card: bool) -> Any:
-    """Triton's CUDA driver, less its questions to PyTorch about the device and the stream."""
+    """Return Triton's CUDA driver, changed not to ask PyTorch for the device and the stream."""
     from triton.backends.nvidia import driver
 
-    class Driver(driver.CudaDriver):
+    class TorchFreeDriver(driver.CudaDriver):
         def __init__(self) -> None:
             if on_card:
                 self.utils = driver.CudaUtils()
@@ -186,6 +186,6 @@ def _driver(on_card: bool) -> Any:
             return 0
 
         def get_device_capability(self, device: int) -> Any:
-            return device_info().compute_capability if on_card else STAND_IN_CARD
+            return device_info().compute_capability if on_card else DEFAULT_CARD
 
-    return Driver()
+    return TorchFreeDriver()

@@ -6,12 +6,14 @@ import numpy as np
 
 from firstkernel.errors import OutOfBoundsError
 
-#: Room on each side of an interpreted array, so that a stray store lands in memory of ours.
+#: A guard zone on each side of an interpreted array, which catches out-of-bounds stores.
 MARGIN_BYTES = 1 << 20
 MARGIN_FILL = 0xA5
 
 
 class DevicePointer:
+    """A real GPU's array, with the two members that Triton's launcher reads."""
+
     def __init__(self, array: Any) -> None:
         self.array = array
         self.dtype = array.dtype
@@ -21,13 +23,13 @@ class DevicePointer:
 
 
 class InterpreterPointer(DevicePointer):
-    """Plays the part of a PyTorch tensor and of its storage, as far as the interpreter looks.
+    """Imitates a PyTorch tensor and its storage, as far as Triton's interpreter uses them.
 
     The interpreter calls `cpu()` before a launch, runs on the copy, and ends with `copy_()`.
     """
 
     def data_ptr(self) -> int:
-        # It only tells arrays apart. A card's allocations are aligned, and the compiler looks.
+        # A unique fake address. It is aligned, since the compiler specializes on alignment.
         return id(self.array) * 16
 
     def untyped_storage(self) -> "InterpreterPointer":
@@ -40,7 +42,7 @@ class InterpreterPointer(DevicePointer):
         return _HostTensor(self.dtype)
 
     def storage_offset(self) -> None:
-        """The copy starts at the array's first element, so it has no use for these three."""
+        """Return None, as `size` and `stride` do: the host copy needs no layout."""
 
     size = stride = storage_offset
 
@@ -59,6 +61,8 @@ class InterpreterPointer(DevicePointer):
 
 
 class _HostCopy:
+    """The storage on which the interpreter runs: the array's bytes between two guard zones."""
+
     def __init__(self, values: np.ndarray) -> None:
         self.before = values.reshape(-1).view(np.uint8)
         self._whole = np.pad(self.before, MARGIN_BYTES, constant_values=MARGIN_FILL)
@@ -71,6 +75,8 @@ class _HostCopy:
 
 
 class _HostTensor:
+    """The tensor that the interpreter makes with `new_empty`, and points at a `_HostCopy`."""
+
     def __init__(self, dtype: np.dtype) -> None:
         self.dtype = dtype
 

@@ -1,6 +1,7 @@
-"""What GPU programs use of `numba` itself, for a machine that lacks it, such as a browser.
+"""A stand-in for the `numba` package, for machines that lack it, such as a browser.
 
-Functions for the CPU run as plain Python. Within a kernel they are typed like any other.
+It has what GPU programs use: type names and the usual decorators. Functions jitted for the CPU run
+as plain Python on the host, and are typed like device functions when a kernel calls them.
 """
 
 import functools
@@ -10,21 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator import (
-    PartialClass,
-    PartialModule,
-    cuda,
-    missing,
-    numba_types,
-    submodules,
-    trim_traceback,
-)
+from firstkernel.emulator import cuda
+from firstkernel.emulator.host import numba_types, submodules
+from firstkernel.emulator.host.missing import PartialClass, PartialModule, missing
+from firstkernel.emulator.tracebacks import trim_traceback
 
 _FIX = "pip install numba. Without it, only its type names and its usual decorators are there."
 
 
 class CPUDispatcher(PartialClass, of="an njit function without Numba", fix="pip install numba."):
-    """What `njit` returns, with the attributes by which the emulator knows Numba's own."""
+    """What `njit` returns. It has the attributes by which the emulator recognizes Numba's."""
 
     __module__ = "numba.core.registry"
 
@@ -72,7 +68,8 @@ def from_dtype(dtype: Any) -> Any:
 
 
 @functools.cache
-def package() -> ModuleType:
+def numba_stand_in() -> ModuleType:
+    """Return the module that `import numba` gives where the real one does not import."""
     types = numba_types.lookalikes()
     errors = _module("numba.core.errors", **submodules.ERRORS)
     parts = {"types": types, "errors": errors, "config": submodules.config}
