@@ -4,14 +4,18 @@ import numpy as np
 import pytest
 
 from firstkernel.emulator import cuda
-from firstkernel.judging.data import numbers, poison
-from firstkernel.judging.kernels import Case, check_kernel
+from firstkernel.judging.kernels import KernelSpec
 from firstkernel.judging.result import Mistake
+from firstkernel.judging.sizes import Size
 
 
 def copying(side=32, **options):
-    a = numbers((side, side), 0)
-    return Case(side, side, {"out": poison(a.shape), "a": a}, a, **options)
+    return Size((side, side), grid=side, block=side, **options)
+
+
+def check_kernel(kernel, sizes):
+    spec = KernelSpec(sizes=sizes, inputs=lambda size: {"a": size.array(0)}, reference=lambda a: a)
+    return spec.check_sizes(kernel, sizes)
 
 
 @cuda.jit

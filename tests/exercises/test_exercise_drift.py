@@ -4,13 +4,12 @@ import ast
 import builtins
 import re
 import symtable
-from typing import get_args
 
 import pytest
 from exercise_sources import NOTEBOOKS, WITH_EXERCISES, cells, solution, stub
 
-from firstkernel.exercises import catalog
-from firstkernel.judging.definition import Kind
+from firstkernel.course import CHAPTERS
+from firstkernel.exercises import catalog, exercise
 
 every_chapter = pytest.mark.parametrize("chapter", WITH_EXERCISES)
 every_exercise = pytest.mark.parametrize("item", catalog(), ids=lambda item: item.name)
@@ -54,10 +53,14 @@ def outline(source):
     return found
 
 
-def test_there_are_enough_exercises_of_each_kind():
-    assert len({item.name for item in catalog()}) == len(catalog()) >= 30
-    assert all(len(exercises_of(chapter)) >= 3 for chapter in WITH_EXERCISES)
-    assert {item.kind for item in catalog()} == set(get_args(Kind))
+def test_no_two_exercises_share_a_name():
+    assert [exercise(item.name) for item in catalog()] == list(catalog())
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda chapter: chapter.name)
+def test_the_manifest_says_which_notebooks_have_exercises(chapter):
+    has_answer_cells = any(re.fullmatch("ex-.*-answer", key) for key in cells(chapter.number))
+    assert chapter.has_exercises == has_answer_cells
 
 
 @every_chapter

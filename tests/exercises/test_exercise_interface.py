@@ -131,14 +131,14 @@ def test_an_exception_becomes_a_message(body, words):
     ],
 )
 def test_an_endless_loop_on_the_host_is_stopped_by_counting(body, monkeypatch):
-    monkeypatch.setattr(watchdog, "MOST_LINES", 20_000)
-    monkeypatch.setattr(watchdog, "MOST_SECONDS", float("inf"))
+    monkeypatch.setattr(watchdog, "MAX_LINES", 20_000)
+    monkeypatch.setattr(watchdog, "MAX_SECONDS", float("inf"))
     result = round_trip(body, "def spin():\n    while True:\n        pass")
     assert "Does every loop come to an end?" in result.message
 
 
 def test_an_enormous_launch_is_stopped(monkeypatch):
-    monkeypatch.setattr(watchdog, "MOST_SECONDS", 0.2)
+    monkeypatch.setattr(watchdog, "MAX_SECONDS", 0.2)
     source = edited(solution("scaled_add_program"), "ceil_div(n, threads)", "10**6")
     assert "no larger than it has to be" in verdict("scaled_add_program", source).message
 

@@ -27,8 +27,8 @@ def test_a_loop_that_only_waits_still_spends_it(monkeypatch):
         while True:
             time.sleep(0.01)
 
-    monkeypatch.setattr(watchdog, "MOST_SECONDS", 0.05)
-    with pytest.raises(watchdog.OverBudget), watchdog.watchdog(lambda: False):
+    monkeypatch.setattr(watchdog, "MAX_SECONDS", 0.05)
+    with pytest.raises(watchdog.LimitExceeded), watchdog.watchdog(lambda: False):
         answer()
 
 

@@ -147,3 +147,14 @@ def test_a_handout_that_a_student_has_kept_still_checks():
     assert exercise("launch_size").check({"blocks": 11, "idle": 56, "need_a_guard": True})
     names = loading.run(f"from firstkernel import cuda{CLAMP.replace('LOW', 'low')}", "<kept>")
     assert exercise("clamp").check(names["my_clamp"])
+
+
+def test_a_homework_takes_over_a_name_but_stays_out_of_the_catalog():
+    before = exercises.catalog()
+    loading.load_checks(
+        '"Week 3"\nfrom firstkernel.homework import prediction\n'
+        'prediction("vector_add", "Adding", task="?", answers={"self": 2})'
+    )
+    assert exercise("vector_add").chapter == "Week 3"
+    assert exercise("vector_add").check({"self": 2})
+    assert exercises.catalog() == before and exercise("vector_add") not in before

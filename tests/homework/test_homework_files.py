@@ -5,7 +5,7 @@ import codecs
 import pytest
 
 from firstkernel.cli import main
-from firstkernel.homework import handout, loading, proving
+from firstkernel.homework import handout, loading, verifying
 from firstkernel.homework.task import HomeworkError
 
 TOP = """import numpy as np
@@ -28,10 +28,10 @@ def double(out, a):
 """
 
 
-def proved(tmp_path, text, encode=str.encode):
+def verified(tmp_path, text, encode=str.encode):
     (tmp_path / "hw.py").write_bytes(encode(TOP + text))
     homework = loading.from_file(tmp_path / "hw.py")
-    proving.prove(homework, lambda line: None)
+    verifying.verify(homework, lambda line: None)
     return homework
 
 
@@ -97,7 +97,7 @@ MISTAKES = {
 def test_a_mistake_is_named(tmp_path, said):
     (tmp_path / "neighbor.py").write_text("TWO = 2")
     with pytest.raises(HomeworkError, match=said):
-        proved(tmp_path, MISTAKES[said])
+        verified(tmp_path, MISTAKES[said])
 
 
 def test_the_grader_blames_the_teacher_and_marks_nobody(tmp_path, capsys):
@@ -111,11 +111,11 @@ def test_the_grader_blames_the_teacher_and_marks_nobody(tmp_path, capsys):
 
 def test_a_file_saved_on_windows_gives_the_same_handout(tmp_path):
     text = changed("Double it.", "Doublé \\\\ '''")
-    clean = handout.notebook(proved(tmp_path, text))
-    saved = proved(tmp_path, text, lambda t: codecs.BOM_UTF8 + t.replace("\n", "\r\n").encode())
+    clean = handout.notebook(verified(tmp_path, text))
+    saved = verified(tmp_path, text, lambda t: codecs.BOM_UTF8 + t.replace("\n", "\r\n").encode())
     assert handout.notebook(saved) == clean
     with pytest.raises(HomeworkError, match="save it as UTF-8"):
-        proved(tmp_path, text, lambda t: t.encode("utf-16"))
+        verified(tmp_path, text, lambda t: t.encode("utf-16"))
 
 
 KINDS = {
@@ -132,6 +132,18 @@ KINDS = {
         )
         for k in (2, 3)
     ),
+    "inputs named as the checker's own values": """
+@kernel_exercise("Names", task="Add.", largest=40, hidden=[9], block=8, sizes=[16],
+    inputs=lambda n, rng: {"size": rng.random(n, np.float32), "expected": 2, "block": 3},
+    reference=lambda size, expected, block: size + expected + block,
+    budget=lambda size: {"sectors": size.size})
+@cuda.jit
+def names(arguments, size, expected, block):
+    i = cuda.grid(1)
+    if i < size.size:
+        arguments[i] = size[i] + expected + block
+""",
+    "booleans": changed("2 * a", "a > 0.5", "a[i] + a[i]", "a[i] > 0.5"),
     "in place": changed("(out, a)", "(a)", "out[i]", "a[i]"),
     "integers": changed("rng.random(n, np.float32)", "rng.integers(9, size=n, dtype=np.int16)"),
     "a window": changed(
@@ -180,7 +192,7 @@ def total(a):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_kind_of_exercise_can_be_set(tmp_path, kind):
-    assert b"my_" in handout.notebook(proved(tmp_path, KINDS[kind]))
+    assert b"my_" in handout.notebook(verified(tmp_path, KINDS[kind]))
 
 
 def test_a_product_256_a_side_is_within_the_limits_and_they_can_be_set(tmp_path):
@@ -197,14 +209,14 @@ def product(out, a, b):
             total += a[y, k] * b[k, x]
         out[y, x] = total
 """
-    assert proved(tmp_path, text).tasks
+    assert verified(tmp_path, text).tasks
     with pytest.raises(HomeworkError, match="went round its loops"):
-        proved(tmp_path, text.replace("largest=1", "largest=1, rounds=20"))
+        verified(tmp_path, text.replace("largest=1", "largest=1, rounds=20"))
 
 
 def test_predictions_in_any_fair_spelling(tmp_path):
     answers = '{"ms": 1 / 3, "which": "B", "order": [0, 2], "safe": False}'
-    homework = proved(tmp_path, f'prediction("p", "P", task="?", answers={answers})')
+    homework = verified(tmp_path, f'prediction("p", "P", task="?", answers={answers})')
     check = homework.exercises().items[0].check
     right = {"ms": 0.333, "which": " (b)", "order": range(0, 3, 2), "safe": "no"}
     assert check(right)

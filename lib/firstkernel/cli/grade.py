@@ -139,14 +139,14 @@ def _assignment(args: argparse.Namespace, scratch: Path) -> Assignment:
 
 def _homework_assignment(file: Path, limits: Limits, scratch: Path) -> Assignment:
     from firstkernel.backend import swap
-    from firstkernel.homework import handout, loading, proving
+    from firstkernel.homework import handout, loading, verifying
     from firstkernel.homework.task import HomeworkError
 
     notebook = scratch / f"{file.stem}.ipynb"
     try:
         with swap.installed():
             homework = loading.from_file(file)
-            seconds = proving.prove(homework, _log, handed_out=True).values()
+            seconds = verifying.verify(homework, _log, handed_out=True).values()
             notebook.write_bytes(handout.notebook(homework))
     except HomeworkError as error:
         raise ValueError(f"nobody was marked: the mistake is in your file. {error}") from None

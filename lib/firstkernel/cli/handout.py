@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from firstkernel.backend import swap
     from firstkernel.grading import saving
-    from firstkernel.homework import handout, loading, proving
+    from firstkernel.homework import handout, loading, verifying
     from firstkernel.homework.task import HomeworkError
 
     out = args.out or args.file.parent / f"{args.file.stem}.ipynb"
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         with swap.installed():
             homework = loading.from_file(args.file)
-            proving.prove(homework, print)
+            verifying.verify(homework, print)
             saved = saving.save(out, handout.notebook(homework))
     except HomeworkError as error:
         return _fail(f"no handout was made. {error}")

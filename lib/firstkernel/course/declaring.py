@@ -1,4 +1,4 @@
-"""How a chapter's exercises.py declares its exercises."""
+"""`ChapterExercises`, with which each chapter's exercises.py declares its exercises."""
 
 import json
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from firstkernel.course.manifest import CHAPTERS
 from firstkernel.judging.definition import Exercise, Judge, Kind
+from firstkernel.judging.specs import Spec, judge_by
 
 
 class ChapterExercises:
@@ -16,8 +17,14 @@ class ChapterExercises:
         (self._chapter,) = (chapter for chapter in CHAPTERS if chapter.number == number)
         self.exercises: list[Exercise] = []
 
+    def declare(
+        self, name: str, kind: Kind, title: str, *hints: str, spec: Spec, takeaway: str
+    ) -> None:
+        """Declare an exercise as data. A right answer is shown the `takeaway`."""
+        self._add(name, kind, title, hints, judge_by(spec, takeaway))
+
     def exercise(self, kind: Kind, title: str, *hints: str) -> Callable[[Judge], Judge]:
-        """Declare an exercise that the decorated function judges, and that takes its name."""
+        """Declare an exercise that fits no spec. The decorated function names and judges it."""
 
         def decorate(judge: Judge) -> Judge:
             self._add(judge.__name__, kind, title, hints, judge)

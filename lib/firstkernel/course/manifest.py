@@ -1,4 +1,4 @@
-"""The one place that knows the chapters and their files. It needs only the standard library."""
+"""The only list of the chapters and their files. It imports only the standard library."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,11 +6,11 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Chapter:
-    """Its exercises and its own figures are in the folder chNN, beside this file."""
+    """One chapter. Its exercises and figures are in the folder chNN, beside this file."""
 
     number: int
     name: str
-    #: It shows times, which a neighbor on the same card would spoil.
+    #: True if it shows timings, and so must be recorded with nothing else running on the GPU.
     timed: bool = False
     has_exercises: bool = True
 
@@ -43,7 +43,7 @@ CHAPTERS = (
     Chapter(16, "a_tiny_transformer", timed=True),
 )
 
-#: What else in notebooks/ is the course's, by folder.
+#: The course's other files in notebooks/, by folder.
 _OTHER_FILES = {
     "": "rise.css",
     "help/": "cheatsheet.md glossary.md troubleshooting.md",
@@ -55,9 +55,9 @@ _OTHER_FILES = {
 
 
 def course_files(*, solutions: bool) -> list[str]:
-    """The paths below notebooks/ that are handed out: by `init`, in the wheel and on the site.
+    """Return the paths below notebooks/ that `init`, the wheel and the site hand out.
 
-    They are listed, since a teacher's solutions or marks may lie in that folder too.
+    They are listed and not globbed, since a teacher's solutions or marks may be there too.
     """
     names = [folder + name for folder, names in _OTHER_FILES.items() for name in names.split()]
     names += [chapter.notebook.name for chapter in CHAPTERS]

@@ -1,12 +1,12 @@
-"""The judges as part one uses them.
+"""The specs for part one, which let a thread return before a barrier.
 
-Barriers are taught in part two. Until then a guard may return before one, which is common in real
-code and works on recent cards.
+Barriers are taught in part two. Returning early is common in real code, and works on recent cards.
 """
 
 from functools import partial
 
-from firstkernel.judging import kernels, programs
+from firstkernel.judging.kernels import KernelSpec
+from firstkernel.judging.programs import ProgramSpec
 
-check_kernel = partial(kernels.check_kernel, may_leave_early=True)
-check_program = partial(programs.check_program, may_leave_early=True)
+kernel_spec = partial(KernelSpec, allow_early_return=True)
+program_spec = partial(ProgramSpec, allow_early_return=True)

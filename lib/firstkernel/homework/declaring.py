@@ -1,4 +1,4 @@
-"""The three ways to set an exercise. docs/homework.md explains each option."""
+"""The three functions with which a teacher declares exercises."""
 
 import inspect
 import sys
@@ -7,13 +7,13 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from firstkernel.homework.kernels import KernelTask
-from firstkernel.homework.predictions import Prediction
+from firstkernel.homework.predictions import PredictionTask
 from firstkernel.homework.programs import ProgramTask
 from firstkernel.homework.task import HomeworkError, Task
 
 Solution = TypeVar("Solution")
 
-#: The tasks of the file that is being read. Run as a script, a file declares them to nobody.
+#: Collects the tasks of the file that is being loaded. Unset if the file is run as a script.
 declared: ContextVar[list[Task]] = ContextVar("declared")
 
 
@@ -38,7 +38,7 @@ def kernel_exercise(
     shared_bytes: int = 0,
     budget: Any = None,
 ) -> Callable[[Solution], Solution]:
-    """Set the decorated kernel as an exercise of its name. Its first parameter is the output."""
+    """Declare an exercise whose solution is the decorated kernel. Its first parameter is output."""
     return _declare(KernelTask(**locals()))
 
 
@@ -63,7 +63,7 @@ def program_exercise(
     launches: int = 500,
     seconds: float = 20,
 ) -> Callable[[Solution], Solution]:
-    """Set the decorated function, which copies, launches and returns the result, as an exercise."""
+    """Declare an exercise whose solution is the decorated function, which launches kernels."""
     return _declare(ProgramTask(**locals()))
 
 
@@ -76,19 +76,19 @@ def prediction(
     hints: Sequence[str] = (),
     points: float = 1,
 ) -> None:
-    """Set questions that are answered by filling in a dict."""
-    _declare(Prediction(**locals()))
+    """Declare questions that are answered by filling in a dict."""
+    _declare(PredictionTask(**locals()))
 
 
 def _declare(task: Task) -> Callable[[Solution], Solution]:
     task.line = sys._getframe(2).f_lineno
     declared.get([]).append(task)
 
-    def take(solution: Solution) -> Solution:
+    def attach_solution(solution: Solution) -> Solution:
         function = getattr(solution, "py_func", solution)
         if not inspect.isfunction(function):
             raise HomeworkError(f"{solution!r:.80} is no solution.", "decorate a `def`.")
         task.name, task.solution = function.__name__, solution
         return solution
 
-    return take
+    return attach_solution

@@ -1,4 +1,4 @@
-"""The notebook that students are given. It holds its own checks, so it travels alone."""
+"""Generates the students' notebook. It embeds its checks, so it needs no other file."""
 
 import hashlib
 import textwrap
@@ -10,17 +10,21 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from firstkernel.homework import starters, students_copy
 from firstkernel.homework.loading import Homework
 
-_HOW = (
+_INSTRUCTIONS = (
     "Run the first two cells, and again after a restart. Under each task, write your answer in "
     "the first cell and run the second to check it. Keep the name that starts with `my_`. "
     "Hand in this notebook."
 )
-_HIDDEN = " Marking may try cases that the checks here do not, so solve the task as it is stated."
+_HIDDEN_NOTE = (
+    " Marking may try cases that the checks here do not, so solve the task as it is stated."
+)
 
 
 def notebook(homework: Homework) -> bytes:
-    how = _HOW + _HIDDEN * any(getattr(task, "hidden", None) for task in homework.tasks)
-    opening = [f"# {homework.title}", homework.introduction, how]
+    instructions = _INSTRUCTIONS + _HIDDEN_NOTE * any(
+        getattr(task, "hidden", None) for task in homework.tasks
+    )
+    opening = [f"# {homework.title}", homework.introduction, instructions]
     lines = "".join(f"    {line!r}\n" for line in students_copy.text(homework).splitlines(True))
     checks = (
         "# The checks. Run this cell: you need not read it.\n"
@@ -49,11 +53,11 @@ def notebook(homework: Homework) -> bytes:
 
 
 def is_untouched(path: Path) -> bool:
-    """Is it a handout whose cells nobody has changed, which can be replaced at no loss?"""
+    """Return True if the file is a handout with unchanged cells, and so safe to replace."""
     try:
         found = nbformat.read(path, as_version=4)
         return found.metadata["firstkernel"]["handout"] == _digest(found.cells)
-    except Exception:  # Whatever else it is, it is not ours to replace.
+    except Exception:  # Any file that can't be read as a handout must be kept.
         return False
 
 

@@ -1,4 +1,4 @@
-"""Runs a homework file, the teacher's or the copy in a handout, and gives its exercises."""
+"""Loads a homework by running its source: the teacher's file, or the copy in a handout."""
 
 import hashlib
 import linecache
@@ -15,16 +15,19 @@ from typing import Any
 from firstkernel.errors import CudaError
 from firstkernel.exercises import register
 from firstkernel.homework import starters
+from firstkernel.homework.array_task import ArrayTask
 from firstkernel.homework.declaring import declared
-from firstkernel.homework.samples import SampledTask
 from firstkernel.homework.task import HomeworkError, Task
 from firstkernel.judging.definition import Exercise, ExerciseSet
+from firstkernel.judging.specs import judge_by
 
 _NO_HINT = "This exercise has no hints. Work through the failing case by hand."
 
 
 @dataclass
 class Homework:
+    """A homework's source, and the validated tasks that running it declared."""
+
     text: str
     filename: str
     #: From the file's docstring: its first line, and the rest.
@@ -34,31 +37,35 @@ class Homework:
 
     def exercise(self, task: Task) -> Exercise:
         hints = tuple(task.hints) or (_NO_HINT,)
-        given = partial(starters.text, self, task)
+        judge = judge_by(task.spec(), task.passed_message())
+        starter = partial(starters.text, self, task)
         return Exercise(
-            task.name, self.title, task.kind, task.title, task.judge, hints, given, task.points
+            task.name, self.title, task.kind, task.title, judge, hints, starter, task.points
         )
 
     def exercises(self, handout: Path | None = None) -> ExerciseSet:
-        lenient = [task.name for task in self.tasks if getattr(task, "may_leave_early", False)]
+        early_return = [
+            task.name for task in self.tasks if getattr(task, "allow_early_return", False)
+        ]
         return ExerciseSet(
             tuple(map(self.exercise, self.tasks)),
             ((self.title, handout),) if handout else (),
-            origin=(f"{__name__}:exercises_of", self.filename, *lenient),
+            origin=(f"{__name__}:exercises_of", self.filename, *early_return),
             title=self.title,
         )
 
 
 def load_checks(text: str) -> None:
-    """A handout's first cell calls this, so that `exercise` knows the homework's names."""
+    """Make a homework's exercises available from `exercise`. A handout's second cell calls this."""
     register(from_text(text).exercises().items)
 
 
-def exercises_of(filename: str, *may_leave_early: str) -> ExerciseSet:
+def exercises_of(filename: str, *allow_early_return: str) -> ExerciseSet:
+    """Load the exercises again in a subprocess of the grader. See `ExerciseSet.origin`."""
     homework = from_file(Path(filename))
     for task in homework.tasks:
-        if isinstance(task, SampledTask):
-            task.may_leave_early = task.name in may_leave_early
+        if isinstance(task, ArrayTask):
+            task.allow_early_return = task.name in allow_early_return
     return homework.exercises()
 
 
@@ -70,7 +77,9 @@ def from_file(path: Path) -> Homework:
         raise HomeworkError(f"can't read {path} ({error.strerror}).") from None
     except (SyntaxError, UnicodeError):
         raise HomeworkError(f"{path.name} is not UTF-8 text.", "save it as UTF-8.") from None
-    sys.path.insert(0, str(path.parent))  # As for a script: the solutions may import a neighbor.
+    sys.path.insert(
+        0, str(path.parent)
+    )  # As for a script: the solutions may import a sibling file.
     try:
         with chdir(path.parent):
             return from_text(text, str(path))
@@ -83,7 +92,7 @@ def from_text(text: str, filename: str = "") -> Homework:
     tasks: list[Task] = []
     token = declared.set(tasks)
     try:
-        with blaming(filename):
+        with locate_errors(filename):
             namespace = run(text, filename)
     finally:
         declared.reset(token)
@@ -93,7 +102,7 @@ def from_text(text: str, filename: str = "") -> Homework:
             "use kernel_exercise, program_exercise or prediction, from firstkernel.homework.",
         )
     for number, task in enumerate(tasks):
-        with blaming(filename, task):
+        with locate_errors(filename, task):
             if task.solution is None and task.declared_by != "prediction":
                 raise HomeworkError("it has no solution.", "put it above a `def`, with an @.")
             task.validate()
@@ -104,6 +113,7 @@ def from_text(text: str, filename: str = "") -> Homework:
 
 
 def run(text: str, filename: str) -> dict[str, Any]:
+    """Execute the source, and return its globals."""
     # The emulator reads a kernel's source, and this text may be in no file.
     linecache.cache[filename] = (
         len(text),
@@ -117,8 +127,8 @@ def run(text: str, filename: str) -> dict[str, Any]:
 
 
 @contextmanager
-def blaming(filename: str, task: Task | None = None) -> Iterator[None]:
-    """Say where in the teacher's file anything goes wrong."""
+def locate_errors(filename: str, task: Task | None = None) -> Iterator[None]:
+    """Turn any exception into a HomeworkError that names the line of the teacher's file."""
     try:
         yield
     except (Exception, SystemExit) as error:

@@ -1,4 +1,7 @@
-"""A teacher's questions. The students' copy holds only digests of their answers."""
+"""Builds a `PredictionSpec` from the options of `prediction`.
+
+A handout must not show the answers, so each is stored as "sealed:TYPE:DIGEST".
+"""
 
 import hashlib
 import json
@@ -7,9 +10,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from firstkernel.homework.task import Task, require
-from firstkernel.judging import questions, wording
-from firstkernel.judging.questions import NUMBER, NUMBERS, TRUTH, Form
-from firstkernel.judging.result import Mistake
+from firstkernel.judging import questions
+from firstkernel.judging.questions import (
+    NUMBER,
+    NUMBERS,
+    TRUTH,
+    AnswerType,
+    PredictionSpec,
+    Question,
+)
 
 _SEALED = "sealed:"
 
@@ -34,18 +43,32 @@ def _numbers(value: Any) -> str | None:
     )
 
 
-#: Handouts that students keep hold these names, and digests of what these functions return.
-_FORMS = {
+#: Stored handouts hold these names, and digests of what these functions return. Don't change them.
+_TYPES = {
     "truth": TRUTH,
-    "whole": Form("a number", _exactly),
-    "real": Form("a number", _three_digits),
-    "text": Form("text in quotes", _text),
-    "numbers": Form(NUMBERS.description, _numbers),
+    "whole": AnswerType("a number", _exactly),
+    "real": AnswerType("a number", _three_digits),
+    "text": AnswerType("text in quotes", _text),
+    "numbers": AnswerType(NUMBERS.description, _numbers),
 }
 
 
+@dataclass(frozen=True)
+class _HashedQuestion(Question):
+    """A question whose `right` is the digest of the right answer."""
+
+    salt: str = ""
+
+    def accepts(self, normalized: Any) -> bool:
+        return _digest(self.salt, normalized) == self.right
+
+
+def _digest(salt: str, normalized: object) -> str:
+    return hashlib.sha256(f"{salt} {normalized}".encode(errors="replace")).hexdigest()[:16]
+
+
 @dataclass(kw_only=True)
-class Prediction(Task):
+class PredictionTask(Task):
     kind = "predict"
     declared_by = "prediction"
 
@@ -53,35 +76,32 @@ class Prediction(Task):
 
     def validate(self) -> None:
         super().validate()
-        fits = isinstance(self.answers, Mapping) and {*map(type, self.answers)} == {str}
-        require(fits, "answers", self.answers, 'a dict, as in {"blocks": 4}')
+        valid = isinstance(self.answers, Mapping) and {*map(type, self.answers)} == {str}
+        require(valid, "answers", self.answers, 'a dict, as in {"blocks": 4}')
         self.solution = dict(self.answers)
         self.answers = {key: self._sealed(key, value) for key, value in self.answers.items()}
 
     def _sealed(self, key: str, value: Any) -> str:
         if isinstance(value, str) and value.startswith(_SEALED):
             return value
-        form = _form_of(value)
-        read = _FORMS[form].read(value)
+        type_name = _type_name(value)
+        read = _TYPES[type_name].read(value)
         wanted = "a number, True or False, text, or a list of numbers"
         require(read is not None, f"the answer {key!r}", value, wanted)
-        return f"{_SEALED}{form}:{self._digest(key, read)}"
+        digest = _digest(f"{self.name} {key}", read)
+        return f"{_SEALED}{type_name}:{digest}"
 
-    def _digest(self, key: str, read: object) -> str:
-        return hashlib.sha256(f"{self.name} {key} {read}".encode(errors="replace")).hexdigest()[:16]
+    def spec(self) -> PredictionSpec:
+        by_key = {}
+        for key, sealed in self.answers.items():
+            _, type_name, digest = sealed.split(":")
+            by_key[key] = _HashedQuestion(_TYPES[type_name], digest, salt=f"{self.name} {key}")
+        return PredictionSpec(**by_key)
 
-    def judge(self, answer: Any) -> str:
-        sealed = {key: value.split(":") for key, value in self.answers.items()}
-        read = questions.read_answers(
-            answer, {k: _FORMS[form] for k, (_, form, _) in sealed.items()}
-        )
-        for key, value in read.items():
-            if self._digest(key, value) != sealed[key][2]:
-                raise Mistake(f'"{key}" is not {wording.shown(answer[key])}.')
-        questions.require_all(read, sealed)
+    def passed_message(self) -> str:
         return "Every answer is right."
 
-    def blank(self) -> str:
+    def default_starter(self) -> str:
         return "\n".join(
             [
                 f"my_{self.name} = {{",
@@ -95,7 +115,7 @@ class Prediction(Task):
         return f"Give {' and '.join(rounded)} to three significant digits." if rounded else ""
 
 
-def _form_of(value: Any) -> str:
+def _type_name(value: Any) -> str:
     if isinstance(value, str):
         return "text"
     if TRUTH.read(value) is not None:

@@ -1,17 +1,17 @@
-"""A teacher's host program exercise."""
+"""Builds a `ProgramSpec` from the options of `program_exercise`."""
 
 from dataclasses import dataclass
 
-from firstkernel.homework.kernels import ROUNDS
-from firstkernel.homework.samples import Sample, SampledTask
+from firstkernel.homework.array_task import MAX_ITERATIONS, ArrayTask
 from firstkernel.homework.task import require, require_positive
-from firstkernel.judging.functions import Allowance, Call
-from firstkernel.judging.programs import check_lengths, check_program
+from firstkernel.judging.functions import CallLimits
+from firstkernel.judging.programs import ProgramSpec
 from firstkernel.judging.questions import is_whole
+from firstkernel.judging.sizes import Size
 
 
 @dataclass(kw_only=True)
-class ProgramTask(SampledTask):
+class ProgramTask(ArrayTask):
     declared_by = "program_exercise"
 
     copies_in: int | None
@@ -23,34 +23,25 @@ class ProgramTask(SampledTask):
         super().validate()
         require_positive("launches", self.launches)
         require_positive("seconds", self.seconds)
-        fits = self.copies_in is None or (is_whole(self.copies_in) and self.copies_in >= 0)
-        require(fits, "copies_in", self.copies_in, "a whole number")
+        valid = self.copies_in is None or (is_whole(self.copies_in) and self.copies_in >= 0)
+        require(valid, "copies_in", self.copies_in, "a whole number")
 
-    def judge(self, answer: object) -> str:
-        if self.dimensions == 1 and self.smallest <= 1 and self.largest is None:
-            check_lengths(lambda n: self._check(answer, self.sample((n,))))
-        else:
-            for size in self.awkward():
-                self._check(answer, self.sample(size))
-        for size in self.sizes:
-            self._check(answer, self.sample(size))
-        self.check_hidden(lambda sample: self._check(answer, sample))
-        return "It is right at every size."
-
-    def _check(self, answer: object, sample: Sample) -> Call:
-        return check_program(
-            answer,
-            sample.inputs,
-            sample.expected,
+    def spec(self) -> ProgramSpec:
+        any_length = self.dimensions == 1 and self.smallest <= 1 and self.largest is None
+        shapes = self.sizes if any_length else [*self.boundary_shapes(), *self.sizes]
+        return ProgramSpec(
+            probe_lengths=any_length,
+            sizes=[Size(shape) for shape in shapes],
             copies_in=self.copies_in,
             host_may_compute=self.host_may_compute,
-            may_leave_early=self.may_leave_early,
-            atol=sample.atol,
-            rtol=sample.rtol,
-            allowance=Allowance(
-                self.rounds or ROUNDS, self.launches, self.launches * 2**20, self.seconds
+            limits=CallLimits(
+                self.rounds or MAX_ITERATIONS, self.launches, self.launches * 2**20, self.seconds
             ),
+            **self.common_options(),
         )
+
+    def passed_message(self) -> str:
+        return "It is right at every size."
 
     def rules(self) -> str:
         text = "This is a plain function, which is given NumPy arrays and launches your kernels."

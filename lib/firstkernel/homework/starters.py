@@ -1,4 +1,4 @@
-"""The cell that a student starts from."""
+"""Generates the source of a handout's answer cells, from the teacher's `starter` option."""
 
 import ast
 import inspect
@@ -21,14 +21,15 @@ _PROVIDED = {"math", "np", "ceil_div", "check_close", "cuda", "exercise", "profi
 
 
 def text(homework: "Homework", task: Task) -> str:
+    """Return the source of the task's answer cell, with the helpers that it uses."""
     starter = getattr(task, "starter", None)
     if starter is None:
-        return task.blank()
+        return task.default_starter()
     if isinstance(starter, str):
         return textwrap.dedent(starter).strip()
     function = getattr(starter, "py_func", starter)
-    fits = inspect.isfunction(function) and function.__name__ != "<lambda>"
-    require(fits, "starter", starter, "a kernel or a function of this file, or a cell's text")
+    valid = inspect.isfunction(function) and function.__name__ != "<lambda>"
+    require(valid, "starter", starter, "a kernel or a function of this file, or a cell's text")
     excerpts = Excerpts(homework.text, homework.filename, homework.tasks)
     name, statements = excerpts.function("starter", function)
     for node in statements:

@@ -1,6 +1,6 @@
-"""Writes the homework again, with no solutions, answers or hidden cases.
+"""Generates the homework source that a handout holds: no solutions, answers or hidden cases.
 
-It is built up from what the checks need. Nothing is copied and then taken out.
+It is built from only what the checks need, and not by deleting secrets, so none can be missed.
 """
 
 import ast
@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from firstkernel.homework import declaring, starters
+from firstkernel.homework.array_task import ArrayTask
 from firstkernel.homework.excerpts import Excerpts, first_line
-from firstkernel.homework.loading import Homework, blaming
-from firstkernel.homework.samples import SampledTask
+from firstkernel.homework.loading import Homework, locate_errors
 from firstkernel.homework.task import Task
 
 
@@ -21,16 +21,16 @@ def text(homework: Homework) -> str:
     excerpts = Excerpts(homework.text, homework.filename, homework.tasks)
     needed: set[tuple[int, str]] = set()
     for task in homework.tasks:
-        with blaming(homework.filename, task):
+        with locate_errors(homework.filename, task):
             options = []
             for option, value in _options(homework, task).items():
-                source = repr(_plain(value))
+                source = repr(_without_numpy(value))
                 if inspect.isfunction(value):
                     source, statements = excerpts.function(option, value)
                     needed |= {(first_line(node), ast.unparse(node)) for node in statements}
                 options.append(f"    {option}={source},\n")
         call = f"_homework.{task.declared_by}(\n{''.join(options)})"
-        if isinstance(task, SampledTask):
+        if isinstance(task, ArrayTask):
             call = f"@{call}\ndef {task.name}({', '.join(task.parameters)}): ..."
         needed.add((task.line, call))
     start = "import firstkernel.homework as _homework"
@@ -38,6 +38,7 @@ def text(homework: Homework) -> str:
 
 
 def _options(homework: Homework, task: Task) -> dict[str, Any]:
+    """Return the options that the students' copy needs, leaving out those at their default."""
     parameters = inspect.signature(getattr(declaring, task.declared_by)).parameters
     options = {name: getattr(task, name) for name in parameters if name != "hidden"}
     if options.get("starter"):
@@ -46,10 +47,10 @@ def _options(homework: Homework, task: Task) -> dict[str, Any]:
     return {k: v for k, v in options.items() if v != [] and v != parameters[k].default}
 
 
-def _plain(value: Any) -> Any:
-    """NumPy's numbers would need NumPy to be read back."""
+def _without_numpy(value: Any) -> Any:
+    """Replace NumPy scalars with Python's, whose repr can be evaluated with no import."""
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _without_numpy(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return type(value)(map(_plain, value))
+        return type(value)(map(_without_numpy, value))
     return value.item() if isinstance(value, np.generic) else value

@@ -1,30 +1,34 @@
-"""What every exercise of a teacher's has, whatever its kind."""
+"""`Task`, the base class of a teacher's declarations, and helpers that validate their options."""
 
 import inspect
 import keyword
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar
 
 from firstkernel.judging.definition import Kind
+from firstkernel.judging.specs import Spec
 
 #: The other columns of the grader's spreadsheet.
-_TAKEN = ("submission", "chapter", "score", "out_of", "notes", "feedback")
+_RESERVED_NAMES = ("submission", "chapter", "score", "out_of", "notes", "feedback")
 
 
 class HomeworkError(ValueError):
-    """A mistake in the teacher's file, and no student's."""
+    """A mistake in the teacher's file."""
 
     def __init__(self, cause: str, fix: str = "") -> None:
         super().__init__(f"{cause}\nFix: {fix}" if fix else cause)
 
 
 @dataclass(kw_only=True)
-class Task:
+class Task(ABC):
+    """The options of one exercise, as the teacher gave them."""
+
     kind: ClassVar[Kind] = "write"
-    #: The function that declares one.
+    #: The name of the function in declaring.py that makes this kind of task.
     declared_by: ClassVar[str]
 
     title: str
@@ -32,14 +36,15 @@ class Task:
     hints: Sequence[str]
     points: float
     name: str = ""
-    #: Of its declaration, in the teacher's file.
+    #: The line of its declaration in the teacher's file.
     line: int = 0
     solution: Any = None
 
     def validate(self) -> None:
+        """Raise a HomeworkError for a bad option, and normalize the others."""
         if not (isinstance(self.name, str) and self.name.isidentifier()):
             raise HomeworkError(f"{self.name!r} can't be a name.", "use letters, digits and _.")
-        if self.name in _TAKEN or keyword.iskeyword(self.name):
+        if self.name in _RESERVED_NAMES or keyword.iskeyword(self.name):
             raise HomeworkError(f"the name {self.name} is taken.", "choose another.")
         for option in ("title", "task"):
             text = getattr(self, option)
@@ -49,25 +54,29 @@ class Task:
         require(texts, "hints", self.hints, "a list of texts")
         require_positive("points", self.points)
 
-    def judge(self, answer: object) -> str:
-        """Raise a Mistake unless the answer is right."""
-        raise NotImplementedError
+    @abstractmethod
+    def spec(self) -> Spec:
+        """Return the spec that judges an answer."""
 
-    def blank(self) -> str:
-        """The starter, if the teacher gives none."""
-        raise NotImplementedError
+    @abstractmethod
+    def passed_message(self) -> str: ...
+
+    @abstractmethod
+    def default_starter(self) -> str:
+        """Return the source of the answer cell, for when the teacher gives no starter."""
 
     def rules(self) -> str:
-        """What the handout adds to the task's text."""
+        """Return what the handout adds to the task's text, such as how a kernel is launched."""
         return ""
 
-    def evidence(self) -> Iterator[bytes]:
-        """The students' cases, in a form that two copies of the task can be compared by."""
+    def serialized_cases(self) -> Iterator[bytes]:
+        """Yield the visible cases as bytes, so that two runs of the file can be compared."""
         yield from ()
 
 
-def require(fits: object, option: str, value: object, wanted: str) -> None:
-    if not fits:
+def require(valid: object, option: str, value: object, wanted: str) -> None:
+    """Unless `valid`, raise a HomeworkError that shows the option's value and what is wanted."""
+    if not valid:
         shown = f"{value!r:.80}"
         if inspect.isfunction(value):
             shown = f"a function of {inspect.signature(value)}"
@@ -75,5 +84,5 @@ def require(fits: object, option: str, value: object, wanted: str) -> None:
 
 
 def require_positive(option: str, value: Any) -> None:
-    fits = isinstance(value, Real) and not isinstance(value, bool) and 0 < float(value) < math.inf
-    require(fits, option, value, "a number above 0")
+    valid = isinstance(value, Real) and not isinstance(value, bool) and 0 < float(value) < math.inf
+    require(valid, option, value, "a number above 0")

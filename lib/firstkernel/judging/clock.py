@@ -1,8 +1,8 @@
-"""The clock for time limits, which must not run on through a Ctrl-Z or under a closed lid."""
+"""A clock for time limits, which stops while the process is suspended or the machine sleeps."""
 
 from time import monotonic
 
-#: A longer gap between two readings is taken for a pause, and counts as this much.
+#: A longer gap between two readings is treated as a suspension, and counts as this much.
 LONGEST_STEP_SECONDS = 0.5
 
 

@@ -1,4 +1,4 @@
-"""Holds a right answer to a budget of counts, which are the same on every machine."""
+"""Checks a launch's profiler counts against a budget. Counts are the same on every machine."""
 
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -17,6 +17,7 @@ _SUMS = {
 
 
 def counts_named(name: str) -> tuple[str, ...]:
+    """Return the profiler's counts that add up to the budget entry `name`."""
     if name not in (known := [*_SUMS, *COUNT_NAMES]):
         near = get_close_matches(str(name), known, cutoff=0.5) or [*_SUMS, "bank_conflicts"]
         raise ValueError(f"a budget has no count named {name!r}.\nFix: try {' or '.join(near)}.")
@@ -24,10 +25,10 @@ def counts_named(name: str) -> tuple[str, ...]:
 
 
 def require_within(budget: Mapping[str, int], report: Report, label: str) -> None:
-    """Raise a Mistake that shows the costliest line, for the first count that is over."""
-    for name, most in budget.items():
+    """Raise a Mistake that shows the costliest line, for the first count over budget."""
+    for name, limit in budget.items():
         counts = counts_named(name)
-        if (spent := sum(report.counts[count] for count in counts)) <= most:
+        if (spent := sum(report.counts[count] for count in counts)) <= limit:
             continue
         draw = None
         if name.endswith("sectors"):
@@ -37,7 +38,7 @@ def require_within(budget: Mapping[str, int], report: Report, label: str) -> Non
         raise Mistake(
             label,
             f"The values are right, but the count of {name.replace('_', ' ')} is {spent:,}, "
-            f"and the budget is {most:,}. The costliest line is",
+            f"and the budget is {limit:,}. The costliest line is",
             report.costliest(*counts),
             draw=draw,
         )

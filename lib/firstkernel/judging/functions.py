@@ -1,4 +1,4 @@
-"""Calls a student's Python function, with the emulator for its GPU and under a budget."""
+"""Calls a student's Python function, with the emulator in place of the GPU, within limits."""
 
 import copy
 import io
@@ -16,41 +16,43 @@ from firstkernel import emulator
 from firstkernel.backend.rebinding import is_library
 from firstkernel.emulator import Log, Trace, Work, order_words
 from firstkernel.judging import arrays, wording
-from firstkernel.judging.kernels import STEP_BUDGET, suspicion
+from firstkernel.judging.launching import MAX_ITERATIONS, first_warning
 from firstkernel.judging.questions import is_number
 from firstkernel.judging.result import Mistake, NotSolved
 from firstkernel.judging.starters import Unwritten
 from firstkernel.judging.substitution import substituted
-from firstkernel.judging.watchdog import OverBudget, watchdog
+from firstkernel.judging.watchdog import LimitExceeded, watchdog
 
-_COPIES_A_LAUNCH = 25
-NOTHING_YET = "The function runs, but returns nothing so far."
+_COPIES_PER_LAUNCH = 25
+RETURNS_NOTHING = "The function runs, but returns nothing so far."
 
 
 @dataclass(frozen=True)
-class Allowance:
-    """What one call may spend before it is stopped."""
+class CallLimits:
+    """A call that exceeds any of these is stopped."""
 
-    rounds: int = STEP_BUDGET
+    #: Of a kernel's loops, in each launch.
+    iterations: int = MAX_ITERATIONS
     launches: int = 60
     threads: int = 10_000_000
     seconds: float | None = None
 
-    def is_overspent(self, log: Log) -> bool:
+    def are_exceeded(self, log: Log) -> bool:
         return (
             len(log.traces) > self.launches
-            or len(log.copies) > _COPIES_A_LAUNCH * self.launches
+            or len(log.copies) > _COPIES_PER_LAUNCH * self.launches
             or sum(trace.thread_count for trace in log.traces) > self.threads
         )
 
 
-USUAL = Allowance()
+DEFAULT_LIMITS = CallLimits()
 
 
 @dataclass
 class Call:
-    """What came of one call."""
+    """The result of one call, with methods that raise a Mistake if it breaks a rule."""
 
+    #: The first line of a verdict, which says what the function was called with.
     label: str
     value: Any
     #: The arguments afterwards. The function was given copies.
@@ -58,9 +60,9 @@ class Call:
     traces: list[Trace]
     copies: list[Any]
     printed: list[str]
-    #: What was left to chance among the streams and the host, in words, if anything.
-    disorder: str = ""
-    #: All that went into a stream, and the host's waits, in the program's order.
+    #: Describes a missing synchronization between streams or with the host, if there is one.
+    hazard: str = ""
+    #: The queued copies and launches, and the host's waits, in program order.
     work: list[Work] = field(default_factory=list)
 
     def mistake(self, *lines: str) -> Mistake:
@@ -68,17 +70,17 @@ class Call:
 
     def require_value(self) -> None:
         if self.value is None and not self.traces and not self.copies:
-            raise NotSolved(NOTHING_YET)
+            raise NotSolved(RETURNS_NOTHING)
         if self.value is None:
             raise self.mistake("The function returns None. Is a `return` missing?")
 
-    def require_order(self) -> None:
-        if self.disorder:
-            raise self.mistake(self.disorder)
+    def require_synchronized(self) -> None:
+        if self.hazard:
+            raise self.mistake(self.hazard)
 
-    def require_no_warning(self, *, may_leave_early: bool = False) -> None:
+    def require_no_warning(self, *, allow_early_return: bool = False) -> None:
         for trace in self.traces:
-            if warning := suspicion(trace, may_leave_early=may_leave_early):
+            if warning := first_warning(trace, allow_early_return=allow_early_return):
                 raise self.mistake(warning)
 
     def require_threads(self, fewest: int) -> None:
@@ -89,6 +91,7 @@ class Call:
             )
 
     def number(self) -> float:
+        """Return the result, which must be a finite number."""
         self.require_value()
         if not is_number(self.value):
             kind = wording.kind_of(self.value)
@@ -105,7 +108,7 @@ class Call:
                 )
 
 
-def _disorder(log: Log) -> str:
+def _describe_hazard(log: Log) -> str:
     if log.suspicions:
         words = order_words(log.suspicions[0])
         return f"The emulator warns that {words.headline}\n{words.question}"
@@ -117,13 +120,13 @@ def _disorder(log: Log) -> str:
     return ""
 
 
-def _says_unwritten(error: BaseException) -> bool:
-    """nbgrader's stubs raise NotImplementedError. So do libraries, which mean something else."""
+def _is_stub_error(error: BaseException) -> bool:
+    """Return True for a NotImplementedError from the student's code, as in nbgrader's stubs."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     return isinstance(error, NotImplementedError) and not is_library(frame.f_globals)
 
 
-def as_function(answer: object, parameters: Sequence[str]) -> Callable[..., Any]:
+def _as_function(answer: object, parameters: Sequence[str]) -> Callable[..., Any]:
     if emulator.is_kernel(answer):
         raise Mistake(
             "The answer must be a plain Python function, and this is a kernel.",
@@ -143,10 +146,13 @@ def call(
     arguments: Mapping[str, Any],
     label: str = "",
     stand_ins: Mapping[Any, object] | None = None,
-    allowance: Allowance = USUAL,
+    limits: CallLimits = DEFAULT_LIMITS,
 ) -> Call:
-    """Call the answer on copies of the arguments. Whatever it raises becomes a Mistake."""
-    function = as_function(answer, list(arguments))
+    """Call the answer on copies of the arguments. Whatever it raises becomes a Mistake.
+
+    `stand_ins` maps objects that the answer may use, such as a clock, to their replacements.
+    """
+    function = _as_function(answer, list(arguments))
     label = label or f"Called with {arrays.small_inputs(arguments)}:"
     after = {name: v if callable(v) else copy.copy(v) for name, v in arguments.items()}
     stand_ins = {time.sleep: lambda seconds: None, **(stand_ins or {})}
@@ -154,29 +160,31 @@ def call(
     value, problem, trace = None, "", None
     with (
         substituted(function, stand_ins),
-        emulator.watch(step_budget=allowance.rounds, record=True) as log,
+        emulator.watch(step_budget=limits.iterations, record=True) as log,
         redirect_stdout(output),
         warnings.catch_warnings(action="ignore"),
         np.errstate(all="ignore"),
     ):
         try:
-            with watchdog(lambda: allowance.is_overspent(log), allowance.seconds):
+            with watchdog(lambda: limits.are_exceeded(log), limits.seconds):
                 value = function(*after.values())
-            if allowance.is_overspent(log):
-                raise OverBudget
+            if limits.are_exceeded(log):
+                raise LimitExceeded
         except KeyboardInterrupt:
             raise
-        except OverBudget:
+        except LimitExceeded:
             problem = (
                 "The function was stopped, because it ran for far longer than the task needs.\n"
                 "Does every loop come to an end? Is each launch no larger than it has to be?"
             )
         except BaseException as error:  # exit() in an answer must not end the notebook
-            if _says_unwritten(error):
+            if _is_stub_error(error):
                 raise Unwritten("The function says that it is not written yet.") from None
             problem, trace = wording.explain(error), getattr(error, "trace", None)
     printed = output.getvalue().splitlines()
     if problem:
         trace = trace if isinstance(trace, Trace) else None
         raise Mistake(label, problem, wording.printed(printed), trace=trace)
-    return Call(label, value, after, log.traces, log.copies, printed, _disorder(log), log.work)
+    return Call(
+        label, value, after, log.traces, log.copies, printed, _describe_hazard(log), log.work
+    )

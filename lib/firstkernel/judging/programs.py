@@ -1,104 +1,124 @@
-"""Judges host code that copies to the device, launches, and copies back."""
+"""`ProgramSpec`: an exercise whose answer is host code that copies in, launches and copies back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Number
-from typing import Any
 
 import numpy as np
 
 from firstkernel.emulator import override_settings
 from firstkernel.judging import arrays, wording
-from firstkernel.judging.functions import USUAL, Allowance, Call, call
+from firstkernel.judging.functions import DEFAULT_LIMITS, Call, CallLimits, call
 from firstkernel.judging.provenance import Provenance
+from firstkernel.judging.sizes import LONG_ARRAY, PROGRAM_LENGTHS, Size
+from firstkernel.judging.specs import ArraySpec, Case, PerCase
 from firstkernel.limits import MAX_THREADS_PER_BLOCK
 from firstkernel.verify import is_device_array
 
-_WAYS = {"to_device": "to the device", "to_host": "to the host"}
-_LENGTHS = (1, 3, 255, 256, 257, 1031, 8209)
-#: More than 1,024 blocks of 1,024 threads can cover.
-LONG_ARRAY = 1_050_011
-_MOST_ROUNDS = 300
+_DIRECTIONS = {"to_device": "to the device", "to_host": "to the host"}
+#: The longest probe gives a thread no more elements than this, to keep the check quick.
+_MAX_ELEMENTS_PER_THREAD = 300
 
 
-def check_program(
-    answer: object,
-    arguments: Mapping[str, Any],
-    expected: np.ndarray,
-    *,
-    copies_in: int | None,
-    in_pieces: bool = False,
-    host_may_compute: bool = False,
-    may_leave_early: bool = False,
-    lookalikes: Mapping[str, np.ndarray] | None = None,
-    think: str = "",
-    atol: float = arrays.ATOL,
-    rtol: float = arrays.RTOL,
-    allowance: Allowance = USUAL,
-) -> Call:
-    """Require the right host array, computed by kernels, in `copies_in` copies in and one out.
+@dataclass(frozen=True, kw_only=True)
+class ProgramSpec(ArraySpec):
+    #: The most copies to the device, with one copy back. None allows any copies.
+    copies_in: int | None = None
+    #: True allows more copies than that, if together they move no more bytes than are needed.
+    allow_chunks: bool = False
+    #: True if NumPy may compute a part of the result.
+    host_may_compute: bool = False
+    #: The fewest threads that must do some of the work.
+    min_threads: PerCase[int] = 0
+    #: For a program that chooses its own launch: before `sizes`, try `PROGRAM_LENGTHS`, and then
+    #: the lengths at which its launch might be too small.
+    probe_lengths: bool = False
+    limits: CallLimits = DEFAULT_LIMITS
+    #: Raises a Mistake if a call with the right result breaks a further rule of the task.
+    extra_check: Callable[[Call], None] = lambda run: None
 
-    With `copies_in=None` any copies will do, and with `in_pieces` only their bytes count.
-    """
-    longest = max([expected.size, *(np.size(v) for v in arguments.values() if not callable(v))])
-    size = f"arrays of {wording.counted(longest, 'element')}"
-    given = [arrays.small_inputs(arguments), size if longest > arrays.SMALL else ""]
-    provenance = Provenance()
-    with override_settings(observers=(provenance,)):
-        label = f"Called with {' and '.join(filter(None, given))}:"
-        run = call(answer, arguments, label, allowance=allowance)
-    inputs = [value for value in arguments.values() if isinstance(value, np.ndarray)]
-    run.require_value()
-    if not run.traces:
-        raise run.mistake("The function launches no kernel. The work is meant for the device.")
-    if not expected.ndim:  # one number, which may come alone or in an array
-        expected = expected.reshape(1)
-        run.value = (
-            np.array([run.value]) if isinstance(run.value, Number | np.generic) else run.value
+    def check_visible(self, answer: object) -> None:
+        if self.probe_lengths:
+            self._probe_lengths(answer)
+        self.check_sizes(answer, self.sizes)
+
+    def check_sizes(self, answer: object, sizes: Sequence[Size]) -> list[Call]:
+        return [self._check_case(answer, Case(self, size)) for size in sizes]
+
+    def _probe_lengths(self, answer: object) -> None:
+        runs = self.check_sizes(answer, [Size(n) for n in PROGRAM_LENGTHS])
+        shorter, longer = runs[-2].traces, runs[-1].traces
+        blocks, threads = (sum(t.block_count for t in longer), max(t.block_size for t in longer))
+        if blocks == sum(trace.block_count for trace in shorter):  # the grid does not grow with n
+            block_grows = threads != max(trace.block_size for trace in shorter)
+            covered = blocks * (MAX_THREADS_PER_BLOCK if block_grows else threads)
+            self.check_sizes(answer, [Size(covered + 1)])
+        if len(longer) > len(shorter):  # a launch per chunk: a long array would exceed the limits
+            return
+        # As long as is quick to emulate: too few threads loop for long, and idle ones cost time.
+        launched = blocks * threads
+        longest = min(
+            LONG_ARRAY,
+            _MAX_ELEMENTS_PER_THREAD * launched,
+            2 * LONG_ARRAY * PROGRAM_LENGTHS[-1] // launched,
         )
-    _require_host_array(run, expected.shape)
-    run.require_order()
-    run.require_unchanged(arguments)
-    if copies_in is not None and (hidden := sum(copy.hidden for copy in run.copies)):
-        raise run.mistake(
-            f"The function makes {wording.counted(hidden, 'hidden copy')}.",
-            "Is a NumPy array passed to a kernel, or a device array indexed on the host?",
-        )
-    if wrong := arrays.wrong_values(
-        "result", run.value, expected, atol=atol, rtol=rtol, lookalikes=lookalikes, think=think
-    ):
-        raise run.mistake(wrong)
-    if copies_in is not None and not any(copy.direction == "to_host" for copy in run.copies):
-        raise run.mistake("Nothing is copied back, so this result did not come from the kernel.")
-    if not host_may_compute:
-        require_the_devices_work(run, provenance, inputs)
-    if copies_in is not None and not (in_pieces and _moves_few_bytes(run, inputs)):
-        _require_few_copies(run, {"to_device": copies_in, "to_host": 1})
-    run.require_no_warning(may_leave_early=may_leave_early)
-    return run
+        self.check_sizes(answer, [Size(longest)])
+
+    def _check_case(self, answer: object, case: Case) -> Call:
+        provenance = Provenance()
+        with override_settings(observers=(provenance,)):
+            run = call(answer, case.arguments, _label(case), limits=self.limits)
+        inputs = [value for value in case.arguments.values() if isinstance(value, np.ndarray)]
+        counts_copies = self.copies_in is not None
+        run.require_value()
+        if not run.traces:
+            raise run.mistake("The function launches no kernel. The work is meant for the device.")
+        if not case.expected.ndim and isinstance(run.value, Number | np.generic):
+            run.value = np.array([run.value])  # one number may come alone or in an array
+        expected = np.atleast_1d(case.expected)
+        _require_host_array(run, expected.shape)
+        run.require_synchronized()
+        run.require_unchanged(case.arguments)
+        if counts_copies and (hidden := sum(copy.hidden for copy in run.copies)):
+            raise run.mistake(
+                f"The function makes {wording.counted(hidden, 'hidden copy')}.",
+                "Is a NumPy array passed to a kernel, or a device array indexed on the host?",
+            )
+        if wrong := case.wrong_values("result", run.value, expected):
+            raise run.mistake(wrong)
+        if counts_copies and not any(copy.direction == "to_host" for copy in run.copies):
+            raise run.mistake(
+                "Nothing is copied back, so this result did not come from the kernel."
+            )
+        if not self.host_may_compute:
+            require_computed_on_device(run, provenance, inputs)
+        if self.copies_in is not None and not (self.allow_chunks and _moves_few_bytes(run, inputs)):
+            _require_few_copies(run, {"to_device": self.copies_in, "to_host": 1})
+        run.require_no_warning(allow_early_return=self.allow_early_return)
+        run.require_threads(case.option("min_threads"))
+        self.extra_check(run)
+        return run
 
 
-def check_lengths(check: Callable[[int], Call]) -> None:
-    """Check a program that chooses its own launch: on short arrays, and where that may give out."""
-    *_, shorter, longer = [check(n).traces for n in _LENGTHS]
-    blocks, threads = (sum(t.block_count for t in longer), max(t.block_size for t in longer))
-    if blocks == sum(trace.block_count for trace in shorter):  # the grid does not grow with n
-        grows = threads != max(trace.block_size for trace in shorter)
-        check(blocks * (MAX_THREADS_PER_BLOCK if grows else threads) + 1)
-    if len(longer) > len(shorter):  # a launch for each piece, which would run over the budget
-        return
-    # As long as is quick to run: few threads take many rounds, and spare ones take time too.
-    launched = blocks * threads
-    check(min(LONG_ARRAY, _MOST_ROUNDS * launched, 2 * LONG_ARRAY * _LENGTHS[-1] // launched))
+def _label(case: Case) -> str:
+    """Return the first line of a verdict, which says what the program was called with."""
+    values = [case.expected, *case.arguments.values()]
+    longest = max(np.size(value) for value in values if not callable(value))
+    given = [arrays.small_inputs(case.arguments)]
+    if longest > arrays.MAX_LISTED:
+        given.append(f"arrays of {wording.counted(longest, 'element')}")
+    return f"Called with {' and '.join(filter(None, given))}:"
 
 
-def require_the_devices_work(run: Call, provenance: Provenance, inputs: list[np.ndarray]) -> None:
+def require_computed_on_device(run: Call, provenance: Provenance, inputs: list[np.ndarray]) -> None:
+    """Raise a Mistake if the host computed the result, or a part of it for the kernels."""
     if (by_host := provenance.not_written(run.value)).any():
         raise run.mistake(
-            f"{wording.element('result', arrays.first(by_host))} is right, but no kernel wrote "
-            "that number: the host computed it.",
+            f"{wording.element('result', arrays.first_index(by_host))} is right, but no kernel "
+            "wrote that number: the host computed it.",
             "The work is meant for the device. Is what you return just what was copied back?",
         )
-    if provenance.had_a_head_start(inputs):
+    if provenance.read_host_results(inputs):
         raise run.mistake(
             "The result is right, but the kernel is sent numbers that the host has computed.",
             "The work is meant for the device. Can the kernel start from the inputs themselves?",
@@ -106,6 +126,7 @@ def require_the_devices_work(run: Call, provenance: Provenance, inputs: list[np.
 
 
 def _moves_few_bytes(run: Call, inputs: list[np.ndarray]) -> bool:
+    """Return True if the copies move no more than the inputs in, and the result back."""
     needed = {"to_device": sum(each.nbytes for each in inputs), "to_host": run.value.nbytes}
     return all(
         sum(copy.nbytes for copy in run.copies if copy.direction == way) <= most
@@ -132,14 +153,16 @@ def _require_host_array(run: Call, shape: tuple[int, ...]) -> None:
 
 
 def _require_few_copies(run: Call, most: Mapping[str, int]) -> None:
-    made = {way: sum(copy.direction == way for copy in run.copies) for way in _WAYS}
-    if any(made[way] > most[way] for way in _WAYS):
+    made = {way: sum(copy.direction == way for copy in run.copies) for way in _DIRECTIONS}
+    if any(made[way] > most[way] for way in _DIRECTIONS):
         raise run.mistake(
-            f"The result is right, but it takes {_copies(made)}.",
-            f"The job needs no more than {_copies(most)}. Which copies carry values that "
-            "nobody on the other side needs?",
+            f"The result is right, but it takes {_describe_copies(made)}.",
+            f"The job needs no more than {_describe_copies(most)}. Which copies carry values "
+            "that nobody on the other side needs?",
         )
 
 
-def _copies(counts: Mapping[str, int]) -> str:
-    return " and ".join(f"{wording.counted(counts[w], 'copy')} {_WAYS[w]}" for w in _WAYS)
+def _describe_copies(counts: Mapping[str, int]) -> str:
+    return " and ".join(
+        f"{wording.counted(counts[w], 'copy')} {_DIRECTIONS[w]}" for w in _DIRECTIONS
+    )

@@ -1,4 +1,4 @@
-"""Follows the numbers through a program's kernels, to tell their work from the host's."""
+"""Tracks the values that kernels read and write, to detect results computed on the host."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -8,12 +8,12 @@ import numpy as np
 
 from firstkernel.emulator import Observer, Trace
 
-#: Numbers that the host may send beside the inputs: what it pads, clears or masks them with.
-_MOST_FILLERS = 3
+#: The host may send this many distinct values beside the inputs, as padding or initial values.
+_MAX_FILL_VALUES = 3
 
 
 class _Usage:
-    """What one launch did with one buffer."""
+    """Which elements of one buffer a launch read before writing them, and which it wrote."""
 
     def __init__(self, data: np.ndarray) -> None:
         self.data, self.before = data, data.copy()
@@ -21,12 +21,12 @@ class _Usage:
 
 
 class Provenance(Observer):
-    """Keeps the numbers that kernels found in device memory, and those that they left there."""
+    """Records the values that each launch reads from global memory, and those that it writes."""
 
     def __init__(self) -> None:
         #: For each launch, the values of each buffer.
-        self._found: list[list[np.ndarray]] = []
-        self._left: list[list[np.ndarray]] = []
+        self._read: list[list[np.ndarray]] = []
+        self._written: list[list[np.ndarray]] = []
         self._usages: dict[Any, _Usage] = {}
 
     def access(
@@ -46,29 +46,31 @@ class Provenance(Observer):
 
     def launch_ended(self, trace: Trace) -> None:
         usages = [usage for usage in self._usages.values() if usage.data.dtype.kind in "biuf"]
-        self._found.append([usage.before[usage.read] for usage in usages])
-        self._left.append([usage.data[usage.written] for usage in usages])
+        self._read.append([usage.before[usage.read] for usage in usages])
+        self._written.append([usage.data[usage.written] for usage in usages])
         self._usages.clear()
 
     def not_written(self, result: np.ndarray) -> np.ndarray:
-        """Return True where the result holds a number that no kernel wrote."""
-        left = [values.astype(result.dtype, copy=False) for values in chain(*self._left)]
-        if any(np.array_equal(values, result.ravel()) for values in left):
+        """Return a mask of the result's values that no kernel wrote."""
+        written = [values.astype(result.dtype, copy=False) for values in chain(*self._written)]
+        if any(np.array_equal(values, result.ravel()) for values in written):
             return np.zeros(result.shape, bool)
-        return ~np.isin(result, _joined(left))
+        return ~np.isin(result, _flattened(written))
 
-    def had_a_head_start(self, inputs: Sequence[np.ndarray]) -> bool:
-        """Did the kernels read numbers that the host had computed, in place of the inputs?"""
-        found = list(chain(*self._found))
-        unseen = [a for a in inputs if not any(np.array_equal(a.ravel(), b) for b in found)]
-        if not unseen or np.isin(_joined(unseen), _joined(found)).all():
+    def read_host_results(self, inputs: Sequence[np.ndarray]) -> bool:
+        """Return True if the kernels read values that the host computed, instead of the inputs."""
+        read = list(chain(*self._read))
+        unread = [a for a in inputs if not any(np.array_equal(a.ravel(), b) for b in read)]
+        if not unread or np.isin(_flattened(unread), _flattened(read)).all():
             return False
         return any(
-            np.setdiff1d(_joined(values), _joined(chain(inputs, *self._left[:number]))).size
-            > _MOST_FILLERS
-            for number, values in enumerate(self._found)
+            np.setdiff1d(
+                _flattened(values), _flattened(chain(inputs, *self._written[:number]))
+            ).size
+            > _MAX_FILL_VALUES
+            for number, values in enumerate(self._read)
         )
 
 
-def _joined(parts: Iterable[np.ndarray]) -> np.ndarray:
+def _flattened(parts: Iterable[np.ndarray]) -> np.ndarray:
     return np.concatenate([np.empty(0, bool), *(part.ravel() for part in parts)])

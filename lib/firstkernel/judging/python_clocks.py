@@ -1,4 +1,4 @@
-"""Stand-ins for Python's clocks, which all read one make-believe time."""
+"""Fakes of the standard library's clocks, which all read one simulated time."""
 
 import datetime
 import time
@@ -7,16 +7,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-Clock = Callable[[], float]
+ReadClock = Callable[[], float]
 
 
-def stand_ins(now: Clock, busy: Clock) -> dict[Any, object]:
-    """Map each of the standard library's clocks to `now`, and those of the CPU's time to `busy`."""
+def stand_ins(now: ReadClock, cpu_time: ReadClock) -> dict[Any, object]:
+    """Map each wall clock to a fake that reads `now`, and each CPU clock to one of `cpu_time`."""
     readings = {
         **dict.fromkeys(("perf_counter", "monotonic", "time", "clock_gettime"), now),
-        **dict.fromkeys(("process_time", "thread_time"), busy),
+        **dict.fromkeys(("process_time", "thread_time"), cpu_time),
     }
-    clocks: dict[Any, object] = {datetime.datetime: _calendar(now)}
+    clocks: dict[Any, object] = {datetime.datetime: _fake_datetime(now)}
     for name, read in readings.items():
         if hasattr(time, name):  # not every system has them all
             clocks[getattr(time, name)] = lambda *_, read=read: read()
@@ -26,13 +26,13 @@ def stand_ins(now: Clock, busy: Clock) -> dict[Any, object]:
     return clocks
 
 
-def _with_timer(stopwatch: Any, now: Clock, /, *given: Any, **options: Any) -> Any:
-    default = {} if len(given) > 2 else {"timer": now}  # the third argument
+def _with_timer(stopwatch: Any, now: ReadClock, /, *given: Any, **options: Any) -> Any:
+    default = {} if len(given) > 2 else {"timer": now}  # `timer` is the third parameter
     return stopwatch(*given, **default | options)
 
 
-def _calendar(now: Clock) -> type:
-    class Moment(datetime.datetime):
+def _fake_datetime(now: ReadClock) -> type:
+    class FakeDatetime(datetime.datetime):
         @classmethod
         def now(cls, tz: datetime.tzinfo | None = None) -> Any:
             return cls.fromtimestamp(now(), tz)
@@ -45,4 +45,4 @@ def _calendar(now: Clock) -> type:
         def today(cls) -> Any:
             return cls.now()
 
-    return Moment
+    return FakeDatetime

@@ -1,4 +1,4 @@
-"""Judges an answer that is a dict of predictions."""
+"""`PredictionSpec`: an exercise whose answer is a dict, with a key for each question."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -13,8 +13,8 @@ from firstkernel.judging.result import Mistake, NotSolved
 
 
 @dataclass(frozen=True)
-class Form:
-    """A kind of value. `read` returns it in a form to compare, or None if it is not one."""
+class AnswerType:
+    """A type of answer. `read` normalizes a value, or returns None if it is of another type."""
 
     description: str
     read: Callable[[Any], Any]
@@ -36,7 +36,7 @@ def _letter(value: Any) -> str | None:
     return letter if letter in ("a", "b", "c", "d") else None
 
 
-def items(value: Any) -> list[Any] | None:
+def as_list(value: Any) -> list[Any] | None:
     """Return the items of any collection that a student may reasonably write, else None."""
     if isinstance(value, np.ndarray):
         return list(value) if value.ndim else None
@@ -46,19 +46,19 @@ def items(value: Any) -> list[Any] | None:
 
 
 def _numbers(value: Any) -> tuple[float, ...] | None:
-    found = items(value)
+    found = as_list(value)
     read = [_number(item) for item in found or ()]
     return None if found is None or None in read else tuple(x for x in read if x is not None)
 
 
 def _pairs(value: Any) -> tuple[tuple[float, ...], ...] | None:
-    found = items(value)
+    found = as_list(value)
     pairs = [_numbers(item) or () for item in found or ()]
     return None if found is None or any(len(p) != 2 for p in pairs) else tuple(sorted(pairs))
 
 
 def is_number(value: Any) -> bool:
-    """Is it a number that a float can hold, and neither NaN nor infinite?"""
+    """Return True for a finite real number that fits in a float. A bool is not one."""
     if not isinstance(value, Real) or isinstance(value, bool):
         return False
     try:
@@ -71,41 +71,66 @@ def is_whole(value: object) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
-NUMBER = Form("a number", _number)
-TRUTH = Form("True or False", _truth)
-LETTER = Form('one of the letters, in quotes, such as "a"', _letter)
-NUMBERS = Form("a list of numbers", _numbers)
-PAIRS = Form("a list of pairs of numbers", _pairs)
+NUMBER = AnswerType("a number", _number)
+TRUTH = AnswerType("True or False", _truth)
+LETTER = AnswerType('one of the letters, in quotes, such as "a"', _letter)
+NUMBERS = AnswerType("a list of numbers", _numbers)
+PAIRS = AnswerType("a list of pairs of numbers", _pairs)
 
 
 @dataclass(frozen=True)
 class Question:
-    """One key of the dict. `slips` maps a likely wrong answer to the advice that suits it."""
+    """One key of the dict."""
 
-    form: Form
+    answer_type: AnswerType
     right: Any
-    think: str
-    slips: Mapping[Any, str] = field(default_factory=dict)
+    #: The advice for a wrong answer that is not in `known_mistakes`.
+    hint: str = ""
+    #: Maps a likely wrong answer to the advice for it.
+    known_mistakes: Mapping[Any, str] = field(default_factory=dict)
+
+    def accepts(self, normalized: Any) -> bool:
+        return normalized == self.answer_type.read(self.right)
+
+    def advice_for(self, normalized: Any) -> str:
+        known = {self.answer_type.read(wrong): text for wrong, text in self.known_mistakes.items()}
+        return known.get(normalized, self.hint)
 
 
-def read_answers(answer: object, forms: Mapping[str, Form]) -> dict[str, Any]:
-    """Return the dict's values ready to compare, leaving out those that are still None."""
-    keys = ", ".join(f'"{key}"' for key in forms)
+class PredictionSpec:
+    """The questions of one exercise, each under its key in the student's dict."""
+
+    def __init__(self, /, **questions: Question) -> None:
+        self.questions = questions
+
+    def check(self, answer: Any) -> None:
+        """Raise a Mistake for the first wrong prediction, even if others are still blank."""
+        read = read_answers(answer, {key: q.answer_type for key, q in self.questions.items()})
+        for key, value in read.items():
+            if not self.questions[key].accepts(value):
+                advice = self.questions[key].advice_for(value)
+                raise Mistake(f'"{key}" is not {wording.brief_repr(answer[key])}.', advice)
+        require_all(read, self.questions)
+
+
+def read_answers(answer: object, types: Mapping[str, AnswerType]) -> dict[str, Any]:
+    """Return the dict's values normalized, leaving out those that are still None."""
+    keys = ", ".join(f'"{key}"' for key in types)
     if not isinstance(answer, Mapping):
         raise Mistake(
             f"The answer must be a dict with the keys {keys}, and it is {wording.kind_of(answer)}."
         )
-    if missing := [key for key in forms if key not in answer]:
+    if missing := [key for key in types if key not in answer]:
         raise Mistake(f'The dict has no key "{missing[0]}". It needs {keys}.')
-    given = {key: answer[key] for key in forms if answer[key] is not None}
+    given = {key: answer[key] for key in types if answer[key] is not None}
     given = {key: value for key, value in given.items() if value is not Ellipsis}
     if not given:
         raise NotSolved("Replace each None with your answer.")
-    read = {key: forms[key].read(value) for key, value in given.items()}
+    read = {key: types[key].read(value) for key, value in given.items()}
     for key, value in read.items():
         if value is None:
             kind = wording.kind_of(given[key])
-            raise Mistake(f'"{key}" must be {forms[key].description}, and it is {kind}.')
+            raise Mistake(f'"{key}" must be {types[key].description}, and it is {kind}.')
     return read
 
 
@@ -114,19 +139,6 @@ def require_all(read: Mapping[str, Any], keys: Mapping[str, Any]) -> None:
         raise NotSolved(f"Still to answer: {', '.join(blank)}.")
 
 
-def check_answers(answer: Any, **questions: Question) -> None:
-    """Raise a Mistake for the first wrong prediction."""
-    read = read_answers(answer, {key: question.form for key, question in questions.items()})
-    for key, value in read.items():
-        question = questions[key]
-        if value != question.form.read(question.right):
-            slips = {question.form.read(slip): text for slip, text in question.slips.items()}
-            raise Mistake(
-                f'"{key}" is not {wording.shown(answer[key])}.', slips.get(value, question.think)
-            )
-    require_all(read, questions)
-
-
 def near(value: float, target: float) -> bool:
-    """Is a computed figure right, allowing for a student's rounding?"""
+    """Return True if the value equals the target, allowing for a student's rounding."""
     return math.isclose(value, target, rel_tol=0.005)

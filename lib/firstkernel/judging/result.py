@@ -1,4 +1,4 @@
-"""Verdicts and hints, and how they show themselves."""
+"""The exceptions that judges raise, and the results and hints that a notebook displays."""
 
 import html
 import sys
@@ -13,19 +13,19 @@ if TYPE_CHECKING:
     from firstkernel.pictures.picture import Picture
 
 Status = Literal["passed", "failed", "unsolved"]
-#: Makes a picture that says more than the trace's would.
+#: Returns a picture to show in place of the trace's.
 Draw = Callable[[], "Picture"]
 
 _HEADLINES = {"passed": "passed", "failed": "not right yet", "unsolved": "not solved yet"}
 _COLORS = {"passed": "#009e73", "failed": "#d55e00", "unsolved": "#999999", "hint": "#0072b2"}
 
-#: A cell shows only its last value. These are the verdicts and hints that it has not yet shown,
-#: each with the number of cells that had run when it was made.
-_unshown: list[tuple[int, "Result | Hint"]] = []
+#: A cell displays only its last value, which would hide an earlier result or hint. These are the
+#: ones not displayed yet, each with the number of cells that had run when it was created.
+_pending: list[tuple[int, "Result | Hint"]] = []
 
 
 class Mistake(Exception):
-    """Raised by a judge: what went wrong, in which case, and what to think about."""
+    """Raised by a judge for a wrong answer. Its lines give the case, the fault and advice."""
 
     def __init__(
         self, *lines: str, trace: Trace | None = None, draw: Draw | None = None, secret: str = ""
@@ -51,11 +51,11 @@ class Result:
     _secret: str = ""
 
     def __post_init__(self) -> None:
-        _made(self)
+        _add_pending(self)
 
     @property
     def passed(self) -> bool:
-        _shown(self)  # or at least put to use
+        _drop_pending(self)  # the caller is using it, so it need not be displayed
         return self.status == "passed"
 
     def png(self) -> bytes | None:
@@ -83,7 +83,7 @@ class Result:
         return self.passed
 
     def __repr__(self) -> str:
-        _shown(self)
+        _drop_pending(self)
         return f"{self._headline()}\n{self._body()}"
 
     def _repr_html_(self) -> str:
@@ -92,21 +92,21 @@ class Result:
     def _ipython_display_(self) -> None:
         from IPython.display import display
 
-        _show_earlier(self)
+        _display_earlier(self)
         display({"text/plain": repr(self), "text/html": self._repr_html_()}, raw=True)
         if picture := self._picture():
             picture.show()
 
 
 class Hint(str):
-    """A hint, which shows itself as text rather than as a quoted string."""
+    """A hint, which is displayed as text rather than as a quoted string."""
 
     def __init__(self, text: str) -> None:
-        _made(self)
-        _show_earlier(self)
+        _add_pending(self)
+        _display_earlier(self)
 
     def __repr__(self) -> str:
-        _shown(self)
+        _drop_pending(self)
         return super().__str__()
 
     __str__ = __repr__
@@ -116,21 +116,21 @@ class Hint(str):
         return _panel(headline, text, _COLORS["hint"])
 
 
-def _made(item: Result | Hint) -> None:
+def _add_pending(item: Result | Hint) -> None:
     if cell := len(history.cells):
-        _unshown[:] = [*(pair for pair in _unshown if pair[0] == cell), (cell, item)]
+        _pending[:] = [*(pair for pair in _pending if pair[0] == cell), (cell, item)]
 
 
-def _shown(item: Result | Hint) -> None:
-    _unshown[:] = [pair for pair in _unshown if pair[1] is not item]
+def _drop_pending(item: Result | Hint) -> None:
+    _pending[:] = [pair for pair in _pending if pair[1] is not item]
 
 
-def _show_earlier(item: Result | Hint) -> None:
-    """Show what `item` would hide, such as a verdict on the line above a hint."""
-    items = [each for cell, each in _unshown if cell == len(history.cells)]
+def _display_earlier(item: Result | Hint) -> None:
+    """Display what this cell created before `item`, such as a result on the line above a hint."""
+    items = [each for cell, each in _pending if cell == len(history.cells)]
     position = next((at for at, each in enumerate(items) if each is item), 0)
     for earlier in items[:position]:
-        _shown(earlier)
+        _drop_pending(earlier)
         sys.modules["IPython.display"].display(earlier)
 
 

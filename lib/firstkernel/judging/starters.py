@@ -1,4 +1,4 @@
-"""Tells an attempt from the code that the student was given, whatever its comments and layout."""
+"""Detects an answer that is still the starter code, ignoring comments and layout."""
 
 import ast
 from collections.abc import Mapping
@@ -13,18 +13,18 @@ from firstkernel.judging.result import NotSolved
 
 
 class Unwritten(NotSolved):
-    """The answer says so itself, whatever else it holds."""
+    """The answer raised NotImplementedError, so it is unsolved even if it has other code."""
 
 
 def is_starter(answer: object, variable: str, starter: str) -> bool:
-    """Is the answer what `starter` puts in `variable`, with its helpers and constants unchanged?"""
+    """Return True if the answer, its helpers and its constants are as `starter` defines them."""
     namespace = {**getattr(_function_of(answer), "__globals__", {}), variable: answer}
     given = {name: node for node in ast.parse(starter).body for name in _names_set_by(node)}
-    return variable in given and all(_holds(namespace, name, given[name]) for name in given)
+    return variable in given and all(_is_unchanged(namespace, name, given[name]) for name in given)
 
 
 def has_code(answer: object) -> bool:
-    """Is it a function or a kernel with more in its body than a placeholder?"""
+    """Return True for a function or kernel whose body is more than a placeholder."""
     tree = _tree_of(answer)
     return tree is not None and not all(map(_is_placeholder, tree.body))
 
@@ -47,10 +47,12 @@ def _names_set_by(node: ast.stmt) -> list[str]:
     return [name.id for name in names if isinstance(name.ctx, ast.Store)]
 
 
-def _holds(namespace: Mapping[str, Any], name: str, given: ast.stmt) -> bool:
+def _is_unchanged(namespace: Mapping[str, Any], name: str, given: ast.stmt) -> bool:
     if isinstance(given, ast.FunctionDef):
         tree = _tree_of(namespace.get(name))
-        return tree is not None and _outline(tree) == _outline(_Uncommented().visit(given))
+        return tree is not None and _dump_without_name(tree) == _dump_without_name(
+            _DocstringRemover().visit(given)
+        )
     expected = dict(namespace)
     try:
         exec(ast.unparse(given), expected)
@@ -59,25 +61,24 @@ def _holds(namespace: Mapping[str, Any], name: str, given: ast.stmt) -> bool:
         return False
 
 
-def _function_of(thing: Any) -> FunctionType | None:
-    function = thing.py_func if emulator.is_kernel(thing) else thing
+def _function_of(value: Any) -> FunctionType | None:
+    function = value.py_func if emulator.is_kernel(value) else value
     return function if isinstance(function, FunctionType) else None
 
 
-def _tree_of(thing: object) -> ast.FunctionDef | None:
-    function = _function_of(thing)
+def _tree_of(value: object) -> ast.FunctionDef | None:
+    function = _function_of(value)
     try:
-        return _Uncommented().visit(Source(function).tree) if function else None
+        return _DocstringRemover().visit(Source(function).tree) if function else None
     except UnsupportedError:  # it has no source
         return None
 
 
-def _outline(tree: ast.FunctionDef) -> list[str]:
-    """All of a function but its name."""
+def _dump_without_name(tree: ast.FunctionDef) -> list[str]:
     return [ast.dump(part) for part in (*tree.decorator_list, tree.args, *tree.body)]
 
 
-class _Uncommented(ast.NodeTransformer):
+class _DocstringRemover(ast.NodeTransformer):
     """Drops docstrings, and any other constant that stands alone."""
 
     def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:

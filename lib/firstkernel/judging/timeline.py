@@ -1,4 +1,4 @@
-"""A make-believe GPU and clock, on which a student's stopwatch reads the same everywhere."""
+"""A simulated GPU and clock, so that a student's timing code reads the same on every machine."""
 
 import time
 import timeit
@@ -25,11 +25,14 @@ _TICK_SECONDS = 1e-6
 
 
 class Timeline:
-    """The host's clock, and when each piece of work will end. The emulator says what waits."""
+    """Simulated time: the host's clock, and when each piece of queued work will end.
+
+    The emulator's vector clocks say which work a wait or an event has to wait for.
+    """
 
     def __init__(self) -> None:
         self.now = 1000.0
-        self._busy = 0.0
+        self._cpu_seconds = 0.0
         self._ends: list[tuple[Work, float]] = []
         self._read_cpu_time = False
 
@@ -38,8 +41,8 @@ class Timeline:
         stand_ins = {
             **python_clocks.stand_ins(lambda: self.now, self._cpu_time),
             time.sleep: self._sleep,
-            emulator.cuda.event: lambda timing=True: _Event(self, timing),
-            GpuTimer: lambda stream=0: _Timer(self, stream),
+            emulator.cuda.event: lambda timing=True: _SimulatedEvent(self, timing),
+            GpuTimer: lambda stream=0: _SimulatedTimer(self, stream),
             benchmark: self._benchmark,
         }
         real = timeit.default_timer
@@ -49,26 +52,26 @@ class Timeline:
                 run = call(answer, arguments, label, stand_ins)
         finally:
             timeit.default_timer = real
-        run.require_order()
+        run.require_synchronized()
         return run
 
-    def about_the_clock(self) -> str:
+    def clock_advice(self) -> str:
         """Return the advice for a wrong reading, if the choice of clock may be its cause."""
         advice = "That clock counts only the time in which the CPU is busy. Is it, while it waits?"
         return advice if self._read_cpu_time else ""
 
     def compute(self, seconds: float) -> None:
-        """Keep the host busy."""
+        """Simulate work on the host."""
         self.now += seconds
-        self._busy += seconds
+        self._cpu_seconds += seconds
 
     def queue(self, seconds: float) -> None:
-        """Give the default stream work, and return at once."""
+        """Simulate an asynchronous launch in the default stream."""
         work = submit(DEFAULT, "launch")
         self._ends.append((work, self.end_of(work.clock) + seconds))
 
     def end_of(self, clock: Clock) -> float:
-        """Return the first moment, from now on, at which all of that work is done."""
+        """Return the time, now at the earliest, when all the work that `clock` covers is done."""
         ends = (end for work, end in reversed(self._ends) if work.is_within(clock))
         return max(self.now, next(ends, self.now))
 
@@ -82,38 +85,39 @@ class Timeline:
 
     def _cpu_time(self) -> float:
         self._read_cpu_time = True
-        return self._busy
+        return self._cpu_seconds
 
     def _benchmark(self, run: Callable[..., object], *args: object, repeats: int = 15) -> Timing:
         run(*args)
-        with _Timer(self) as timer:
+        with _SimulatedTimer(self) as timer:
             run(*args)
         return Timing((timer.seconds,) * repeats, host=0.0, emulated=False)
 
 
-def reads_right(reading: float, seconds: float) -> bool:
+def is_accurate(reading: float, seconds: float) -> bool:
+    """Return True if a stopwatch's reading matches the true time."""
     return near(reading, seconds) or abs(reading - seconds) <= _TICK_SECONDS
 
 
-class _Event(Event, of="an event"):
+class _SimulatedEvent(Event, of="an event"):
     def __init__(self, timeline: Timeline, timing: bool = True) -> None:
         super().__init__(timing)
-        self._timeline, self._asked = timeline, False
+        self._timeline, self._queried = timeline, False
 
     def record(self, stream: object = 0) -> None:
         super().record(stream)
-        self._asked = False
+        self._queried = False
         if self._timing:
             self._seconds = self._timeline.end_of(self._mark.clock)
 
     def query(self) -> bool:
-        """Asking once is no wait. A loop that goes on asking is one."""
+        """A first query does not wait. A second is taken for a polling loop, and so waits."""
         done = self._timeline.end_of(self._mark.clock) <= self._timeline.now
-        asked, self._asked = self._asked, True
-        return (done or asked) and super().query()
+        queried, self._queried = self._queried, True
+        return (done or queried) and super().query()
 
 
-class _Timer(GpuTimer):
+class _SimulatedTimer(GpuTimer):
     def __init__(self, timeline: Timeline, stream: object = 0) -> None:
         self.emulated, self._stream, self._seconds = False, stream, None
-        self._start, self._stop = _Event(timeline), _Event(timeline)
+        self._start, self._stop = _SimulatedEvent(timeline), _SimulatedEvent(timeline)

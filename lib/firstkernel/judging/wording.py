@@ -1,4 +1,4 @@
-"""Plain words for values and for exceptions."""
+"""Describes values, exceptions and printed output for the messages that students read."""
 
 import inspect
 import linecache
@@ -15,13 +15,13 @@ from firstkernel.errors import CudaError, StepBudgetError
 from firstkernel.judging.result import Mistake
 from firstkernel.verify import is_device_array
 
-__all__ = ["counted", "element", "who"]  # the emulator's, which a judge needs too
+__all__ = ["counted", "element", "who"]  # from the emulator
 
-_PRINTED_LINES = 6
-_LONGEST_LINE = 200
+_MAX_PRINTED_LINES = 6
+_MAX_LINE_LENGTH = 200
 
 
-def shown(value: object) -> str:
+def brief_repr(value: object) -> str:
     """Write a value briefly, as a student would type it."""
     if isinstance(value, np.ndarray):
         return np.array2string(value, precision=3, threshold=9, edgeitems=2, separator=", ")
@@ -43,7 +43,7 @@ def kind_of(value: object) -> str:
     if callable(value):
         return "something else that can be called"
     if isinstance(value, str | int | float | np.generic):
-        return shown(value)
+        return brief_repr(value)
     return f"of type {type(value).__name__}"
 
 
@@ -55,17 +55,18 @@ def printed(lines: Sequence[str]) -> str:
     """Quote the first lines that an answer printed."""
     if not lines:
         return ""
-    quoted = [f"    {line[:_LONGEST_LINE].rstrip()}" for line in lines[:_PRINTED_LINES]]
-    if len(lines) > _PRINTED_LINES:
-        quoted.append(f"    ... and {counted(len(lines) - _PRINTED_LINES, 'more line')}")
+    quoted = [f"    {line[:_MAX_LINE_LENGTH].rstrip()}" for line in lines[:_MAX_PRINTED_LINES]]
+    if len(lines) > _MAX_PRINTED_LINES:
+        quoted.append(f"    ... and {counted(len(lines) - _MAX_PRINTED_LINES, 'more line')}")
     return "\n".join(["It printed:", *quoted])
 
 
 def require_parameters(function: Callable[..., object], what: str, names: Sequence[str]) -> None:
+    """Raise a Mistake unless the function can be called with one argument for each name."""
     try:
         signature = inspect.signature(function)
     except (TypeError, ValueError):
-        return  # a built-in function: calling it will tell
+        return  # a built-in function has no signature to check
     try:
         signature.bind(*names)
     except TypeError:
@@ -76,7 +77,7 @@ def require_parameters(function: Callable[..., object], what: str, names: Sequen
 
 
 def explain(error: BaseException) -> str:
-    """Say what happened. For a kernel's bug, leave out the fix: finding it is the exercise."""
+    """Describe an exception. For a kernel's bug, omit the fix: finding it is the exercise."""
     if isinstance(error, StepBudgetError):
         return (
             "The kernel was stopped, because it went round its loops far more often than the "
@@ -85,11 +86,12 @@ def explain(error: BaseException) -> str:
     if isinstance(error, CudaError):
         fault = error.trace and error.trace.fault
         return (fault and as_puzzle(fault, error.trace)) or f"{type(error).__name__}: {error}"
-    text = "".join(traceback.format_exception_only(error)).strip()[: 4 * _LONGEST_LINE]
+    text = "".join(traceback.format_exception_only(error)).strip()[: 4 * _MAX_LINE_LENGTH]
     return f"Your code raised {text}{_last_line(error)}"
 
 
 def _last_line(error: BaseException) -> str:
+    """Quote the innermost line of the student's own code in the traceback."""
     place = ""
     for frame, number in traceback.walk_tb(error.__traceback__):
         if not is_library(frame.f_globals):

@@ -1,8 +1,8 @@
-"""Hello from the device."""
+"""The exercises of chapter 1: Hello from the device."""
 
 from typing import Any
 
-from firstkernel.course.ch01.judging import Printout, check_printouts
+from firstkernel.course.ch01.judging import PrintCase, check_printed_lines
 from firstkernel.course.declaring import ChapterExercises
 from firstkernel.errors import CompileError
 from firstkernel.judging import wording
@@ -10,8 +10,8 @@ from firstkernel.judging.questions import (
     NUMBER,
     PAIRS,
     TRUTH,
+    PredictionSpec,
     Question,
-    check_answers,
     is_whole,
     read_answers,
     require_all,
@@ -21,32 +21,32 @@ from firstkernel.limits import MAX_THREADS_PER_BLOCK, WARP_SIZE
 
 chapter = ChapterExercises(1)
 
+#: The (block, thread) pairs of a launch of [4, 2].
+_GREETINGS = [(block, thread) for block in range(4) for thread in range(2)]
 
-@chapter.exercise(
+
+chapter.declare(
+    "predict_greetings",
     "predict",
     "Four blocks of two",
     "In kernel[4, 2], the first number counts blocks and the second the threads in each block.",
     "Blocks are numbered from 0. So are threads, starting again in every block.",
     'For the order, read "The order is not promised" again. Who decides which block runs first?',
-)
-def predict_greetings(answer: Any) -> str:
-    greetings = [(block, thread) for block in range(4) for thread in range(2)]
-    check_answers(
-        answer,
+    spec=PredictionSpec(
         lines=Question(NUMBER, 8, "Every thread of every block prints once."),
         pairs=Question(
             PAIRS,
-            greetings,
+            _GREETINGS,
             "There is a pair for every thread. Which numbers do the blocks get, and which do the "
             "threads within one block get?",
             {
-                tuple((thread, block) for block, thread in greetings): (
+                tuple((thread, block) for block, thread in _GREETINGS): (
                     "That is what [2, 4] prints. Which of the two numbers counts the blocks?"
                 ),
-                tuple((block + 1, thread + 1) for block, thread in greetings): (
+                tuple((block + 1, thread + 1) for block, thread in _GREETINGS): (
                     "What number does the first block have?"
                 ),
-                tuple((block, 2 * block + thread) for block, thread in greetings): (
+                tuple((block, 2 * block + thread) for block, thread in _GREETINGS): (
                     "Do thread numbers carry on from one block to the next?"
                 ),
             },
@@ -54,8 +54,9 @@ def predict_greetings(answer: Any) -> str:
         order_is_promised=Question(
             TRUTH, False, "You may well see them in order. But who decides which block runs first?"
         ),
-    )
-    return "You can count on which lines appear, and never on their order."
+    ),
+    takeaway="You can count on which lines appear, and never on their order.",
+)
 
 
 @chapter.exercise(
@@ -65,13 +66,13 @@ def predict_greetings(answer: Any) -> str:
     "The number of threads in all is blocks times threads. Only one of the two has a low limit.",
 )
 def legal_launch(answer: Any) -> str:
-    forms = {"blocks": NUMBER, "threads": NUMBER}
-    require_all(read_answers(answer, forms), forms)
-    for key in forms:
+    types = {"blocks": NUMBER, "threads": NUMBER}
+    require_all(read_answers(answer, types), types)
+    for key in types:
         if not is_whole(answer[key]) or answer[key] < 1:
             raise Mistake(
-                f'"{key}" is {wording.shown(answer[key])}, and a launch takes only integers of 1 '
-                "or more. Note that / always gives a float."
+                f'"{key}" is {wording.brief_repr(answer[key])}, and a launch takes only '
+                "integers of 1 or more. Note that / always gives a float."
             )
     blocks, threads = int(answer["blocks"]), int(answer["threads"])
     if threads > MAX_THREADS_PER_BLOCK:
@@ -92,14 +93,14 @@ def legal_launch(answer: Any) -> str:
 )
 def returning_kernel(answer: Any) -> str:
     cases = [
-        Printout(blocks, threads, {"factor": k}, [(t * k,) for t in range(threads)] * blocks)
+        PrintCase(blocks, threads, {"factor": k}, [(t * k,) for t in range(threads)] * blocks)
         for blocks, threads, k in ((1, 2, 7), (2, 3, 5), (3, 33, -4), (1, 200, 11))
     ]
     try:
-        check_printouts(answer, cases, "Print the product, and no other number.")
+        check_printed_lines(answer, cases, "Print the product, and no other number.")
     except Mistake as mistake:
-        refusal = mistake.__cause__
-        if isinstance(refusal, CompileError) and refusal.kind == "returns a value":
+        cause = mistake.__cause__
+        if isinstance(cause, CompileError) and cause.kind == "returns a value":
             raise Mistake("The compiler refuses this kernel, because it returns a value.") from None
         raise
     return "A kernel returns nothing. It prints or, from the next chapter on, writes to an array."
@@ -116,16 +117,16 @@ def returning_kernel(answer: Any) -> str:
 def warp_leaders(answer: Any) -> str:
     launches = ((1, 1), (1, 31), (1, 32), (1, 33), (2, 40), (3, 97), (2, 1024), (173, 2))
     cases = [
-        Printout(blocks, threads, {}, _warps(blocks, threads), WARP_SIZE)
+        PrintCase(blocks, threads, {}, _expected_lines(blocks, threads), WARP_SIZE)
         for blocks, threads in launches
     ]
-    check_printouts(
+    check_printed_lines(
         answer, cases, "The three are the block, the warp within it, and that warp's threads."
     )
     return "A block size that is no multiple of 32 leaves a part-empty warp in every block."
 
 
-def _warps(blocks: int, threads: int) -> list[tuple[int, ...]]:
+def _expected_lines(blocks: int, threads: int) -> list[tuple[int, ...]]:
     return [
         (block, warp, min(WARP_SIZE, threads - start))
         for block in range(blocks)

@@ -8,23 +8,23 @@ from itertools import product
 from typing import Any
 
 from firstkernel.emulator import Observer, override_settings
-from firstkernel.judging import arrays, kernels, wording
+from firstkernel.judging import arrays, launching, wording
 from firstkernel.judging.result import Mistake, NotSolved
 
-#: No thread needs a loop here, so one that goes through the others is soon stopped.
-_STEP_BUDGET = 150
+#: These tasks need no loop. A low limit stops one thread from printing for all the others.
+_MAX_ITERATIONS = 150
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 
 
 @dataclass
-class Printout:
+class PrintCase:
     """One launch, and the numbers on each line that it should print."""
 
     blocks: int
     threads: int
     arguments: Mapping[str, Any]
     lines: Sequence[tuple[int, ...]]
-    #: Within each block, every thread prints whose number is a multiple of this.
+    #: The threads that must print are those whose index in the block is a multiple of this.
     every: int = 1
 
     def __str__(self) -> str:
@@ -32,10 +32,10 @@ class Printout:
         return f"Launched as {wording.launch(self.blocks, self.threads)}{given}:"
 
 
-class _Speakers(Observer):
-    """Notes which threads print."""
+class _PrintingThreads(Observer):
+    """Records which threads print."""
 
-    wants_arithmetic = True  # a call counts as that
+    wants_arithmetic = True  # calls are reported as arithmetic
 
     def __init__(self) -> None:
         self.threads: set[int] = set()
@@ -45,16 +45,18 @@ class _Speakers(Observer):
             self.threads.update(group.threads.tolist())
 
 
-def check_printouts(answer: object, cases: Iterable[Printout], think: str) -> None:
+def check_printed_lines(answer: object, cases: Iterable[PrintCase], hint: str) -> None:
     """Raise a Mistake for the first launch that prints other lines than it should."""
     cases = list(cases)
-    kernel = kernels.as_kernel(answer, list(cases[0].arguments))
+    kernel = launching.as_kernel(answer, list(cases[0].arguments))
 
-    def printed_by(case: Printout) -> list[str]:
-        outcome = kernels.launch(kernel, case.blocks, case.threads, case.arguments, _STEP_BUDGET)
-        if outcome.error is not None:
-            raise Mistake(str(case), wording.explain(outcome.error)) from outcome.error
-        return sorted("\n".join(outcome.trace.printed).splitlines())
+    def printed_by(case: PrintCase) -> list[str]:
+        result = launching.launch(
+            kernel, case.blocks, case.threads, case.arguments, _MAX_ITERATIONS
+        )
+        if result.error is not None:
+            raise Mistake(str(case), wording.explain(result.error)) from result.error
+        return sorted("\n".join(result.trace.printed).splitlines())
 
     for case in cases:
         lines = [line for line in printed_by(case) if line.strip()]
@@ -69,16 +71,16 @@ def check_printouts(answer: object, cases: Iterable[Printout], think: str) -> No
         elif missing := Counter(case.lines) - got:  # type: ignore[operator]
             numbers = ", ".join(map(str, min(missing)))
             wanted = f"numbers {numbers}, in that order" if "," in numbers else f"number {numbers}"
-            finding = f"One line should hold just the {wanted}, and none does.\n{think}"
+            finding = f"One line should hold just the {wanted}, and none does.\n{hint}"
         else:
             continue
         raise Mistake(str(case), finding, wording.printed(lines))
     for case in cases:
-        speakers = _Speakers()
-        with override_settings(observers=(speakers,)):
+        printing = _PrintingThreads()
+        with override_settings(observers=(printing,)):
             printed_by(case)
         for block, thread in product(range(case.blocks), range(0, case.threads, case.every)):
-            if block * case.threads + thread not in speakers.threads:
+            if block * case.threads + thread not in printing.threads:
                 raise Mistake(
                     str(case),
                     f"The lines are right, but thread {thread} of block {block} prints nothing.",

@@ -1,36 +1,25 @@
-"""Indexing and bounds."""
-
-from typing import Any
+"""The exercises of chapter 3: Indexing and bounds."""
 
 import numpy as np
 
-from firstkernel.blocks import ceil_div
+from firstkernel.course.common import vectors
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.course.part_one import check_kernel
-from firstkernel.judging.data import (
-    LONG,
-    Size,
-    awkward_values,
-    covering_launches,
-    numbers,
-    poison,
-)
-from firstkernel.judging.kernels import Case, elementwise
-from firstkernel.judging.questions import LETTER, NUMBER, Question, check_answers
+from firstkernel.course.part_one import kernel_spec
+from firstkernel.judging.questions import LETTER, NUMBER, PredictionSpec, Question
+from firstkernel.judging.sizes import LONG, Size, vector_sizes
+from firstkernel.judging.values import numbers
 
 chapter = ChapterExercises(3)
 
 
-@chapter.exercise(
+chapter.declare(
+    "predict_idle_threads",
     "predict",
     "A million and one",
     "Divide 1,000,001 by 256. Which way must you round, so that no element is left out?",
     "The idle threads are all the threads that were launched, less those that have an element.",
     'For the last question, look again at "Too many threads". What does check_close compare?',
-)
-def predict_idle_threads(answer: Any) -> str:
-    check_answers(
-        answer,
+    spec=PredictionSpec(
         blocks=Question(
             NUMBER,
             3907,
@@ -60,94 +49,107 @@ def predict_idle_threads(answer: Any) -> str:
                 "d": "The spare threads use indices from 1,000,001 up. Are those inside `out`?",
             },
         ),
-    )
-    return "A check of the values can't see writes outside the array. That is what sanitize is for."
+    ),
+    takeaway="A check of the values can't see writes outside the array. That is what sanitize is "
+    "for.",
+)
 
 
-@chapter.exercise(
+chapter.declare(
+    "fill_squares",
     "write",
     "Squares from nothing",
     "A thread needs no input to know what to write: it can work that out from its own index.",
     "Start from the global index, and remember that some threads of the last block are spare.",
+    spec=kernel_spec(
+        # Squares up to 4,096 squared are exact in float32. LONG squared overflows an int32.
+        sizes=[*vector_sizes(4093, padded=False, awkward=False), Size(LONG, exact=False)],
+        inputs=vectors(),
+        reference=lambda n: (np.arange(n) ** 2).astype(np.float32),
+        exact=True,
+        known_mistakes={"In Python, ^ is not a power.": lambda n: np.arange(n) ^ 2},
+        hint="Element i should hold i times i, counting from i = 0.",
+    ),
+    takeaway="With no input there is nothing to copy in: the index is all that a thread needs.",
 )
-def fill_squares(answer: Any) -> str:
-    # A float32 holds every square up to 4,096 squared exactly.
-    cases = [
-        Case(s.blocks, s.threads, {"out": poison(s.length), "n": s.n}, np.arange(s.n) ** 2, True)
-        for s in covering_launches(largest=4093, longer=False, awkward=False)
-    ]
-    squares = np.square(np.arange(LONG, dtype=np.float64))  # past the range of an int32
-    cases.append(Case(ceil_div(LONG, 256), 256, {"out": poison(LONG), "n": LONG}, squares))
-    for case in cases:
-        case.lookalikes = {"In Python, ^ is not a power.": np.arange(case.expected.size) ^ 2}
-    check_kernel(answer, cases, "Element i should hold i times i, counting from i = 0.")
-    return "With no input there is nothing to copy in: the index is all that a thread needs."
 
 
-@chapter.exercise(
+chapter.declare(
+    "reverse_array",
     "find the bug",
     "Back to front",
     "Take n = 4, and write down which element of `a` each of the threads 0 to 3 reads.",
     "The guard protects the index i. Does the kernel use any other index?",
+    spec=kernel_spec(
+        sizes=vector_sizes(),
+        inputs=vectors("a"),
+        reference=lambda a, n: a[:n][::-1],
+        allow_negative_index=True,  # as in a[:n][-1 - i]
+        known_mistakes={
+            "The array may be longer than the job, so its end is not the place to count from.": (
+                lambda a, n: a[::-1][:n]
+            )
+        },
+        hint="The first of the n elements should change places with the last.",
+    ),
+    takeaway="A guard on i is not enough: every index that you compute has to be in bounds.",
 )
-def reverse_array(answer: Any) -> str:
-    cases = [elementwise(size, lambda a: a[::-1], "a") for size in covering_launches()]
-    for case in cases:
-        case.may_wrap = True  # as in a[:n][-1 - i]
-        from_the_end = case.arguments["a"][::-1][: case.expected.size]
-        advice = "The array may be longer than the job, so its end is not the place to count from."
-        case.lookalikes = {advice: from_the_end}
-    check_kernel(answer, cases, "The first of the n elements should change places with the last.")
-    return "A guard on i is not enough: every index that you compute has to be in bounds."
 
 
-@chapter.exercise(
+chapter.declare(
+    "neighbor_differences",
     "write",
     "From one to the next",
     "How many differences are there between 4 values? Which threads have nothing to do?",
     "Thread i reads two elements. The guard has to hold for the larger of the two indices.",
+    spec=kernel_spec(
+        sizes=[size for size in vector_sizes() if size.n > 1],
+        inputs=vectors("a"),
+        reference=lambda a, n: np.diff(a[:n]),
+        hint="Each result is the next value less this one.",
+    ),
+    takeaway="Many threads may read the same element. It is writing that each must do alone.",
 )
-def neighbor_differences(answer: Any) -> str:
-    cases = []
-    for size in covering_launches():
-        if size.n > 1:
-            a = size.values(size.length, 0)
-            arguments = {"out": poison(size.length - 1), "a": a, "n": size.n}
-            cases.append(Case(size.blocks, size.threads, arguments, np.diff(a[: size.n])))
-    check_kernel(answer, cases, "Each result is the next value less this one.")
-    return "Many threads may read the same element. It is writing that each must do alone."
 
 
-@chapter.exercise(
+_SMALL_GRIDS = [
+    Size(1, grid=1, block=4),
+    Size(2, grid=1, block=1),
+    Size(5, grid=1, block=4),
+    Size(5, grid=2, block=2),
+    Size(7, grid=3, block=4, padding=2),
+    Size(13, grid=2, block=3),
+    Size(31, grid=3, block=5),
+    Size(67, grid=1, block=1),
+    Size(257, grid=8, block=4),
+    Size(521, grid=1, block=2),
+    Size(1031, grid=2, block=32),
+    Size(50_021, grid=7, block=160, padding=5),
+]
+_FACTORS = numbers(len(_SMALL_GRIDS), 2)
+
+
+chapter.declare(
+    "grid_stride_scale",
     "write",
     "Too few threads",
     "One element for each thread is no longer enough, so each thread needs a loop.",
     "Start at the thread's global index. How far must it jump so as never to meet another thread?",
     "cuda.gridsize(1) counts all the threads of the launch, and range() takes a step.",
+    spec=kernel_spec(
+        sizes=[
+            *(
+                size.replace(factor=factor)
+                for size, factor in zip(_SMALL_GRIDS, _FACTORS, strict=True)
+            ),
+            *Size(7, grid=1, block=2, factor=-1.5).with_awkward_values(),
+            Size(5, grid=1, block=2, factor=0),
+            Size(LONG, grid=1, block=64, factor=1),
+        ],
+        inputs=lambda size, factor: {"a": size.array(0), "factor": np.float32(factor), "n": size.n},
+        reference=lambda a, factor, n: factor * a[:n],
+        written_once=True,
+        hint="Which index does each round of your loop read, and which write?",
+    ),
+    takeaway="This kernel is right for any launch, so the launch can be chosen for speed alone.",
 )
-def grid_stride_scale(answer: Any) -> str:
-    sizes = [
-        Size(1, 1, 4),
-        Size(2, 1, 1),
-        Size(5, 1, 4),
-        Size(5, 2, 2),
-        Size(7, 3, 4, spare=2),
-        Size(13, 2, 3),
-        Size(31, 3, 5),
-        Size(67, 1, 1),
-        Size(257, 8, 4),
-        Size(521, 1, 2),
-        Size(1031, 2, 32),
-        Size(50_021, 7, 160, spare=5),
-    ]
-    jobs = list(zip(sizes, numbers(len(sizes), 2), strict=True))
-    jobs += [(Size(7, 1, 2, values=values), np.float32(-1.5)) for values in awkward_values()]
-    jobs += [(Size(5, 1, 2), np.float32(0)), (Size(LONG, 1, 64), np.float32(1))]
-    cases = []
-    for size, factor in jobs:
-        a = size.values(size.length, 0)
-        arguments = {"out": poison(size.length), "a": a, "factor": factor, "n": size.n}
-        expected = factor * a[: size.n]
-        cases.append(Case(size.blocks, size.threads, arguments, expected, written_once=True))
-    check_kernel(answer, cases, "Which index does each round of your loop read, and which write?")
-    return "This kernel is right for any launch, so the launch can be chosen for speed alone."

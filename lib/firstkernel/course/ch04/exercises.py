@@ -1,21 +1,19 @@
-"""Vector add."""
+"""The exercises of chapter 4: Vector add."""
 
 from collections.abc import Mapping
-from itertools import cycle
 from typing import Any
 
 import numpy as np
 
+from firstkernel.course.common import vectors
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.course.part_one import check_kernel, check_program
+from firstkernel.course.part_one import kernel_spec, program_spec
 from firstkernel.emulator import cuda
 from firstkernel.judging import python_clocks
-from firstkernel.judging.data import ORDINARY, Values, awkward_values, covering_launches
 from firstkernel.judging.functions import Call, call
-from firstkernel.judging.kernels import elementwise
-from firstkernel.judging.programs import check_lengths
-from firstkernel.judging.questions import is_number, items
-from firstkernel.judging.timeline import Timeline, reads_right
+from firstkernel.judging.questions import as_list, is_number
+from firstkernel.judging.sizes import PROGRAM_LENGTHS, Size, vector_sizes
+from firstkernel.judging.timeline import Timeline, is_accurate
 from firstkernel.limits import WARP_SIZE
 from firstkernel.measurements import load
 from firstkernel.timing import format_seconds
@@ -24,41 +22,39 @@ from firstkernel.verify import mismatches
 chapter = ChapterExercises(4)
 
 
-@chapter.exercise(
+chapter.declare(
+    "vector_add",
     "write",
     "Vector add, from memory",
     "Write the body of the Python loop first. Where does a thread get its i from?",
     "The launch is rounded up to whole blocks. What must the spare threads do?",
+    spec=kernel_spec(
+        sizes=vector_sizes(padded=False),
+        inputs=vectors("a", "b"),
+        reference=lambda a, b: a + b,
+        hint="Which elements of a and b does that thread read?",
+    ),
+    takeaway="Index, guard, work: nearly every kernel that you will write starts out like this.",
 )
-def vector_add(answer: Any) -> str:
-    cases = [elementwise(size, np.add, "a", "b") for size in covering_launches(longer=False)]
-    check_kernel(answer, cases, "Which elements of a and b does that thread read?")
-    return "Index, guard, work: nearly every kernel that you will write starts out like this."
 
 
-@chapter.exercise(
+chapter.declare(
+    "missing_tail",
     "find the bug",
     "Right for some lengths",
     "Work out `blocks` for n = 256 and for n = 257. How many threads does each launch have?",
     "The kernel is fine. A guard holds spare threads back, but can it make up for missing ones?",
+    spec=program_spec(
+        probe_lengths=True,
+        sizes=Size(7).with_awkward_values(large=1e15),
+        inputs=lambda size: {"a": size.array(0), "b": size.array(1)},
+        reference=lambda a, b: a * b + a,
+        min_threads=lambda a: WARP_SIZE if a.size > 8 * WARP_SIZE else 1,
+        hint="Which thread of your launch was meant to write that element?",
+    ),
+    takeaway="Test with a length that is not a multiple of the block size, or this bug stays "
+    "hidden.",
 )
-def missing_tail(answer: Any) -> str:
-    def check(n: int, values: Values = ORDINARY) -> Call:
-        a, b = values(n, 0), values(n, 1)
-        run = check_program(
-            answer,
-            {"a": a, "b": b},
-            a * b + a,
-            copies_in=None,
-            think="Which thread of your launch was meant to write that element?",
-        )
-        run.require_threads(WARP_SIZE if n > 8 * WARP_SIZE else 1)
-        return run
-
-    check_lengths(check)
-    for values in awkward_values(large=1e15):
-        check(7, values)
-    return "Test with a length that is not a multiple of the block size, or this bug stays hidden."
 
 
 @chapter.exercise(
@@ -71,9 +67,9 @@ def missing_tail(answer: Any) -> str:
 def revealing_inputs(answer: Any) -> str:
     for n in (300, 1031):
         run = call(answer, {"n": n})
-        a, b = _two_inputs(run, n)
-        another_day = python_clocks.stand_ins(now=lambda: 1e9, busy=lambda: 1e3)
-        if not np.array_equal((a, b), _two_inputs(call(answer, {"n": n}, "", another_day), n)):
+        a, b = _returned_pair(run, n)
+        other_clocks = python_clocks.stand_ins(now=lambda: 1e9, cpu_time=lambda: 1e3)
+        if not np.array_equal((a, b), _returned_pair(call(answer, {"n": n}, "", other_clocks), n)):
             raise run.mistake(
                 "A second call gives other values, so a failure could not be repeated.",
                 "Where is the generator made, and does it have a seed?",
@@ -99,9 +95,9 @@ def revealing_inputs(answer: Any) -> str:
     return "All nine wrong kernels were caught. A test is only as good as its inputs."
 
 
-def _two_inputs(run: Call, n: int) -> tuple[np.ndarray, np.ndarray]:
+def _returned_pair(run: Call, n: int) -> tuple[np.ndarray, np.ndarray]:
     run.require_value()
-    pair = items(run.value) or []
+    pair = as_list(run.value) or []
     if len(pair) != 2 or not all(isinstance(array, np.ndarray) for array in pair):
         raise run.mistake("The function must return two NumPy arrays, as in `return a, b`.")
     for name, array in zip("ab", pair, strict=True):
@@ -164,46 +160,49 @@ def _time_the_steps(answer: Any, label: str, into: float, kernel: float, back: f
             'The function must return a dict with two numbers, "copies" and "kernel".',
             "A timer is not a number, but its .seconds is.",
         )
-    for key, right, think in (
+    for key, right, hint in (
         ("kernel", kernel, "A launch returns at once. Does your stopwatch wait for the kernel?"),
         ("copies", into + back, "Are both copies in it, and nothing else?"),
     ):
-        if not reads_right(times[key], right):
-            in_ms = reads_right(times[key] / 1000, right)
+        if not is_accurate(times[key], right):
+            in_ms = is_accurate(times[key] / 1000, right)
             raise run.mistake(
                 f'"{key}" is {float(times[key]):.3g}, and it really took {right:.3g} seconds.',
-                "The unit is seconds." if in_ms else timeline.about_the_clock() or think,
+                "The unit is seconds." if in_ms else timeline.clock_advice() or hint,
             )
 
 
-@chapter.exercise(
+#: A different alpha for each length, so that none can be hard-coded.
+_ALPHAS = dict(zip(PROGRAM_LENGTHS, (2.0, -0.5, 1.25, 3.0, -2.75, 0.125, 1.5), strict=True))
+
+
+def _scaled_add_inputs(size: Size) -> dict[str, Any]:
+    alpha = size.settings.get("alpha", _ALPHAS.get(size.n, 0.5))
+    return {"alpha": alpha, "x": size.array(0), "y": size.array(1)}
+
+
+chapter.declare(
+    "scaled_add_program",
     "write",
     "A program of your own",
     "Write the kernel first, and try it with sanitize on six elements.",
     "alpha and n are single numbers. They travel with the launch, and need no copy.",
     "Then follow the chapter's steps 3 to 5: copy in, allocate, round the blocks up, launch, and "
     "copy out.",
+    spec=program_spec(
+        probe_lengths=True,
+        sizes=[*Size(7, alpha=-2.0).with_awkward_values(), Size(7, alpha=0.0), Size(7, alpha=0.1)],
+        inputs=_scaled_add_inputs,
+        reference=lambda alpha, x, y: alpha * x + y,
+        copies_in=2,
+        allow_chunks=True,
+        min_threads=lambda x: x.size,
+        known_mistakes={
+            "That is alpha * y + x. Check the order of the arguments.": lambda alpha, x, y: (
+                alpha * y + x
+            )
+        },
+        hint="Does every element get a thread, and does that thread read its own x and y?",
+    ),
+    takeaway="That is a complete GPU program. Libraries of linear algebra know it as saxpy.",
 )
-def scaled_add_program(answer: Any) -> str:
-    alphas = cycle((2.0, -0.5, 1.25, 3.0, -2.75, 0.125, 1.5, 0.5))
-
-    def check(n: int, values: Values = ORDINARY, alpha: float | None = None) -> Call:
-        alpha, x, y = next(alphas) if alpha is None else alpha, values(n, 0), values(n, 1)
-        run = check_program(
-            answer,
-            {"alpha": alpha, "x": x, "y": y},
-            alpha * x + y,
-            copies_in=2,
-            in_pieces=True,
-            lookalikes={"That is alpha * y + x. Check the order of the arguments.": alpha * y + x},
-            think="Does every element get a thread, and does that thread read its own x and y?",
-        )
-        run.require_threads(n)
-        return run
-
-    check_lengths(check)
-    for values in awkward_values():
-        check(7, values, alpha=-2.0)
-    for alpha in (0.0, 0.1):
-        check(7, alpha=alpha)
-    return "That is a complete GPU program. Libraries of linear algebra know it as saxpy."

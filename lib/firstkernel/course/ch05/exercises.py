@@ -1,4 +1,4 @@
-"""Finding bugs."""
+"""The exercises of chapter 5: Finding bugs."""
 
 from functools import cache
 from typing import Any
@@ -6,22 +6,16 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
+from firstkernel.course.common import matrix
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.course.part_one import check_kernel
+from firstkernel.course.part_one import kernel_spec
 from firstkernel.emulator import cuda
-from firstkernel.judging import kernels, wording
-from firstkernel.judging.data import (
-    LONG,
-    Size,
-    covering_launches,
-    image_launches,
-    numbers,
-    poison,
-)
+from firstkernel.judging import launching, wording
 from firstkernel.judging.functions import call
-from firstkernel.judging.kernels import Case
 from firstkernel.judging.questions import NUMBER, read_answers, require_all
 from firstkernel.judging.result import Mistake
+from firstkernel.judging.sizes import LONG, Size, image_sizes, vector_sizes
+from firstkernel.judging.values import numbers, poison
 from firstkernel.verify import mismatches
 
 chapter = ChapterExercises(5)
@@ -95,9 +89,9 @@ def _fused_and_reference() -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(seed=0)
     a = rng.uniform(0, 1000, n).astype(np.float32)
     b = rng.uniform(-2, 2, n).astype(np.float32)
-    arguments = {"out": poison(n), "a": a, "b": b, "n": n}
-    outcome = kernels.launch(multiply_add, ceil_div(n, 256), 256, arguments)
-    return outcome.after["out"], a * b + a
+    arguments = {"out": poison(a), "a": a, "b": b, "n": n}
+    result = launching.launch(multiply_add, ceil_div(n, 256), 256, arguments)
+    return result.after["out"], a * b + a
 
 
 @chapter.exercise(
@@ -109,88 +103,106 @@ def _fused_and_reference() -> tuple[np.ndarray, np.ndarray]:
     "Leave room on both sides: a few times the error that you measured, and well below the bugs.",
 )
 def multiply_add_tolerance(answer: Any) -> str:
-    forms = {"atol": NUMBER, "rtol": NUMBER}
-    tolerance = read_answers(answer, forms)
-    require_all(tolerance, forms)
+    types = {"atol": NUMBER, "rtol": NUMBER}
+    tolerance = read_answers(answer, types)
+    require_all(tolerance, types)
     if min(tolerance.values()) < 0:
         raise Mistake("A tolerance is a distance, so it can't be negative.")
     right, expected = _fused_and_reference()
-    refused = mismatches(right, expected, **tolerance)
-    if refused.any():
-        i = int(np.argmax(refused))
-        small = np.abs(expected[refused]).max() < np.abs(expected).max() / 2
+    rejected = mismatches(right, expected, **tolerance)
+    if rejected.any():
+        i, count = int(np.argmax(rejected)), int(rejected.sum())
+        small = np.abs(expected[rejected]).max() < np.abs(expected).max() / 2
         raise Mistake(
-            f"Too tight: the right kernel fails at {wording.counted(int(refused.sum()), 'element')}"
-            f". The first is out[{i}] = {right[i]!s}, where NumPy has {expected[i]!s}.",
+            f"Too tight: the right kernel fails at {wording.counted(count, 'element')}. "
+            f"The first is out[{i}] = {right[i]!s}, where NumPy has {expected[i]!s}.",
             "They are all among the smaller results. Which of the two tolerances covers those?"
             if small and tolerance["rtol"]
             else "The kernel rounds once, and NumPy twice. How far apart can that leave them?",
         )
-    for bug, wrong, think in (
+    for bug, wrong, hint in (
         ("too large by 0.01", right + 0.01, "What does your check allow for a result near 0?"),
         ("too large by 0.01%", right * 1.0001, "What does it allow for a result near 3,000?"),
     ):
         if not mismatches(wrong, expected, **tolerance).any():
-            raise Mistake(f"Too loose: a kernel whose results are all {bug} passes.", think)
+            raise Mistake(f"Too loose: a kernel whose results are all {bug} passes.", hint)
     return "The right kernel passes and both wrong ones fail: above rounding, and below the bugs."
 
 
-@chapter.exercise(
+def _count_inputs(size: Size, start: int) -> dict[str, Any]:
+    a, n = size.array(0), size.n
+    limit = np.sort(a[:n])[n // 4] if n > 1 else a[0] - np.float32(1)
+    a[n:] = 20  # catches a kernel that reads past n
+    return {"count": np.array([start], np.int32), "a": a, "limit": limit, "n": n}
+
+
+chapter.declare(
+    "lost_update",
     "find the bug",
     "A count that comes out short",
     "count[0] += 1 is a read, an addition and a write. What if two threads read at the same time?",
     "You need the three steps done as one, which no other thread can come between.",
     "The functions in cuda.atomic take the array and the index separately, and then the value.",
+    spec=kernel_spec(
+        # A count that does not start at 0 catches a kernel that overwrites it.
+        sizes=[
+            size.replace(start=0 if i < 6 else 100) for i, size in enumerate(vector_sizes(4093))
+        ],
+        output="count",
+        inputs=_count_inputs,
+        reference=lambda count, a, limit, n: count + np.count_nonzero(a[:n] > limit),
+        exact=True,
+        distributed="a",
+        max_per_thread=1,
+        hint="Add 1 for each of the first n elements that is above the limit.",
+    ),
+    takeaway="An atomic lets many threads update one place, and none of their updates is lost.",
 )
-def lost_update(answer: Any) -> str:
-    cases = []
-    for number, size in enumerate(covering_launches(largest=4093)):
-        a = size.values(size.length, 0)
-        limit = np.sort(a[: size.n])[size.n // 4] if size.n > 1 else a[0] - np.float32(1)
-        a[size.n :] = 20  # to be counted by a kernel that goes past n
-        start = np.array([0 if number < 6 else 100], np.int32)
-        arguments = {"count": start, "a": a, "limit": limit, "n": size.n}
-        expected = start + np.count_nonzero(a[: size.n] > limit)
-        cases.append(
-            Case(size.blocks, size.threads, arguments, expected, True, shared_out="a", share=1)
-        )
-    check_kernel(answer, cases, "Add 1 for each of the first n elements that is above the limit.")
-    return "An atomic lets many threads update one place, and none of their updates is lost."
 
 
-@chapter.exercise(
+chapter.declare(
+    "mirror_image",
     "find the bug",
     "A mirror with two cracks",
     "Try it with sanitize on an image of 2 rows and 3 columns. A square one hides one of the bugs.",
     "A NumPy array is indexed [row, column]. Which of x and y counts the rows?",
     "A thread may work only if it is inside the image in both directions.",
+    spec=kernel_spec(
+        sizes=image_sizes(),
+        inputs=matrix("image"),
+        reference=lambda image: image[:, ::-1],
+        allow_negative_index=True,
+        hint="Each row should be its own row of the image, from right to left.",
+    ),
+    takeaway="Test 2D kernels on an image that is not square and does not fill its blocks.",
 )
-def mirror_image(answer: Any) -> str:
-    cases = []
-    for image, grid, block in image_launches():
-        height, width = image.shape
-        arguments = {"out": poison(image.shape), "image": image, "height": height, "width": width}
-        cases.append(Case(grid, block, arguments, image[:, ::-1], may_wrap=True))
-    check_kernel(answer, cases, "Each row should be its own row of the image, from right to left.")
-    return "Test 2D kernels on an image that is not square and does not fill its blocks."
 
 
-@chapter.exercise(
+def _histogram_inputs(size: Size, bins: int | None = None) -> dict[str, Any]:
+    bins = bins or (3 if size.n < 10 else 37 if size.n < 1000 else 300)
+    values = np.random.default_rng(size.n).integers(0, bins, size.length, dtype=np.int32)
+    return {"counts": np.zeros(bins, np.int32), "values": values, "n": size.n}
+
+
+chapter.declare(
+    "histogram",
     "write",
     "A histogram",
     "Give each thread one element of `values`. That element says which counter to add to.",
     "Two threads may well hold the same value. You have just mended a kernel with that problem.",
+    spec=kernel_spec(
+        sizes=[
+            *vector_sizes(4093, awkward=False),
+            Size(LONG, bins=1),
+            Size(4093, block=160, padding=5, bins=1031),
+        ],
+        output="counts",
+        inputs=_histogram_inputs,
+        reference=lambda counts, values, n: np.bincount(values[:n], minlength=counts.size),
+        exact=True,
+        distributed="values",
+        max_per_thread=1,
+        hint="counts[v] should say how many of the first n values equal v.",
+    ),
+    takeaway="When the data decides where a thread writes, threads can collide: use an atomic.",
 )
-def histogram(answer: Any) -> str:
-    cases = []
-    sizes = list(covering_launches(largest=4093, awkward=False))
-    jobs = [(size, 3 if size.n < 10 else 37 if size.n < 1000 else 300) for size in sizes]
-    for size, bins in [*jobs, (Size(LONG, ceil_div(LONG, 256), 256), 1), (sizes[-1], 1031)]:
-        values = np.random.default_rng(size.n).integers(0, bins, size.length, dtype=np.int32)
-        arguments = {"counts": np.zeros(bins, np.int32), "values": values, "n": size.n}
-        expected = np.bincount(values[: size.n], minlength=bins)
-        cases.append(
-            Case(size.blocks, size.threads, arguments, expected, True, shared_out="values", share=1)
-        )
-    check_kernel(answer, cases, "counts[v] should say how many of the first n values equal v.")
-    return "When the data decides where a thread writes, threads can collide: use an atomic."

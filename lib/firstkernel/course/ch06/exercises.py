@@ -1,4 +1,4 @@
-"""How fast is it?"""
+"""The exercises of chapter 6: How fast is it?"""
 
 from collections.abc import Mapping
 from itertools import product
@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
+from firstkernel.course.common import vectors
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.course.part_one import check_kernel
+from firstkernel.course.part_one import kernel_spec
 from firstkernel.emulator import Trace
 from firstkernel.judging import wording
-from firstkernel.judging.data import Size, awkward_values
-from firstkernel.judging.functions import NOTHING_YET, call
-from firstkernel.judging.kernels import elementwise
-from firstkernel.judging.questions import NUMBER, Question, check_answers, near
+from firstkernel.judging.functions import RETURNS_NOTHING, call
+from firstkernel.judging.kernels import Launches
+from firstkernel.judging.questions import NUMBER, PredictionSpec, Question, near
 from firstkernel.judging.result import Mistake, NotSolved
+from firstkernel.judging.sizes import Size
 from firstkernel.judging.timeline import Timeline
 from firstkernel.measurements import load
 from firstkernel.timing import format_seconds
@@ -35,31 +36,29 @@ def effective_bandwidth(answer: Any) -> str:
         got, right = run.number(), 16 * n / seconds / 1e9
         if near(got, right):
             continue
-        slips = {
+        known_mistakes = {
             3 / 4: "That counts three arrays. Writes cross to memory just as reads do.",
             1 / 4: "That is 4 for each element. How many arrays, and how many bytes in a value?",
             2: "That would be right for float64.",
             1e9: "That is bytes a second.",
             1e9 / 2**30: "A GB here is 1e9 bytes, not 2**30.",
         }
-        advice = [text for ratio, text in slips.items() if near(got, right * ratio)]
-        think = "How many bytes does the kernel read and write for each element?"
+        advice = [text for ratio, text in known_mistakes.items() if near(got, right * ratio)]
+        hint = "How many bytes does the kernel read and write for each element?"
         raise run.mistake(
-            f"The function returns {got:.4g}, which is not right.", [*advice, think][0]
+            f"The function returns {got:.4g}, which is not right.", [*advice, hint][0]
         )
     return "In GB/s, you can hold any kernel against the limit of its card."
 
 
-@chapter.exercise(
+chapter.declare(
+    "predict_times",
     "predict",
     "On the back of an envelope",
     "Count bytes first: the elements, times the bytes in each, times the arrays that are touched.",
     "Time is bytes divided by bandwidth. At 400 GB/s, 0.4 GB takes one millisecond.",
     "An element that a thread uses twice is fetched from memory only once.",
-)
-def predict_times(answer: Any) -> str:
-    check_answers(
-        answer,
+    spec=PredictionSpec(
         kernel_ms=Question(
             NUMBER,
             3,
@@ -83,8 +82,9 @@ def predict_times(answer: Any) -> str:
             "The kernel waits for memory, not for arithmetic. Does it move any more bytes?",
             {4: "a[i] appears twice in the line. How often must it come from memory?"},
         ),
-    )
-    return "For kernels like these, counting bytes predicts the time. The arithmetic is free."
+    ),
+    takeaway="For kernels like these, counting bytes predicts the time. The arithmetic is free.",
+)
 
 
 @chapter.exercise(
@@ -118,15 +118,15 @@ def _time_one_kernel(answer: Any, compiling: float, running: float) -> None:
     if near(got, running):
         return
     if near(got, 1000 * running):
-        think = "The unit is seconds."
+        hint = "The unit is seconds."
     elif got >= compiling:
-        think = "That is far too long. What else happened while the clock ran?"
+        hint = "That is far too long. What else happened while the clock ran?"
     elif got < running:
-        think = "That is too short. Had the kernel finished when the clock stopped?"
+        hint = "That is too short. Had the kernel finished when the clock stopped?"
     else:
-        think = "That is more than one run. Was anything else in the queue, or was it compiling?"
+        hint = "That is more than one run. Was anything else in the queue, or was it compiling?"
     time = format_seconds(got) if 0 < got < 1e6 else f"{got:g}"
-    raise run.mistake(f"The function returns {time}.", timeline.about_the_clock() or think)
+    raise run.mistake(f"The function returns {time}.", timeline.clock_advice() or hint)
 
 
 @chapter.exercise(
@@ -152,71 +152,85 @@ def break_even(answer: Any) -> str:
     ]
     real = f"These are the times recorded on {recorded.card}."
     cases += [(recorded["NumPy"], gpu, real) for name, gpu in recorded.items() if name != "NumPy"]
-    # Every order of narrow wins, ties and narrow losses.
+    # Every sequence of narrow wins, ties and narrow losses.
     for gaps in product((-0.001, 0, 0.001), repeat=len(sizes)):
         close = {n: cpu[n] + gap for n, gap in zip(sizes, gaps, strict=True)}
         cases.append((cpu, close, "A win counts however narrow it is, and a tie is not a win."))
     runs = [
-        call(answer, {"cpu": dict(cpu), "gpu": dict(gpu)}, f"Called with {_rows(cpu, gpu)}")
+        call(
+            answer, {"cpu": dict(cpu), "gpu": dict(gpu)}, f"Called with {_describe_times(cpu, gpu)}"
+        )
         for cpu, gpu, _ in cases
     ]
     if all(run.value is None for run in runs):
-        raise NotSolved(NOTHING_YET)
+        raise NotSolved(RETURNS_NOTHING)
     for run, (numpy_times, gpu, why) in zip(runs, cases, strict=True):
         wins = [n for n in gpu if all(gpu[m] < numpy_times[m] for m in gpu if m >= n)]
         right = min(wins, default=None)
         if (None if run.value is None else run.number()) != right:
-            returned = wording.shown(run.value)
+            returned = wording.brief_repr(run.value)
             raise run.mistake(f"The function returns {returned}, and should return {right}.", why)
     return "Below the break-even size, the fixed costs of a GPU outweigh its speed."
 
 
-def _rows(cpu: Mapping[int, float], gpu: Mapping[int, float]) -> str:
+def _describe_times(cpu: Mapping[int, float], gpu: Mapping[int, float]) -> str:
     rows = [", ".join(f"{n}: {time:.6g}" for n, time in times.items()) for times in (cpu, gpu)]
     return f"cpu = {{{rows[0]}}} and gpu = {{{rows[1]}}}:"
 
 
-@chapter.exercise(
+def _require_loads_before_stores(launches: Launches) -> None:
+    for case, trace in launches:
+        if (threads := _threads_that_load_after_storing(trace)).size:
+            raise Mistake(
+                str(case),
+                f"The values are right, but {wording.who(trace, int(threads[0]))} stores a result "
+                "before its last load.",
+                "That load then has to wait its turn. Can all four be on their way at once?",
+                trace=trace,
+            )
+
+
+def _threads_that_load_after_storing(trace: Trace) -> np.ndarray:
+    """Return the threads that have four elements, and load one after storing another."""
+    in_memory = [each for each in trace.accesses if trace.arrays[each.array].space == "global"]
+    out = next(each.array for each in in_memory if each.kind != "read")
+    stored, loaded_late = np.zeros((2, trace.thread_count), bool)
+    writers = np.full(trace.arrays[out].shape, -1)
+    for access in in_memory:
+        if access.array != out:
+            loaded_late[access.threads] |= stored[access.threads]
+        elif access.kind != "read":
+            stored[access.threads] = True
+            writers[access.index[:, 0]] = access.threads
+    has_four = np.bincount(writers[writers >= 0], minlength=trace.thread_count) == 4
+    return np.flatnonzero(loaded_late & has_four)
+
+
+chapter.declare(
+    "four_per_thread",
     "write",
     "Four elements a thread",
     "A block of T threads covers 4 * T elements. Where does this block's stretch start?",
     "Let a thread's four elements lie T apart. A kernel can ask for T: it is cuda.blockDim.x.",
     "Take two paths. If all four indices are below n, load four values into variables and then "
     "store them. Otherwise go one by one, each with its guard.",
+    spec=kernel_spec(
+        sizes=[
+            *(Size(n, block=1) for n in (1, 2, 3, 4, 5)),
+            *(Size(n, block=2) for n in (7, 9, 16)),
+            Size(23, block=3, padding=3),
+            *(Size(n, block=32) for n in (127, 129, 256)),
+            Size(1031, block=256),
+            Size(7171, block=1024),
+            Size(100_003, block=160, padding=3),
+            *Size(9, block=2).with_awkward_values(large=1e15),
+        ],
+        grid=lambda n, block: ceil_div(n, 4 * block),
+        inputs=vectors("a"),
+        reference=lambda a, n: np.square(a[:n]),
+        max_per_thread=4,
+        hint="Do the four loads and the four stores use the same indices?",
+        extra_check=_require_loads_before_stores,
+    ),
+    takeaway="With four loads on their way at once, each thread keeps the memory busier.",
 )
-def four_per_thread(answer: Any) -> str:
-    shapes = [(1, 1), (2, 1), (3, 1), (4, 1), (5, 1), (7, 2), (9, 2), (16, 2), (23, 3)]
-    shapes += [(127, 32), (129, 32), (256, 32), (1031, 256), (7171, 1024), (100_003, 160)]
-    sizes = [Size(n, ceil_div(n, 4 * t), t, spare=3 * (n in (23, 100_003))) for n, t in shapes]
-    sizes += [Size(9, 2, 2, values=values) for values in awkward_values(large=1e15)]
-    cases = [elementwise(size, np.square, "a") for size in sizes]
-    for case in cases:
-        case.share = 4
-    traces = check_kernel(
-        answer, cases, "Do the four loads and the four stores use the same indices?"
-    )
-    for case, trace in zip(cases, traces, strict=True):
-        if hasty := _stores_before_loading(trace):
-            raise Mistake(
-                str(case),
-                f"The values are right, but {hasty} stores a result before its last load.",
-                "That load then has to wait its turn. Can all four be on their way at once?",
-                trace=trace,
-            )
-    return "With four loads on their way at once, each thread keeps the memory busier."
-
-
-def _stores_before_loading(trace: Trace) -> str:
-    """Name a thread that has four elements, and loads one after it has stored another."""
-    in_memory = [each for each in trace.accesses if trace.arrays[each.array].space == "global"]
-    out = next(each.array for each in in_memory if each.kind != "read")
-    stored, hasty = np.zeros((2, trace.thread_count), bool)
-    owners = np.full(trace.arrays[out].shape, -1)
-    for access in in_memory:
-        if access.array != out:
-            hasty[access.threads] |= stored[access.threads]
-        elif access.kind != "read":
-            stored[access.threads] = True
-            owners[access.index[:, 0]] = access.threads
-    hasty &= np.bincount(owners[owners >= 0], minlength=trace.thread_count) == 4
-    return wording.who(trace, int(hasty.argmax())) if hasty.any() else ""

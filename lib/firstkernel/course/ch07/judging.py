@@ -1,100 +1,90 @@
-"""Runs a block program written in NumPy, one program at a time, and judges what each wrote."""
+"""`BlockProgramSpec`: an exercise whose answer is a Triton-style block program in NumPy."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from firstkernel.blocks import ceil_div
 from firstkernel.judging import arrays, wording
-from firstkernel.judging.data import LONG, Size, awkward_values
 from firstkernel.judging.functions import Call, call
 from firstkernel.judging.result import NotSolved
+from firstkernel.judging.sizes import LONG, Size
+from firstkernel.judging.specs import ArraySpec, Case, PerCase
+
+_SIZES = (
+    Size(1, block=1),
+    Size(3, block=4, padding=3),
+    Size(5, block=4, padding=3),
+    Size(5, block=4),
+    Size(8, block=4),
+    Size(31, block=32),
+    Size(33, block=32),
+    Size(1031, block=128, padding=121),
+    Size(LONG, block=16_384),
+    *Size(7, block=4).with_awkward_values(large=1e30),
+)
 
 
-@dataclass
-class Job:
-    """The arguments between `pid` and `n`, the first being the output, and what it should hold."""
+@dataclass(frozen=True, kw_only=True)
+class BlockProgramSpec(ArraySpec):
+    """The answer is called once for each program id, and must write only that program's results.
 
-    arguments: dict[str, Any]
-    expected: np.ndarray
-    #: How many elements of the output each program owns.
-    results_each: int
-    lookalikes: Mapping[str, np.ndarray] = field(default_factory=dict)
+    Its arguments are `pid`, `out`, the inputs, and `BLOCK_SIZE`.
+    """
 
+    sizes: Sequence[Size] = _SIZES
+    results_per_program: PerCase[int] = lambda block: block
+    #: The number of elements of `out` after the results.
+    output_padding: PerCase[int] = lambda size: size.padding
 
-def _sizes() -> Iterator[Size]:
-    for n, block_size, spare in (
-        (1, 1, 0),
-        (3, 4, 3),
-        (5, 4, 3),
-        (5, 4, 0),
-        (8, 4, 0),
-        (31, 32, 0),
-        (33, 32, 0),
-        (1031, 128, 121),
-    ):
-        yield Size(n, ceil_div(n, block_size), block_size, spare)
-    yield Size(LONG, ceil_div(LONG, 16_384), 16_384)
-    yield from (Size(7, 2, 4, values=values) for values in awkward_values(large=1e30))
+    def check_sizes(self, answer: object, sizes: Sequence[Size]) -> None:
+        for case, pid, before, run in self._calls(answer, sizes):
+            run.require_unchanged(case.arguments)
+            if finding := _finding(case, pid, before, run.after["out"]):
+                if all(_did_nothing(c, out, r) for c, _, out, r in self._calls(answer, sizes)):
+                    raise NotSolved("The program runs, but stores nothing so far.")
+                raise run.mistake(finding)
 
-
-def check_block_program(answer: object, job_for: Callable[[Size], Job], think: str) -> None:
-    """Each program must write its own part of the output, and nothing else."""
-
-    def run_all() -> Iterator[tuple[Job, int, Call]]:
-        # NaN shows a use of the old values, and a number shows a step done to all of `out`.
-        for old, size in product((np.nan, -777), _sizes()):
-            job = job_for(size)
-            job.arguments["out"].fill(old)
-            for pid in range(size.blocks):
-                arguments = {"pid": pid, **job.arguments, "n": size.n, "BLOCK_SIZE": size.threads}
-                shown = {name: value for name, value in arguments.items() if name != "out"}
-                yield (
-                    job,
-                    pid,
-                    call(answer, arguments, f"Called with {arrays.small_inputs(shown)}:"),
-                )
-
-    for job, pid, run in run_all():
-        if finding := _finding(job, pid, run, think):
-            if all(other.value is None and _untouched(j, other) for j, _, other in run_all()):
-                raise NotSolved("The program runs, but stores nothing so far.")
-            raise run.mistake(finding)
+    def _calls(
+        self, answer: object, sizes: Sequence[Size]
+    ) -> Iterator[tuple[Case, int, np.ndarray, Call]]:
+        """Run each program of each case. Yield the case, the id, the old output, and the call."""
+        # NaN exposes a use of the old values, and a number exposes an operation on all of `out`.
+        for old, size in product((np.nan, -777), sizes):
+            case, block = Case(self, size), size.settings["block"]
+            out = np.full(case.expected.size + case.option("output_padding"), old, np.float32)
+            for pid in range(ceil_div(size.n, block)):
+                inputs = {**case.arguments, "BLOCK_SIZE": block}
+                label = f"Called with {arrays.small_inputs({'pid': pid, **inputs})}:"
+                yield case, pid, out, call(answer, {"pid": pid, "out": out, **inputs}, label)
 
 
-def _untouched(job: Job, run: Call) -> bool:
-    return not any(
+def _did_nothing(case: Case, out: np.ndarray, run: Call) -> bool:
+    return run.value is None and not any(
         arrays.changed(before, run.after[name]).any()
-        for name, before in job.arguments.items()
+        for name, before in {"out": out, **case.arguments}.items()
         if isinstance(before, np.ndarray)
     )
 
 
-def _finding(job: Job, pid: int, run: Call, think: str) -> str:
-    run.require_unchanged({name: value for name, value in job.arguments.items() if name != "out"})
-    out = run.after["out"]
-    own = np.zeros(out.size, bool)
-    own[pid * job.results_each : min((pid + 1) * job.results_each, job.expected.size)] = True
-    written = arrays.changed(job.arguments["out"], out)
+def _finding(case: Case, pid: int, before: np.ndarray, after: np.ndarray) -> str:
+    """Describe what is wrong with one program's writes to the output, or return ""."""
+    length, each = case.expected.size, case.option("results_per_program")
+    own = np.zeros(after.size, bool)
+    own[pid * each : min((pid + 1) * each, length)] = True
+    written = arrays.changed(before, after)
     if (stray := written & ~own).any():
-        index = arrays.first(stray)
+        index = arrays.first_index(stray)
         why = "belongs to another program.\nWhich offsets are this program's own?"
-        if index[0] >= job.expected.size:
+        if index[0] >= length:
             why = "is past the end of the job.\nWhich lanes should the mask switch off?"
         return f"The program writes {wording.element('out', index)}, which {why}"
     if (missed := own & ~written).any():
+        element = wording.element("out", arrays.first_index(missed))
         return (
-            f"The program leaves no number in {wording.element('out', arrays.first(missed))}.\n"
+            f"The program leaves no number in {element}.\n"
             "Is that lane stored? And does its value depend on what `out` held before?"
         )
-
-    def own_part(values: np.ndarray) -> np.ndarray:
-        return np.where(own[: job.expected.size], values[: job.expected.size], job.expected)
-
-    lookalikes = {advice: own_part(values) for advice, values in job.lookalikes.items()}
-    return arrays.wrong_values(
-        "out", own_part(out), job.expected, lookalikes=lookalikes, think=think
-    )
+    return case.wrong_values("out", after[:length], case.expected, where=own[:length])

@@ -1,42 +1,34 @@
-"""Under the hood."""
+"""The exercises of chapter 8: Under the hood."""
 
 from typing import Any
 
 import numpy as np
 
+from firstkernel.course.common import vectors
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.course.part_one import check_kernel
+from firstkernel.course.part_one import kernel_spec
 from firstkernel.judging import wording
-from firstkernel.judging.data import (
-    Size,
-    awkward_values,
-    covering_launches,
-    image_launches,
-    poison,
-)
-from firstkernel.judging.kernels import Case, elementwise
 from firstkernel.judging.questions import (
     LETTER,
     NUMBER,
     NUMBERS,
+    PredictionSpec,
     Question,
-    check_answers,
     read_answers,
 )
 from firstkernel.judging.result import Mistake, NotSolved
+from firstkernel.judging.sizes import Size, image_sizes, vector_sizes
 
 chapter = ChapterExercises(8)
 
 
-@chapter.exercise(
+chapter.declare(
+    "count_compilations",
     "predict",
     "How many kernels?",
     "Numba compiles once for each combination of argument types that it has not yet seen.",
     "An array's type holds its dtype and its number of dimensions. Does it hold its length?",
-)
-def count_compilations(answer: Any) -> str:
-    check_answers(
-        answer,
+    spec=PredictionSpec(
         after_two=Question(
             NUMBER, 1, "Launch 2 has another length and another grid. Is either part of a type?"
         ),
@@ -52,19 +44,18 @@ def count_compilations(answer: Any) -> str:
                 4: "Does Numba forget a compiled kernel when it makes another?",
             },
         ),
-    )
-    return "One compiled kernel for each combination of types. Sizes and grids cost nothing."
+    ),
+    takeaway="One compiled kernel for each combination of types. Sizes and grids cost nothing.",
+)
 
 
-@chapter.exercise(
+chapter.declare(
+    "read_ptx",
     "predict",
     "Read the PTX",
     "ld.global reads device memory, and st.global writes it. The suffix gives the type.",
     "Follow the registers. An instruction's first operand is its result, and the rest its inputs.",
-)
-def read_ptx(answer: Any) -> str:
-    check_answers(
-        answer,
+    spec=PredictionSpec(
         bytes_moved=Question(
             NUMBER,
             24,
@@ -84,8 +75,9 @@ def read_ptx(answer: Any) -> str:
         source=Question(
             LETTER, "b", "Which register does the subtraction write, and which does the mul read?"
         ),
-    )
-    return "A few instructions tell you a kernel's types, its traffic and its arithmetic."
+    ),
+    takeaway="A few instructions tell you a kernel's types, its traffic and its arithmetic.",
+)
 
 
 @chapter.exercise(
@@ -97,34 +89,36 @@ def read_ptx(answer: Any) -> str:
 )
 def float64_literal(answer: Any) -> str:
     f32 = np.float32
-    advice = {
+    known_mistakes = {
         "The last digits show that it was computed in float64 all the way.": (
-            lambda a: (a.astype(float) - 32) / 1.8
+            lambda a, n: (a[:n].astype(float) - 32) / 1.8
         ),
         "The subtraction is in float32 now, but the division is not.": (
-            lambda a: (a - f32(32)).astype(float) / 1.8
+            lambda a, n: (a[:n] - f32(32)).astype(float) / 1.8
         ),
         "The subtraction is still in float64. What type is a float32 less an integer?": (
-            lambda a: (a.astype(float) - 32) / float(f32(1.8))
+            lambda a, n: (a[:n].astype(float) - 32) / float(f32(1.8))
         ),
     }
-    sizes = [size for size in covering_launches(awkward=False) if size.n > 30]
-    sizes += [Size(7, 2, 4, values=values) for values in awkward_values(large=1e30)]
+    sizes = [size for size in vector_sizes(awkward=False) if size.n > 30]
+    sizes += Size(7, block=4).with_awkward_values(large=1e30)
     mistakes = []
-    # Each way to write it rounds in its own way, and the last digits tell which types were used.
-    for formula in (
-        lambda a: (a - f32(32)) / f32(1.8),
-        lambda a: (a - f32(32)) * f32(5 / 9),
-        lambda a: (a - f32(32)) * f32(5) / f32(9),
-        lambda a: (a - f32(32)) / f32(9) * f32(5),
+    # Each float32 formula rounds differently. An exact match with any one of them proves the types.
+    for reference in (
+        lambda a, n: (a[:n] - f32(32)) / f32(1.8),
+        lambda a, n: (a[:n] - f32(32)) * f32(5 / 9),
+        lambda a, n: (a[:n] - f32(32)) * f32(5) / f32(9),
+        lambda a, n: (a[:n] - f32(32)) / f32(9) * f32(5),
     ):
-        cases = [elementwise(size, formula, "a") for size in sizes]
-        for case in cases:
-            a = case.arguments["a"][: case.expected.size]
-            case.exact = True
-            case.lookalikes = {text: wrong(a).astype(f32) for text, wrong in advice.items()}
         try:
-            check_kernel(answer, cases, "Keep the subtraction and the division, both in float32.")
+            kernel_spec(
+                sizes=sizes,
+                inputs=vectors("a"),
+                reference=reference,
+                exact=True,
+                known_mistakes=known_mistakes,
+                hint="Keep the subtraction and the division, both in float32.",
+            ).check(answer)
         except Mistake as mistake:
             mistakes.append(mistake)
         else:
@@ -144,16 +138,16 @@ def cuda_c_bugs(answer: Any) -> str:
     lines = set(read_answers(answer, {"lines": NUMBERS})["lines"])
     if not lines:
         raise NotSolved("Put the numbers of the wrong lines in the list.")
-    innocent = {
+    correct_lines = {
         2: "It is cuda.grid(1), written out.",
         8: "It asks for n floats, in bytes.",
         10: "It rounds the blocks up, and gives blocks first and threads second.",
         11: "It asks whether the launch was accepted.",
         12: "It waits for the kernel, and checks how it ended.",
     }
-    if wrongly_accused := lines - bugs:
-        line = min(wrongly_accused)
-        raise Mistake(f"There is no bug in line {line:g}.", innocent.get(int(line), ""))
+    if false_alarms := lines - bugs:
+        line = min(false_alarms)
+        raise Mistake(f"There is no bug in line {line:g}.", correct_lines.get(int(line), ""))
     if lines != bugs:
         raise Mistake(
             f"Right so far, but there {'is' if len(lines) == 2 else 'are'} "
@@ -163,34 +157,10 @@ def cuda_c_bugs(answer: Any) -> str:
     return "All three compile without an error. In C++, sizes and sides are yours to keep track of."
 
 
-@chapter.exercise(
-    "write",
-    "Closing project: blur an image",
-    "Start with a kernel that only copies each pixel: x, y = cuda.grid(2), and a guard on both.",
-    "Loop over the rows y - 1 to y + 1 and the columns x - 1 to x + 1. Keep a total and a count.",
-    "Skip the neighbors outside the image, on all four sides. An index of -1 raises no error: it "
-    "wraps around to the far edge.",
-)
-def blur_image(answer: Any) -> str:
-    cases = []
-    for values, grid, block in image_launches(large=1e30):
-        image, (height, width) = np.abs(values), values.shape
-        image[2::3, 1::2] = 0  # black pixels count too
-        arguments = {"out": poison(image.shape), "image": image, "height": height, "width": width}
-        advice = {
-            "That is the sum divided by 9. How many pixels went into it?": (
-                _neighborhood_sums(image) / 9
-            ),
-            "That is the pixel itself, with nothing of its neighbors.": image,
-            "A negative index wraps around to the far edge. Is that pixel a neighbor?": (
-                _blurred(np.pad(image, (1, 0), "wrap"))[1:, 1:]
-            ),
-        }
-        cases.append(
-            Case(grid, block, arguments, _blurred(image), lookalikes=advice, share=1, may_wrap=True)
-        )
-    check_kernel(answer, cases, "Which pixels of its 3 by 3 square lie inside the image?")
-    return "A 2D grid, a guard, careful edges and no races. Now run it on the picture."
+def _blur_inputs(size: Size) -> dict[str, Any]:
+    image = np.abs(size.array(0))
+    image[2::3, 1::2] = 0  # black pixels count too
+    return {"image": image, "height": size.shape[0], "width": size.shape[1]}
 
 
 def _blurred(image: np.ndarray) -> np.ndarray:
@@ -200,3 +170,32 @@ def _blurred(image: np.ndarray) -> np.ndarray:
 def _neighborhood_sums(image: np.ndarray) -> np.ndarray:
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(image, 1), (3, 3))
     return windows.sum(axis=(2, 3), dtype=np.float64).astype(np.float32)
+
+
+chapter.declare(
+    "blur_image",
+    "write",
+    "Closing project: blur an image",
+    "Start with a kernel that only copies each pixel: x, y = cuda.grid(2), and a guard on both.",
+    "Loop over the rows y - 1 to y + 1 and the columns x - 1 to x + 1. Keep a total and a count.",
+    "Skip the neighbors outside the image, on all four sides. An index of -1 raises no error: it "
+    "wraps around to the far edge.",
+    spec=kernel_spec(
+        sizes=image_sizes(large=1e30),
+        inputs=_blur_inputs,
+        reference=_blurred,
+        max_per_thread=1,
+        allow_negative_index=True,
+        known_mistakes={
+            "That is the sum divided by 9. How many pixels went into it?": lambda image: (
+                _neighborhood_sums(image) / 9
+            ),
+            "That is the pixel itself, with nothing of its neighbors.": lambda image: image,
+            "A negative index wraps around to the far edge. Is that pixel a neighbor?": (
+                lambda image: _blurred(np.pad(image, (1, 0), "wrap"))[1:, 1:]
+            ),
+        },
+        hint="Which pixels of its 3 by 3 square lie inside the image?",
+    ),
+    takeaway="A 2D grid, a guard, careful edges and no races. Now run it on the picture.",
+)

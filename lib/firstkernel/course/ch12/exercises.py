@@ -1,4 +1,4 @@
-"""The matrix product."""
+"""The exercises of chapter 12: The matrix product."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,45 +7,54 @@ import numpy as np
 
 from firstkernel.blocks import ceil_div
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.judging.data import ORDINARY, Values, awkward_values, numbers, poison
-from firstkernel.judging.kernels import STEP_BUDGET, Case, check_kernel
-from firstkernel.judging.questions import NUMBER, TRUTH, Question, check_answers
+from firstkernel.judging.kernels import KernelSpec
+from firstkernel.judging.launching import MAX_ITERATIONS
+from firstkernel.judging.questions import NUMBER, TRUTH, PredictionSpec, Question
+from firstkernel.judging.sizes import Size, covering_grid
 
 chapter = ChapterExercises(12)
 
-#: Rows, inner size and columns: each ragged alone, each the largest, and more than two rounds.
+#: Rows, inner size and columns: each ragged alone, each the largest, and more than two tiles.
 _SHAPES = [(16, 16, 16), (16, 32, 16), (16, 20, 16), (1, 1, 1), (3, 16, 2), (35, 5, 18)]
 #: The last inner size is too long for whole rows and columns to fit in shared memory.
 _SHAPES += [(17, 50, 37), (2, 390, 3)]
 
 
-def _products(budget: Mapping[str, int], side: int = 16, transposed: bool = False) -> list[Case]:
-    """Blocks of 16 by 16 threads that each compute `side` by `side` results."""
+def _product_spec(
+    budget: Mapping[str, int], hint: str, side: int = 16, transposed: bool = False
+) -> KernelSpec:
+    """Return the spec of a product whose blocks of 16 by 16 compute `side` by `side` results."""
 
-    def case(rows: int, inner: int, cols: int, values: Values = ORDINARY) -> Case:
-        a, b = values((rows, inner), 0), values((inner, cols), 1)
-        expected = (a.astype(np.float64) @ b).astype(np.float32)
-        arguments = {"c": poison((rows, cols)), "a": a, "b": b.T.copy() if transposed else b}
-        grid = ceil_div(cols, side), ceil_div(rows, side)
-        atol = 2e-3 * max(1, inner / 400) ** 2 * values.scale**2
-        return Case(grid, (16, 16), arguments, expected, atol=atol, rounds=3000 + 50 * inner)
+    def inputs(size: Size) -> dict[str, Any]:
+        rows, inner, cols = size.shape
+        a, b = size.values((rows, inner), 0), size.values((inner, cols), 1)
+        return {"a": a, "b": b.T.copy() if transposed else b}
 
-    counted = case(32, 32, 32)
-    counted.budget = budget
-    long = [case(1, 2053, 2), case(1031, 2, 1), case(1, 2, 1031)]
-    awkward = [case(3, 18, 2, values) for values in awkward_values(large=1e15)]
-    return [*(case(*shape) for shape in _SHAPES), counted, *long, *awkward]
+    return KernelSpec(
+        sizes=[
+            *map(Size, _SHAPES),
+            Size((32, 32, 32), budget=budget),
+            *map(Size, [(1, 2053, 2), (1031, 2, 1), (1, 2, 1031)]),
+            *Size((3, 18, 2)).with_awkward_values(large=1e15),
+        ],
+        block=(16, 16),
+        grid=lambda c: covering_grid(c.shape, (side, side)),
+        output="c",
+        inputs=inputs,
+        reference=lambda a, b: a.astype(np.float64) @ (b.T if transposed else b),
+        atol=lambda size: 2e-3 * max(1, size.shape[1] / 400) ** 2 * size.values.scale**2,
+        max_iterations=lambda size: 3000 + 50 * size.shape[1],
+        hint=hint,
+    )
 
 
-@chapter.exercise(
+chapter.declare(
+    "predict_roofline",
     "predict",
     "Under which roof?",
     "Work out two times for each job: its operations at 20e12 a second, and its bytes at 500e9.",
     "The longer of the two is the answer. A multiplication and an addition are two operations.",
-)
-def predict_roofline(answer: Any) -> str:
-    check_answers(
-        answer,
+    spec=PredictionSpec(
         corner=Question(
             NUMBER,
             40,
@@ -69,19 +78,18 @@ def predict_roofline(answer: Any) -> str:
             {0.01: "That is the time for the arithmetic. Has the matrix arrived by then?"},
         ),
         vector_float16_ms=Question(NUMBER, 0.4, "What does float16 change, and is that the limit?"),
-    )
-    return "One matrix, two jobs, two different roofs. Find the roof before you tune."
+    ),
+    takeaway="One matrix, two jobs, two different roofs. Find the roof before you tune.",
+)
 
 
-@chapter.exercise(
+chapter.declare(
+    "predict_occupancy",
     "predict",
     "How many fit?",
     "Threads, registers and shared memory each allow some number of blocks. Take the smallest.",
     "Only whole blocks count, and all of a block must be on one multiprocessor.",
-)
-def predict_occupancy(answer: Any) -> str:
-    check_answers(
-        answer,
+    spec=PredictionSpec(
         blocks_at_32=Question(
             NUMBER,
             5,
@@ -101,67 +109,92 @@ def predict_occupancy(answer: Any) -> str:
             {0.25: "In percent, please.", 75: "Occupancy counts threads, and not registers."},
         ),
         launches_1024=Question(TRUTH, False, "How many registers would that one block need?"),
-    )
-    return "The scarcest of threads, registers and shared memory sets the occupancy."
+    ),
+    takeaway="The scarcest of threads, registers and shared memory sets the occupancy.",
+)
 
 
-@chapter.exercise(
+chapter.declare(
+    "ragged_product",
     "find the bug",
     "Right for one tile only",
     "With two rounds: what stops a quick thread from refilling a tile that others still read?",
     "How many rounds does an inner size of 20 need, and how many does it get?",
     "If c has two columns, which threads fill the other 14 columns of a_tile?",
+    spec=_product_spec(
+        budget={"global_load_sectors": 512},
+        hint="Does every part of the inner size get its round, the last one too?",
+    ),
+    takeaway="Round up, pad with zeros, and bring every thread to both barriers.",
 )
-def ragged_product(answer: Any) -> str:
-    think = "Does every part of the inner size get its round, the last one too?"
-    check_kernel(answer, _products({"global_load_sectors": 512}), think)
-    return "Round up, pad with zeros, and bring every thread to both barriers."
 
 
-@chapter.exercise(
+chapter.declare(
+    "times_transpose",
     "make it cheaper",
     "Times a transpose",
     "Start from product_tiled. Which 16 rows of b does this block need?",
     "Load b with x along its rows: element(b, 16 * cuda.blockIdx.x + y, start + x).",
     "Either the store into b's tile or the loads from it go down a column. Pad its rows.",
+    spec=_product_spec(
+        transposed=True,
+        budget={"global_load_sectors": 512, "bank_conflicts": 128},
+        hint="Is c[row, col] made of row `row` of a and row `col` of b?",
+    ),
+    takeaway="A tile lets you read memory in one order, and use it in another.",
 )
-def times_transpose(answer: Any) -> str:
-    cases = _products({"global_load_sectors": 512, "bank_conflicts": 128}, transposed=True)
-    check_kernel(answer, cases, "Is c[row, col] made of row `row` of a and row `col` of b?")
-    return "A tile lets you read memory in one order, and use it in another."
 
 
-@chapter.exercise(
+chapter.declare(
+    "four_results",
     "make it cheaper",
     "Four results a thread",
     "Make the loop over `start` the outermost, with tiles of 32 by 16 and 16 by 32.",
     "In each round, a thread fills two cells of each tile, 16 apart.",
     "For each k, load two values of a and two of b into variables, and then update all four sums.",
+    spec=_product_spec(
+        side=32,
+        budget={"global_load_sectors": 256, "shared_load_requests": 1024},
+        hint="Does each of the four sums go to its own row and column?",
+    ),
+    takeaway="Twice the side, half the loads: from global memory and from shared memory alike.",
 )
-def four_results(answer: Any) -> str:
-    cases = _products({"global_load_sectors": 256, "shared_load_requests": 1024}, side=32)
-    check_kernel(answer, cases, "Does each of the four sums go to its own row and column?")
-    return "Twice the side, half the loads: from global memory and from shared memory alike."
 
 
-@chapter.exercise(
+def _in_float16(a: Any, v: Any) -> dict[str, Any]:
+    return {"a": np.array(a, np.float16), "v": np.array(v, np.float16)}
+
+
+def _one_signed_inputs(size: Size, signs: tuple[int, int] = (1, 1)) -> dict[str, Any]:
+    """The terms of a sum have one sign, so nothing cancels and the tolerance can be relative."""
+    a, v = size.array(0), size.values(size.shape[1], 1)
+    return _in_float16(signs[0] * abs(a), signs[1] * abs(v))
+
+
+chapter.declare(
+    "half_matrix_vector",
     "find the bug",
     "Stored short, added long",
     "What is the type of a float16 times a float16? And so what is the type of total?",
     "Convert with np.float32(...) before you multiply, and not afterward.",
+    spec=KernelSpec(
+        sizes=[
+            Size((1, 3), inputs=_in_float16([[2048, 1, 1]], [1, 1, 1])),  # a sum that rounds
+            Size((1, 1), inputs=_in_float16([[300]], [300])),  # a product that overflows
+            Size((5, 70)),
+            Size((67, 70)),
+            Size((2, 4099), signs=(-1, 1)),
+            *Size((3, 9), signs=(1, -1)).with_awkward_values(large=6000),
+        ],
+        block=32,
+        grid=lambda a: ceil_div(len(a), 32),
+        output="c",
+        inputs=_one_signed_inputs,
+        reference=lambda a, v: a.astype(np.float64) @ v,
+        atol=0,
+        rtol=2e-5,
+        max_iterations=lambda v: MAX_ITERATIONS + 4 * v.size,
+        hint="Is any product or sum still worked out in float16?",
+    ),
+    takeaway="Two bytes in memory, and four in the registers.",
 )
-def half_matrix_vector(answer: Any) -> str:
-    def case(a: np.ndarray, v: np.ndarray) -> Case:
-        a, v = a.astype(np.float16), v.astype(np.float16)
-        expected = (a.astype(np.float64) @ v).astype(np.float32)
-        arguments = {"c": poison(len(a)), "a": a, "v": v}
-        blocks, rounds = ceil_div(len(a), 32), STEP_BUDGET + 4 * v.size
-        return Case(blocks, 32, arguments, expected, atol=0, rtol=2e-5, rounds=rounds)
-
-    # The terms of a sum have one sign, so that nothing cancels and the tolerance can be relative.
-    cases = [case(np.array([[2048, 1, 1]]), np.ones(3)), case(np.array([[300]]), np.array([300]))]
-    cases += [case(abs(numbers((rows, 70), 0)), abs(numbers(70, 1))) for rows in (5, 67)]
-    cases.append(case(-abs(numbers((2, 4099), 0)), abs(numbers(4099, 1))))
-    cases += [case(abs(values((3, 9), 0)), -abs(values(9, 1))) for values in awkward_values(6000)]
-    check_kernel(answer, cases, "Is any product or sum still worked out in float16?")
-    return "Two bytes in memory, and four in the registers."

@@ -1,4 +1,4 @@
-"""Scans and histograms."""
+"""The exercises of chapter 13: Scans and histograms."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,40 +6,31 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
+from firstkernel.course.common import chunks, vectors
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.judging.data import (
-    LARGEST,
-    LONG,
-    MANY,
-    Size,
-    awkward_values,
-    covering_launches,
-    numbers,
-    poison,
-)
-from firstkernel.judging.kernels import STEP_BUDGET, Case, check_kernel
-from firstkernel.judging.questions import NUMBER, NUMBERS, Question, check_answers
+from firstkernel.judging.kernels import KernelSpec
+from firstkernel.judging.launching import MAX_ITERATIONS
+from firstkernel.judging.questions import NUMBER, NUMBERS, PredictionSpec, Question
+from firstkernel.judging.sizes import LONG, MANY, Size, vector_sizes
+from firstkernel.judging.values import LARGEST
 
 chapter = ChapterExercises(13)
 
 _BINS = 300
-_BLOCK_BUDGET = {"wavefronts": 400, "sectors": 100, "global_atomics": 0}
 
 
 def _by_tile(scan: Callable[[np.ndarray], np.ndarray], a: np.ndarray, tile: int) -> np.ndarray:
-    return np.concatenate([scan(a[start : start + tile]) for start in range(0, a.size, tile)])
+    return np.concatenate([scan(part) for part in chunks(a, tile)])
 
 
-@chapter.exercise(
+chapter.declare(
+    "predict_scans",
     "predict",
     "Scans on paper",
     "Element i of an exclusive scan is the sum of the elements before i. The first has none.",
     "Write each round under the one before. In a round, everybody reads before anybody writes.",
     "Divide by 256 until one tile is enough. Every level but that last one takes two launches.",
-)
-def predict_scans(answer: Any) -> str:
-    check_answers(
-        answer,
+    spec=PredictionSpec(
         exclusive=Question(
             NUMBERS,
             (0, 2, 9, 10, 18),
@@ -67,131 +58,167 @@ def predict_scans(answer: Any) -> str:
             "Take the keys that end in 1, then 2, then 7. In which order does each group stay?",
             {(21, 31, 12, 42, 7, 17): "A pass sees one digit, and keeps ties in their old order."},
         ),
-    )
-    return "Each level is a tile's length shorter, so even a huge scan takes few launches."
+    ),
+    takeaway="Each level is a tile's length shorter, so even a huge scan takes few launches.",
+)
 
 
-@chapter.exercise(
+def _word_lengths(size: Size, low: int = 1, high: int = 10) -> dict[str, Any]:
+    lengths = np.random.default_rng(size.n).integers(low, high, size.length, dtype=np.int32)
+    return {"lengths": lengths, "n": size.n}
+
+
+def _word_ends(lengths: np.ndarray, n: int) -> np.ndarray:
+    return _by_tile(np.cumsum, lengths[:n], 32).astype(np.int32)
+
+
+chapter.declare(
+    "warp_starts",
     "find the bug",
     "Where each word starts",
     "What does shfl_up_sync give a lane that has nobody `step` places to its left?",
     "A lane past n has no length to load. What can it hand to the shuffles instead?",
     "The rounds give the inclusive scan. What is the difference from the exclusive one?",
+    spec=KernelSpec(
+        sizes=[
+            *(
+                Size(n, padding=padding)
+                for n, padding in (
+                    (32, 0),
+                    (3, 0),
+                    (1, 0),
+                    (31, 2),
+                    (33, 0),
+                    (64, 0),
+                    (1031, 5),
+                    (MANY, 0),
+                )
+            ),
+            # Zeros, ties, and lengths whose sums a float32 would round.
+            *(Size(39, low=0, high=high) for high in (1, 3, 2**26)),
+        ],
+        block=32,
+        output="starts",
+        inputs=_word_lengths,
+        reference=lambda lengths, n: _word_ends(lengths, n) - lengths[:n],
+        exact=True,
+        distributed="lengths",
+        max_per_thread=2,
+        known_mistakes={"Those are the words' ends: the inclusive scan.": _word_ends},
+        hint="Follow lane 0 through the rounds. What should it add?",
+    ),
+    takeaway="Guard the loads and the stores, and let every lane take part in the shuffles.",
 )
-def warp_starts(answer: Any) -> str:
-    cases = []
-    sizes = ((32, 0), (3, 0), (1, 0), (31, 2), (33, 0), (64, 0), (1031, 5), (MANY, 0))
-    # The range of the lengths. The longest have sums that a float32 would round.
-    jobs = [(*size, 1, 10) for size in sizes] + [(39, 0, 0, high) for high in (1, 3, 2**26)]
-    for n, spare, low, high in jobs:
-        lengths = np.random.default_rng(n).integers(low, high, n + spare, dtype=np.int32)
-        ends = _by_tile(np.cumsum, lengths[:n], 32)
-        cases.append(
-            Case(
-                ceil_div(n, 32),
-                32,
-                {"starts": np.full(n + spare, -1, np.int32), "lengths": lengths, "n": n},
-                ends - lengths[:n],
-                exact=True,
-                lookalikes={"Those are the words' ends: the inclusive scan.": ends},
-                shared_out="lengths",
-                share=2,
-            )
-        )
-    check_kernel(answer, cases, "Follow lane 0 through the rounds. What should it add?")
-    return "Guard the loads and the stores, and let every lane take part in the shuffles."
 
 
-@chapter.exercise(
+#: Length, padding and slope. In a falling tile every result depends on the first element, and a
+#: rising tile exposes any read to the right.
+_TRENDS: list[tuple[int, int, float]] = [(1, 0, 0), (4, 0, 0), (6, 3, 0), (256, 0, -30)]
+_TRENDS += [(257, 0, 30), (1031, 5, 0), (767, 0, -30), (2048, 0, 0.1), (MANY, 0, 0)]
+
+
+def _temperatures(size: Size, slope: float) -> dict[str, Any]:
+    trend = np.float32(slope) * np.arange(size.length, dtype=np.float32)
+    return {"a": size.array(0) - 11 + trend, "n": size.n}
+
+
+chapter.declare(
+    "record_highs",
     "write",
     "The record so far",
     "Start from the chapter's block_scan. Which one operation has to change?",
     "Each round has two barriers, and every thread must reach them, even one past n.",
     "A thread with t < step keeps its value. The temperatures may all be below zero.",
+    spec=KernelSpec(
+        sizes=[
+            *(Size(n, padding=padding, slope=slope) for n, padding, slope in _TRENDS),
+            *Size(263, inputs=vectors("a")).with_awkward_values(LARGEST),
+        ],
+        block=256,
+        inputs=_temperatures,
+        reference=lambda a, n: _by_tile(np.maximum.accumulate, a[:n], 256),
+        exact=True,
+        distributed="a",
+        max_per_thread=1,
+        budget=lambda grid: {"wavefronts": 400 * grid, "sectors": 100 * grid, "global_atomics": 0},
+        hint="Does the maximum reach back to the tile's start, and no further?",
+    ),
+    takeaway="The same rounds scan with max, min, a product, or anything that may be grouped "
+    "freely.",
 )
-def record_highs(answer: Any) -> str:
-    inputs, cases = [], []
-    # A falling tile hangs on its first element, and a rising one shows any look to the right.
-    shapes = ((1, 0, 0), (4, 0, 0), (6, 3, 0), (256, 0, -30), (257, 0, 30), (1031, 5, 0))
-    for n, spare, slope in (*shapes, (767, 0, -30), (2048, 0, 0.1), (MANY, 0, 0)):
-        a = numbers(n + spare, 0) - 11 + np.float32(slope) * np.arange(n + spare, dtype=np.float32)
-        inputs.append((n, a))
-    for n, a in inputs + [(263, values(263, 0)) for values in awkward_values(LARGEST)]:
-        blocks = ceil_div(n, 256)
-        cases.append(
-            Case(
-                blocks,
-                256,
-                {"out": poison(a.size), "a": a, "n": n},
-                _by_tile(np.maximum.accumulate, a[:n], 256),
-                exact=True,
-                shared_out="a",
-                share=1,
-                budget={count: most * blocks for count, most in _BLOCK_BUDGET.items()},
-            )
-        )
-    check_kernel(answer, cases, "Does the maximum reach back to the tile's start, and no further?")
-    return "The same rounds scan with max, min, a product, or anything that may be grouped freely."
 
 
-@chapter.exercise(
+def _split_inputs(keys: np.ndarray, bit: int, n: int) -> dict[str, Any]:
+    return {"keys": keys, "ones": np.cumsum((keys >> bit) & 1, dtype=np.int32), "bit": bit, "n": n}
+
+
+def _distinct_keys(size: Size, seed: int) -> dict[str, Any]:
+    keys = np.random.default_rng(seed).permutation(max(16, size.length)).astype(np.int32)
+    return _split_inputs(keys[: size.length], seed % 4, size.n)
+
+
+def _keys_in_range(low: int, high: int, bit: int) -> dict[str, Any]:
+    return _split_inputs(np.random.default_rng(bit).integers(low, high, 9, dtype=np.int32), bit, 9)
+
+
+chapter.declare(
+    "split_by_bit",
     "write",
     "A pass with two digits",
     "ones[i] counts the ones up to and including key i. How many zeros does that leave?",
     "The ones start after all the zeros. Which element of `ones` says how many there are in all?",
+    spec=KernelSpec(
+        sizes=[
+            *(size.replace(seed=i) for i, size in enumerate(vector_sizes(LONG, awkward=False))),
+            # Equal keys, keys that all have one digit, and keys that a float32 would round.
+            *(
+                Size(9, block=4, inputs=_keys_in_range(*row))
+                for row in ((0, 3, 0), (0, 1, 0), (4, 8, 2), (2**24, 2**31, 17), (0, 2**31, 30))
+            ),
+        ],
+        inputs=_distinct_keys,
+        reference=lambda keys, bit, n: keys[np.argsort((keys[:n] >> bit) & 1, kind="stable")],
+        exact=True,
+        distributed="keys",
+        max_per_thread=1,
+        hint="How many keys must come before this one?",
+    ),
+    takeaway="Do that for each bit, from the lowest up, and the keys are sorted.",
 )
-def split_by_bit(answer: Any) -> str:
-    jobs, cases = [], []
-    for number, size in enumerate(covering_launches(largest=LONG, awkward=False)):
-        keys = np.random.default_rng(number).permutation(max(16, size.length)).astype(np.int32)
-        jobs.append((size, keys[: size.length], number % 4))
-    # Equal keys, keys that all have one digit, and keys that a float32 would round.
-    for low, high, bit in ((0, 3, 0), (0, 1, 0), (4, 8, 2), (2**24, 2**31, 17), (0, 2**31, 30)):
-        keys = np.random.default_rng(bit).integers(low, high, 9, dtype=np.int32)
-        jobs.append((Size(9, 3, 4), keys, bit))
-    for size, keys, bit in jobs:
-        bits = (keys >> bit) & 1
-        arguments = {
-            "out": np.full(size.length, -1, np.int32),
-            "keys": keys,
-            "ones": np.cumsum(bits, dtype=np.int32),
-            "bit": bit,
-            "n": size.n,
-        }
-        expected = keys[np.argsort(bits[: size.n], kind="stable")]
-        cases.append(
-            Case(size.blocks, size.threads, arguments, expected, True, shared_out="keys", share=1)
-        )
-    check_kernel(answer, cases, "How many keys must come before this one?")
-    return "Do that for each bit, from the lowest up, and the keys are sorted."
 
 
-@chapter.exercise(
+def _skewed_values(size: Size, in_last_bin: float = 0.3) -> dict[str, Any]:
+    rng = np.random.default_rng(size.n)
+    values = rng.integers(0, _BINS, size.n + 3, dtype=np.int32)
+    values[rng.random(values.size) < in_last_bin] = _BINS - 1
+    return {"bins": np.zeros(_BINS, np.int32), "values": values, "n": size.n}
+
+
+chapter.declare(
+    "private_bins",
     "make it cheaper",
     "More bins than threads",
     "Give each block 300 bins in shared memory: clear them, count into them, and hand them in.",
     "A thread may have several bins, or none: range(cuda.threadIdx.x, BINS, cuda.blockDim.x).",
     "Each phase must be over before the next begins, which takes two barriers.",
+    spec=KernelSpec(
+        sizes=[
+            Size(5, grid=1, block=32),
+            Size(997, grid=2, block=32),
+            Size(4099, grid=3, block=512),
+            Size(9001, grid=4, block=128),
+            Size(LONG, grid=1, block=100, in_last_bin=0.97),  # overflows a 16-bit counter
+            Size(37, grid=2, block=512),
+        ],
+        output="bins",
+        inputs=_skewed_values,
+        reference=lambda values, n: np.bincount(values[:n], minlength=_BINS),
+        exact=True,
+        distributed="values",
+        max_per_thread=lambda n, grid, block: 2 * ceil_div(n, grid * block) + 8,
+        max_iterations=lambda n, grid, block: MAX_ITERATIONS + 4 * n // (grid * block),
+        budget=lambda grid: {"global_atomics": _BINS * grid},
+        hint="Is each of the 300 bins cleared once, and handed in once?",
+    ),
+    takeaway="The global atomics now grow with the blocks, and no longer with the data.",
 )
-def private_bins(answer: Any) -> str:
-    cases = []
-    launches = ((5, 1, 32), (997, 2, 32), (4099, 3, 512), (9001, 4, 128), (LONG, 1, 100))
-    for n, blocks, threads in (*launches, (37, 2, 512)):
-        rng = np.random.default_rng(n)
-        values = rng.integers(0, _BINS, n + 3, dtype=np.int32)
-        values[rng.random(n + 3) < (0.97 if n == LONG else 0.3)] = _BINS - 1
-        cases.append(
-            Case(
-                blocks,
-                threads,
-                {"bins": np.zeros(_BINS, np.int32), "values": values, "n": n},
-                np.bincount(values[:n], minlength=_BINS),
-                exact=True,
-                shared_out="values",
-                share=2 * ceil_div(n, blocks * threads) + 8,
-                rounds=STEP_BUDGET + 4 * n // (blocks * threads),
-                budget={"global_atomics": _BINS * blocks},
-            )
-        )
-    check_kernel(answer, cases, "Is each of the 300 bins cleared once, and handed in once?")
-    return "The global atomics now grow with the blocks, and no longer with the data."

@@ -1,4 +1,7 @@
-"""Streams. The kernels are the checker's, and a program is judged by the order that it promises."""
+"""The exercises of chapter 14: Streams.
+
+The check supplies the kernels. It judges a program by the order that its streams guarantee.
+"""
 
 import math
 from itertools import pairwise, permutations
@@ -10,23 +13,23 @@ from firstkernel.course.ch14.schedule import schedule, share_of_time
 from firstkernel.course.declaring import ChapterExercises
 from firstkernel.emulator import cuda, override_settings
 from firstkernel.judging import wording
-from firstkernel.judging.data import LONG, numbers
-from firstkernel.judging.functions import Allowance, Call, call
-from firstkernel.judging.kernels import STEP_BUDGET
-from firstkernel.judging.programs import LONG_ARRAY, check_program, require_the_devices_work
+from firstkernel.judging.functions import Call, CallLimits, call
+from firstkernel.judging.launching import MAX_ITERATIONS
+from firstkernel.judging.programs import ProgramSpec, require_computed_on_device
 from firstkernel.judging.provenance import Provenance
-from firstkernel.judging.questions import NUMBER, Question, check_answers
+from firstkernel.judging.questions import NUMBER, PredictionSpec, Question
+from firstkernel.judging.sizes import LONG, LONG_ARRAY, Size
 from firstkernel.limits import WARP_SIZE
 
 chapter = ChapterExercises(14)
 
-_BUFFER = 1000
-_SHARE_OF_TIME = 0.55
-_MOST_PIECES = 32
-_SECONDS_A_WALK = 15
+_BUFFER_LENGTH = 1000
+_MAX_SHARE_OF_TIME = 0.55
+_MAX_PIECES = 32
+_MAX_WALK_SECONDS = 15
 
 
-def _in_place(factor: float) -> Any:
+def _in_place_kernel(factor: float) -> Any:
     @cuda.jit
     def scale_and_shift(a: Any) -> None:
         i = cuda.grid(1)
@@ -36,7 +39,7 @@ def _in_place(factor: float) -> Any:
     return scale_and_shift
 
 
-def _two_inputs(factor: float) -> Any:
+def _binary_kernel(factor: float) -> Any:
     @cuda.jit
     def scale_minus(out: Any, a: Any, b: Any) -> None:
         i = cuda.grid(1)
@@ -46,28 +49,28 @@ def _two_inputs(factor: float) -> Any:
     return scale_minus
 
 
+_IN_PLACE = ProgramSpec(
+    sizes=(),  # each exercise has its own
+    inputs=lambda size, factor: {"kernel": _in_place_kernel(factor), "a": size.array(0)},
+    reference=lambda a, factor: factor * a + 1,
+    copies_in=1,
+    allow_chunks=True,
+    hint="Is every element, up to the last, in exactly one piece?",
+)
+
+
 def _check_in_place(answer: Any, n: int, factor: float) -> Call:
-    a = numbers(n, 0)
-    return check_program(
-        answer,
-        {"kernel": _in_place(factor), "a": a},
-        factor * a + 1,
-        copies_in=1,
-        in_pieces=True,
-        think="Is every element, up to the last, in exactly one piece?",
-    )
+    return _IN_PLACE.check_sizes(answer, [Size(n, factor=factor)])[0]
 
 
-@chapter.exercise(
+chapter.declare(
+    "predict_pipeline",
     "predict",
     "A pipeline on paper",
     "Draw three rows. A piece takes 2 ms, 4 ms and 1 ms in them, and a row does one job at a time.",
     "Once the slowest row has started, it never rests. What comes before it, and what after?",
     "The error falls with the square root of the number of darts.",
-)
-def predict_pipeline(answer: Any) -> str:
-    check_answers(
-        answer,
+    spec=PredictionSpec(
         four_pieces_ms=Question(
             NUMBER,
             19,
@@ -85,35 +88,47 @@ def predict_pipeline(answer: Any) -> str:
             "How many times smaller is the error, and what does halving it cost?",
             {80_000: "Eight times the darts divide the error by only the square root of 8."},
         ),
-    )
-    return "Overlap hides all the stages but the slowest. Then that one is the thing to speed up."
+    ),
+    takeaway="Overlap hides all the stages but the slowest. Then that one is the thing to speed "
+    "up.",
+)
 
 
-@chapter.exercise(
+def _require_concurrent_copies(run: Call) -> None:
+    kinds = [work.kind for work in run.work]
+    if "wait" in kinds[: kinds.index("launch")]:
+        raise run.mistake(
+            "The result is right, but the host waits before it has queued the launch.",
+            "It could be queuing more work. What makes a stream wait, and not the host?",
+        )
+    copies = [work for work in run.work if work.kind == "to_device"]
+    if any(one.is_within(other.clock) for one, other in permutations(copies, 2)):
+        raise run.mistake(
+            "The result is right, but one copy in has to wait for the other.",
+            "Keep them in two streams. Only the kernel needs both.",
+        )
+
+
+chapter.declare(
+    "joined_streams",
     "find the bug",
     "Two streams meet",
     "Which stream is the kernel in, and which stream brings b?",
     "Record an event in the stream that has the work, and let the other stream wait for it.",
     "The copy into pinned memory is only queued. Who waits for it before the function returns?",
+    spec=ProgramSpec(
+        sizes=[Size(3, factor=3), Size(1031, factor=-2), Size(LONG_ARRAY, factor=2)],
+        inputs=lambda size, factor: {
+            "kernel": _binary_kernel(factor),
+            "a": size.array(0),
+            "b": size.array(1),
+        },
+        reference=lambda a, b, factor: factor * a - b,
+        copies_in=2,
+        extra_check=_require_concurrent_copies,
+    ),
+    takeaway="An event makes a stream wait, and synchronize makes the host wait.",
 )
-def joined_streams(answer: Any) -> str:
-    for n, factor in ((3, 3), (1031, -2), (LONG_ARRAY, 2)):
-        a, b = numbers(n, 0), numbers(n, 1)
-        arguments = {"kernel": _two_inputs(factor), "a": a, "b": b}
-        run = check_program(answer, arguments, factor * a - b, copies_in=2)
-        kinds = [work.kind for work in run.work]
-        if "wait" in kinds[: kinds.index("launch")]:
-            raise run.mistake(
-                "The result is right, but the host waits before it has queued the launch.",
-                "It could be queuing more work. What makes a stream wait, and not the host?",
-            )
-        copies = [work for work in run.work if work.kind == "to_device"]
-        if any(one.is_within(other.clock) for one, other in permutations(copies, 2)):
-            raise run.mistake(
-                "The result is right, but one copy in has to wait for the other.",
-                "Keep them in two streams. Only the kernel needs both.",
-            )
-    return "An event makes a stream wait, and synchronize makes the host wait."
 
 
 @chapter.exercise(
@@ -124,10 +139,10 @@ def joined_streams(answer: Any) -> str:
 )
 def refilled_buffer(answer: Any) -> str:
     for pieces, factor in ((2, 3), (1, 5), (7, -2), (41, 2)):
-        run = _check_in_place(answer, pieces * _BUFFER, factor)
-        if any(work.kind == "to_device" and work.nbytes > 4 * _BUFFER for work in run.work):
+        run = _check_in_place(answer, pieces * _BUFFER_LENGTH, factor)
+        if any(work.kind == "to_device" and work.nbytes > 4 * _BUFFER_LENGTH for work in run.work):
             raise run.mistake(
-                f"The result is right, but a copy takes more than {_BUFFER:,} elements.",
+                f"The result is right, but a copy takes more than {_BUFFER_LENGTH:,} elements.",
                 "Keep the small buffer. When is it safe to fill it again?",
             )
     kinds = [work.kind for work in run.work]
@@ -150,26 +165,27 @@ def overlapped_pieces(answer: Any) -> str:
     runs = [_check_in_place(answer, n, factor) for n, factor in ((1031, 3), (8192, -2), (9973, 5))]
     for run in runs:
         share = share_of_time(schedule(run.work))
-        if share > _SHARE_OF_TIME:
+        if share > _MAX_SHARE_OF_TIME:
             raise run.mistake(
                 f"The result is right, but it takes {share:.2f} of the time that its jobs take "
-                f"one by one, and the budget is {_SHARE_OF_TIME}.",
-                _obstacle(run) or "Are there enough pieces, of like sizes, in different streams?",
+                f"one by one, and the budget is {_MAX_SHARE_OF_TIME}.",
+                _why_no_overlap(run)
+                or "Are there enough pieces, of like sizes, in different streams?",
             )
-        if line := _line_that_copies_and_waits(run):
+        if line := _blocking_copy_line(run):
             raise run.mistake(
                 f"The result is right, but the copy on line {line} keeps the host waiting.",
                 "Only pinned memory can be copied in the background. Is its target pinned?",
             )
     long = _check_in_place(answer, LONG_ARRAY, 2)
     for run in (*runs, long):
-        if len(run.traces) > _MOST_PIECES:
+        if len(run.traces) > _MAX_PIECES:
             raise run.mistake(
                 f"The result is right, but it takes {len(run.traces)} launches, and the task "
-                f"allows {_MOST_PIECES} pieces.",
+                f"allows {_MAX_PIECES} pieces.",
                 "Each costs Python some calls. Can a piece grow with the array?",
             )
-    if (threads := _threads(long)) == _threads(runs[-1]):
+    if (threads := _thread_count(long)) == _thread_count(runs[-1]):
         raise long.mistake(
             f"The result is right, but the launches have {threads:,} threads in all, as they had "
             "for a far shorter array.",
@@ -178,11 +194,12 @@ def overlapped_pieces(answer: Any) -> str:
     return "Pinned memory, a stream for each piece, and one wait at the end."
 
 
-def _threads(run: Call) -> int:
+def _thread_count(run: Call) -> int:
     return sum(trace.thread_count for trace in run.traces)
 
 
-def _line_that_copies_and_waits(run: Call) -> int | None:
+def _blocking_copy_line(run: Call) -> int | None:
+    """Return the line of a copy back that makes the host wait, as one to pageable memory does."""
     for one, other in pairwise(run.work):
         lines = {work.site.line if work.site else None for work in (one, other)}
         if (one.kind, other.kind) == ("to_host", "wait") and len(lines) == 1:
@@ -190,11 +207,12 @@ def _line_that_copies_and_waits(run: Call) -> int | None:
     return None
 
 
-def _obstacle(run: Call) -> str:
+def _why_no_overlap(run: Call) -> str:
+    """Name the line that prevents overlap, if one can be found."""
     jobs = [job.work for job in schedule(run.work)]
     if site := next((work.site for work in jobs if work.stream == 0), None):
         return f"Line {site.line} uses the default stream, which overlaps with nothing."
-    if line := _line_that_copies_and_waits(run):
+    if line := _blocking_copy_line(run):
         return f"The copy on line {line} keeps the host waiting. Is its target pinned?"
     early = run.work[: run.work.index(jobs[-1])]
     if site := next((work.site for work in early if work.kind == "wait"), None):
@@ -219,8 +237,10 @@ def random_walks(answer: Any) -> str:
         return run
 
     few, longer, many = fair_walk(2003, 1), fair_walk(3001, 24), fair_walk(LONG, 1)
-    if LONG <= _threads(many) == _threads(few) < LONG_ARRAY:  # the grid does not grow with n
-        _walk(answer, _threads(many) + 1, 1, seed=2)
+    if (
+        LONG <= _thread_count(many) == _thread_count(few) < LONG_ARRAY
+    ):  # the grid does not grow with n
+        _walk(answer, _thread_count(many) + 1, 1, seed=2)
     # An odd number of steps ends at an odd place. A launch for each step is slow, so it gets fewer.
     fair_walk(101, 131 if len(longer.traces) >= 24 else 1031)
     ends = [_walk(answer, 300, 9, seed) for seed in (0, 0, 4)]
@@ -234,12 +254,12 @@ def random_walks(answer: Any) -> str:
 def _walk(answer: Any, n: int, steps: int, seed: int) -> Call:
     provenance = Provenance()
     # Room for a launch for each step, and for a thread to take several walkers in turn.
-    rounds = STEP_BUDGET + (steps + 1) * (4 + n // 64)
-    allowance = Allowance(rounds, launches=60 + steps, seconds=_SECONDS_A_WALK)
+    iterations = MAX_ITERATIONS + (steps + 1) * (4 + n // 64)
+    limits = CallLimits(iterations, launches=60 + steps, seconds=_MAX_WALK_SECONDS)
     with override_settings(observers=(provenance,)):
-        run = call(answer, {"n": n, "steps": steps, "seed": seed}, allowance=allowance)
+        run = call(answer, {"n": n, "steps": steps, "seed": seed}, limits=limits)
     run.require_value()
-    run.require_order()
+    run.require_synchronized()
     ends = run.value
     if not isinstance(ends, np.ndarray) or ends.dtype.kind not in "iuf" or ends.shape != (n,):
         raise run.mistake(
@@ -263,14 +283,14 @@ def _walk(answer: Any, n: int, steps: int, seed: int) -> Call:
             "Where does a walker end if every step is +1?",
         )
     if steps:
-        require_the_devices_work(run, provenance, [])
+        require_computed_on_device(run, provenance, [])
         run.require_threads(min(n, WARP_SIZE))
     run.require_no_warning()
     return run
 
 
 def _draws_on_the_device(run: Call) -> bool:
-    """A draw moves its generator's state on."""
+    """Return True if a kernel wrote to a generator's state, as every draw does."""
     return any(
         access.kind == "write" and access.array.partition(".")[0] == name
         for trace in run.traces

@@ -1,7 +1,7 @@
-"""Lays out a program's copies and launches, each as early as its streams and waits allow.
+"""Schedules a program's copies and launches, each as early as its streams and waits allow.
 
-The card is supposed to have one worker for each kind of job, and each worker's jobs to take one
-unit of time in all. So the result depends on the program alone.
+The model GPU has one engine for copies in, one for kernels and one for copies out. Each engine's
+jobs take one unit of time in total, so the schedule depends only on the program.
 """
 
 from collections import Counter
@@ -36,7 +36,7 @@ def schedule(queued: Sequence[Work]) -> list[Job]:
 
 
 def share_of_time(jobs: Sequence[Job]) -> float:
-    """How long the jobs take, against doing them one at a time."""
+    """Return the schedule's length, as a fraction of running the jobs one at a time."""
     return round(max(job.end for job in jobs) / len({job.work.kind for job in jobs}), 9)
 
 

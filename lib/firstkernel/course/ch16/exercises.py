@@ -1,4 +1,4 @@
-"""A tiny transformer."""
+"""The exercises of chapter 16: A tiny transformer."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,35 +6,24 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
+from firstkernel.course.common import row_iterations, unless_serial
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.judging.data import (
-    LONG,
-    ORDINARY,
-    WIDE,
-    awkward_values,
-    image_launches,
-    numbers,
-    poison,
-)
-from firstkernel.judging.kernels import STEP_BUDGET, Case, check_kernel
-from firstkernel.judging.questions import NUMBER, Question, check_answers
+from firstkernel.judging.kernels import KernelSpec
+from firstkernel.judging.questions import NUMBER, PredictionSpec, Question
+from firstkernel.judging.sizes import LONG, WIDE, Size, image_sizes
+from firstkernel.judging.values import numbers
 
 chapter = ChapterExercises(16)
 
-#: The model's kernel takes about 9,000 for this task's largest launch, and atomics about 2,000.
-_SECTOR_BUDGET = 3000
 
-
-@chapter.exercise(
+chapter.declare(
+    "predict_transformer",
     "predict",
     "A smaller model, on paper",
     "A stage has four matrices. Their shapes are in random_weights, in tiny_transformer/model.py.",
     "Draw the square of shares for 8 tokens. Row 0 sees one column, and row 1 sees two.",
     "Only attention carries anything from one row to another, and only to later rows.",
-)
-def predict_transformer(answer: Any) -> str:
-    check_answers(
-        answer,
+    spec=PredictionSpec(
         stage_weights=Question(
             NUMBER,
             12 * 32 * 32,
@@ -62,96 +51,95 @@ def predict_transformer(answer: Any) -> str:
                 8: "A row can't look at a later token.",
             },
         ),
-    )
-    return "Earlier rows never change, so large models keep their keys and values as they write."
-
-
-@chapter.exercise(
-    "write",
-    "A backward kernel of your own",
-    "As in relu_backward, dx is dout times the slope of the function at x.",
-    "Work out s = 1 / (1 + math.exp(-x[row, col])) first. The function is x * s.",
-    "Both factors of x * s change with x, so its slope is 1 * s + x * (the slope of s).",
+    ),
+    takeaway="Earlier rows never change, so large models keep their keys and values as they write.",
 )
-def silu_backward(answer: Any) -> str:
-    think = (
-        "The right values come from nudging x and watching silu. Is dx the slope at x, times dout?"
-    )
-    check_kernel(answer, _silu_cases(), think)
-    return "It agrees with finite differences, so a model can learn through it."
 
 
-def _silu_cases() -> Iterator[Case]:
-    for x, grid, block in image_launches(large=200):
-        dout = numbers(x.shape, 1)
-        exact, nudge = x.astype(np.float64), 1e-5
-        slope = (_silu(exact + nudge) - _silu(exact - nudge)) / (2 * nudge)
-        s = _sigmoid(exact)
-        lookalikes = {
-            "That is the slope alone. How much does the loss care about this output?": slope,
-            "That is dout times s, but s changes with x too.": dout * s,
-            "That is dout times the slope of s, and the function is x * s.": dout * s * (1 - s),
-            "That is dout times the function's value, and not its slope.": dout * _silu(exact),
-        }
-        arguments = {"dx": poison(x.shape), "dout": dout, "x": x}
-        expected = (dout * slope).astype(np.float32)
-        yield Case(grid, block, arguments, expected, lookalikes=lookalikes, atol=1e-4)
+def _sigmoid(x: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(x.astype(np.float64) / 2)) / 2  # 1 / (1 + exp(-x)), with no overflow
 
 
 def _silu(x: np.ndarray) -> np.ndarray:
     return x * _sigmoid(x)
 
 
-def _sigmoid(x: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(x / 2)) / 2  # 1 / (1 + exp(-x)), with no overflow
+def _silu_slope(x: np.ndarray) -> np.ndarray:
+    """Return the derivative by central differences."""
+    exact, step = x.astype(np.float64), 1e-5
+    return (_silu(exact + step) - _silu(exact - step)) / (2 * step)
 
 
-@chapter.exercise(
+chapter.declare(
+    "silu_backward",
+    "write",
+    "A backward kernel of your own",
+    "As in relu_backward, dx is dout times the slope of the function at x.",
+    "Work out s = 1 / (1 + math.exp(-x[row, col])) first. The function is x * s.",
+    "Both factors of x * s change with x, so its slope is 1 * s + x * (the slope of s).",
+    spec=KernelSpec(
+        sizes=image_sizes(large=200),
+        output="dx",
+        inputs=lambda size: {"dout": numbers(size.shape, 1), "x": size.array(0)},
+        reference=lambda dout, x: dout * _silu_slope(x),
+        atol=1e-4,
+        known_mistakes={
+            "That is the slope alone. How much does the loss care about this output?": _silu_slope,
+            "That is dout times s, but s changes with x too.": lambda dout, x: dout * _sigmoid(x),
+            "That is dout times the slope of s, and the function is x * s.": lambda dout, x: (
+                dout * _sigmoid(x) * (1 - _sigmoid(x))
+            ),
+            "That is dout times the function's value, and not its slope.": lambda dout, x: (
+                dout * _silu(x)
+            ),
+        },
+        hint="The right values come from nudging x and watching silu. Is dx the slope at x, times "
+        "dout?",
+    ),
+    takeaway="It agrees with finite differences, so a model can learn through it.",
+)
+
+
+def _causal_mask(scores: np.ndarray, diagonal: int = 0) -> np.ndarray:
+    """Return a lower triangle for each of the squares that are stacked in `scores`."""
+    return np.resize(np.tri(scores.shape[1], k=diagonal, dtype=np.bool_), scores.shape)
+
+
+chapter.declare(
+    "peeking_mask",
     "find the bug",
     "Too good to be true",
     "Try it by hand on two squares of length 2: four rows. What may row 2 see?",
     "A row's number counts through the whole stack. Its place counts within its own square.",
-)
-def peeking_mask(answer: Any) -> str:
-    check_kernel(answer, _mask_cases(), "Which place of its own window is that row?")
-    return "When a loss looks too good, ask whether the model can see the answer."
-
-
-def _mask_cases() -> Iterator[Case]:
-    shapes = ((1, 2, (2, 2)), (2, 2, (2, 2)), (2, 3, (2, 2)), (3, 5, (4, 2)), (4, 19, (16, 16)))
-    jobs = [(*shape, ORDINARY) for shape in (*shapes, (1031, 2, (2, 32)), (2, 263, (32, 8)))]
-    jobs += [(2, 3, (2, 2), values) for values in awkward_values()]
-    for squares, length, block, values in jobs:
-        scores = values((squares * length, length), 3)
-        row, col = np.indices(scores.shape)
-        place, hidden = row % length, np.float32(-np.inf)
-        lookalikes = {
-            "The first square is right. In the later ones, a token sees its future.": np.where(
-                col <= row, scores, hidden
+    spec=KernelSpec(
+        sizes=[
+            Size((2, 2), block=(2, 2)),
+            Size((2 * 2, 2), block=(2, 2)),
+            Size((2 * 3, 3), block=(2, 2)),
+            Size((3 * 5, 5), block=(4, 2)),
+            Size((4 * 19, 19), block=(16, 16)),
+            Size((1031 * 2, 2), block=(2, 32)),
+            Size((2 * 263, 263), block=(32, 8)),
+            *Size((2 * 3, 3), block=(2, 2)).with_awkward_values(),
+        ],
+        inputs=lambda size: {"scores": size.array(3)},
+        reference=lambda scores: np.where(_causal_mask(scores), scores, -np.inf),
+        exact=True,
+        known_mistakes={
+            "The first square is right. In the later ones, a token sees its future.": (
+                lambda scores: np.where(np.tri(*scores.shape, dtype=np.bool_), scores, -np.inf)
             ),
-            "A token may look at itself.": np.where(col < place, scores, hidden),
-            "A score of 0 still gets a share, since exp(0) is 1.": scores * (col <= place),
-        }
-        grid = ceil_div(length, block[0]), ceil_div(len(scores), block[1])
-        arguments = {"out": poison(scores.shape), "scores": scores}
-        expected = np.where(col <= place, scores, hidden)
-        yield Case(grid, block, arguments, expected, exact=True, lookalikes=lookalikes)
-
-
-@chapter.exercise(
-    "write",
-    "The likeliest character",
-    "Each lane first walks its own columns, 32 apart, and keeps its best chance and that column.",
-    "Then five rounds of cuda.shfl_xor_sync, with two shuffles in each: the chance and the column.",
-    "Take the other lane's pair if its chance is larger, or is equal with a smaller column.",
+            "A token may look at itself.": lambda scores: np.where(
+                _causal_mask(scores, diagonal=-1), scores, -np.inf
+            ),
+            "A score of 0 still gets a share, since exp(0) is 1.": lambda scores: (
+                scores * _causal_mask(scores)
+            ),
+        },
+        hint="Which place of its own window is that row?",
+    ),
+    takeaway="When a loss looks too good, ask whether the model can see the answer.",
 )
-def likeliest_token(answer: Any) -> str:
-    think = "Does the column travel with its chance, in ties too?"
-    traces = check_kernel(answer, map(_likeliest_case, _chances()), think)
-    # Lanes that take turns, a column at a time, are right too, but too slow for the longest row.
-    if all(len(trace.accesses) < WIDE for trace in traces):
-        check_kernel(answer, [_likeliest_case(np.eye(1, LONG, LONG - 1, np.float32))], think)
-    return "A reduction can carry a passenger: here, the place where the maximum was found."
 
 
 def _chances() -> Iterator[np.ndarray]:
@@ -168,49 +156,75 @@ def _chances() -> Iterator[np.ndarray]:
         yield np.where(np.eye(3, 70, 31), np.nextafter(level + np.float32(1e-35), 1), level)
 
 
-def _likeliest_case(chances: np.ndarray) -> Case:
-    rows, cols = chances.shape
-    last = cols - 1 - chances[:, ::-1].argmax(axis=1)
-    return Case(
-        rows,
-        32,
-        {"out": np.full(rows, -1, np.int32), "chances": chances},
-        chances.argmax(axis=1),
+def _with_chances(chances: np.ndarray) -> Size:
+    return Size(chances.shape, inputs={"chances": chances})
+
+
+chapter.declare(
+    "likeliest_token",
+    "write",
+    "The likeliest character",
+    "Each lane first walks its own columns, 32 apart, and keeps its best chance and that column.",
+    "Then five rounds of cuda.shfl_xor_sync, with two shuffles in each: the chance and the column.",
+    "Take the other lane's pair if its chance is larger, or is equal with a smaller column.",
+    spec=KernelSpec(
+        sizes=[*map(_with_chances, _chances())],
+        slow_sizes=unless_serial(_with_chances(np.eye(1, LONG, LONG - 1, np.float32))),
+        block=32,
+        grid=lambda chances: len(chances),
+        reference=lambda chances: chances.argmax(axis=1).astype(np.int32),
         exact=True,
-        lookalikes={"Of equal chances, the task asks for the first.": last},
-        shared_out="chances",
-        share=2 * ceil_div(cols, 32) + 6,
-        rounds=STEP_BUDGET + min(2 * cols, LONG // 2),
-    )
+        distributed="chances",
+        max_per_thread=lambda chances: 2 * ceil_div(chances.shape[1], 32) + 6,
+        max_iterations=row_iterations,
+        known_mistakes={
+            "Of equal chances, the task asks for the first.": lambda chances: (
+                chances.shape[1] - 1 - chances[:, ::-1].argmax(axis=1)
+            )
+        },
+        hint="Does the column travel with its chance, in ties too?",
+    ),
+    takeaway="A reduction can carry a passenger: here, the place where the maximum was found.",
+)
 
 
-@chapter.exercise(
+def _scatter_inputs(size: Size, characters: int) -> dict[str, Any]:
+    rows, cols = size.shape
+    tokens = np.random.default_rng(rows).integers(characters, size=rows).astype(np.int32)
+    dcharacters = np.zeros((characters, cols), np.float32)
+    return {"dcharacters": dcharacters, "dout": size.array(4), "tokens": tokens}
+
+
+def _scattered(dcharacters: np.ndarray, dout: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+    result = dcharacters.copy()
+    np.add.at(result, tokens, dout)
+    return result
+
+
+chapter.declare(
+    "scatter_gradients",
     "make it cheaper",
     "One pass over the tokens",
     "Each thread reads every token, to find the few that are its own. Turn the job around.",
     "Let the thread at (row, col) take dout[row, col]. Where in dcharacters does that belong?",
     "Many rows have the same token, so their threads add to one element. That needs an atomic.",
+    spec=KernelSpec(
+        sizes=[
+            Size((3, 2), characters=2, block=(2, 2)),
+            Size((7, 3), characters=5, block=(2, 4)),
+            Size((37, 21), characters=11, block=(16, 16)),
+            # The model's kernel takes about 9,000 sectors here, and one with atomics about 2,000.
+            Size((203, 32), characters=40, block=(32, 8), budget={"sectors": 3000}),
+            Size((5, 2), characters=1, block=(2, 2)),
+            Size((1031, 2), characters=1031, block=(2, 32)),
+            Size((3, 1031), characters=2, block=(32, 2)),
+            *Size((7, 3), characters=5, block=(2, 4)).with_awkward_values(large=1e30),
+        ],
+        output="dcharacters",
+        inputs=_scatter_inputs,
+        reference=_scattered,
+        atol=lambda size: 1e-4 * size.values.scale,
+        hint="Does each row of dout reach its token's row, once?",
+    ),
+    takeaway="It is a histogram of rows. The price is an order of adding that can change.",
 )
-def scatter_gradients(answer: Any) -> str:
-    check_kernel(answer, _scatter_cases(), "Does each row of dout reach its token's row, once?")
-    return "It is a histogram of rows. The price is an order of adding that can change."
-
-
-def _scatter_cases() -> Iterator[Case]:
-    shapes = [(3, 2, 2, (2, 2)), (7, 3, 5, (2, 4)), (37, 21, 11, (16, 16)), (203, 32, 40, (32, 8))]
-    shapes += [(5, 2, 1, (2, 2)), (1031, 2, 1031, (2, 32)), (3, 1031, 2, (32, 2))]
-    jobs = [(*shape, ORDINARY) for shape in shapes]
-    jobs += [(7, 3, 5, (2, 4), values) for values in awkward_values(large=1e30)]
-    for rows, cols, characters, block, values in jobs:
-        dout = values((rows, cols), 4)
-        tokens = np.random.default_rng(rows).integers(characters, size=rows).astype(np.int32)
-        expected = np.zeros((characters, cols), np.float32)
-        np.add.at(expected, tokens, dout)
-        yield Case(
-            (ceil_div(cols, block[0]), ceil_div(rows, block[1])),
-            block,
-            {"dcharacters": np.zeros_like(expected), "dout": dout, "tokens": tokens},
-            expected,
-            atol=1e-4 * values.scale,
-            budget={"sectors": _SECTOR_BUDGET} if rows == 203 else {},
-        )

@@ -1,4 +1,4 @@
-"""Finds the teacher's mistakes before a student meets them."""
+"""Checks a teacher's homework before it is handed out, or used to mark a class."""
 
 import ast
 import tempfile
@@ -9,44 +9,44 @@ from contextlib import chdir
 from firstkernel import emulator
 from firstkernel.emulator import Source
 from firstkernel.homework import loading, starters, students_copy
+from firstkernel.homework.array_task import ArrayTask
 from firstkernel.homework.kernels import KernelTask
-from firstkernel.homework.loading import Homework, blaming
-from firstkernel.homework.samples import SampledTask
+from firstkernel.homework.loading import Homework, locate_errors
 from firstkernel.homework.task import HomeworkError, Task
 from firstkernel.judging import Result
 
 
-def prove(
+def verify(
     homework: Homework, progress: Callable[[str], None], *, handed_out: bool = False
 ) -> dict[str, float]:
     """Raise a HomeworkError, or return the seconds that each solution's check took.
 
-    Once a homework is `handed_out`, a solution that returns before a barrier is no reason to mark
-    nobody, nor to fail the students who did the same.
+    If the homework is already `handed_out`, a solution that returns before a barrier is accepted,
+    and so are answers that do the same.
     """
     seconds = {}
-    # Neither a student nor the grader's notebooks have the files of the teacher's folder.
+    # Run in an empty folder, since students won't have the files in the teacher's.
     with tempfile.TemporaryDirectory() as empty, chdir(empty):
         for task in homework.tasks:
-            with blaming(homework.filename, task):
+            with locate_errors(homework.filename, task):
                 started = time.monotonic()
                 result = _check_solution(homework, task)
-                if not result and handed_out and isinstance(task, SampledTask):
-                    task.may_leave_early = True
+                if not result and handed_out and isinstance(task, ArrayTask):
+                    task.allow_early_return = True
                     if result := _check_solution(homework, task):
                         progress(
                             f"{task.name}: your solution returns before a barrier, so answers may."
                         )
-                _require_a_pass(result)
+                _require_passed(result)
                 seconds[task.name] = time.monotonic() - started
         copy = _load_copy(homework)
         copies = {task.name: task for task in copy.tasks}
-        told = {task.name: _told_with(homework, task) for task in homework.tasks}
+        visible = {task.name: _visible_texts(homework, task) for task in homework.tasks}
         for task in homework.tasks:
-            with blaming(homework.filename, task):
-                _has_the_same_cases(task, copies[task.name])
-                _starter_fails(copy, copies[task.name])
-                _solution_is_not_told(task, told)
+            with locate_errors(homework.filename, task):
+                _require_same_cases(task, copies[task.name])
+                _require_failing_starter(copy, copies[task.name])
+                _require_no_leaked_solution(task, visible)
             progress(f"{task.name}: the solution passes, and the starter does not.")
     return seconds
 
@@ -58,7 +58,7 @@ def _check_solution(homework: Homework, task: Task) -> Result:
     return homework.exercise(task).check(solution)
 
 
-def _require_a_pass(result: Result) -> None:
+def _require_passed(result: Result) -> None:
     if not result:
         raise HomeworkError(
             f"your own solution does not pass.\n{result._secret or result.message}",
@@ -79,15 +79,18 @@ def _load_copy(homework: Homework) -> Homework:
         ) from None
 
 
-def _has_the_same_cases(task: Task, copied: Task) -> None:
-    if any(own != theirs for own, theirs in zip(task.evidence(), copied.evidence(), strict=True)):
+def _require_same_cases(task: Task, copied: Task) -> None:
+    if any(
+        own != theirs
+        for own, theirs in zip(task.serialized_cases(), copied.serialized_cases(), strict=True)
+    ):
         raise HomeworkError(
             "the cases differ from one run to the next, so verdicts would too.",
             "take every random number from the `rng` that `inputs` is given.",
         )
 
 
-def _starter_fails(copy: Homework, task: Task) -> None:
+def _require_failing_starter(copy: Homework, task: Task) -> None:
     text = f"{starters.IMPORTS}\n{starters.text(copy, task)}"
     try:
         namespace = loading.run(text, f"<starter of {task.name}>")
@@ -103,20 +106,20 @@ def _starter_fails(copy: Homework, task: Task) -> None:
         )
 
 
-def _told_with(homework: Homework, task: Task) -> list[str]:
-    """The texts that students get with an exercise, without their white space."""
-    with blaming(homework.filename, task):
+def _visible_texts(homework: Homework, task: Task) -> list[str]:
+    """Return the texts that students get with an exercise, with all white space removed."""
+    with locate_errors(homework.filename, task):
         texts = [homework.introduction, task.task, *task.hints, starters.text(homework, task)]
     return ["".join(text.split()) for text in texts]
 
 
-def _solution_is_not_told(task: Task, told: dict[str, list[str]]) -> None:
-    if not isinstance(task, SampledTask):
+def _require_no_leaked_solution(task: Task, visible: dict[str, list[str]]) -> None:
+    if not isinstance(task, ArrayTask):
         return
     tree = Source(getattr(task.solution, "py_func", task.solution)).tree
     body = tree.body[1:] if ast.get_docstring(tree) else tree.body
     solution = "".join("".join(map(ast.unparse, body)).split())
-    for name, texts in told.items():
+    for name, texts in visible.items():
         if any(solution in text for text in texts):
             raise HomeworkError(
                 f"its whole solution stands in the task, hints or starter of {name}.",

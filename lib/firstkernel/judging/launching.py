@@ -1,0 +1,120 @@
+"""Launches a student's kernel in the emulator, with every check on."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from firstkernel import emulator
+from firstkernel.emulator import Trace, as_puzzle
+from firstkernel.errors import CudaError
+from firstkernel.judging import arrays, wording
+from firstkernel.judging.result import Mistake
+from firstkernel.judging.sizes import Shape, Size
+from firstkernel.judging.specs import ArraySpec, Case
+from firstkernel.judging.values import poison
+from firstkernel.limits import launch_shape
+
+#: The default limit on loop iterations in a launch. One thread can still loop over its whole block.
+MAX_ITERATIONS = 1500
+#: An iteration of a large launch is slow to emulate, so iterations times threads is limited too.
+_MAX_THREAD_ITERATIONS = 10_000_000
+
+
+@dataclass
+class LaunchResult:
+    trace: Trace
+    error: CudaError | None
+    #: The arguments after the launch, under the task's names for them.
+    after: dict[str, Any]
+    #: Maps the task's name for a parameter to the student's.
+    names: dict[str, str]
+
+    @property
+    def did_nothing(self) -> bool:
+        return self.error is None and not self.trace.accesses
+
+
+class KernelCase(Case):
+    """One launch of a `KernelSpec`. `expected` is for the leading elements of the output."""
+
+    def __init__(self, spec: ArraySpec, size: Size) -> None:
+        super().__init__(spec, size)
+        self.expected = np.atleast_1d(self.expected)
+        self.output: str = self.option("output")
+        self.arguments = {self.output: poison(self.expected, size.padding)} | self.arguments
+        self.block: Shape = self.option("block")
+        self.grid: Shape = self.option("grid")
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """The arguments other than the output."""
+        return {name: value for name, value in self.arguments.items() if name != self.output}
+
+    def launch(self, kernel: emulator.Kernel) -> LaunchResult:
+        limits = self.option("max_iterations"), self.option("shared_bytes")
+        return launch(kernel, self.grid, self.block, self.arguments, *limits)
+
+    def __str__(self) -> str:
+        given = arrays.small_inputs(self.inputs) or ", ".join(
+            f"{name} of the shape {np.shape(value)}" for name, value in self.inputs.items()
+        )
+        text = f"Launched as {wording.launch(self.grid, self.block)}"
+        text += f" with {given}" if given else ""
+        if (length := self.arguments[self.output].size) > self.expected.size:
+            text += f", where {self.output} has {wording.counted(length, 'element')}"
+        return text + ":"
+
+
+def as_kernel(answer: object, parameters: Sequence[str]) -> emulator.Kernel:
+    """Return a fresh emulator kernel for the answer. Raise a Mistake if it can't be launched."""
+    if not emulator.is_kernel(answer):
+        advice = "Pass the kernel itself, with no [blocks, threads] and no arguments."
+        if inspect.isfunction(answer):
+            advice = "Which line above a `def` turns a function into a kernel?"
+        raise Mistake(
+            f"The answer must be a kernel, and this is {wording.kind_of(answer)}.", advice
+        )
+    if not hasattr(answer, "forall"):
+        raise Mistake("This function is compiled for the CPU. A kernel is made by @cuda.jit.")
+    kernel = emulator.as_kernel(answer)
+    if kernel.device:
+        raise Mistake("This is a device function, which can't be launched. Leave out device=True.")
+    wording.require_parameters(kernel.py_func, "kernel", parameters)
+    return kernel
+
+
+def launch(
+    kernel: emulator.Kernel,
+    grid: Shape,
+    block: Shape,
+    arguments: Mapping[str, Any],
+    max_iterations: int | None = None,
+    shared_bytes: int = 0,
+) -> LaunchResult:
+    """Run the kernel on copies of the arguments. A CudaError is returned in the result."""
+    after = {
+        name: value.copy() if isinstance(value, np.ndarray) else value
+        for name, value in arguments.items()
+    }
+    own_names = [*inspect.signature(kernel.py_func).parameters, *arguments]
+    names = dict(zip(arguments, own_names, strict=False))
+    empty = Trace(kernel.py_func.__name__, *launch_shape(grid, block))
+    limit = max_iterations or min(MAX_ITERATIONS, _MAX_THREAD_ITERATIONS // empty.thread_count)
+    with emulator.watch(step_budget=limit, record=True) as log:
+        try:
+            kernel[grid, block, 0, shared_bytes](*after.values())
+        except CudaError as error:
+            return LaunchResult(error.trace or empty, error, after, names)
+    return LaunchResult(log.traces[-1], None, after, names)
+
+
+def first_warning(
+    trace: Trace, *, allow_negative_index: bool = False, allow_early_return: bool = False
+) -> str:
+    """Describe the launch's first warning that the task does not allow, or return ""."""
+    allowed = {"wrap": allow_negative_index, "left early": allow_early_return}
+    forbidden = (each for each in trace.suspicions if not allowed.get(each.kind))
+    return next((as_puzzle(warning, trace) for warning in forbidden), "")

@@ -1,0 +1,115 @@
+"""`Size`, which describes one test case of a spec, and the standard lists of sizes."""
+
+from typing import Any
+
+import numpy as np
+
+from firstkernel.blocks import ceil_div
+from firstkernel.judging.values import UNIFORM, Distribution, awkward_values
+
+#: The shape of an array, a grid or a block. One number stands for one axis.
+Shape = int | tuple[int, ...]
+
+#: Too long for a 16-bit index, or for a loop with a hard-coded count.
+LONG = 70_001
+#: Longer than any tile or block, yet short enough for the default limit on loop iterations.
+MANY = 6151
+#: A row that a warp can scan one column at a time without slowing the check much.
+WIDE = 2053
+#: More elements than 1,024 blocks of 1,024 threads cover.
+LONG_ARRAY = 1_050_011
+
+#: Shapes for a task of one, two or three sizes: primes, and one either side of a block's size.
+BOUNDARY_SHAPES: dict[int, list[tuple[int, ...]]] = {
+    1: [(n,) for n in (1, 3, 5, 8, 13, 31, 33, 255, 256, 257, 1031, 8209, 100_003)],
+    2: [(1, 1), (1, 2), (2, 3), (3, 2), (4, 5), (15, 17), (33, 31), (32, 64), (61, 127)],
+    3: [(1, 1, 1), (1, 2, 3), (3, 1, 2), (2, 3, 4), (15, 17, 19), (32, 32, 32), (33, 70, 31)],
+}
+#: The first lengths that a program is tried on, if it chooses its own launch.
+PROGRAM_LENGTHS = (1, 3, 255, 256, 257, 1031, 8209)
+
+
+class Size:
+    """One test case: the problem's shape, and anything else that sets this case apart.
+
+    The arrays have `padding` more elements than the problem, and are filled from `values`.
+    A setting that is named after an option of the spec, such as `block`, overrides that option.
+    Any other setting is a parameter that the spec's functions can take by name.
+    """
+
+    def __init__(
+        self, shape: Shape, *, padding: int = 0, values: Distribution = UNIFORM, **settings: Any
+    ) -> None:
+        self.shape = (shape,) if isinstance(shape, int) else shape
+        self.padding, self.values, self.settings = padding, values, settings
+
+    @property
+    def n(self) -> int:
+        """The length of the first axis."""
+        return self.shape[0]
+
+    @property
+    def length(self) -> int:
+        """The length of the first axis with its padding."""
+        return self.n + self.padding
+
+    def array(self, seed: int) -> np.ndarray:
+        """Return a float32 input of this shape, with its padding."""
+        return self.values((self.length, *self.shape[1:]), seed)
+
+    def replace(self, **changes: Any) -> "Size":
+        current = {"padding": self.padding, "values": self.values, **self.settings}
+        return Size(self.shape, **current | changes)
+
+    def with_awkward_values(self, large: float = 1e37) -> list["Size"]:
+        """Return a copy for each distribution of `awkward_values`."""
+        return [self.replace(values=values) for values in awkward_values(large)]
+
+
+def covering_grid(shape: tuple[int, ...], block: Shape, extra_blocks: int = 0) -> Shape:
+    """Return the grid that has a thread for each element, with x along the last axis."""
+    sides = zip(reversed(shape), np.atleast_1d(block).tolist(), strict=True)
+    counts = tuple(ceil_div(length, side) + extra_blocks for length, side in sides)
+    return counts if len(counts) > 1 else counts[0]
+
+
+def vector_sizes(
+    largest: int = 100_003, *, padded: bool = True, awkward: bool = True
+) -> list[Size]:
+    """Return 1D launches with a thread for every element, smallest first, then `awkward` values.
+
+    Without `padded`, an array's size always equals n, so a kernel may use either as its bound.
+    """
+    around_a_block = ((13, 3), (31, 32), (33, 32), (255, 256), (257, 256), (1031, 1024))
+    return [
+        Size(1, block=1),
+        Size(1, block=4),
+        Size(3, block=4),
+        Size(5, block=4),
+        Size(6, block=4, padding=3 * padded),
+        Size(7, block=4, grid=4),
+        Size(7, block=1),
+        Size(8, block=4),
+        *(Size(n, block=block) for n, block in around_a_block),
+        Size(largest, block=160, padding=5 * padded),
+        *(Size(7, block=4).with_awkward_values() if awkward else []),
+    ]
+
+
+def image_sizes(large: float = 1e37) -> list[Size]:
+    """Return 2D launches with a thread for every pixel, smallest first, then awkward values."""
+    return [
+        Size((1, 1), block=(1, 1)),
+        Size((1, 2), block=(2, 1)),
+        Size((1, 1), block=(2, 2)),
+        Size((2, 3), block=(2, 2)),
+        Size((3, 2), block=(2, 2)),
+        Size((4, 5), block=(4, 2)),
+        Size((7, 5), block=(2, 3)),
+        Size((15, 17), block=(16, 16)),
+        Size((33, 31), block=(32, 8)),
+        Size((61, 127), block=(16, 16)),
+        Size((2, 4099), block=(32, 2)),
+        Size((4099, 2), block=(2, 32)),
+        *Size((4, 5), block=(4, 2)).with_awkward_values(large),
+    ]
