@@ -1,6 +1,6 @@
 """`sanitize`: runs a kernel in the emulator with every check on, and draws what it did."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from firstkernel import emulator
@@ -39,37 +39,30 @@ class DrawnTrace(Trace):
         return self.picture._repr_mimebundle_(**options)
 
 
-class SanitizedKernel(InstrumentedKernel[DrawnTrace]):
-    """A kernel whose launches run in the emulator, on either back end, and return a trace."""
-
-    def __init__(self, kernel: Any, strict: bool) -> None:
-        super().__init__("sanitize", self._traced)
-        self._kernel = kernel
-        self._strict = strict
-
-    def _traced(self, config: tuple[Any, ...], *args: Any) -> DrawnTrace:
-        __tracebackhide__ = True
-        on_device = any(is_device_array(one) for one in args)
-        footnotes = [DEVICE_ARRAY_NOTE] * on_device
-        try:
-            return DrawnTrace(emulator.trace_launch(self._kernel, config, args), footnotes)
-        except CudaError as error:
-            if error.trace is None:
-                raise
-            trace = error.trace = DrawnTrace(error.trace, footnotes)
-            if not isinstance(error, KernelBugError):
-                raise
-            if not self._strict and trace.fault:
-                return trace
-            if in_notebook():
-                trace.picture.show()
-            raise
-
-
-def sanitize(kernel: Any, *, strict: bool = True) -> SanitizedKernel:
+def sanitize(kernel: Any, *, strict: bool = True) -> InstrumentedKernel[DrawnTrace]:
     """Wrap a kernel so that a launch runs in the emulator and returns a trace that draws itself.
 
     A bug raises its error, with the trace in `error.trace`. With `strict=False` the launch
     returns the trace instead, with the bug in `trace.fault`.
     """
-    return SanitizedKernel(require_kernel("sanitize", kernel), strict)
+    require_kernel("sanitize", kernel)
+    return InstrumentedKernel("sanitize", partial(_launch, kernel, strict))
+
+
+def _launch(kernel: Any, strict: bool, config: tuple[Any, ...], *args: Any) -> DrawnTrace:
+    __tracebackhide__ = True
+    on_device = any(is_device_array(one) for one in args)
+    footnotes = [DEVICE_ARRAY_NOTE] * on_device
+    try:
+        return DrawnTrace(emulator.trace_launch(kernel, config, args), footnotes)
+    except CudaError as error:
+        if error.trace is None:
+            raise
+        trace = error.trace = DrawnTrace(error.trace, footnotes)
+        if not isinstance(error, KernelBugError):
+            raise
+        if not strict and trace.fault:
+            return trace
+        if in_notebook():
+            trace.picture.show()
+        raise

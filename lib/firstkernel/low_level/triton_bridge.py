@@ -14,6 +14,7 @@ from typing import Any
 
 from firstkernel import backend
 from firstkernel.backend import diagnosis
+from firstkernel.backend.rebinding import Rebinding
 from firstkernel.device import device_info
 from firstkernel.errors import CompileError, UnsupportedError
 from firstkernel.low_level.triton_pointers import DevicePointer, InterpreterPointer
@@ -83,19 +84,12 @@ def _compilable(kernel: Any) -> Iterator[Any]:
             if vars(owner).get(name) is not value:
                 setattr(owner, name, value)
     library = [vars(owner) for owner in _unpatched_language() if isinstance(owner, ModuleType)]
-    interpreted = [
-        (scope, name, value)
-        for scope in [kernel.fn.__globals__, *library]
-        for name, value in scope.items()
-        if isinstance(value, InterpretedFunction)
-    ]
-    try:
-        for scope, name, value in interpreted:
-            scope[name] = _jit_function(value.fn)
+    with Rebinding() as rebinding:
+        for scope in [kernel.fn.__globals__, *library]:
+            for name, value in list(scope.items()):
+                if isinstance(value, InterpretedFunction):
+                    rebinding.set_item(scope, name, _jit_function(value.fn))
         yield _jit_function(kernel.fn)
-    finally:
-        for scope, name, value in interpreted:
-            scope[name] = value
 
 
 @cache
