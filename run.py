@@ -40,7 +40,7 @@ CHECKS = (
     "tools.lint_imports",
     "pytest -n auto --maxprocesses 4",
 )
-#: What pip's log says, and the fix. The first that fits is given.
+#: Maps a pattern in pip's log to the fix for it. The first match is shown.
 PIP_FAILURES = {
     r"No space left on device|Disk quota exceeded|not enough space": "free some disk space",
     r"Retry\(total=0|ReadTimeoutError|SSLError": "check the network, and any proxy",
@@ -57,7 +57,7 @@ class SetupError(Exception):
     """Set-up can't go on. The message names the cause and the fix."""
 
 
-def say(message: str) -> None:
+def announce(message: str) -> None:
     print(f"==> {message}", flush=True)
 
 
@@ -65,7 +65,7 @@ def say(message: str) -> None:
 
 
 def why_no_numba_cuda(system: str, python: tuple[int, int], free_threaded: bool) -> str:
-    """Why numba-cuda can't be had for this `sysconfig.get_platform()`, or "" if it can."""
+    """Return why numba-cuda is unavailable on a `sysconfig.get_platform()`, or "" if it exists."""
     if system.startswith("macosx"):
         return "numba-cuda does not exist for macOS"
     if system not in ("linux-x86_64", "linux-aarch64", "win-amd64"):
@@ -80,12 +80,12 @@ def why_no_numba_cuda(system: str, python: tuple[int, int], free_threaded: bool)
 
 
 def cuda_extra(driver: Any, installed: set[str]) -> str:
-    """The CUDA release that suits the driver and the card."""
+    """Return the extra, "cu12" or "cu13", that suits the driver and the card."""
     if driver.cuda_version and driver.cuda_version < (13, 0):
         return "cu12"
     if driver.compute_capability:
         return "cu13" if driver.compute_capability >= (7, 5) else "cu12"  # 13 dropped older cards
-    # No card answers, perhaps only for now: that is no reason to change what is installed.
+    # No card was detected, perhaps only for now, so keep the release that is installed.
     return "cu12" if "cu12" in installed else "cu13"
 
 
@@ -95,16 +95,16 @@ def read_driver() -> Any:
 
 
 def choose_extras(asked: set[str], installed: set[str]) -> set[str]:
-    """The package's extras to have: those asked for, those already there, and the compiler."""
+    """Return the extras to install: those asked for, those installed, and the CUDA compiler."""
     system = sysconfig.get_platform()
     free_threaded = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
     reason = why_no_numba_cuda(system, sys.version_info[:2], free_threaded)
     extras = (asked | installed) - CUDA_EXTRAS
     if "triton" in extras and (reason or not system.startswith("linux")):
-        say("Triton is installed on Linux only. Chapter 7 shows its recorded results instead.")
+        announce("Triton is installed on Linux only. Chapter 7 shows its recorded results instead.")
         extras.remove("triton")
     if reason:
-        say(f"{reason}: using the emulator alone. It runs every chapter.")
+        announce(f"{reason}: using the emulator alone. It runs every chapter.")
         return extras
     return extras | {cuda_extra(read_driver(), installed)}
 
@@ -116,8 +116,10 @@ def constraint_files(extras: set[str]) -> list[Path]:
     return [ROOT / name for name in names]
 
 
-def fingerprint(extras: set[str]) -> str:
-    copied = sorted(ROOT.glob("tools/slides_extension/**/*.js*"))  # even by an editable install
+def requirements_hash(extras: set[str]) -> str:
+    """Hash the files that decide what pip installs, to tell when it must run again."""
+    # Even an editable install copies the slides extension, so a change to it needs a reinstall.
+    copied = sorted(ROOT.glob("tools/slides_extension/**/*.js*"))
     files = [ROOT / "pyproject.toml", *constraint_files(extras), *copied]
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
@@ -134,12 +136,13 @@ def venv_python() -> Path:
 
 
 def venv_variables() -> dict[str, str]:
-    """The variables of an activated environment, so that `!pip` in a notebook finds it."""
+    """Return the variables of the activated environment, so that a notebook's `!pip` finds it."""
     # Containers often forbid bytecode. pip wrote none, so every process would compile NumPy anew.
     unwanted = ("PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
     variables = {name: value for name, value in os.environ.items() if name not in unwanted}
     return variables | {
-        # The editable install says the same, but older Pythons on Windows misread accents there.
+        # The editable install's .pth file does this too, but older Pythons on Windows misread
+        # a non-ASCII path in it.
         "PYTHONPATH": str(ROOT / "lib"),
         "VIRTUAL_ENV": str(VENV),
         "PATH": os.pathsep.join([str(venv_path("scripts")), os.environ.get("PATH", os.defpath)]),
@@ -154,33 +157,33 @@ def run_module(*arguments: str, cwd: Path | None = None) -> int:
     return subprocess.call(command, cwd=cwd or ROOT, env=venv_variables())
 
 
-def identity() -> list[str]:
-    """An environment is tied to its place and its Python: if either changes, it is made anew."""
+def venv_identity() -> list[str]:
+    """Return the path, Python version and platform. A change in any needs a new environment."""
     return [str(VENV), sysconfig.get_python_version(), sysconfig.get_platform()]
 
 
 def read_state() -> dict[str, Any] | None:
-    """What the last set-up left, or None if there is no usable environment."""
+    """Return the state that the last set-up saved, or None if there is no usable environment."""
     try:
         state = json.loads((VENV / "firstkernel.json").read_text(encoding="utf-8"))
-        return state if state["identity"] == identity() and venv_python().exists() else None
+        return state if state["identity"] == venv_identity() and venv_python().exists() else None
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
 
 def write_state(extras: set[str], finished: bool) -> None:
     state = {
-        "identity": identity(),
+        "identity": venv_identity(),
         "extras": sorted(extras),
-        "fingerprint": fingerprint(extras) if finished else None,
+        "fingerprint": requirements_hash(extras) if finished else None,
     }
-    draft = VENV / "firstkernel.json.new"
-    draft.write_text(json.dumps(state), encoding="utf-8")
-    draft.replace(VENV / "firstkernel.json")
+    temporary = VENV / "firstkernel.json.new"
+    temporary.write_text(json.dumps(state), encoding="utf-8")
+    temporary.replace(VENV / "firstkernel.json")
 
 
 def create_venv() -> None:
-    say(f"Making a virtual environment in {VENV.name}")
+    announce(f"Making a virtual environment in {VENV.name}")
     (VENV / "firstkernel.json").unlink(missing_ok=True)
     # If run from inside the environment, sys.executable is about to be deleted.
     python = getattr(sys, "_base_executable", sys.executable)
@@ -192,15 +195,20 @@ def create_venv() -> None:
         )
 
 
-def forget_half_installed() -> None:
-    """pip takes a package for installed once its metadata is there, but writes INSTALLER last."""
+def remove_partial_installs() -> None:
+    """Delete the metadata of packages whose install was interrupted, so that pip redoes them.
+
+    pip counts a package as installed once its metadata exists, but writes INSTALLER last.
+    """
     for metadata in venv_path("purelib").glob("*.dist-info"):
         if metadata.name.startswith("~") or not (metadata / "INSTALLER").exists():
             shutil.rmtree(metadata)
 
 
 def pip_install(extras: set[str]) -> bool:
-    say(f"Installing the course with: {', '.join(sorted(extras))}. This takes a few minutes, once.")
+    announce(
+        f"Installing the course with: {', '.join(sorted(extras))}. This takes a few minutes, once."
+    )
     (VENV / "pip.log").unlink(missing_ok=True)
     options = ["--no-compile", "--log", str(VENV / "pip.log")]
     for path in constraint_files(extras):
@@ -208,18 +216,20 @@ def pip_install(extras: set[str]) -> bool:
     # With pinned versions, a missing wheel should fail at once rather than start a C++ build.
     options.append("--only-binary=:all:" if constraint_files(extras) else "--prefer-binary")
     project = ["--no-build-isolation", "--editable", f".[{','.join(sorted(extras))}]"]
-    steps = [["hatchling", "editables"], project]  # the builder first, so that it is pinned too
+    steps = [["hatchling", "editables"], project]  # build backend first, so that it is pinned
     return all(run_module("pip", "install", *options, *step) == 0 for step in steps)
 
 
 def pip_advice() -> str:
+    """Return a fix for the failure in pip's log."""
     log = VENV / "pip.log"
-    said = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
-    fixes = (fix for words, fix in PIP_FAILURES.items() if re.search(words, said))
+    log_text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
+    fixes = (fix for pattern, fix in PIP_FAILURES.items() if re.search(pattern, log_text))
     return next(fixes, f"mend what it names (there is more in {log})")
 
 
 def try_lock(descriptor: int) -> bool:
+    """Lock an open file without blocking. Return False if another process holds the lock."""
     try:
         if sys.platform == "win32":
             import msvcrt
@@ -237,50 +247,52 @@ def try_lock(descriptor: int) -> bool:
 
 
 @contextlib.contextmanager
-def only_set_up() -> Iterator[None]:
-    """Wait for a set-up in another terminal. The system frees the lock of one that was killed."""
+def setup_lock() -> Iterator[None]:
+    """Hold the lock that allows one set-up at a time. The system frees it if the process dies."""
     with open(VENV.with_name(VENV.name + ".lock"), "a") as lock:
         if not try_lock(lock.fileno()):
-            say("Waiting for the set-up that is running in another terminal")
+            announce("Waiting for the set-up that is running in another terminal")
             while not try_lock(lock.fileno()):
                 time.sleep(0.5)
         yield
 
 
 def set_up(asked: set[str], *, need_compiler: bool = False) -> None:
-    """Bring the environment up to date. When it already is, this needs no network."""
-    with only_set_up():
+    """Bring the environment up to date. If it already is, this needs no network."""
+    with setup_lock():
         state = read_state()
         installed = set(state["extras"]) if state else set()
         extras = choose_extras(asked, installed)
-        if state and extras == installed and state["fingerprint"] == fingerprint(extras):
+        if state and extras == installed and state["fingerprint"] == requirements_hash(extras):
             return
         if state is None or (installed & CUDA_EXTRAS) - extras:  # two CUDA releases don't mix
             create_venv()
             installed = set()
         write_state(installed, finished=False)
-        forget_half_installed()
-        worked = pip_install(extras)
-        if not worked and not need_compiler and (extras - installed) & CUDA_EXTRAS:
-            say("That failed. Trying without numba-cuda.")
+        remove_partial_installs()
+        succeeded = pip_install(extras)
+        if not succeeded and not need_compiler and (extras - installed) & CUDA_EXTRAS:
+            announce("That failed. Trying without numba-cuda.")
             extras -= CUDA_EXTRAS
-            worked = pip_install(extras)
-            if worked:
-                say("numba-cuda would not install: using the emulator alone, until the next start.")
-        if not worked:
+            succeeded = pip_install(extras)
+            if succeeded:
+                announce(
+                    "numba-cuda would not install: using the emulator alone, until the next start."
+                )
+        if not succeeded:
             raise SetupError(
                 "pip could not install the course; its message is above.\n"
                 f"Fix: {pip_advice()}. Then run the same command again."
             )
         write_state(extras, finished=True)
-        say("Set-up is complete")
+        announce("Set-up is complete")
 
 
 # The commands
 
 
-def hand_over(command: list[str]) -> int:
-    """Become `command`, so that Ctrl-C and the exit status are its own."""
+def exec_in_venv(command: list[str]) -> int:
+    """Replace this process with `command`, which then gets Ctrl-C and sets the exit status."""
     if sys.platform == "win32":  # which has no real exec
         signal.signal(signal.SIGINT, lambda *_: None)
         return subprocess.call(command, env=venv_variables())
@@ -307,23 +319,25 @@ def lab(options: argparse.Namespace, rest: list[str]) -> int:
     set_up({"lab", *options.extras})
     if run_module("firstkernel", "init", "--solutions", str(WORKING_COPY)):
         return 1
-    say(f"Starting JupyterLab. Your work is saved in {WORKING_COPY.name}. Ctrl-C twice stops it.")
+    announce(
+        f"Starting JupyterLab. Your work is saved in {WORKING_COPY.name}. Ctrl-C twice stops it."
+    )
     os.chdir(WORKING_COPY)
-    return hand_over(lab_command(rest))
+    return exec_in_venv(lab_command(rest))
 
 
 def test(options: argparse.Namespace, rest: list[str]) -> int:
     """run the linters, the unit tests and the notebooks (with arguments: pytest alone, on those)"""
-    for_a_browser = {"lab", "slides", "browser"} if "browser" in rest else set()  # -m browser
-    set_up({"test", "site", "triton", *for_a_browser}, need_compiler=True)
+    browser_extras = {"lab", "slides", "browser"} if "browser" in rest else set()  # -m browser
+    set_up({"test", "site", "triton", *browser_extras}, need_compiler=True)
     if rest:
         return run_module("pytest", *rest, cwd=Path.cwd())
     failed = []
     for check in CHECKS:
-        say(check)
+        announce(check)
         if run_module(*check.split()):
             failed.append(check)
-    say("FAILED: " + "; ".join(failed) if failed else "Every check passed")
+    announce("FAILED: " + "; ".join(failed) if failed else "Every check passed")
     return 1 if failed else 0
 
 
@@ -340,13 +354,14 @@ def site(options: argparse.Namespace, rest: list[str]) -> int:
 
 
 def run_tool(module: str, arguments: list[str]) -> int:
-    # Not from ROOT: paths among the arguments are relative to where the user stands.
+    """Run a module of tools/ in the environment, and return its exit status."""
+    # Keep the user's working directory, since paths among the arguments are relative to it.
     variables = venv_variables() | {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'lib'}"}
     return subprocess.call([str(venv_python()), "-P", "-m", module, *arguments], env=variables)
 
 
 def package_commands() -> dict[str, str]:
-    """What each `firstkernel` command does. The package can't be imported yet, so it is read."""
+    """Return each `firstkernel` command's summary, parsed from source that is not yet installed."""
     commands = {}
     for path in sorted((ROOT / "lib/firstkernel/cli").glob("*.py")):
         module = ast.parse(path.read_bytes())
@@ -357,8 +372,8 @@ def package_commands() -> dict[str, str]:
 
 def package_command(options: argparse.Namespace, rest: list[str]) -> int:
     set_up({"lab"})
-    # -P: no file where the user stands can stand in for a module.
-    return hand_over([str(venv_python()), "-P", "-m", "firstkernel", options.name, *rest])
+    # -P keeps a file in the user's working directory from shadowing a module.
+    return exec_in_venv([str(venv_python()), "-P", "-m", "firstkernel", options.name, *rest])
 
 
 def main(argv: list[str] | None = None) -> int:

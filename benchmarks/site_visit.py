@@ -65,7 +65,7 @@ def main():
         print("|---|---|---|---|---|---|---|")
         for name in ("first", "second"):
             print(f"| {name} | {time_visit(site)} |", flush=True)
-        assert not site.outside, site.outside
+        assert not site.external_requests, site.external_requests
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Tools for the course's maintainers: recording and checking the notebooks. Not shipped."""
+"""Maintainers' tools, which record and test the notebooks and build the site."""

@@ -1,4 +1,4 @@
-"""Compares the PNGs of two runs of a cell, which nbval leaves out."""
+"""Compares a cell's saved PNGs with those of a new run. nbval ignores images."""
 
 import base64
 import io
@@ -15,13 +15,13 @@ _INLINE_PNG = re.compile(r"data:image/png;base64,([A-Za-z0-9+/=]+)")
 
 
 def renderer() -> dict[str, str]:
-    """All that must be as it was at the recording, for a picture to be the same to the pixel."""
+    """Return the versions that must match the recording's for an exact comparison of pixels."""
     system = f"{platform.system()} {platform.machine()}, FreeType {ft2font.__freetype_version__}"
     return {"matplotlib": matplotlib.__version__, "system": system}
 
 
-def take_pictures(outputs: list[NotebookNode]) -> list[Image.Image]:
-    """Decode every PNG. Those inlined in HTML are cut out, so that the rest compares as text."""
+def extract_pictures(outputs: list[NotebookNode]) -> list[Image.Image]:
+    """Decode every PNG, and remove those inlined in HTML so that the HTML compares as text."""
     encoded = []
     for output in outputs:
         data = output.get("data", {})
@@ -39,18 +39,18 @@ def is_blank(picture: Image.Image) -> bool:
 
 
 def difference(recorded: Image.Image, live: Image.Image, *, same_renderer: bool) -> str | None:
-    """How two pictures differ, or None if they show the same.
+    """Describe how two pictures differ, or return None if they match.
 
-    Another renderer sets text a pixel or two apart, so its pictures are compared blurred.
+    Another renderer shifts text by a pixel or two, so its pictures are blurred first.
     """
-    size_slack, blur, share_allowed = (0.0, 1, 0.0) if same_renderer else (0.05, 6, 0.02)
-    if any(abs(a - b) > size_slack * a for a, b in zip(recorded.size, live.size, strict=True)):
+    size_tolerance, blur, max_changed = (0.0, 1, 0.0) if same_renderer else (0.05, 6, 0.02)
+    if any(abs(a - b) > size_tolerance * a for a, b in zip(recorded.size, live.size, strict=True)):
         return f"its size was {recorded.size} and is now {live.size}"
     before, after = (
         np.asarray(picture.resize(recorded.size).filter(ImageFilter.BoxBlur(blur)), dtype=int)
         for picture in (recorded, live)
     )
     changed = np.abs(before - after).max(axis=2) > 48
-    if changed.mean() > share_allowed:
+    if changed.mean() > max_changed:
         return f"{changed.sum():,} of its {changed.size:,} pixels changed"
     return None

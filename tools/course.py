@@ -1,4 +1,4 @@
-"""Where the notebooks are, and the environment in which they are recorded and checked."""
+"""Finds the notebooks of this checkout, for the tools and the tests."""
 
 import os
 from pathlib import Path
@@ -15,12 +15,12 @@ def all_notebooks() -> list[Path]:
 
 
 def course_name(path: Path) -> Path:
-    """A notebook's path below notebooks/, or its bare name if it lies elsewhere."""
+    """Return a notebook's path below notebooks/, or its file name if it is elsewhere."""
     return path.relative_to(NOTEBOOKS) if path.is_relative_to(NOTEBOOKS) else Path(path.name)
 
 
 def find_notebooks(name: str) -> list[Path]:
-    """The notebooks meant by a path, a chapter's number or name, `solutions/3` or `solutions`."""
+    """Return the notebooks that match a path, a chapter's number or name, or `solutions[/N]`."""
     if Path(name).is_file() and name.endswith(".ipynb"):
         return [Path(name).resolve()]
     folder, slash, last = name.replace("\\", "/").removeprefix("notebooks/").rpartition("/")
@@ -29,6 +29,6 @@ def find_notebooks(name: str) -> list[Path]:
 
 
 def kernel_environment() -> dict[str, str]:
-    """Makes Jupyter's kernel use this checkout."""
+    """Return the variables that make a Jupyter kernel import the package from this checkout."""
     search_path = [str(ROOT / "lib"), *filter(None, [os.environ.get("PYTHONPATH")])]
     return {"PYTHONPATH": os.pathsep.join(search_path)}

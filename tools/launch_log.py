@@ -1,4 +1,8 @@
-"""Runs inside Jupyter's kernel: notes each emulated launch, and later compiles them for real."""
+"""Logs a notebook's emulated launches, and compiles each with numba-cuda afterwards.
+
+It runs inside the Jupyter kernel: strict_nbval.py calls `start`, and compile_check.py calls
+`compile_all`.
+"""
 
 import sys
 from dataclasses import dataclass
@@ -14,48 +18,51 @@ from firstkernel.verify import is_device_array
 
 
 @dataclass
-class Launch:
+class LoggedLaunch:
     kernel: Any
     arguments: tuple[Any, ...]
     refused: bool
 
 
-_launches: dict[tuple[Any, ...], Launch] = {}
-_names_seen: set[str] = set()
+_launches: dict[tuple[Any, ...], LoggedLaunch] = {}
+_launched_names: set[str] = set()
 
 
-class _Log(Observer):
+class _LaunchLogger(Observer):
     def typed(self, kernel: Any, arguments: tuple, refusal: CompileError | None) -> None:
-        _note(kernel, arguments, refused=refusal is not None)
+        _log_launch(kernel, arguments, refused=refusal is not None)
 
 
 def start() -> None:
-    standing_observers.append(_Log())
+    standing_observers.append(_LaunchLogger())
 
 
-def _note(kernel: emulator.Kernel, given: tuple[Any, ...], refused: bool) -> None:
-    function, arguments = kernel.py_func, _same_type(given)
+def _log_launch(kernel: emulator.Kernel, given: tuple[Any, ...], refused: bool) -> None:
+    """Keep a copy of the kernel, once for each combination of argument types."""
+    function, arguments = kernel.py_func, _placeholder(given)
     key = (function.__code__, function.__code__.co_filename, _type_name(arguments), refused)
-    _names_seen.add(function.__name__)
+    _launched_names.add(function.__name__)
     if key not in _launches:
         # A later cell may rebind a global that the kernel uses.
         frozen = FunctionType(
-            function.__code__, _globals_used(function), closure=function.__closure__
+            function.__code__,
+            _globals_without_device_arrays(function),
+            closure=function.__closure__,
         )
         copy = emulator.Kernel(frozen, kernel.declared, kernel.device, **kernel.options)
-        _launches[key] = Launch(copy, arguments, refused)
+        _launches[key] = LoggedLaunch(copy, arguments, refused)
 
 
-def _globals_used(function: FunctionType) -> dict[str, Any]:
-    """Not the device arrays, which no kernel can use, and which the notebook may want freed."""
+def _globals_without_device_arrays(function: FunctionType) -> dict[str, Any]:
+    """Copy the globals, less device arrays: holding those would keep their memory allocated."""
     items = function.__globals__.items()
     return {name: value for name, value in items if not is_device_array(value)}
 
 
-def _same_type(value: Any) -> Any:
-    """A tiny argument that the compiler can't tell from `value`."""
+def _placeholder(value: Any) -> Any:
+    """Return a tiny argument that has the same Numba type as `value`."""
     if isinstance(value, tuple):
-        return tuple(map(_same_type, value))
+        return tuple(map(_placeholder, value))
     if not (isinstance(value, np.ndarray) or is_device_array(value)):
         return value
     array = np.zeros((4,) * value.ndim, value.dtype)
@@ -74,25 +81,25 @@ def _type_name(value: Any) -> str:
 
 
 def compile_all(kernels: list[tuple[str, str, str | None]]) -> list[str] | None:
-    """What is wrong, or None with no compiler.
+    """Compile every logged launch. Return the failures, or None if there is no compiler.
 
-    `kernels` are all that the notebook defines: the name, the source, and the arguments to compile
-    it for if it was never launched, where those are known.
+    `kernels` has an entry for each kernel that the notebook defines: its name, its source, and the
+    arguments to compile it with if it was never launched, or None if those are unknown.
     """
     if not backend.has_compiler():
         return None
-    faults, launches = [], list(_launches.values())
+    failures, launches = [], list(_launches.values())
     for name, source, arguments in kernels:
-        if name in _names_seen:
+        if name in _launched_names:
             continue
         if arguments is not None:
             namespace = dict(vars(sys.modules["__main__"]))
             exec(source, namespace)
             launches.append(
-                Launch(namespace[name], tuple(eval(f"[{arguments}]", namespace)), False)
+                LoggedLaunch(namespace[name], tuple(eval(f"[{arguments}]", namespace)), False)
             )
-        elif not backend.on_gpu():  # where the log misses the launches, which were real
-            faults.append(
+        elif not backend.on_gpu():  # on a GPU, launches bypass the emulator and the log
+            failures.append(
                 f"{name} is never launched without a GPU, so its argument types are unknown. "
                 "List them in tests/notebooks/gpu_only_kernels/NOTEBOOK.toml."
             )
@@ -103,8 +110,8 @@ def compile_all(kernels: list[tuple[str, str, str | None]]) -> list[str] | None:
         except CompileError as error:
             if not launch.refused:
                 notes = "".join(getattr(error, "__notes__", []))
-                faults.append(f"The compiler refuses {call}:{notes}")
+                failures.append(f"The compiler refuses {call}:{notes}")
         else:
             if launch.refused:
-                faults.append(f"The compiler takes {call}, which the emulator refused.")
-    return faults
+                failures.append(f"The compiler takes {call}, which the emulator refused.")
+    return failures

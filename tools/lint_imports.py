@@ -1,4 +1,4 @@
-"""Holds imports to the layers in pyproject.toml. import-linter has no `python -m` of its own."""
+"""Runs import-linter on the contracts in pyproject.toml. It has no `python -m` entry point."""
 
 from importlinter.cli import lint_imports_command
 

@@ -1,4 +1,4 @@
-"""Renews the constraints files from pyproject.toml. Needs uv on the PATH."""
+"""Regenerates the constraints files from pyproject.toml. Needs uv on the PATH."""
 
 import subprocess
 
@@ -6,23 +6,23 @@ from tools.course import ROOT
 
 _EXTRAS = ["lab", "site", "slides", "browser", "test", "triton"]
 
-#: What pyproject.toml's ranges leave open and the newest release would get wrong.
-_CHOICES: dict[str, list[str]] = {
+#: Extra requirements, where the newest version that pyproject.toml allows is the wrong one.
+_PER_CUDA_REQUIREMENTS: dict[str, list[str]] = {
     "cu12": [],
     # The first CUDA 13 release is never newer than a CUDA 13 driver.
     "cu13": ["cuda-toolkit==13.0.*", "nvidia-nvjitlink==13.0.*", "cuda-bindings==13.3.1"],
 }
-_EVERYWHERE = [
+_COMMON_REQUIREMENTS = [
     "hatchling",  # these two build the editable install
     "editables",
-    "cuda-core==1.2.0",  # like cuda-bindings above, what the course has run with on a GPU
+    "cuda-core==1.2.0",  # like cuda-bindings above, the version that was tested on a GPU
     "argon2-cffi-bindings<26",  # later releases of these two don't install on Intel Macs
     "nbconvert<7.18",
 ]
 
 
 def resolve(cuda: str) -> list[str]:
-    """Pins that hold on every platform, with markers where one version can't serve them all."""
+    """Return pins for every platform, with markers where one version can't serve them all."""
     command = [
         "uv",
         "pip",
@@ -34,7 +34,7 @@ def resolve(cuda: str) -> list[str]:
     ]
     command += ["--quiet", "--no-header", "--no-annotate", "--fork-strategy=fewest"]
     command += [f"--extra={extra}" for extra in [*_EXTRAS, cuda]]
-    wanted = "\n".join(_EVERYWHERE + _CHOICES[cuda])
+    wanted = "\n".join(_COMMON_REQUIREMENTS + _PER_CUDA_REQUIREMENTS[cuda])
     return subprocess.check_output(command, input=wanted, cwd=ROOT, text=True).splitlines()
 
 
@@ -44,7 +44,7 @@ def write(name: str, purpose: str, pins: list[str]) -> None:
 
 
 def main() -> None:
-    pins = {cuda: resolve(cuda) for cuda in _CHOICES}
+    pins = {cuda: resolve(cuda) for cuda in _PER_CUDA_REQUIREMENTS}
     common = [pin for pin in pins["cu13"] if pin in pins["cu12"]]
     write("constraints.txt", "The versions that run.py installs.", common)
     for cuda, all_pins in pins.items():

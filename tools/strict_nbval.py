@@ -13,7 +13,7 @@ from nbformat import NotebookNode
 from nbval.plugin import IPyNbCell, IPyNbFile, coalesce_streams, get_sanitize_patterns
 
 from firstkernel.notebook.jupyter import CELL_TIMEOUT_SECONDS, kernel_address
-from tools import compare_pictures, course, going_back
+from tools import compare_pictures, course, rerun_checks
 from tools.compile_check import CompileCheck, call_in_kernel
 from tools.outputs import clean_outputs
 
@@ -32,6 +32,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[None, Any, Any]:
+    """Replace nbval's collector of a notebook with a StrictNotebook."""
     collectors = yield
     return [
         StrictNotebook.from_parent(parent, path=file_path) if isinstance(one, IPyNbFile) else one
@@ -40,16 +41,18 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[
 
 
 class StrictNotebook(IPyNbFile):
-    running: "StrictCell"
+    """Collects a notebook's cells, then its compile check and its rerun checks."""
+
+    current_cell: "StrictCell"
 
     def collect(self) -> Iterator[pytest.Item]:
         items = [item for item in super().collect() if item.cell.source.strip()]
         self.cell_count, self.cells_run = len(items), 0
         for position, item in enumerate(items, start=1):
-            same = {key: getattr(item, key) for key in ("name", "cell_num", "cell", "options")}
-            yield StrictCell.from_parent(self, position=position, **same)
+            fields = {key: getattr(item, key) for key in ("name", "cell_num", "cell", "options")}
+            yield StrictCell.from_parent(self, position=position, **fields)
         yield CompileCheck.from_parent(self, name="real compiler")
-        yield from going_back.items(self)
+        yield from rerun_checks.collect(self)
 
     def get_sanitize_files(self) -> list[Path]:
         own = SANITIZE / course.course_name(self.path).with_suffix(".cfg")
@@ -65,41 +68,44 @@ class StrictNotebook(IPyNbFile):
         call_in_kernel(self.kernel.kc, "launch_log", "start()")
 
     def _execute_with_history(self, source: str, allow_stdin: bool) -> str:
-        """IPython looks for a trailing `;` in its history, which nbval turns off."""
+        """Run a cell with history on, unlike nbval: IPython needs it to see a trailing `;`."""
         return self.kernel.kc.execute(source, allow_stdin=allow_stdin, stop_on_error=False)
 
     def get_kernel_message(self, timeout: float | None = None, stream: str = "iopub") -> Any:
-        """Apply the messages that change earlier outputs, as a recording does and nbval doesn't."""
+        """Return the next message, after applying any display updates, which nbval ignores."""
         while True:
             message = super().get_kernel_message(timeout, stream)
-            if not self.running.revise_outputs(message["msg_type"], message["content"]):
+            if not self.current_cell.apply_output_update(message["msg_type"], message["content"]):
                 return message
 
 
 class StrictCell(IPyNbCell):
+    """Runs one cell, and compares its text and pictures with its saved outputs."""
+
     def __init__(self, position: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.position = position
         self.tags = self.cell.metadata.get("tags", [])
         self.output_timeout = 60
-        self.displays: dict[str, int] = {}
+        self.display_indices: dict[str, int] = {}
 
-    def revise_outputs(self, kind: str, content: dict[str, Any]) -> bool:
-        """Return whether the message was one that only revises outputs."""
+    def apply_output_update(self, kind: str, content: dict[str, Any]) -> bool:
+        """Apply a message that updates or clears earlier outputs. Return whether it was one."""
         display = (content.get("transient") or {}).get("display_id")
         if kind == "display_data" and display:
-            self.displays[display] = len(self.test_outputs)
-        elif kind == "update_display_data" and display in self.displays:
-            self.test_outputs[self.displays[display]]["data"] = content["data"]
+            self.display_indices[display] = len(self.test_outputs)
+        elif kind == "update_display_data" and display in self.display_indices:
+            self.test_outputs[self.display_indices[display]]["data"] = content["data"]
         elif kind == "clear_output":
             self.test_outputs.clear()
-            self.displays.clear()
+            self.display_indices.clear()
         return kind in ("update_display_data", "clear_output")
 
     def runtest(self) -> None:
         opted_out = self.options["skip"] or not self.options["check"]
-        self.options.update(skip=False, check=False)  # run it all the same, for the cells after it
-        self.parent.running = self
+        # Always run the cell, since later ones need it, and compare its outputs here, not in nbval.
+        self.options.update(skip=False, check=False)
+        self.parent.current_cell = self
         self.parent.cells_run += 1
         super().runtest()
         if opted_out:
@@ -113,7 +119,10 @@ class StrictCell(IPyNbCell):
             self.raise_cell_error("The cell is tagged raises-exception, but raised nothing")
 
         recorded, live = clean_outputs(self.cell.outputs), clean_outputs(self.test_outputs)
-        pictures = compare_pictures.take_pictures(recorded), compare_pictures.take_pictures(live)
+        pictures = (
+            compare_pictures.extract_pictures(recorded),
+            compare_pictures.extract_pictures(live),
+        )
         if not self.compare_outputs(self._comparable(live), self._comparable(recorded)):
             self.raise_cell_error("Cell outputs differ", "\n".join(self.comparison_traceback))
         self._compare_pictures(*pictures)
@@ -130,8 +139,8 @@ class StrictCell(IPyNbCell):
     def _compare_pictures(self, recorded: list[Any], live: list[Any]) -> None:
         if len(recorded) != len(live):
             self.raise_cell_error(f"It drew {len(live)} pictures; {len(recorded)} were recorded")
-        machine = self.parent.nb.metadata.get("firstkernel", {}).get("recorded", {})
-        same_renderer = compare_pictures.renderer().items() <= machine.items()
+        recorded_on = self.parent.nb.metadata.get("firstkernel", {}).get("recorded", {})
+        same_renderer = compare_pictures.renderer().items() <= recorded_on.items()
         for number, (before, after) in enumerate(zip(recorded, live, strict=True), start=1):
             if compare_pictures.is_blank(after):
                 self.raise_cell_error(f"Picture {number} is blank")

@@ -1,4 +1,4 @@
-"""Hatchling's build hook: puts the manifest's notebooks into the wheel, and nothing beside them."""
+"""Hatchling's build hook, which adds the files that the course's manifest lists to the wheel."""
 
 import runpy
 from pathlib import Path
@@ -9,7 +9,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class CourseFilesHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        if version == "editable":  # which finds notebooks/ in the checkout
+        if version == "editable":  # an editable install reads notebooks/ in the checkout
             return
         manifest = runpy.run_path(str(Path(self.root, "lib/firstkernel/course/manifest.py")))
         for name in manifest["course_files"](solutions=True):

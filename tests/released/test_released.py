@@ -1,8 +1,9 @@
 """Files that users made with a release still work. Add to these files, and never change them.
 
 This folder has the first release's files, and `part_two/` those of the release that added part two.
-That release's own code wrote the handout, the card's file and the model. Notebooks are named
-`.json` and the homework `.txt`, so that nbval and the formatter leave them alone.
+That release's own code wrote the handout, the card's file, the model, and the browser's storage
+that tests/site/ opens. Notebooks are named `.json` and the homework `.txt`, so that nbval and the
+formatter leave them alone.
 """
 
 import csv

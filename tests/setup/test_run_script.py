@@ -198,7 +198,7 @@ def test_the_tests_never_drop_the_compiler_quietly(machine):
 
 def test_a_second_set_up_waits_for_the_first(machine):
     second = threading.Thread(target=run.set_up, args=[{"lab"}])
-    with run.only_set_up():
+    with run.setup_lock():
         second.start()
         second.join(0.2)
         assert machine.installs == []
@@ -229,7 +229,7 @@ def test_every_command_of_the_package_is_reached_with_its_arguments_as_given(
     machine, monkeypatch, name
 ):
     monkeypatch.setattr(run, "ROOT", ROOT)
-    monkeypatch.setattr(run, "hand_over", lambda command: command)
+    monkeypatch.setattr(run, "exec_in_venv", lambda command: command)
     arguments = ["my class", "--out", "-x.csv", "--help", "--triton", "--", "-h"]
     assert run.main([name, *arguments])[1:] == ["-P", "-m", "firstkernel", name, *arguments]
     assert len(machine.installs) == 1

@@ -141,6 +141,17 @@ def test_the_contents_follow_the_readme_and_list_each_page_once(tmp_path):
     assert ":caption: About\n\nREADME.md\nCHANGELOG.md\n" in home
 
 
+def test_the_students_files_stay_in_the_database_that_earlier_releases_used(site):
+    """JupyterLite names its IndexedDB after its own address, unless the settings name another."""
+    stored = json.loads((ROOT / "tests/released/part_two/browser_storage.json").read_bytes())
+    prefix, folder = stored["name"].split("/course/")
+    settings = json.loads((site / folder / "jupyter-lite.json").read_bytes())["jupyter-config-data"]
+    assert (settings["baseUrl"], settings["contentsStorageDrivers"]) == ("./", ["asyncStorage"])
+    assert "contentsStorageName" not in settings
+    scripts = map(text_of, (site / folder / "build").glob("*.js"))
+    assert any(f"`{prefix}${{" in text and "contentsStorageName" in text for text in scripts)
+
+
 def test_pyodide_comes_from_its_official_distribution(site):
     settings = json.loads((site / "lite/jupyter-lite.json").read_bytes())["jupyter-config-data"]
     (kernel,) = settings["litePluginSettings"].values()
@@ -154,12 +165,14 @@ def test_under_pyodide_the_package_asks_only_for_what_the_site_provides():
     pyodide = {"sys_platform": "emscripten", "python_version": lite.PYODIDE_PYTHON_VERSION}
     for wanted in map(Requirement, project["dependencies"]):
         if not wanted.marker or wanted.marker.evaluate(pyodide):
-            assert wanted.name in bundle.FROM_PYODIDE + bundle.FROM_HERE
+            assert wanted.name in bundle.PYODIDE_PACKAGES + bundle.BUNDLED_PACKAGES
             assert {bound.operator for bound in wanted.specifier} == {">="}
 
 
 def test_the_files_beside_the_notebooks_import_only_what_the_site_provides():
-    provided = {name.replace("-", "_") for name in bundle.FROM_PYODIDE + bundle.FROM_HERE}
+    provided = {
+        name.replace("-", "_") for name in bundle.PYODIDE_PACKAGES + bundle.BUNDLED_PACKAGES
+    }
     for path in NOTEBOOKS.glob("*/*.py"):
         imported = set(re.findall(r"(?m)^(?:from|import) (\w+)", text_of(path)))
         assert imported <= {*provided, *sys.stdlib_module_names, "firstkernel"}, path
@@ -211,7 +224,9 @@ def test_a_folder_of_somebodys_files_is_not_replaced(tmp_path, capsys):
 def distribution(tmp_path):
     folder = tmp_path / "pyodide"
     folder.mkdir()
-    packages = {name: {"file_name": f"{name}.whl", "depends": []} for name in bundle.FROM_PYODIDE}
+    packages = {
+        name: {"file_name": f"{name}.whl", "depends": []} for name in bundle.PYODIDE_PACKAGES
+    }
     packages["matplotlib"]["depends"] = ["numpy", "Python_Dateutil"]
     packages["python-dateutil"] = {"file_name": "dateutil.whl", "depends": []}
     lock = {"info": {"python": f"{lite.PYODIDE_PYTHON_VERSION}.2"}, "packages": packages}

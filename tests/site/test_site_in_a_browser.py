@@ -33,7 +33,7 @@ def site(student):
     yield student
     for page in student.context.pages[1:]:
         page.close()
-    assert student.outside == []
+    assert student.external_requests == []
 
 
 def firstkernel(*arguments):
@@ -93,7 +93,7 @@ def test_run_all_gives_the_recorded_pictures_errors_and_verdicts(site, path):
 
 @pytest.mark.parametrize("number", [8, 16])
 def test_chapters_with_files_beside_them_run_over_plain_http(site, number):
-    room = replace(site, url=site.url.replace(visit.HERE, visit.ELSEWHERE))
+    room = replace(site, url=site.url.replace(visit.LOCALHOST, visit.INSECURE_HOST))
     page = room.open(CHAPTERS[number].notebook.name)
     assert not page.evaluate("isSecureContext")
     check_run_all(page, json.loads(CHAPTERS[number].notebook.read_bytes()))
@@ -114,7 +114,7 @@ def changed(site, path, change):
 
 
 def test_pyodide_can_come_from_another_site_as_it_does_by_default(site, folder):
-    address = f"{site.url.replace(visit.HERE, visit.ELSEWHERE)}lite/pyodide/"
+    address = f"{site.url.replace(visit.LOCALHOST, visit.INSECURE_HOST)}lite/pyodide/"
 
     def unbundle(settings):
         settings = settings.replace(b'PyPIFallback": true', b'PyPIFallback": false')
@@ -132,7 +132,7 @@ def test_the_page_says_so_when_python_does_not_load(site, folder, lost):
     with changed(site, next(folder.glob(f"lite/pyodide/{lost}")), lambda _: b"Blocked by a filter"):
         page = site.context.new_page()
         page.goto(f"{site.url}lite/lab/index.html?path={CHAPTERS[0].notebook.name}")
-        page.get_by_text(f"Python did not load from {visit.HERE}").first.wait_for()
+        page.get_by_text(f"Python did not load from {visit.LOCALHOST}").first.wait_for()
 
 
 def test_the_books_pages_fit_a_phone_and_can_be_searched(site, folder):

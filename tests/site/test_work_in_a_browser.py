@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from firstkernel.course import CHAPTERS
+from tools.course import ROOT
 from tools.site import visit
 
 pytestmark = [pytest.mark.browser, pytest.mark.timeout(900)]
@@ -16,19 +17,30 @@ STORED = """async () => Object.fromEntries(
   (await jupyterapp.serviceManager.contents.get("")).content
     .filter(file => file.content?.cells)
     .map(file => [file.name, file.content.cells.map(cell => cell.source).join("\\n")]))"""
-#: As a tab does that is frozen, or that runs a release with no such messages.
-DEAF = """const post = BroadcastChannel.prototype.postMessage;
+#: Imitates a tab that is frozen, or that runs a release which sends no such messages.
+DROP_TAB_MESSAGES = """const post = BroadcastChannel.prototype.postMessage;
 BroadcastChannel.prototype.postMessage = function (message) {
   if (!this.name.startsWith("firstkernel tabs")) post.call(this, message);
 };"""
+RESTORE_DATABASE = """({ name, version, stores }) => new Promise((resolve, reject) => {
+  const request = indexedDB.open(name, version);
+  request.onupgradeneeded = () => {
+    for (const [storeName, records] of Object.entries(stores)) {
+      const store = request.result.createObjectStore(storeName);
+      for (const [key, value] of Object.entries(records)) store.put(value, key);
+    }
+  };
+  request.onsuccess = () => resolve(request.result.close());
+  request.onerror = reject;
+})"""
 NOT_DOWNLOADED, DOWNLOADED = "changes that you have not downloaded", "Downloaded since your last"
 
 
-@pytest.fixture(params=[visit.HERE, visit.ELSEWHERE], ids=["secure", "plain http"])
+@pytest.fixture(params=[visit.LOCALHOST, visit.INSECURE_HOST], ids=["secure", "plain http"])
 def site(folder, tmp_path, request):
     with visit.visiting(folder, tmp_path / "profile") as student:
         student.context.set_default_timeout(60_000)
-        yield replace(student, url=student.url.replace(visit.HERE, request.param))
+        yield replace(student, url=student.url.replace(visit.LOCALHOST, request.param))
 
 
 def open_tab(site, name=NAME):
@@ -50,6 +62,17 @@ def stored_once_saved(page):
     page.wait_for_function(f"!{NOTEBOOK}.model.dirty", timeout=20_000)
     assert page.locator(".jp-Dialog").count() == 0
     return page.evaluate(STORED)
+
+
+def test_work_that_an_earlier_release_stored_opens_and_is_saved_again(site):
+    database = json.loads((ROOT / "tests/released/part_two/browser_storage.json").read_bytes())
+    (name,) = database["stores"]["files"]
+    book = site.context.new_page()
+    book.goto(f"{site.url}index.html")
+    book.evaluate(RESTORE_DATABASE, database)
+    type_in(page := open_tab(site, name), "and more")
+    stored = stored_once_saved(page)
+    assert list(stored) == [name] and "# my own answer  # and more" in stored[name]
 
 
 def test_two_tabs_take_turns_and_one_file_has_all_the_answers(site):
@@ -77,8 +100,8 @@ def test_what_a_tab_had_not_yet_saved_is_kept_when_another_takes_over(site):
     assert ["never saved" in text for text in stored.values()] == [True]
 
 
-def two_deaf_tabs(site):
-    site.context.add_init_script(DEAF)
+def two_tabs_without_messages(site):
+    site.context.add_init_script(DROP_TAB_MESSAGES)
     pages = open_tab(site), open_tab(site)
     for page in pages:
         visit.wait_for_python(page)
@@ -86,7 +109,7 @@ def two_deaf_tabs(site):
 
 
 def test_tabs_that_do_not_hear_each_other_lose_nothing_and_go_on_saving(site):
-    first, second = two_deaf_tabs(site)
+    first, second = two_tabs_without_messages(site)
     type_in(second, "answer two")
     stored_once_saved(second)
     type_in(first, words := "a b c d e f g h i j k l m n o p q r s t u v w x y z", delay=100)
@@ -99,7 +122,7 @@ def test_tabs_that_do_not_hear_each_other_lose_nothing_and_go_on_saving(site):
 
 
 def test_a_tab_in_which_nothing_was_typed_does_not_save_over_another(site):
-    idle, busy = two_deaf_tabs(site)
+    idle, busy = two_tabs_without_messages(site)
     type_in(busy, "answer one")
     stored_once_saved(busy)
     idle.evaluate(f"{NOTEBOOK}.context.save()")
@@ -141,12 +164,12 @@ def test_the_page_says_what_has_not_been_downloaded_and_downloads_it_all(site):
     page.get_by_text(DOWNLOADED).wait_for()
 
 
-@pytest.mark.parametrize("site", [visit.HERE], indirect=True)
+@pytest.mark.parametrize("site", [visit.LOCALHOST], indirect=True)
 def test_the_work_is_called_saved_only_where_the_browser_promises_to_keep_it(site):
     site.context.add_init_script("navigator.storage.persist = async () => true")
     open_tab(site).get_by_text("Your work is saved as you type").wait_for()
 
 
-@pytest.mark.parametrize("site", [visit.HERE], indirect=True)
+@pytest.mark.parametrize("site", [visit.LOCALHOST], indirect=True)
 def test_a_recorded_output_is_shown_as_it_was_printed(site):
     assert "\nWhy: " in open_tab(site).locator(".jp-OutputArea-output").first.inner_text()

@@ -1,6 +1,6 @@
-"""The course as a static website: a book to read, and JupyterLite to run it in."""
+"""Builds the course as a static website: a Sphinx book to read, and JupyterLite to run it in."""
 
-#: JupyterLite's folder within the site. Browsers file students' work under it: never rename it.
+#: JupyterLite's folder. Never rename it: the IndexedDB with a student's work is named after it.
 LITE = "lite"
 
 

@@ -11,14 +11,14 @@ from firstkernel.notebook.writing import Backup
 from tools.course import NOTEBOOKS, ROOT
 from tools.site import LITE, SiteError, book, links, lite, publishing
 
-#: Not beside the site, where a web server or a repository might publish it.
-EARLIER = ROOT / "_site-earlier"
+#: In the checkout, and not beside the site, where a web server or a repository might publish it.
+BACKUP_FOLDER = ROOT / "_site-earlier"
 
 
 def build(
     out: Path, *, solutions: bool = False, pyodide: Path | None = None, include: Sequence[Path] = ()
 ) -> None:
-    """An earlier site in `out` is replaced only when the new one is whole."""
+    """Build the site in a temporary folder, and publish it to `out` once it is complete."""
     publishing.check_folder(out)
     included = _by_published_name(include)
     if pyodide:
@@ -33,31 +33,35 @@ def build(
         if problems := links.problems(site):
             raise SiteError("\n".join([*problems, "Fix: correct these in the pages' sources."]))
         (site / ".nojekyll").touch()  # or GitHub Pages hides the folders that start with _
-        publishing.publish(site, out, backup := Backup(out, EARLIER))
+        publishing.publish(site, out, backup := Backup(out, BACKUP_FOLDER))
     if backup.folder:
         print(f"Files that were replaced or withdrawn, and may be yours, are in {backup.folder}.")
-    if left_out := _left_out(included):
-        print(f"Not published, since --include does not name them: {', '.join(left_out)}")
+    if unpublished := _unpublished_files(included):
+        print(f"Not published, since --include does not name them: {', '.join(unpublished)}")
 
 
 def _by_published_name(include: Sequence[Path]) -> dict[str, Path]:
-    """A file below notebooks/ keeps its path there. Any other goes to the top of the list."""
+    """Map each file's published name to its path, and refuse a name that is used twice.
+
+    A file below notebooks/ keeps its relative path. Any other goes in the top folder.
+    """
     named: dict[str, Path] = {}
     for path in include:
         if not path.is_file():
             raise SiteError(f"{path} is not a file.\nFix: give --include each file to publish.")
         name = path.relative_to(NOTEBOOKS if path.is_relative_to(NOTEBOOKS) else path.parent)
-        ours = NOTEBOOKS / name if name.as_posix() in course_files(solutions=True) else path
-        if named.setdefault(name.as_posix(), ours) != path:
+        existing = NOTEBOOKS / name if name.as_posix() in course_files(solutions=True) else path
+        if named.setdefault(name.as_posix(), existing) != path:
             raise SiteError(f"the site would have two files named {name}.\nFix: rename {path}.")
     return named
 
 
-def _left_out(included: dict[str, Path]) -> list[str]:
+def _unpublished_files(included: dict[str, Path]) -> list[str]:
+    """Return the files in notebooks/ that are neither the course's nor given to --include."""
     names = (path.relative_to(NOTEBOOKS) for path in NOTEBOOKS.rglob("*") if path.is_file())
-    clutter = (".", "__pycache__", "build")
+    ignored = (".", "__pycache__", "build")
     found = {
-        name.as_posix() for name in names if not any(p.startswith(clutter) for p in name.parts)
+        name.as_posix() for name in names if not any(p.startswith(ignored) for p in name.parts)
     }
     return sorted(found - {*course_files(solutions=True), *included})
 

@@ -1,4 +1,4 @@
-"""One archive of all that the chapters import and Pyodide lacks, which a browser unpacks."""
+"""Writes packages.zip: firstkernel and the dependencies that Pyodide lacks, for runtime.js."""
 
 import json
 from importlib.metadata import distribution
@@ -9,10 +9,10 @@ from hatchling.builders.wheel import WheelBuilder
 
 from tools.course import ROOT
 
-#: What comes from Pyodide's own distribution before the first cell.
-FROM_PYODIDE = ("micropip", "ipython", "jedi", "numpy", "matplotlib", "pillow")
-#: Plain Python, or with a fallback that is, so the copies installed here serve there too.
-FROM_HERE = ("charset-normalizer", "comm", "ipywidgets", "lazy-loader")
+#: Loaded from Pyodide's own distribution before the first cell runs.
+PYODIDE_PACKAGES = ("micropip", "ipython", "jedi", "numpy", "matplotlib", "pillow")
+#: Copied from this environment. Each is pure Python, or has a pure Python fallback.
+BUNDLED_PACKAGES = ("charset-normalizer", "comm", "ipywidgets", "lazy-loader")
 
 
 def write(archive: Path, scratch: Path, *, solutions: bool) -> None:
@@ -21,16 +21,18 @@ def write(archive: Path, scratch: Path, *, solutions: bool) -> None:
         for name in package.namelist():
             if solutions or not name.startswith("firstkernel/notebooks/solutions/"):
                 content = package.read(name)
-                bundle.writestr(name, _code_only(content) if name.endswith(".ipynb") else content)
-        for name in FROM_HERE:
+                bundle.writestr(
+                    name, _without_outputs(content) if name.endswith(".ipynb") else content
+                )
+        for name in BUNDLED_PACKAGES:
             for file in distribution(name).files or []:
                 compiled = file.suffix in (".pyc", ".pyd", ".so")
                 if not compiled and not {"..", "tests"} & set(file.parts):
                     bundle.writestr(file.as_posix(), file.read_binary())
 
 
-def _code_only(content: bytes) -> bytes:
-    """The package reads its notebooks for the exercises' starters. Their pictures are megabytes."""
+def _without_outputs(content: bytes) -> bytes:
+    """Strip a notebook's outputs, which take megabytes. The package reads only the cells' code."""
     notebook = json.loads(content)
     for cell in notebook["cells"]:
         cell.get("outputs", []).clear()

@@ -1,4 +1,4 @@
-"""Checks a built site's links and alt text, and that it loads nothing from elsewhere."""
+"""Checks a built site for broken links, missing alt text and resources from other sites."""
 
 from functools import cache
 from html.parser import HTMLParser
@@ -8,29 +8,33 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from tools.site import LITE
 
 
-class _Page(HTMLParser):
+class _PageParser(HTMLParser):
+    """Collects one HTML page's anchors, links and images that lack alt text."""
+
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.anchors = {""}
         #: The tag and the address of each link or resource.
         self.addresses: set[tuple[str, str]] = set()
-        self.undescribed: list[str] = []
+        self.without_alt_text: list[str] = []
         self.feed(path.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        named = {name: value or "" for name, value in attrs}
-        self.anchors.add(named.get("id", ""))
-        self.addresses |= {(tag, named[name]) for name in ("href", "src") if name in named}
+        attributes = {name: value or "" for name, value in attrs}
+        self.anchors.add(attributes.get("id", ""))
+        self.addresses |= {
+            (tag, attributes[name]) for name in ("href", "src") if name in attributes
+        }
         # Sphinx gives a picture that has no alt text its address instead.
-        if tag == "img" and named.get("alt", "") in ("", named.get("src")):
-            self.undescribed.append(named.get("src", "")[:100])
+        if tag == "img" and attributes.get("alt", "") in ("", attributes.get("src")):
+            self.without_alt_text.append(attributes.get("src", "")[:100])
 
 
 def problems(site: Path) -> list[str]:
-    """A line for each. Links to other sites are not followed."""
-    read = cache(_Page)
+    """Return a line for each problem in the book's pages. External links are not followed."""
+    read = cache(_PageParser)
 
-    def fault(page: Path, tag: str, address: str) -> str:
+    def link_problem(page: Path, tag: str, address: str) -> str:
         url = urlsplit(address)
         if url.scheme or url.netloc:
             return "" if tag == "a" or url.scheme == "data" else "is loaded from another site"
@@ -48,7 +52,11 @@ def problems(site: Path) -> list[str]:
     for page in sorted(site.rglob("*.html")):
         name = page.relative_to(site)
         if name.parts[0] not in (LITE, "_static"):
-            faults = {address: fault(page, tag, address) for tag, address in read(page).addresses}
-            faults |= dict.fromkeys(read(page).undescribed, "has no alt text")
-            found += sorted(f"{name.as_posix()}: {at} {why}" for at, why in faults.items() if why)
+            by_address = {
+                address: link_problem(page, tag, address) for tag, address in read(page).addresses
+            }
+            by_address |= dict.fromkeys(read(page).without_alt_text, "has no alt text")
+            found += sorted(
+                f"{name.as_posix()}: {at} {why}" for at, why in by_address.items() if why
+            )
     return found

@@ -1,4 +1,4 @@
-"""JupyterLite, with the same notebooks that a student on any other machine is handed."""
+"""Builds the site's JupyterLite, with the notebooks that `firstkernel init` hands out."""
 
 import json
 import shutil
@@ -36,7 +36,7 @@ def build(
         _join_lines(path)
     installed = Path(sys.prefix, "share", "jupyter", "labextensions")
     extensions = [*(installed / name for name in _EXTENSIONS), FILES / "extension"]
-    building = {
+    build_config = {
         "apps": ["lab"],
         "federated_extensions": list(map(str, extensions)),
         "ignore_sys_prefix": True,
@@ -44,9 +44,9 @@ def build(
         "output_dir": str(out),
     }
     for name, content in {
-        "jupyter_lite_config.json": {"LiteBuildConfig": building},
-        "jupyter-lite.json": {"jupyter-config-data": _settings(bundled=bool(pyodide))},
-        "overrides.json": _overrides(),
+        "jupyter_lite_config.json": {"LiteBuildConfig": build_config},
+        "jupyter-lite.json": {"jupyter-config-data": _page_config(bundled=bool(pyodide))},
+        "overrides.json": _settings_overrides(),
     }.items():
         (scratch / name).write_text(json.dumps(content), encoding="utf-8")
     command = [sys.executable, "-m", "jupyterlite_core", "build"]
@@ -60,7 +60,7 @@ def build(
 
 
 def _join_lines(notebook: Path) -> None:
-    """A file has an output's lines in a list, which JupyterLite would join with commas."""
+    """Rewrite each list of lines as one string, since JupyterLite would join them with commas."""
     try:
         joined = nbformat.reads(notebook.read_text(encoding="utf-8-sig"), as_version=4)
     except (ValueError, nbformat.ValidationError) as error:
@@ -70,42 +70,42 @@ def _join_lines(notebook: Path) -> None:
     notebook.write_text(json.dumps(joined), encoding="utf-8")
 
 
-def _settings(bundled: bool) -> dict[str, Any]:
+def _page_config(bundled: bool) -> dict[str, Any]:
     kernel = {
         "pyodideUrl": "./course/runtime.js",
         "disablePyPIFallback": bundled,
         "loadPyodideOptions": {
             "indexURL": "./pyodide/" if bundled else f"{PYODIDE_CDN_URL}/",
-            "packages": bundle.FROM_PYODIDE,
+            "packages": bundle.PYODIDE_PACKAGES,
         },
     }
     return {
         "appName": "firstkernel",
         "exposeAppInBrowser": True,  # for visit.py
         "litePluginSettings": {PYODIDE_KERNEL_PLUGIN_ID: kernel},
-        # Reopening the last visit's chapters would start a Python for each of them.
+        # Don't persist the workspace: restoring its tabs would start a kernel for each notebook.
         "enableMemoryStorage": True,
         "workspacesStorageDrivers": ["memoryStorageDriver"],
-        "contentsStorageDrivers": ["asyncStorage"],  # IndexedDB, and never memory in its stead
+        "contentsStorageDrivers": ["asyncStorage"],  # IndexedDB, with no fallback to memory
     }
 
 
-def _overrides() -> dict[str, Any]:
+def _settings_overrides() -> dict[str, Any]:
     overrides = json.loads((ROOT / "tools" / "lab_settings" / "overrides.json").read_bytes())
-    # In milliseconds, so that "File Changed" is never asked. The extension's tabs.js does that job.
+    # A huge margin, in milliseconds, disables the "File Changed" dialog. tabs.js handles conflicts.
     overrides["@jupyterlab/docmanager-extension:plugin"]["lastModifiedCheckMargin"] = 1e15
     return overrides
 
 
 def check_distribution(folder: Path) -> None:
-    """Refuse a folder that would fail only later, in every student's browser."""
+    """Raise SiteError unless `folder` is a complete Pyodide for the right version of Python."""
     fix = (
         f"Fix: unpack pyodide-{PYODIDE_VERSION}.tar.bz2, the full distribution, from "
         "https://github.com/pyodide/pyodide/releases and give --pyodide its folder `pyodide`."
     )
     try:
         lock = json.loads((folder / "pyodide-lock.json").read_bytes())
-        python, files, wanted = lock["info"]["python"], set(_RUNTIME), list(bundle.FROM_PYODIDE)
+        python, files, wanted = lock["info"]["python"], set(_RUNTIME), list(bundle.PYODIDE_PACKAGES)
         for name in wanted:
             package = lock["packages"][name.lower().replace("_", "-")]
             files.add(package["file_name"])

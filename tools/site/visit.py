@@ -1,4 +1,4 @@
-"""A built site, served on localhost and opened in Chromium, for the tests and the benchmark."""
+"""Serves a built site on localhost and opens it in Chromium, for the tests and the benchmark."""
 
 import threading
 from collections.abc import Iterator
@@ -15,26 +15,28 @@ from tools.site import LITE
 
 _NOTEBOOK = "window.jupyterapp?.shell.currentWidget"
 _CELLS = f"{_NOTEBOOK}.model.toJSON().cells"
-#: Two names of this machine. A browser trusts the second no more than a teacher's laptop.
-HERE, ELSEWHERE = "127.0.0.1", "classroom.test"
+#: Both resolve to this machine. The second is not a secure context, like a laptop in a classroom.
+LOCALHOST, INSECURE_HOST = "127.0.0.1", "classroom.test"
 _ONLY_LOCALHOST = [
-    f"--host-resolver-rules=MAP {ELSEWHERE} {HERE}, MAP * ~NOTFOUND, EXCLUDE {HERE}",
+    f"--host-resolver-rules=MAP {INSECURE_HOST} {LOCALHOST}, MAP * ~NOTFOUND, EXCLUDE {LOCALHOST}",
     "--no-proxy-server",
 ]
 
 
 @dataclass
 class Visit:
+    """One browser session on the served site."""
+
     #: The site's address, which has a sub-path.
     url: str
     context: Any
-    #: The size of each file that the server has sent.
+    #: The path and size of each file that the server has sent.
     sent: list[tuple[Path, int]]
-    #: Addresses elsewhere that a page asked for. None is reached.
-    outside: list[str] = field(default_factory=list)
+    #: The URLs on other hosts that a page requested. The browser can't resolve those hosts.
+    external_requests: list[str] = field(default_factory=list)
 
     def open(self, name: str) -> Any:
-        """A page with this notebook open, once Python is ready."""
+        """Open a notebook in a new page, and return the page once its kernel is ready."""
         page = self.context.new_page()
         page.goto(f"{self.url}{LITE}/lab/index.html?path={name}")
         wait_for_python(page)
@@ -48,17 +50,18 @@ def wait_for_python(page: Any) -> None:
 
 
 def command(page: Any, name: str) -> None:
-    """Do what a menu's entry does, and wait until it is done."""
+    """Run a JupyterLab command, and wait for it to finish."""
     page.evaluate("async name => { await jupyterapp.commands.execute(name) }", name)
 
 
 def cells(page: Any) -> list[dict[str, Any]]:
+    """Return the code cells of the page's current notebook."""
     return [cell for cell in page.evaluate(_CELLS) if cell["cell_type"] == "code"]
 
 
 @contextmanager
 def visiting(site: Path, profile: Path, **options: Any) -> Iterator[Visit]:
-    """`profile` holds the browser's cache and storage, as a student's would."""
+    """Serve `site` and start a browser, whose cache and storage persist in `profile`."""
     from playwright.sync_api import sync_playwright
 
     sent: list[tuple[Path, int]] = []
@@ -77,7 +80,7 @@ def visiting(site: Path, profile: Path, **options: Any) -> Iterator[Visit]:
             pass
 
     handler = partial(Handler, directory=str(site.parent))
-    with ThreadingHTTPServer((HERE, 0), handler) as server, sync_playwright() as playwright:
+    with ThreadingHTTPServer((LOCALHOST, 0), handler) as server, sync_playwright() as playwright:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         context = playwright.chromium.launch_persistent_context(
             profile,
@@ -86,13 +89,13 @@ def visiting(site: Path, profile: Path, **options: Any) -> Iterator[Visit]:
             **{"viewport": browser.SCREEN, **options},
         )
         context.set_default_timeout(browser.PATIENCE_SECONDS * 1000)
-        visit = Visit(f"http://{HERE}:{server.server_port}/{site.name}/", context, sent)
+        visit = Visit(f"http://{LOCALHOST}:{server.server_port}/{site.name}/", context, sent)
 
-        def note(request: Any) -> None:
-            if urlsplit(request.url).hostname not in (None, HERE, ELSEWHERE):
-                visit.outside.append(request.url)
+        def log_external_request(request: Any) -> None:
+            if urlsplit(request.url).hostname not in (None, LOCALHOST, INSECURE_HOST):
+                visit.external_requests.append(request.url)
 
-        context.on("request", note)
+        context.on("request", log_external_request)
         try:
             yield visit
         finally:

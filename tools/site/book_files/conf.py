@@ -15,7 +15,7 @@ extensions = ["myst_nb"]
 
 nb_execution_mode = "off"
 nb_merge_streams = True
-# A picture is also inlined in HTML, which no browser could cache or enlarge.
+# Prefer a picture's PNG to its HTML, whose inlined copy a browser could not cache or enlarge.
 nb_mime_priority_overrides = [("html", "image/png", 15)]
 myst_heading_anchors = 4
 smartquotes = False  # which would turn --out into a dash
@@ -49,15 +49,15 @@ def add_run_button(app: Any, page: nodes.document) -> None:
     next(page.findall(nodes.section)).insert(1, nodes.raw("", button, format="html"))
 
 
-def describe_pictures(app: Any, page: nodes.document) -> None:
-    """myst-nb drops a picture's alt text, which is also its output's plain text."""
+def add_alt_text(app: Any, page: nodes.document) -> None:
+    """Restore each picture's alt text, which myst-nb drops, from its output's plain text."""
     for output in page.findall(nodes.container):
         if output.get("nb_element") == "mime_bundle":
-            forms = {form["mime_type"]: form for form in output.children}
+            by_mime_type = {child["mime_type"]: child for child in output.children}
             for image in output.findall(nodes.image):
-                image["alt"] = forms["text/plain"].astext()
+                image["alt"] = by_mime_type["text/plain"].astext()
 
 
 def setup(app: Any) -> None:
     app.connect("doctree-read", add_run_button)
-    app.connect("doctree-read", describe_pictures)
+    app.connect("doctree-read", add_alt_text)

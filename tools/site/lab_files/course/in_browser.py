@@ -1,4 +1,4 @@
-"""Runs under Pyodide before the first cell, to close the gaps between its kernel and Jupyter's."""
+"""Patches JupyterLite's kernel to behave like ipykernel. runtime.js runs it at start-up."""
 
 import site
 import sys
@@ -7,12 +7,16 @@ from typing import Any
 import course_interrupts
 from pyodide_kernel.display import LiteDisplayPublisher, LiteStream
 
-#: The page must handle each piece of output, so a loop that prints without end would freeze it.
-MOST_PIECES, MOST_CHARACTERS = 4000, 1_000_000
-CUT_OFF = "\n[The rest of this cell's output is not shown. If the cell doesn't end, press Stop.]\n"
+#: The page handles every output message, so a loop that prints without end would freeze it.
+MAX_MESSAGES, MAX_CHARACTERS = 4000, 1_000_000
+TRUNCATION_NOTICE = (
+    "\n[The rest of this cell's output is not shown. If the cell doesn't end, press Stop.]\n"
+)
 
 
 class OutputLimit:
+    """Patches the kernel's streams and display publisher to truncate a cell's output."""
+
     def __init__(self) -> None:
         self.reset()
         write, publish = LiteStream.write, LiteDisplayPublisher.publish
@@ -30,18 +34,24 @@ class OutputLimit:
         LiteStream.write, LiteDisplayPublisher.publish = limited_write, limited_publish
 
     def reset(self) -> None:
-        self._pieces, self._characters, self._cut = 0, 0, False
+        self._messages, self._characters, self._truncated = 0, 0, False
 
     def _allows(self, characters: int) -> bool:
-        self._pieces += 1
+        self._messages += 1
         self._characters += characters
-        if not self._cut and (self._pieces > MOST_PIECES or self._characters > MOST_CHARACTERS):
-            self._cut = True
-            self._write(sys.stderr, CUT_OFF)
-        return not self._cut
+        if not self._truncated and (
+            self._messages > MAX_MESSAGES or self._characters > MAX_CHARACTERS
+        ):
+            self._truncated = True
+            self._write(sys.stderr, TRUNCATION_NOTICE)
+        return not self._truncated
 
 
 def adapt(shell: Any) -> None:
+    """Add interrupts, the output limit and support for `raises-exception` to each cell's run.
+
+    Keep this function's name: a browser may call it from an earlier release's cached runtime.js.
+    """
     # Over plain http, Python can't see the files beside a notebook. The package has copies.
     sys.path.append(f"{site.getsitepackages()[0]}/firstkernel/notebooks")
     kernel, limit = shell.kernel, OutputLimit()

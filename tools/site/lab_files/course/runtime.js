@@ -1,5 +1,5 @@
-// Stands in for pyodide.mjs in the worker of Jupyter's kernel. It loads the real one, adds the
-// course's packages, and lets the Stop button interrupt a cell. The extension is the page's side.
+// Wraps pyodide.mjs in the Jupyter kernel's web worker. It loads the real Pyodide, installs the
+// course's packages, and lets the Stop button interrupt a cell. plugin.js is the page's half.
 
 const POLL_MILLISECONDS = 250;
 const SIGINT = 2;
@@ -7,35 +7,36 @@ const BYTECODE = "/firstkernel-bytecode";
 const channel = new BroadcastChannel("firstkernel");
 
 /**
- * A busy worker gets no messages, and shared memory needs headers that static hosts don't send.
- * So each running cell has a blob's address, which the page revokes to stop it.
+ * Pyodide's interrupt buffer, without a SharedArrayBuffer, which needs headers that static hosts
+ * don't send. A busy worker gets no messages either. So the worker polls a blob URL while a cell
+ * runs, and the page revokes that URL to interrupt it.
  */
 class Interrupts {
-  #address = null;
-  #due = 0;
+  #url = null;
+  #nextPoll = 0;
 
   watch(session) {
     this.unwatch();
-    this.#address = URL.createObjectURL(new Blob());
-    channel.postMessage({ session, address: this.#address });
+    this.#url = URL.createObjectURL(new Blob());
+    channel.postMessage({ session, address: this.#url });
   }
 
   unwatch() {
-    if (this.#address) URL.revokeObjectURL(this.#address);
-    this.#address = null;
+    if (this.#url) URL.revokeObjectURL(this.#url);
+    this.#url = null;
   }
 
   // Python reads and clears element 0 of its interrupt buffer as it runs.
   get 0() {
-    if (!this.#address || Date.now() < this.#due) return 0;
-    this.#due = Date.now() + POLL_MILLISECONDS;
+    if (!this.#url || Date.now() < this.#nextPoll) return 0;
+    this.#nextPoll = Date.now() + POLL_MILLISECONDS;
     try {
       const request = new XMLHttpRequest();
-      request.open("GET", this.#address, false);
+      request.open("GET", this.#url, false);
       request.send();
       return 0;
     } catch {
-      this.#address = null;
+      this.#url = null;
       return SIGINT;
     }
   }
@@ -44,19 +45,19 @@ class Interrupts {
 }
 
 async function download(name) {
-  // Asking the server each time keeps the package in step with a new release's notebooks.
+  // Revalidate each time, so that the package matches the notebooks after a new release.
   const response = await fetch(new URL(name, import.meta.url), { cache: "no-cache" });
   if (!response.ok) throw new Error(`${response.url}: ${response.status}`);
   return response.arrayBuffer();
 }
 
-/** Compiling the imports is half of Python's start, so the browser keeps the .pyc files. */
-async function keepBytecode(pyodide) {
+/** Keeps .pyc files in IndexedDB, since compiling the imports is half of Python's start-up. */
+async function cacheBytecode(pyodide) {
   const { FS } = pyodide;
   FS.mkdir(BYTECODE);
   FS.mount(FS.filesystems.IDBFS, { autoPersist: true }, BYTECODE);
   await new Promise((done) => FS.syncfs(true, done));
-  // Packages are unpacked anew at each start, so a checksum stands in for a file's date.
+  // Packages are unpacked anew at each start, so a checksum replaces a file's mtime.
   const setting = `
     import importlib.machinery, sys, zlib
 
@@ -69,9 +70,10 @@ async function keepBytecode(pyodide) {
   pyodide.runPython(setting, { globals: pyodide.toPy({}) });
 }
 
-function loaded(pyodide, name) {
+function isLoaded(pyodide, name) {
   const entry = pyodide.lockfile.packages[name.toLowerCase().replaceAll("_", "-")];
-  return entry.name in pyodide.loadedPackages && entry.depends.every((one) => loaded(pyodide, one));
+  if (!(entry.name in pyodide.loadedPackages)) return false;
+  return entry.depends.every((one) => isLoaded(pyodide, one));
 }
 
 async function start(options) {
@@ -83,13 +85,13 @@ async function start(options) {
     download("in_browser.py"),
   ]);
   // Pyodide only logs a package that it could not fetch.
-  const lacking = options.packages.find((name) => !loaded(pyodide, name));
-  if (lacking) throw new Error(`${lacking} could not be fetched`);
+  const missing = options.packages.find((name) => !isLoaded(pyodide, name));
+  if (missing) throw new Error(`${missing} could not be fetched`);
   const extractDir = pyodide.runPython("__import__('site').getsitepackages()[0]");
   pyodide.unpackArchive(packages, "zip", { extractDir });
   pyodide.FS.writeFile(`${extractDir}/in_browser.py`, new Uint8Array(adapter));
   pyodide.FS.writeFile(env.PYTHONSTARTUP, "__import__('in_browser').adapt(get_ipython())");
-  await keepBytecode(pyodide);
+  await cacheBytecode(pyodide);
   const interrupts = new Interrupts();
   pyodide.registerJsModule("course_interrupts", interrupts);
   pyodide.setInterruptBuffer(interrupts);

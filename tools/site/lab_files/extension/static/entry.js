@@ -1,4 +1,5 @@
-// How JupyterLab finds an extension. Ours imports nothing of JupyterLab's, and so needs no bundler.
+// The module federation entry by which JupyterLab loads plugin.js. No bundler is needed, since the
+// extension imports nothing from JupyterLab.
 (() => {
   const address = new URL("plugin.js", document.currentScript.src);
   (window._JUPYTERLAB ??= {}).firstkernel = {

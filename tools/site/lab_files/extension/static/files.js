@@ -1,12 +1,12 @@
-// The student's files, as the browser stores them.
+// Reads and saves the student's files in the browser's storage.
 
-/** What a student has typed in a file's content. A notebook's outputs can be had again. */
-export function typed(content) {
+/** Returns a file's content as a string to compare: for a notebook, only the cells' sources. */
+export function sourceText(content) {
   const sources = content?.cells?.map((cell) => [cell.source].flat().join(""));
   return JSON.stringify(sources ?? content);
 }
 
-/** Each file that this browser has saved. The site's own are listed without their content. */
+/** Returns the files that this browser has saved. The site's own are listed with no content. */
 export async function storedFiles(contents, folder = "") {
   const files = [];
   for (const entry of (await contents.get(folder, { content: true })).content) {

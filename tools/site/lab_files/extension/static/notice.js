@@ -1,11 +1,12 @@
-// The bar above the page: where the work is kept, whether it has been downloaded, and the buttons.
-import { saveAll, storedFiles, typed } from "./files.js";
+// Adds a bar above the page, which says where the work is stored and whether it has been
+// downloaded, and has the download buttons.
+import { saveAll, sourceText, storedFiles } from "./files.js";
 import { deflate, zip } from "./zip.js";
 
 const SITE = new URL("..", location);
 const PLACE = `<a href="../../docs/browser.html#your-work" target="_blank">in this browser only</a>`;
-const PROMISED = `Your work is saved as you type, ${PLACE}.`;
-const NOT_PROMISED = `Your work is ${PLACE}, which may erase it.`;
+const PERSISTENT = `Your work is saved as you type, ${PLACE}.`;
+const NOT_PERSISTENT = `Your work is ${PLACE}, which may erase it.`;
 const STYLE = `
   body { --course-notice-height: 40px; }
   #main { top: var(--course-notice-height) !important; }
@@ -28,18 +29,18 @@ const STYLE = `
   }`;
 
 async function checksum(content) {
-  return String((await deflate(new Blob([typed(content)]))).crc);
+  return String((await deflate(new Blob([sourceText(content)]))).crc);
 }
 
-/** Knows, for each file, what the student could get back if the browser erased its own. */
-class Downloads {
+/** Tracks which files differ both from their last download and from the site's own copy. */
+class DownloadTracker {
   #published = new Map();
 
-  async note({ path, content }) {
+  async markDownloaded({ path, content }) {
     localStorage.setItem(this.#key(path), await checksum(content));
   }
 
-  async lacks({ path, content }) {
+  async needsDownload({ path, content }) {
     const now = await checksum(content);
     if (now === localStorage.getItem(this.#key(path))) return false;
     if (!this.#published.has(path)) this.#published.set(path, this.#publishedChecksum(path));
@@ -54,7 +55,7 @@ class Downloads {
     return `firstkernel downloaded ${SITE.pathname}${path}`;
   }
 
-  /** A chapter that has only been opened or run is no work. */
+  /** Returns the checksum of the site's own copy of a file, or null if there is none. */
   async #publishedChecksum(path) {
     try {
       const address = new URL(`files/${path.split("/").map(encodeURIComponent).join("/")}`, SITE);
@@ -76,27 +77,28 @@ async function downloadAll(contents, files) {
 
 export function addNotice(app) {
   const { contents } = app.serviceManager;
-  const downloads = new Downloads();
+  const downloads = new DownloadTracker();
   const notice = document.createElement("div");
   notice.id = "course-notice";
   notice.innerHTML = `
     <a href="../../index.html">The book</a>
-    <p><span>${NOT_PROMISED}</span> <b role="status"></b></p>
+    <p><span>${NOT_PERSISTENT}</span> <b role="status"></b></p>
     <button>Download this notebook</button>
     <button>Download all</button>`;
   const [place, status, thisOne, all] = notice.querySelectorAll("span, b, button");
-  let promised = false;
-  let latest;
+  let persistent = false;
+  let latestUpdate;
 
   async function update() {
-    const turn = (latest = {});
+    const thisUpdate = (latestUpdate = {});
     const files = await storedFiles(contents);
-    const lacking = (await Promise.all(files.map((file) => downloads.lacks(file)))).filter(Boolean);
-    if (turn !== latest) return;
-    const count = lacking.length === 1 ? "1 file has" : `${lacking.length} files have`;
-    if (lacking.length) status.textContent = `${count} changes that you have not downloaded.`;
+    const flags = await Promise.all(files.map((file) => downloads.needsDownload(file)));
+    const changed = flags.filter(Boolean);
+    if (thisUpdate !== latestUpdate) return;
+    const count = changed.length === 1 ? "1 file has" : `${changed.length} files have`;
+    if (changed.length) status.textContent = `${count} changes that you have not downloaded.`;
     else status.textContent = downloads.any ? "Downloaded since your last change." : "";
-    notice.classList.toggle("at-risk", lacking.length > 0 && !promised);
+    notice.classList.toggle("at-risk", changed.length > 0 && !persistent);
     all.disabled = !files.length;
   }
 
@@ -108,24 +110,24 @@ export function addNotice(app) {
     await saveAll(app);
     const files = await storedFiles(contents);
     await downloadAll(contents, files);
-    await Promise.all(files.map((file) => downloads.note(file)));
+    await Promise.all(files.map((file) => downloads.markDownloaded(file)));
     update();
   };
   app.commands.commandExecuted.connect(async (_, { id, result }) => {
     const path = app.shell.currentWidget?.context?.path;
     if (id !== "docmanager:download" || !path) return;
     await result;
-    await downloads.note(await contents.get(path, { content: true }));
+    await downloads.markDownloaded(await contents.get(path, { content: true }));
     update();
   });
   contents.fileChanged.connect(update);
   window.addEventListener("focus", update); // Another tab may have saved or downloaded.
   app.restored.then(update);
 
-  // Unless it agrees, a browser may erase a site's files: Safari does after a week with no visit.
-  navigator.storage?.persist().then((agreed) => {
-    promised = agreed;
-    place.innerHTML = promised ? PROMISED : NOT_PROMISED;
+  // Without persistent storage a browser may erase the files, as Safari does after a week unused.
+  navigator.storage?.persist().then((granted) => {
+    persistent = granted;
+    place.innerHTML = persistent ? PERSISTENT : NOT_PERSISTENT;
     update();
   });
 

@@ -1,12 +1,12 @@
-// What the site adds to JupyterLite's page.
+// The JupyterLab plugin that sets up all of the site's additions to the page.
 import { addNotice } from "./notice.js";
 import { editInOneTab } from "./tabs.js";
 
 const STOP_COMMANDS = ["notebook:interrupt-kernel", "kernelmenu:interrupt"];
-const STOP_PATIENCE_MILLISECONDS = 5000;
+const STOP_TIMEOUT_MILLISECONDS = 5000;
 
-/** The page's side of `Interrupts` in runtime.js. */
-function makeStopWork(app) {
+/** Makes Stop revoke the URL that `Interrupts` in runtime.js polls, then offer a restart. */
+function connectStopButton(app) {
   const running = new Map();
   let timer;
   new BroadcastChannel("firstkernel").onmessage = ({ data }) => {
@@ -15,29 +15,29 @@ function makeStopWork(app) {
   app.commands.commandExecuted.connect((_, { id }) => {
     const notebook = app.shell.currentWidget;
     const kernel = notebook?.sessionContext?.session?.kernel;
-    const address = running.get(kernel?.clientId);
-    if (!STOP_COMMANDS.includes(id) || !address) return;
-    URL.revokeObjectURL(address);
-    // A long sleep or NumPy call, or a loop that catches every error, yields only to a restart.
+    const url = running.get(kernel?.clientId);
+    if (!STOP_COMMANDS.includes(id) || !url) return;
+    URL.revokeObjectURL(url);
+    // A long sleep or NumPy call, or a loop that catches every error, stops only on a restart.
     clearTimeout(timer);
     timer = setTimeout(() => {
-      const sameCell = running.get(kernel.clientId) === address && kernel.status === "busy";
+      const sameCell = running.get(kernel.clientId) === url && kernel.status === "busy";
       if (sameCell && app.shell.currentWidget === notebook) {
         app.commands.execute("notebook:restart-kernel");
       }
-    }, STOP_PATIENCE_MILLISECONDS);
+    }, STOP_TIMEOUT_MILLISECONDS);
   });
 }
 
-/** So that a reload or a bookmark comes back to the same notebook. */
-function keepPathInAddress(app) {
+/** Puts the current notebook's path in the URL, so that a reload or a bookmark reopens it. */
+function keepPathInUrl(app) {
   app.shell.currentChanged.connect((_, { newValue }) => {
     const path = newValue?.context?.path;
     if (path) history.replaceState(null, "", `?${new URLSearchParams({ path })}`);
   });
 }
 
-/** JupyterLite would leave the cells waiting, without a word. */
+/** Shows an error if Pyodide fails to load. JupyterLite would leave the cells waiting. */
 function reportFailedStart(app) {
   new BroadcastChannel("firstkernel").onmessage = ({ data }) => {
     if (!data.failedHost) return;
@@ -52,8 +52,8 @@ export default {
   id: "firstkernel:plugin",
   autoStart: true,
   activate(app) {
-    makeStopWork(app);
-    keepPathInAddress(app);
+    connectStopButton(app);
+    keepPathInUrl(app);
     editInOneTab(app);
     addNotice(app);
     reportFailedStart(app);

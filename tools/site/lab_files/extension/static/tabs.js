@@ -1,7 +1,8 @@
-// Autosaves. A notebook is edited in one tab: the last to open it. Whatever version of a file would
-// be lost all the same is kept as a copy. This stands in for JupyterLab's "File Changed" dialog,
-// which lite.py turns off, since a key that is typed as it opens would press Overwrite.
-import { saveAll, typed } from "./files.js";
+// Autosaves, and resolves conflicts between browser tabs. Only the last tab to open a notebook
+// keeps it open. If two versions of a file still conflict, one is saved as a copy. This replaces
+// JupyterLab's "File Changed" dialog, which lite.py turns off because a key that is typed as it
+// opens would press Overwrite.
+import { saveAll, sourceText } from "./files.js";
 
 const AUTOSAVE_MILLISECONDS = 2000;
 // Web Locks would do, but a page served over plain http has none.
@@ -18,9 +19,9 @@ class OpenDocument {
   constructor(app, context) {
     this.#app = app;
     this.#context = context;
-    this.#lastSaved = this.#typed();
+    this.#lastSaved = this.#currentText();
     const save = context.save.bind(context);
-    context.save = () => this.#inTurn(() => this.#saveWithoutLoss(save));
+    context.save = () => this.#enqueue(() => this.#saveWithoutLoss(save));
     // JupyterLab's own autosave waits ten times as long as the last save took.
     context.model.contentChanged.connect(() => {
       this.#autosave ??= setTimeout(() => {
@@ -31,17 +32,17 @@ class OpenDocument {
   }
 
   close() {
-    return this.#inTurn(() => this.#closeWithoutLoss());
+    return this.#enqueue(() => this.#closeWithoutLoss());
   }
 
-  /** Another tab has read the stored file, so what is unsaved here must go elsewhere. */
+  /** Closes the document, which another tab has opened. Unsaved changes go to a copy. */
   async #closeWithoutLoss() {
     const { shell, serviceManager } = this.#app;
     const { path, model } = this.#context;
     if (this.#context.isDisposed) return;
     // If the copy fails, as on a full disk, the notebook stays open here and goes on saving.
-    if (this.#typed() !== this.#lastSaved) {
-      const copy = await this.#copy("Your last changes in this tab");
+    if (this.#currentText() !== this.#lastSaved) {
+      const copy = await this.#saveCopy("Your last changes in this tab");
       const content = model.toJSON();
       await serviceManager.contents.save(copy.path, { type: "notebook", format: "json", content });
     }
@@ -53,26 +54,27 @@ class OpenDocument {
     ]);
   }
 
+  /** Saves, first copying the stored file if another tab has changed it. */
   async #saveWithoutLoss(save) {
     if (this.#context.isDisposed) return;
     const { path, contentsModel } = this.#context;
     const options = { content: true, format: contentsModel.format };
     const stored = await this.#app.serviceManager.contents.get(path, options).catch(() => null);
     if (stored && stored.last_modified !== contentsModel.last_modified) {
-      const known = [this.#lastSaved, this.#typed()].includes(typed(stored.content));
-      if (!known && this.#typed() === this.#lastSaved) {
-        await this.#context.revert(); // Nothing was typed here, so the stored version is the one.
-        this.#lastSaved = this.#typed();
+      const known = [this.#lastSaved, this.#currentText()].includes(sourceText(stored.content));
+      if (!known && this.#currentText() === this.#lastSaved) {
+        await this.#context.revert(); // This tab has no edits, so take the stored version.
+        this.#lastSaved = this.#currentText();
         return;
       }
-      if (!known) await this.#copy(`Changes made to ${path} outside this tab`);
+      if (!known) await this.#saveCopy(`Changes made to ${path} outside this tab`);
     }
-    const saving = this.#typed();
+    const saving = this.#currentText();
     await save();
     this.#lastSaved = saving;
   }
 
-  async #copy(what) {
+  async #saveCopy(what) {
     const { path } = this.#context;
     const folder = path.split("/").slice(0, -1).join("/");
     const copy = await this.#app.serviceManager.contents.copy(path, folder);
@@ -80,14 +82,14 @@ class OpenDocument {
     return copy;
   }
 
-  /** Two saves at once would each take the other for another tab's. */
-  #inTurn(action) {
+  /** Runs actions one at a time: concurrent saves would mistake each other for a conflict. */
+  #enqueue(action) {
     return (this.#queue = this.#queue.then(action, action));
   }
 
-  #typed() {
+  #currentText() {
     const { model } = this.#context;
-    return typed(model.cells ? model.toJSON() : model.toString());
+    return sourceText(model.cells ? model.toJSON() : model.toString());
   }
 
   #notify(message, actions = []) {
@@ -106,7 +108,7 @@ export function editInOneTab(app) {
     context.disposed.connect(() => documents.delete(context));
     if (context.model.cells) channel.postMessage({ path: context.path, at: opened.openedAt });
   }
-  // Not by the shell's `currentChanged`, which a tab that has never had the focus does not send.
+  // Wrap `add`, since the shell sends no `currentChanged` in a tab that has never had the focus.
   const add = app.shell.add.bind(app.shell);
   app.shell.add = (widget, ...options) => {
     if (widget.context) watch(widget.context);
@@ -117,7 +119,7 @@ export function editInOneTab(app) {
       if (context.path === data.path && opened.openedAt < data.at) opened.close();
     }
   };
-  // So that the next tab reads all that was typed here.
+  // Save on leaving the tab, so that another tab reads the latest edits.
   window.addEventListener("blur", () => saveAll(app));
   document.addEventListener("visibilitychange", () => saveAll(app));
 }

@@ -1,4 +1,4 @@
-"""Runs inside Jupyter's kernel, for going_back.py."""
+"""Saves and restores a notebook's globals. rerun_checks.py calls this in the Jupyter kernel."""
 
 import sys
 from functools import cache
@@ -9,15 +9,15 @@ from firstkernel.pictures import Picture
 
 
 @cache
-def _names_after_run_all() -> dict[str, Any]:
-    # From here on only descriptions are compared, and drawing would take most of the time.
+def _snapshot() -> dict[str, Any]:
+    # Reruns compare only the pictures' descriptions, so turn off the slow rendering.
     Picture._repr_mimebundle_ = lambda *_, **__: ({}, {})  # type: ignore[method-assign]
     return dict(vars(sys.modules["__main__"]))
 
 
 def restore() -> None:
-    """Give the notebook's names the values that they had at the first call."""
-    names, saved = vars(sys.modules["__main__"]), _names_after_run_all()
+    """Reset the notebook's globals to the snapshot, which the first call takes."""
+    names, saved = vars(sys.modules["__main__"]), _snapshot()
     for name in [name for name in names if name not in saved and not name.startswith("_")]:
         del names[name]
     names.update(saved)
