@@ -7,7 +7,8 @@ Each `names.json` lists what its release added. Add a file after a release, and 
     attributes  of the objects that `documented_objects` makes, each with its leading parameters
     keys        of the mappings that it makes
     exercises   each exercise's chapter
-    flags       each command's flags
+    flags       each `firstkernel` command's flags
+    run_flags   each `python run.py` command's flags
 """
 
 import inspect
@@ -20,6 +21,7 @@ import numpy as np
 import pytest
 
 import firstkernel
+import run
 from firstkernel import emulator, errors, measurements
 from firstkernel.cli import main
 from firstkernel.exercises import catalog
@@ -126,4 +128,18 @@ def test_a_command_keeps_its_flags(command, flags, capsys):
     with pytest.raises(SystemExit) as stopped:
         main([command, "--help"])
     assert stopped.value.code == 0
+    assert set(flags) <= set(capsys.readouterr().out.split())
+
+
+@pytest.mark.parametrize(("command", "flags"), released("run_flags"))
+def test_a_command_of_run_py_keeps_its_flags(command, flags, capsys):
+    """`record` and `site` pass their flags on to a tool, whose own parser is asked."""
+    tool = {"record": "tools.record", "site": "tools.site.__main__"}.get(command)
+    with pytest.raises(SystemExit) as stopped:
+        run.main([command, "--help"])
+    assert stopped.value.code == 0
+    if tool:
+        capsys.readouterr()
+        with pytest.raises(SystemExit):
+            pytest.importorskip(tool).main(["--help"])
     assert set(flags) <= set(capsys.readouterr().out.split())

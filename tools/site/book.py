@@ -1,4 +1,4 @@
-"""The book: the chapters with their recorded outputs, the help pages and the docs."""
+"""Builds the site's book with Sphinx: the chapters with their outputs, the help and the docs."""
 
 import json
 import os
@@ -36,27 +36,34 @@ def build(site: Path, scratch: Path, *, solutions: bool) -> None:
         encoding="utf-8",
     )
     if done.returncode:
-        said = done.stderr.replace(f"{source}{os.sep}", "")
-        raise SiteError(f"{said}Fix: correct what Sphinx names above.")
+        errors = done.stderr.replace(f"{source}{os.sep}", "")
+        raise SiteError(f"{errors}Fix: correct what Sphinx names above.")
 
 
 def gather(source: Path, *, solutions: bool) -> None:
-    """Lay the pages out as the repository has them, so that their links hold."""
+    """Copy the pages to `source` in the repository's layout, and write the home page."""
     working_copy.update(NOTEBOOKS, source / "notebooks", solutions=solutions)
     sections = _doc_sections()
     docs = [page for pages in sections.values() for page in pages]
-    shutil.copytree(ROOT / "docs/images", source / "docs/images")  # Sphinx takes those in use
+    shutil.copytree(ROOT / "docs/images", source / "docs/images")  # Sphinx publishes those in use
     for page in docs:
-        shutil.copy(page, source / _name(page))
+        shutil.copy(page, source / _relative_name(page))
     chapters = [chapter.notebook for chapter in CHAPTERS]
-    worked = [chapter.solutions for chapter in CHAPTERS if solutions and chapter.has_exercises]
+    solution_pages = [
+        chapter.solutions for chapter in CHAPTERS if solutions and chapter.has_exercises
+    ]
     help_pages = [ROOT / page.relative_to(source) for page in sorted(source.glob("*/help/*.md"))]
-    for page in chapters + worked + help_pages + docs:
-        _mend_links(page, source, worked)
-    parts = [("Chapters", chapters), ("Solutions", worked), ("Help", help_pages), *sections.items()]
+    for page in chapters + solution_pages + help_pages + docs:
+        _rewrite_links(page, source, solution_pages)
+    parts = [
+        ("Chapters", chapters),
+        ("Solutions", solution_pages),
+        ("Help", help_pages),
+        *sections.items(),
+    ]
     home = (FILES / "home.md").read_text(encoding="utf-8")
-    home = home.replace("CHAPTER_ROWS", "\n".join(map(_row, chapters)))
-    home += "".join(_contents(caption, pages) for caption, pages in parts if pages)
+    home = home.replace("CHAPTER_ROWS", "\n".join(map(_chapter_row, chapters)))
+    home += "".join(_toctree(caption, pages) for caption, pages in parts if pages)
     (source / "index.md").write_text(home, encoding="utf-8")
 
 
@@ -86,44 +93,44 @@ def _linked_pages(markdown: str) -> list[Path]:
     return [page for page in pages if page.is_file()]
 
 
-def _name(page: Path) -> str:
+def _relative_name(page: Path) -> str:
     return page.relative_to(ROOT).as_posix()
 
 
-def _row(chapter: Path) -> str:
-    """A chapter's title, and the question in bold that it opens with."""
+def _chapter_row(chapter: Path) -> str:
+    """Return a chapter's row of the home page's table: its title and its opening question."""
     opening = "".join(json.loads(chapter.read_bytes())["cells"][0]["source"])
     title = opening.partition("\n")[0].lstrip("# ")
     question = re.search(r"\*\*(.+?\?)\*\*", opening)
-    return f"| [{title}]({_name(chapter)}) | {question[1] if question else ''} |"
+    return f"| [{title}]({_relative_name(chapter)}) | {question[1] if question else ''} |"
 
 
-def _contents(caption: str, pages: list[Path]) -> str:
-    entries = "\n".join(map(_name, pages))
+def _toctree(caption: str, pages: list[Path]) -> str:
+    entries = "\n".join(map(_relative_name, pages))
     return f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n{entries}\n```\n"
 
 
-def _mend_links(page: Path, source: Path, worked: list[Path]) -> None:
-    """Adapt the links that only GitHub or Jupyter can follow. Sphinx reports broken ones."""
+def _rewrite_links(page: Path, source: Path, solution_pages: list[Path]) -> None:
+    """Rewrite the links that only GitHub or Jupyter can follow. Sphinx reports broken ones."""
 
-    def mended(link: re.Match[str]) -> str:
+    def rewritten(link: re.Match[str]) -> str:
         text, path, anchor = link.groups("")
         target = (page.parent / path).resolve() if path else page
         if not (path or anchor) or not target.exists() or not target.is_relative_to(ROOT):
             return link[0]
-        if target == NOTEBOOKS / "solutions" and worked:
-            return f"[{text}]({path.rstrip('/')}/{worked[0].name})"
-        # A link publishes nothing: the example homework, for one, holds its solutions.
-        if not (source / _name(target)).is_file():
+        if target == NOTEBOOKS / "solutions" and solution_pages:
+            return f"[{text}]({path.rstrip('/')}/{solution_pages[0].name})"
+        # Unlink a file that is not published, such as the example homework with its solutions.
+        if not (source / _relative_name(target)).is_file():
             return text
         return f"[{text}]({path}{anchor.lower()})"
 
-    copy = source / _name(page)
+    copy = source / _relative_name(page)
     if page.suffix == ".ipynb":
         notebook = json.loads(copy.read_bytes())
         for cell in notebook["cells"]:
             if cell["cell_type"] == "markdown":
-                cell["source"] = _LINK.sub(mended, "".join(cell["source"]))
+                cell["source"] = _LINK.sub(rewritten, "".join(cell["source"]))
         copy.write_text(json.dumps(notebook), encoding="utf-8")
     else:
-        copy.write_text(_LINK.sub(mended, copy.read_text(encoding="utf-8")), encoding="utf-8")
+        copy.write_text(_LINK.sub(rewritten, copy.read_text(encoding="utf-8")), encoding="utf-8")
