@@ -63,13 +63,11 @@ class Provenance(Observer):
         unread = [a for a in inputs if not any(np.array_equal(a.ravel(), b) for b in read)]
         if not unread or np.isin(_flattened(unread), _flattened(read)).all():
             return False
-        return any(
-            np.setdiff1d(
-                _flattened(values), _flattened(chain(inputs, *self._written[:number]))
-            ).size
-            > _MAX_FILL_VALUES
-            for number, values in enumerate(self._read)
-        )
+        for number, values in enumerate(self._read):
+            explained = _flattened(chain(inputs, *self._written[:number]))
+            if np.setdiff1d(_flattened(values), explained).size > _MAX_FILL_VALUES:
+                return True
+        return False
 
 
 def _flattened(parts: Iterable[np.ndarray]) -> np.ndarray:

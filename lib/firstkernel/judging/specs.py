@@ -9,7 +9,7 @@ function's parameters name what it needs:
 - `size`, the `Size`, and any setting of that size;
 - any argument by its own name, or all of them as `arguments` (not for `inputs`);
 - `expected` (not for `inputs` or `reference`);
-- for a kernel, `block` and `grid`, once they are known.
+- for a kernel, `block` and then `grid`, which are worked out after `expected`.
 """
 
 import inspect

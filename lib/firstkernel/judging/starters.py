@@ -49,10 +49,8 @@ def _names_set_by(node: ast.stmt) -> list[str]:
 
 def _is_unchanged(namespace: Mapping[str, Any], name: str, given: ast.stmt) -> bool:
     if isinstance(given, ast.FunctionDef):
-        tree = _tree_of(namespace.get(name))
-        return tree is not None and _dump_without_name(tree) == _dump_without_name(
-            _DocstringRemover().visit(given)
-        )
+        tree, original = _tree_of(namespace.get(name)), _DocstringRemover().visit(given)
+        return tree is not None and _dump_without_name(tree) == _dump_without_name(original)
     expected = dict(namespace)
     try:
         exec(ast.unparse(given), expected)

@@ -1,4 +1,4 @@
-"""Judges a kernel by the numbers that it prints, in any order and among any words."""
+"""Judges a kernel by the numbers that it prints, ignoring other text and the order of lines."""
 
 import re
 from collections import Counter

@@ -112,6 +112,7 @@ chapter.declare(
 )
 
 
+#: Launches that mostly have fewer threads than elements.
 _SMALL_GRIDS = [
     Size(1, grid=1, block=4),
     Size(2, grid=1, block=1),

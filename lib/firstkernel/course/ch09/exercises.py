@@ -1,5 +1,6 @@
 """The exercises of chapter 9: Shared memory."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ chapter = ChapterExercises(9)
 
 #: The block size, which the chapter's set-up cell states too.
 THREADS = 64
+#: Pairs of a length and a padding.
 _LENGTHS = ((3, 0), (1, 0), (64, 0), (63, 2), (65, 0), (66, 3), (127, 0), (256, 0), (331, 70))
 _SIZES = [Size(n, padding=padding) for n, padding in _LENGTHS]
 
@@ -149,9 +151,7 @@ chapter.declare(
         exact=True,
         budget=lambda grid: {"global_load_requests": 6 * grid},
         known_mistakes={
-            "A 0 beyond the ends beats every negative number.": lambda a, n: _window_maxima(
-                a, n, fill=0
-            )
+            "A 0 beyond the ends beats every negative number.": partial(_window_maxima, fill=0)
         },
         hint="Which five elements is that, and which of them exist?",
     ),

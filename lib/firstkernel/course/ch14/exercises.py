@@ -237,11 +237,10 @@ def random_walks(answer: Any) -> str:
         return run
 
     few, longer, many = fair_walk(2003, 1), fair_walk(3001, 24), fair_walk(LONG, 1)
-    if (
-        LONG <= _thread_count(many) == _thread_count(few) < LONG_ARRAY
-    ):  # the grid does not grow with n
-        _walk(answer, _thread_count(many) + 1, 1, seed=2)
-    # An odd number of steps ends at an odd place. A launch for each step is slow, so it gets fewer.
+    threads = _thread_count(many)
+    if LONG <= threads == _thread_count(few) < LONG_ARRAY:  # the grid does not grow with n
+        _walk(answer, threads + 1, 1, seed=2)
+    # A long walk of odd length. It is shorter for an answer that launches once a step: a slow way.
     fair_walk(101, 131 if len(longer.traces) >= 24 else 1031)
     ends = [_walk(answer, 300, 9, seed) for seed in (0, 0, 4)]
     if not np.array_equal(ends[0].value, ends[1].value):

@@ -150,7 +150,7 @@ def _chances() -> Iterator[np.ndarray]:
         for tied in chances[1:-1:2]:
             tied[rng.choice(cols, 3, replace=False)] = 2
         yield chances / chances.sum(axis=1, keepdims=True)
-    # All equal, and then each row with one that is larger in its last bit alone.
+    # Rows of equal values, and then rows in which one value is larger by one ulp.
     for level in np.array([0, 1e-30, 1 / 70], np.float32):
         yield np.full((2, 70), level)
         yield np.where(np.eye(3, 70, 31), np.nextafter(level + np.float32(1e-35), 1), level)
