@@ -8,7 +8,7 @@ from marks_on_page import drawn, labels
 
 from firstkernel import cuda
 from firstkernel.pictures import draw_phases, style
-from firstkernel.pictures.looks import Page
+from firstkernel.pictures.trace_canvas import TraceCanvas
 
 pytestmark = pytest.mark.filterwarnings("ignore::firstkernel.errors.KernelWarning")
 
@@ -90,7 +90,7 @@ def test_a_small_block_in_a_long_tile_is_drawn_whole(threads, monkeypatch):
         out[t] = tile[cuda.blockDim.x - 1 - t]
 
     notes, a = [], digits(threads)
-    monkeypatch.setattr(Page, "note", lambda page, text: notes.append(text))
+    monkeypatch.setattr(TraceCanvas, "add_note", lambda canvas, text: notes.append(text))
     assert written(run(flip, 1, threads, zeros(threads), a).picture) == [list(a), list(a[::-1])]
     assert not any("Only a few" in note for note in notes)
 

@@ -15,7 +15,7 @@ from PIL import Image
 from firstkernel import cuda, pictures
 from firstkernel.errors import LaunchError
 from firstkernel.pictures import style
-from firstkernel.pictures.ruler import Ruler, pick, slots
+from firstkernel.pictures.broken_axis import BrokenAxis, fit_slots, slot_count
 
 
 def pixels(picture):
@@ -147,9 +147,9 @@ def test_bad_input_is_explained(call, error, message):
 
 @given(st.lists(st.integers(-50, 50), min_size=1), st.integers(1, 30))
 def test_a_folded_axis_keeps_the_most_wanted_and_stays_in_its_room(wanted, budget):
-    taken = pick(wanted, budget)
-    ruler = Ruler(taken, 100, 10)
-    assert wanted[0] in taken and slots(taken) <= budget
-    assert ruler.end == 100 + 10 * slots(taken)
-    centers = [ruler[one] for one in sorted(taken)] + ruler.folds(taken)
-    assert sorted(centers) == [105 + 10 * slot for slot in range(slots(taken))]
+    taken = fit_slots(wanted, budget)
+    axis = BrokenAxis(taken, 100, 10)
+    assert wanted[0] in taken and slot_count(taken) <= budget
+    assert axis.end == 100 + 10 * slot_count(taken)
+    centers = [axis[one] for one in sorted(taken)] + axis.breaks(taken)
+    assert sorted(centers) == [105 + 10 * slot for slot in range(slot_count(taken))]

@@ -1,4 +1,9 @@
-"""The course's pictures. Each is a PNG with a description in words."""
+"""The course's pictures. Each function returns a `Picture`: a PNG with a description in words.
+
+`picture`, `canvas`, `style` and `broken_axis` are the drawing kit. `trace` chooses how to draw a
+launch: with `trace_1d`, `trace_2d` or `phases`. `replay` draws it one step at a time, and
+`diagrams` holds the figures that explain a concept.
+"""
 
 from firstkernel.pictures.arrays import draw_arrays
 from firstkernel.pictures.diagrams.block_program import draw_program

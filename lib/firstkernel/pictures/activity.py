@@ -1,4 +1,4 @@
-"""A trace, sorted by array and by thread, which is how pictures ask about it."""
+"""Indexes a trace's accesses by array and by thread, for the pictures and their descriptions."""
 
 import math
 from collections.abc import Iterator
@@ -14,13 +14,14 @@ ThreadState = Literal["working", "idle", "stray", "unknown"]
 
 
 @dataclass(frozen=True)
-class Footprint:
-    """The recorded accesses to one array, a row each, in the order of execution."""
+class ArrayAccesses:
+    """The recorded accesses to one array, as parallel columns in the order of execution."""
 
     info: ArrayInfo
     threads: np.ndarray
     index: np.ndarray
     kinds: np.ndarray
+    #: True where the access is out of bounds.
     stray: np.ndarray
 
     @property
@@ -34,40 +35,38 @@ class Footprint:
     def __len__(self) -> int:
         return len(self.threads)
 
-    def where(self, keep: np.ndarray) -> "Footprint":
+    def where(self, keep: np.ndarray) -> "ArrayAccesses":
         columns = (self.threads, self.index, self.kinds, self.stray)
-        return Footprint(self.info, *(column[keep] for column in columns))
+        return ArrayAccesses(self.info, *(column[keep] for column in columns))
 
-    def by(self, threads: set[int]) -> "Footprint":
+    def by_threads(self, threads: set[int]) -> "ArrayAccesses":
         return self.where(np.isin(self.threads, list(threads)))
 
 
 class Activity:
-    """What the recorded threads of a launch did."""
+    """What the recorded threads of a launch did. Threads are numbered across the whole grid."""
 
     def __init__(self, trace: Trace) -> None:
-        if not isinstance(trace, Trace):
-            raise TypeError(
-                f"this picture is drawn from a trace, not from a {type(trace).__name__}.\n"
-                "Fix: pass what sanitize(kernel)[blocks, threads](...) returns."
-            )
+        require_trace(trace)
         self.trace = trace
-        self.recorded = set(map(int, trace.recorded_blocks))
+        self.recorded_blocks = set(map(int, trace.recorded_blocks))
         #: True if every access of the launch is known.
-        self.complete = len(self.recorded) == trace.block_count and not trace.truncated
-        self.culprits = [int(one.thread) for one in trace.fault.culprits] if trace.fault else []
+        self.complete = len(self.recorded_blocks) == trace.block_count and not trace.truncated
+        self.culprits = [int(each.thread) for each in trace.fault.culprits] if trace.fault else []
 
     @cached_property
-    def _everything(self) -> list[Footprint]:
+    def _all_copies(self) -> list[ArrayAccesses]:
         return [_gather(self.trace, info) for info in self.trace.arrays.values()]
 
     @cached_property
     def busy(self) -> set[int]:
-        return _union([one.threads for one in self._everything if one.info.space == "global"])
+        """The threads that accessed global memory."""
+        return _union([array.threads for array in self._all_copies if array.info.space == "global"])
 
     @cached_property
-    def strayed(self) -> set[int]:
-        return _union([one.threads[one.stray] for one in self._everything])
+    def stray_threads(self) -> set[int]:
+        """The threads that accessed an array out of bounds."""
+        return _union([array.threads[array.stray] for array in self._all_copies])
 
     @cached_property
     def focus(self) -> int:
@@ -75,51 +74,57 @@ class Activity:
         return self.culprits[0] if self.culprits else min(self.busy, default=0)
 
     @cached_property
-    def footprints(self) -> list[Footprint]:
-        return [self._one_copy(one) for one in self._everything]
-
-    @property
-    def idle_count(self) -> int:
-        return self.trace.thread_count - self.trace.busy_threads
+    def arrays(self) -> list[ArrayAccesses]:
+        """The accesses to each array. Shared and local ones are the focus thread's copies."""
+        return [self._focus_copy(array) for array in self._all_copies]
 
     def state(self, thread: int) -> ThreadState:
-        if thread in self.strayed:
+        if thread in self.stray_threads:
             return "stray"
         if thread in self.busy:
             return "working"
-        if thread // self.trace.block_size in self.recorded and not self.trace.truncated:
+        if thread // self.trace.block_size in self.recorded_blocks and not self.trace.truncated:
             return "idle"
         return "unknown"
 
     @cached_property
-    def edge(self) -> int | None:
-        """The first thread that idles or strays right after one that works."""
-        after = (thread + 1 for thread in self.busy - self.strayed)
-        return min((one for one in after if self.state(one) in ("idle", "stray")), default=None)
+    def boundary(self) -> int | None:
+        """The first idle or stray thread that directly follows a working one, if any."""
+        after = (thread + 1 for thread in self.busy - self.stray_threads)
+        stopped = (thread for thread in after if self.state(thread) in ("idle", "stray"))
+        return min(stopped, default=None)
 
     @cached_property
-    def looping(self) -> bool:
-        """Does a thread go through many elements of an array?"""
-        mine = (one.index[one.threads == self.focus] for one in self.footprints)
-        return any(len(np.unique(indexes, axis=0)) > 3 for indexes in mine)
+    def has_long_loop(self) -> bool:
+        """Whether the focus thread accesses more than three elements of some array."""
+        accessed = (array.index[array.threads == self.focus] for array in self.arrays)
+        return any(len(np.unique(indexes, axis=0)) > 3 for indexes in accessed)
 
-    def faulty_element(self, footprint: Footprint) -> tuple[int, ...] | None:
-        """The index of the fault, if it lies in this array."""
+    def fault_index(self, array: ArrayAccesses) -> tuple[int, ...] | None:
+        """Return the index at which the fault happened, if it is in this array."""
         fault = self.trace.fault
-        if fault is None or fault.name != footprint.name:
+        if fault is None or fault.name != array.name:
             return None
         index = tuple(map(int, fault.index)) or (0,)
-        return index + (0,) * (len(footprint.shape) - len(index))
+        return index + (0,) * (len(array.shape) - len(index))
 
-    def _one_copy(self, footprint: Footprint) -> Footprint:
-        size = {"shared": self.trace.block_size, "local": 1}.get(footprint.info.space)
+    def _focus_copy(self, array: ArrayAccesses) -> ArrayAccesses:
+        size = {"shared": self.trace.block_size, "local": 1}.get(array.info.space)
         if size is None:
-            return footprint
-        return footprint.where(footprint.threads // size == self.focus // size)
+            return array
+        return array.where(array.threads // size == self.focus // size)
 
 
-def position(trace: Trace, threads: np.ndarray) -> np.ndarray:
-    """What cuda.grid(3) gives for each thread number, a row each."""
+def require_trace(trace: object) -> None:
+    if not isinstance(trace, Trace):
+        raise TypeError(
+            f"this picture is drawn from a trace, not from a {type(trace).__name__}.\n"
+            "Fix: pass what sanitize(kernel)[blocks, threads](...) returns."
+        )
+
+
+def grid_position(trace: Trace, threads: np.ndarray) -> np.ndarray:
+    """Return the (x, y, z) that cuda.grid(3) gives in each thread, one row per thread."""
     blocks, within = np.divmod(np.asarray(threads, np.int64), trace.block_size)
     axes = [
         blocks // math.prod(trace.grid[:axis]) % trace.grid[axis] * trace.block[axis]
@@ -129,16 +134,17 @@ def position(trace: Trace, threads: np.ndarray) -> np.ndarray:
     return np.stack(axes, axis=-1)
 
 
-def thread_at(trace: Trace, place: tuple[int, int, int]) -> int:
-    """The number of the thread for which cuda.grid(3) gives `place`."""
+def thread_at(trace: Trace, xyz: tuple[int, int, int]) -> int:
+    """Return the number of the thread in which cuda.grid(3) gives `xyz`."""
     block = within = 0
     for axis in (2, 1, 0):
-        block = block * trace.grid[axis] + place[axis] // trace.block[axis]
-        within = within * trace.block[axis] + place[axis] % trace.block[axis]
+        block = block * trace.grid[axis] + xyz[axis] // trace.block[axis]
+        within = within * trace.block[axis] + xyz[axis] % trace.block[axis]
     return block * trace.block_size + within
 
 
-def _gather(trace: Trace, info: ArrayInfo) -> Footprint:
+def _gather(trace: Trace, info: ArrayInfo) -> ArrayAccesses:
+    """Concatenate all of a trace's accesses to one array."""
     axes = max(1, len(info.shape))
     parts = [(np.empty(0, int), np.empty((0, axes), int), np.empty(0, "U6"), np.empty(0, bool))]
     for access in [*trace.accesses, *_unrecorded_fault(trace, info)]:
@@ -147,18 +153,19 @@ def _gather(trace: Trace, info: ArrayInfo) -> Footprint:
             index = access.index if info.shape else np.zeros((count, 1), int)
             kinds = np.full(count, access.kind)
             parts.append((access.threads.astype(int), index.astype(np.int64), kinds, access.stray))
-    return Footprint(info, *(np.concatenate(column) for column in zip(*parts, strict=True)))
+    return ArrayAccesses(info, *(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
 def _unrecorded_fault(trace: Trace, info: ArrayInfo) -> Iterator[Access]:
-    """The accesses that make the fault, where the recording may have missed them."""
+    """Yield the faulty accesses to an array that the trace's recording may have missed."""
     fault = trace.fault
     if fault is None or fault.name != info.name or len(fault.index) != len(info.shape):
         return
     index, stray = np.array([fault.index]), np.array([fault.kind in ("bounds", "address")])
-    for one in fault.culprits:
-        if trace.truncated or one.thread // trace.block_size not in trace.recorded_blocks:
-            yield Access(info.name, one.kind, one.line, np.array([one.thread]), index, stray)
+    for culprit in fault.culprits:
+        if trace.truncated or culprit.thread // trace.block_size not in trace.recorded_blocks:
+            threads = np.array([culprit.thread])
+            yield Access(info.name, culprit.kind, culprit.line, threads, index, stray)
 
 
 def _union(groups: list[np.ndarray]) -> set[int]:

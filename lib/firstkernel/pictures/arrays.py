@@ -1,42 +1,39 @@
-"""Arrays as they stand right now, each in the memory that holds it."""
+"""Draws the current values of arrays, each in host memory or in device memory."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import MARGIN, Canvas
+from firstkernel.pictures.canvas import MARGIN, RIGHT, Canvas, canvas_picture
 from firstkernel.pictures.picture import Picture
 from firstkernel.pictures.style import DEVICE, HOST, tint
 from firstkernel.verify import is_device_array
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-MOST_VALUES = 8
+MAX_VALUES = 8
 SIDE_WIDTH = 386
 DIFFERENT = dict(fill=style.tint(style.ORANGE, 0.45), edge=style.INK, weight=2)
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class ArraySnapshot:
     name: str
     on_device: bool
     size: int
-    #: The first few values, or None for garbage.
+    #: The first few values, or None if they are uninitialized.
     values: np.ndarray | None
 
     @property
     def labels(self) -> list[str]:
         if self.values is None:
-            return ["?"] * min(self.size, MOST_VALUES)
-        return [_short(value) for value in self.values.tolist()]
+            return ["?"] * min(self.size, MAX_VALUES)
+        return [_short_text(value) for value in self.values.tolist()]
 
 
 def to_numpy(array: Any, name: str) -> np.ndarray:
-    """A copy on the host of a NumPy array or a device array."""
+    """Return a host copy of a NumPy array or a device array. `name` is for the error."""
     if is_device_array(array):
         return np.asarray(array.copy_to_host())
     values = np.array(array)
@@ -55,27 +52,24 @@ def draw_arrays(*, title: str = "", garbage: Sequence[str] = (), **arrays: Any) 
         raise ValueError(
             'name each array to draw: draw_arrays(a=a, d_out=d_out, garbage=["d_out"]).'
         )
-    shots = {}
+    snapshots = {}
     for name, array in arrays.items():
         values = to_numpy(array, name).ravel()
-        first = None if name in garbage else values[:MOST_VALUES].copy()
-        shots[name] = Snapshot(name, is_device_array(array), values.size, first)
-    rows: list[list[Snapshot]] = []
-    for shot in shots.values():
-        twins = (row for row in rows if len(row) == 1 and _are_twins(row[0], shot))
-        if row := next(twins, None):
-            row.append(shot)
+        first = None if name in garbage else values[:MAX_VALUES].copy()
+        snapshots[name] = ArraySnapshot(name, is_device_array(array), values.size, first)
+    rows: list[list[ArraySnapshot]] = []
+    for snapshot in snapshots.values():
+        matches = (row for row in rows if len(row) == 1 and _are_copies(row[0], snapshot))
+        if row := next(matches, None):
+            row.append(snapshot)
         else:
-            rows.append([shot])
+            rows.append([snapshot])
 
-    def draw() -> "Figure":
-        canvas = Canvas()
+    def draw(canvas: Canvas) -> float:
         top, height = 44 if title else 14, 44 + 40 * len(rows)
         canvas.title(title)
-        draw_side(canvas, MARGIN, top, SIDE_WIDTH, height, "Host memory")
-        draw_side(
-            canvas, style.WIDTH - MARGIN - SIDE_WIDTH, top, SIDE_WIDTH, height, "Device memory"
-        )
+        draw_side_panel(canvas, MARGIN, top, SIDE_WIDTH, height, "Host memory")
+        draw_side_panel(canvas, RIGHT - SIDE_WIDTH, top, SIDE_WIDTH, height, "Device memory")
         canvas.line([(MARGIN + SIDE_WIDTH, top + 28), (454, top + 28)], style.MUTED, 2)
         canvas.text(430, top + 16, "bus", 12, style.MUTED)
         for number, row in enumerate(rows):
@@ -83,49 +77,55 @@ def draw_arrays(*, title: str = "", garbage: Sequence[str] = (), **arrays: Any) 
         bottom: float = top + height
         if any(map(_differences, rows)):
             bottom = canvas.legend(bottom + 18, [("the two copies differ here", DIFFERENT)]) + 2
-        return canvas.finish(bottom + 14)
+        return bottom + 14
 
     lines = [title] * bool(title)
-    for shot in shots.values():
-        values_text = " ".join(shot.labels) + " ..." * (shot.size > MOST_VALUES)
-        lines.append(f"{'device' if shot.on_device else 'host'} {shot.name}: {values_text}")
+    for snapshot in snapshots.values():
+        values_text = " ".join(snapshot.labels) + " ..." * (snapshot.size > MAX_VALUES)
+        lines.append(f"{'device' if snapshot.on_device else 'host'} {snapshot.name}: {values_text}")
     lines += [f"{row[0].name} and {row[1].name} differ." for row in rows if _differences(row)]
-    return Picture("\n".join(lines), draw)
+    return canvas_picture("\n".join(lines), draw)
 
 
-def draw_side(canvas: Canvas, x: float, y: float, width: float, height: float, name: str) -> None:
-    """Draw the outline of the host or of the device. The host is always on the left."""
+def draw_side_panel(
+    canvas: Canvas, x: float, y: float, width: float, height: float, name: str
+) -> None:
+    """Draw the titled panel of the host or of the device. The host is always on the left."""
     color = HOST if x < style.WIDTH / 3 else DEVICE
     canvas.box(x, y, width, height, tint(color, 0.06), color, radius=10, weight=1.5)
     canvas.text(x + 14, y + 19, name, 14, align="left", bold=True)
 
 
-def _are_twins(one: Snapshot, other: Snapshot) -> bool:
-    same_name = one.name.removeprefix("d_") == other.name.removeprefix("d_")
-    return same_name and one.on_device != other.on_device and one.size == other.size
+def _are_copies(first: ArraySnapshot, second: ArraySnapshot) -> bool:
+    """Return whether two arrays are the host's `x` and the device's `d_x`."""
+    same_name = first.name.removeprefix("d_") == second.name.removeprefix("d_")
+    return same_name and first.on_device != second.on_device and first.size == second.size
 
 
-def _differences(row: list[Snapshot]) -> list[int]:
+def _differences(row: list[ArraySnapshot]) -> list[int]:
+    """Return the indices at which a row's host and device copies differ."""
     if len(row) < 2 or row[0].values is None or row[1].values is None:
         return []
     return np.flatnonzero(~np.isclose(row[0].values, row[1].values, 0, 0, equal_nan=True)).tolist()
 
 
-def _short(value: complex) -> str:
+def _short_text(value: complex) -> str:
     return str(value) if isinstance(value, int) else f"{value:.4g}"
 
 
-def _draw_row(canvas: Canvas, row: list[Snapshot], y: float) -> None:
+def _draw_row(canvas: Canvas, row: list[ArraySnapshot], y: float) -> None:
     different = _differences(row)
-    for shot in row:
-        left = style.WIDTH - MARGIN - SIDE_WIDTH if shot.on_device else MARGIN
-        color = style.DEVICE if shot.on_device else style.HOST
-        canvas.text(left + 14, y, shot.name, 14, align="left", bold=True, code=True, room=60)
-        for index, label in enumerate(shot.labels):
-            look = DIFFERENT if index in different else dict(fill=style.PAPER, edge=color)
-            canvas.box(left + 78 + 37 * index, y - 15, 35, 30, **look, dashed=shot.values is None)
+    for snapshot in row:
+        left = RIGHT - SIDE_WIDTH if snapshot.on_device else MARGIN
+        color = style.DEVICE if snapshot.on_device else style.HOST
+        canvas.text(left + 14, y, snapshot.name, 14, align="left", bold=True, code=True, room=60)
+        for index, label in enumerate(snapshot.labels):
+            box_style = DIFFERENT if index in different else dict(fill=style.PAPER, edge=color)
+            canvas.box(
+                left + 78 + 37 * index, y - 15, 35, 30, **box_style, dashed=snapshot.values is None
+            )
             canvas.text(left + 95.5 + 37 * index, y, label, 14, room=34)
-        if shot.size > MOST_VALUES:
+        if snapshot.size > MAX_VALUES:
             canvas.text(left + 379, y, "⋯", 10, style.MUTED)
     if different:
         canvas.text(430, y, "≠", 22, bold=True)

@@ -1,24 +1,24 @@
-"""One warp's access to shared memory, laid over the 32 banks, with a row for each wavefront."""
+"""Draws one warp's access to shared memory over the 32 banks, with a row for each wavefront."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from firstkernel.emulator import VERBS, Traffic, WarpRequest, counted
 from firstkernel.limits import BANK_BYTES, BANKS
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import MARGIN, Canvas
+from firstkernel.pictures.canvas import CONTENT_WIDTH, MARGIN, Canvas, canvas_picture
 from firstkernel.pictures.picture import Picture
-from firstkernel.pictures.sectors import COLORS, LANE_HEIGHT, ROOM, draw_lanes, place_of
+from firstkernel.pictures.sectors import LANE_HEIGHT, draw_lanes, request_location
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_LANES_TOP, _BANKS_TOP = 84, 166
-_TALLEST_STACK = 360
+_BANKS_TOP = 166
+_MAX_ROWS_HEIGHT = 360
 
 
-def wavefronts(request: WarpRequest, sharing: bool = True) -> dict[tuple[int, int], list[int]]:
-    """The lanes that each wavefront serves from each bank, which is an element's first."""
+def wavefronts(request: WarpRequest, broadcast: bool = True) -> dict[tuple[int, int], list[int]]:
+    """Map each (wavefront, bank) to the lanes that it serves.
+
+    A wide element counts under its first bank. With `broadcast`, lanes that access the same word
+    are served together.
+    """
     cells: dict[tuple[int, int], list[int]] = {}
     phases = request.lanes // request.phase_width
     for phase in sorted(set(phases.tolist())):
@@ -28,7 +28,7 @@ def wavefronts(request: WarpRequest, sharing: bool = True) -> dict[tuple[int, in
         own = phases == phase
         for lane, address in zip(request.lanes[own], request.addresses[own], strict=True):
             word = int(address) // BANK_BYTES
-            if word not in rows or not sharing:
+            if word not in rows or not broadcast:
                 rows[word] = first + taken[word % BANKS]
                 taken[word % BANKS] += 1
             cells.setdefault((rows[word], word % BANKS), []).append(int(lane))
@@ -36,6 +36,7 @@ def wavefronts(request: WarpRequest, sharing: bool = True) -> dict[tuple[int, in
 
 
 def draw_banks(traffic: Traffic) -> Picture:
+    """Draw the most costly request of a shared access."""
     request, itemsize = traffic.worst_request, traffic.dtype.itemsize
     assert request is not None
     conflicts = request.cost - request.ideal_cost
@@ -43,32 +44,27 @@ def draw_banks(traffic: Traffic) -> Picture:
         f"One warp {VERBS[traffic.kind]} {traffic.array}: {counted(request.cost, 'wavefront')}, "
         f"and {counted(conflicts, 'bank conflict') if conflicts else 'no bank conflicts'}"
     )
-    place, color = place_of(traffic, request), COLORS[traffic.kind]
+    location, color = request_location(traffic, request), style.ACCESS_COLORS[traffic.kind]
 
-    def draw() -> "Figure":
-        canvas, pitch = Canvas(), ROOM / BANKS
-        canvas.title(heading, place)
-        middles = draw_lanes(canvas, _LANES_TOP, request, color)
-        cells = wavefronts(request, sharing=traffic.kind != "atomic")
+    def draw(canvas: Canvas) -> float:
+        pitch = CONTENT_WIDTH / BANKS
+        canvas.title(heading, location)
+        cells = wavefronts(request, broadcast=traffic.kind != "atomic")
         span = max(1, itemsize // BANK_BYTES)
         rows = 1 + max(row for row, _ in cells)
-        height, top = min(LANE_HEIGHT, _TALLEST_STACK / rows), _BANKS_TOP + LANE_HEIGHT
+        height, top = min(LANE_HEIGHT, _MAX_ROWS_HEIGHT / rows), _BANKS_TOP + LANE_HEIGHT
         for bank in range(BANKS):
             left = MARGIN + bank * pitch
             canvas.box(left + 1, _BANKS_TOP, pitch - 2, LANE_HEIGHT + rows * height, style.PANEL)
             canvas.text(left + pitch / 2, _BANKS_TOP + LANE_HEIGHT / 2, str(bank), 11, bold=True)
         for (row, bank), lanes in cells.items():
             left, y = MARGIN + bank * pitch, top + row * height
-            look = style.tint(color), color
-            canvas.box(left + 1, y + 0.5, span * pitch - 2, height - 1, *look, radius=3)
+            colors = style.tint(color), color
+            canvas.box(left + 1, y + 0.5, span * pitch - 2, height - 1, *colors, radius=3)
             label = str(lanes[0]) if len(lanes) == 1 else f"×{len(lanes)}"
             canvas.text(left + span * pitch / 2, y + height / 2, label, min(11, height - 2))
         tips = MARGIN + (request.addresses // BANK_BYTES % BANKS + 0.5) * pitch
-        ends = [
-            ((start, _LANES_TOP + LANE_HEIGHT), (tip, _BANKS_TOP))
-            for start, tip in zip(middles, tips, strict=True)
-        ]
-        canvas.wires(ends, color, 1)
+        draw_lanes(canvas, request, color, tips, _BANKS_TOP)
         captions = [
             f"Each column is one of the {BANKS} banks, which gives one {BANK_BYTES}-byte word at a "
             "time. Each row is one wavefront: one turn of all the banks.",
@@ -78,7 +74,8 @@ def draw_banks(traffic: Traffic) -> Picture:
             captions[1] += " One with a × serves that many lanes at once, as they want one word."
         y = top + rows * height
         for caption in captions:
-            canvas.text(MARGIN, y := y + 19, caption, 12, style.MUTED, align="left", room=ROOM)
-        return canvas.finish(y + MARGIN)
+            y += 19
+            canvas.text(MARGIN, y, caption, 12, style.MUTED, align="left", room=CONTENT_WIDTH)
+        return y + MARGIN
 
-    return Picture(f"{heading}.\n{place}", draw)
+    return canvas_picture(f"{heading}.\n{location}", draw)

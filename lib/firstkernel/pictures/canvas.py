@@ -1,25 +1,28 @@
-"""Boxes, arrows and labels in screen pixels, with y running down the page."""
+"""Draws boxes, arrows and labels in screen pixels, with y running down from the top left."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from firstkernel.pictures import style
+from firstkernel.pictures.picture import Picture
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MARGIN = 20
+RIGHT = style.WIDTH - MARGIN
+CONTENT_WIDTH = RIGHT - MARGIN
 Point = tuple[float, float]
 #: Keyword arguments of `Canvas.box`.
-Look = dict[str, Any]
+BoxStyle = dict[str, Any]
 
 
 class Canvas:
-    """A page for a diagram. What is drawn later lies on top, and text lies on top of it all."""
+    """A drawing surface. Shapes are painted in the order of the calls, and all text on top."""
 
     def __init__(self, height: float = 400) -> None:
         self.height = height
@@ -67,6 +70,7 @@ class Canvas:
         *,
         dashed: bool = False,
     ) -> None:
+        """Draw a polyline through the points."""
         from matplotlib.lines import Line2D
 
         xs, ys = zip(*points, strict=True)
@@ -90,7 +94,7 @@ class Canvas:
         self.polygon([end, (x - dy / 2, y + dx / 2), (x + dy / 2, y - dx / 2)], color)
 
     def wires(self, ends: Sequence[tuple[Point, Point]], color: str, weight: float = 1.4) -> None:
-        """Draw many arrows that leave and arrive pointing down, and curve in between."""
+        """Draw S-curved arrows between (start, end) pairs, leaving and arriving downward."""
         from matplotlib.collections import LineCollection, PolyCollection
 
         head = 3.5 + 1.6 * weight
@@ -118,7 +122,10 @@ class Canvas:
         code: bool = False,
         room: float | None = None,
     ) -> None:
-        """Write words centered on y. To fit into `room` they shrink a little, then are cut."""
+        """Write text, vertically centered on y.
+
+        `room` is the maximum width. Wider text shrinks to 10 pixels, and is then truncated.
+        """
         from matplotlib.text import Text
 
         if room is not None:
@@ -143,25 +150,24 @@ class Canvas:
         self._artists.append(image)
 
     def title(self, heading: str, detail: str = "") -> None:
-        """Write the heading, and a quieter line under it. Drawing can start at y = 40 or 62."""
-        room = style.WIDTH - 2 * MARGIN
-        self.text(MARGIN, 22, heading, 16, align="left", bold=True, room=room)
+        """Write a heading and any subtitle. Drawing can start at y = 40, or 62 with both."""
+        self.text(MARGIN, 22, heading, 16, align="left", bold=True, room=CONTENT_WIDTH)
         if detail:
-            self.text(MARGIN, 44, detail, 13, style.MUTED, align="left", room=room)
+            self.text(MARGIN, 44, detail, 13, style.MUTED, align="left", room=CONTENT_WIDTH)
 
-    def legend(self, y: float, entries: Sequence[tuple[str, Look]]) -> float:
-        """Write labels, each after a swatch of its look. Return the y of the last row."""
+    def legend(self, y: float, entries: Sequence[tuple[str, BoxStyle]]) -> float:
+        """Draw a swatch and a label for each entry, in wrapped rows. Return the last row's y."""
         x: float = MARGIN
-        for label, look in entries:
-            if x + 24 + text_width(label, 12) > style.WIDTH - MARGIN:
+        for label, swatch in entries:
+            if x + 24 + text_width(label, 12) > RIGHT:
                 x, y = MARGIN, y + 20
-            self.box(x, y - 7, 18, 14, **look)
+            self.box(x, y - 7, 18, 14, **swatch)
             self.text(x + 24, y, label, 12, style.MUTED, align="left")
             x += 42 + text_width(label, 12)
         return y
 
     def finish(self, height: float | None = None) -> "Figure":
-        """Return the figure, cut to `height` if that is only known by now."""
+        """Return the matplotlib figure. `height` overrides the one given to the constructor."""
         from matplotlib.image import BboxImage
         from matplotlib.text import Text
         from matplotlib.transforms import Affine2D, TransformedBbox
@@ -169,8 +175,8 @@ class Canvas:
         height = math.ceil(height or self.height)
         figure = self._figure
         figure.set_figheight(height / style.PIXELS_PER_INCH)
-        to_page = Affine2D().scale(1 / style.WIDTH, -1 / height).translate(0, 1)
-        transform = to_page + figure.transFigure
+        to_figure = Affine2D().scale(1 / style.WIDTH, -1 / height).translate(0, 1)
+        transform = to_figure + figure.transFigure
         for artist in self._artists:
             if isinstance(artist, BboxImage):
                 artist.bbox = TransformedBbox(artist.bbox.frozen(), transform)
@@ -181,9 +187,19 @@ class Canvas:
         return figure
 
 
+def canvas_picture(description: str, draw: Callable[[Canvas], float]) -> Picture:
+    """Return a picture that `draw` paints on a new canvas. `draw` returns the picture's height."""
+
+    def render() -> "Figure":
+        canvas = Canvas()
+        return canvas.finish(draw(canvas))
+
+    return Picture(description, render)
+
+
 @lru_cache(maxsize=4096)
 def text_width(words: str, size: float, bold: bool = False, code: bool = False) -> float:
-    """The width of the widest line, in pixels."""
+    """Return the width of the text's widest line, in pixels."""
     from matplotlib.textpath import text_to_path
 
     font = _font(size, bold, code)

@@ -1,4 +1,4 @@
-"""Widgets above a picture that they redraw."""
+"""Shows ipywidgets controls above a picture that they redraw, for the sliders and the replay."""
 
 import html
 import sys
@@ -11,14 +11,15 @@ from firstkernel.pictures.picture import Picture
 def show_with_controls(
     picture: Picture, widgets: list[Any], name: str, saved_text: str
 ) -> Callable[[Callable[[], Picture]], None]:
-    """Show both, and return a function that replaces the picture by the one that it is to draw.
+    """Display the widgets and the picture, and return `redraw(draw)`, which shows `draw()` instead.
 
-    A saved notebook has `saved_text` where the widgets were. `name` tells their kind from others.
+    A saved notebook shows `saved_text` where the widgets were. `name` makes the CSS class that ties
+    that text to this kind of widget.
     """
     import ipywidgets
 
-    def marked(picture: Picture) -> Picture:
-        picture._css = _in_place_of_dead_widgets(name, saved_text)
+    def with_css(picture: Picture) -> Picture:
+        picture._css = _missing_widgets_css(name, saved_text)
         return picture
 
     copy = ipywidgets.HTML(_live_copy(picture._img(), saved_text))
@@ -28,15 +29,15 @@ def show_with_controls(
     view = {"version_major": 2, "version_minor": 0, "model_id": panel.model_id}
     display({"application/vnd.jupyter.widget-view+json": view, "text/plain": saved_text}, raw=True)
     # The picture is an output of its own, not part of a widget, so a saved notebook keeps it.
-    shown = display(marked(picture), display_id=True)
+    shown = display(with_css(picture), display_id=True)
 
     def redraw(draw: Callable[[], Picture]) -> None:
         try:
             picture = draw()
-            shown.update(marked(picture))
+            shown.update(with_css(picture))
             copy.value = _live_copy(picture._img(), saved_text)
         except Exception as error:
-            # An error that escapes from a widget lands in a log that nobody reads.
+            # An error that escapes from a widget's callback goes only to JupyterLab's log console.
             text = f"{type(error).__name__}: {error}"
             shown.update({"text/plain": text}, raw=True)
             copy.value = _live_copy(f"<pre>{html.escape(text)}</pre>", saved_text)
@@ -45,26 +46,27 @@ def show_with_controls(
 
 
 def _live_copy(content: str, text: str) -> str:
-    """The picture again, inside the widgets. JupyterLab shows it in place of the output below.
+    """Return HTML for a copy of the picture inside the widgets, with CSS that hides the original.
 
-    After a reload the widgets still work, but the page no longer knows which output to update.
-    After a restart of Jupyter's kernel they don't, so `text` takes the place of the controls.
+    After a page reload the widgets still work, but JupyterLab no longer knows which output to
+    update, so the copy is what gets redrawn. After a restart of Jupyter's kernel the widgets are
+    disconnected, and `text` replaces the controls.
     """
     output = ".jp-OutputArea-child:has(.firstkernel-live)"
-    dead = f"{output} .widget-hbox.jupyter-widgets-disconnected"
+    stale = f"{output} .widget-hbox.jupyter-widgets-disconnected"
     return (
         f"<style>{output} .firstkernel-live {{display: block !important}}"
         f"{output} img {{max-width: 100%}} {output} + * {{display: none !important}}"
-        f"{dead} > * {{display: none}} {dead}::before {{content: '{text}'; font-family: inherit}}"
+        f"{stale} > * {{display: none}} {stale}::before {{content: '{text}'; font-family: inherit}}"
         f"</style><div class='firstkernel-live' style='display: none'>{content}</div>"
     )
 
 
-def _in_place_of_dead_widgets(name: str, text: str) -> str:
-    """JupyterLab saves the widgets' place but not the widgets, and later puts an error there."""
-    mark = f"firstkernel-{name}"
-    place = f".jp-OutputArea:has(.{mark}) .jupyter-widgets.jp-OutputArea-output:not(:has(*))"
+def _missing_widgets_css(name: str, text: str) -> str:
+    """Return CSS that shows `text` instead of a reopened notebook's "model not found" error."""
+    tag = f"firstkernel-{name}"
+    slot = f".jp-OutputArea:has(.{tag}) .jupyter-widgets.jp-OutputArea-output:not(:has(*))"
     return (
-        f"<style class='{mark}'>{place}{{visibility: hidden; font-size: 0}}{place}::after"
+        f"<style class='{tag}'>{slot}{{visibility: hidden; font-size: 0}}{slot}::after"
         f"{{content: '{text}'; visibility: visible; font-size: var(--jp-code-font-size)}}</style>"
     )

@@ -1,4 +1,4 @@
-"""A PNG with a description, which shows itself in a notebook."""
+"""`Picture`: a lazily rendered PNG with a description, which displays itself in a notebook."""
 
 import base64
 import html
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from PIL.Image import Image
 
-#: Image pixels to a screen pixel, to stay sharp on a dense screen and on a projector.
-SHARPNESS = 2
-#: A picture of more screen pixels than this is marked, so that a slide can give it more room.
-TALL = 500
+#: Image pixels per screen pixel, so that a picture stays sharp on a dense screen or a projector.
+PIXEL_RATIO = 2
+#: A picture taller than this, in screen pixels, gets the CSS class `tall` for the slides' layout.
+TALL_HEIGHT = 500
 
 
 class Picture:
@@ -42,11 +42,11 @@ class Picture:
         # The reader's own matplotlib settings, such as a dark style, must not leak in.
         with matplotlib.style.context("default"):
             figure = self._draw()
-            figure.set_dpi(style.PIXELS_PER_INCH * SHARPNESS)
+            figure.set_dpi(style.PIXELS_PER_INCH * PIXEL_RATIO)
             pixels, size = FigureCanvasAgg(figure).print_to_buffer()
         image = Image.frombytes("RGBA", size, pixels).convert("RGB")
         file = io.BytesIO()
-        _with_palette(image).save(file, "PNG")
+        _quantize(image).save(file, "PNG")
         return file.getvalue()
 
     def save(self, path: str | Path) -> None:
@@ -77,43 +77,46 @@ class Picture:
     def _img(self) -> str:
         width, height = self._size_on_screen()
         alt = html.escape(" ".join(self.description.split()))
-        tall = ' class="tall"' if height > TALL else ""
+        tall = ' class="tall"' if height > TALL_HEIGHT else ""
         encoded = base64.b64encode(self.png).decode()
         return f'<img{tall} alt="{alt}" width="{width}" src="data:image/png;base64,{encoded}">'
 
     def _size_on_screen(self) -> list[int]:
-        return [pixels // SHARPNESS for pixels in struct.unpack(">II", self.png[16:24])]
+        """Return the width and height in screen pixels, from the PNG's header."""
+        return [pixels // PIXEL_RATIO for pixels in struct.unpack(">II", self.png[16:24])]
 
 
 def in_notebook() -> bool:
-    """Is this code run by a Jupyter kernel, which can show a picture?"""
+    """Return whether a Jupyter kernel is running this code, so that a picture can be shown."""
     ipython = sys.modules.get("IPython")
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
-def _with_palette(image: "Image") -> "Image":
-    """Keep 256 colors, which cuts the file to a third. A photograph keeps all of its own.
+def _quantize(image: "Image") -> "Image":
+    """Quantize an image to 256 colors, which cuts the file to a third, unless it is a photograph.
 
-    Pillow's quantizers average their colors, which turns the paper and the pale fills one gray.
+    Each palette entry is the color that the entries so far match worst, weighted by its frequency.
+    Pillow's quantizers average colors instead, which merges the white background and the pale fills
+    into one gray.
     """
     from PIL import Image
 
-    census = image.getcolors(20_000)
-    if census is None:
+    histogram = image.getcolors(20_000)
+    if histogram is None:
         return image
-    weight = np.sqrt([count for count, _ in census])
-    colors = np.array([color for _, color in census], np.int32).T
-    error, nearest = np.full(len(census), 1 << 20), np.zeros(len(census), np.uint8)
+    weight = np.sqrt([count for count, _ in histogram])
+    colors = np.array([color for _, color in histogram], np.int32).T
+    error, nearest = np.full(len(histogram), 1 << 20), np.zeros(len(histogram), np.uint8)
     palette: list[int] = []
-    for slot in range(min(256, len(census))):
+    for entry in range(min(256, len(histogram))):
         worst = colors[:, np.argmax(weight * error)]
         distance = ((colors - worst[:, None]) ** 2).sum(axis=0)
-        nearest[distance < error] = slot
+        nearest[distance < error] = entry
         error = np.minimum(error, distance)
         palette += worst.tolist()
-    slots = np.zeros(1 << 24, np.uint8)
-    slots[colors[0] | colors[1] << 8 | colors[2] << 16] = nearest
+    lookup = np.zeros(1 << 24, np.uint8)
+    lookup[colors[0] | colors[1] << 8 | colors[2] << 16] = nearest
     packed = np.frombuffer(image.tobytes("raw", "RGBX"), "<u4") & 0xFFFFFF
-    reduced = Image.frombytes("P", image.size, slots[packed].tobytes())
+    reduced = Image.frombytes("P", image.size, lookup[packed].tobytes())
     reduced.putpalette(palette)
     return reduced

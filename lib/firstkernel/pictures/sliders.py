@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel import emulator
+from firstkernel.blocks import ceil_div
 from firstkernel.errors import KernelBugError
 from firstkernel.limits import MAX_THREADS_PER_BLOCK, launch_shape
 from firstkernel.pictures.controls import show_with_controls
@@ -30,7 +31,7 @@ def explore_launch(kernel: Any, n: int = 1000, threads: int = 128) -> None:
 
     def slider(label: str, value: int, choices: tuple[int, ...]) -> Any:
         return ipywidgets.SelectionSlider(
-            options=[(f"{one:,}", one) for one in sorted({value, *choices})],
+            options=[(f"{choice:,}", choice) for choice in sorted({value, *choices})],
             value=value,
             description=label,
             continuous_update=False,
@@ -40,6 +41,7 @@ def explore_launch(kernel: Any, n: int = 1000, threads: int = 128) -> None:
     size, block = slider("n", n, SIZES + LARGE_SIZES), slider("threads", threads, BLOCK_SIZES)
     show = show_with_controls(picture, [size, block], "sliders", SAVED_TEXT)
 
+    # Look the kernel up by name at each redraw, unless that name is not bound to it now.
     function = getattr(kernel, "py_func", kernel)
     scope, name = function.__globals__, function.__name__
     if scope.get(name) is not kernel:
@@ -53,12 +55,13 @@ def explore_launch(kernel: Any, n: int = 1000, threads: int = 128) -> None:
 
 
 def _draw_launch(kernel: Any, n: int, threads: int) -> Picture:
+    """Launch the kernel on `n` elements and draw its trace, even if the kernel has a bug."""
     launch_shape(1, threads)
     if n < 1:
         raise ValueError(f"n is the number of elements, so it must be at least 1, not {n}.")
     a = np.arange(n, dtype=np.float32)
     try:
-        trace = emulator.trace_launch(kernel, (-(-n // threads), threads), (a * 0, a, a * 2, n))
+        trace = emulator.trace_launch(kernel, (ceil_div(n, threads), threads), (a * 0, a, a * 2, n))
     except KernelBugError as error:
         if error.trace is None or error.trace.fault is None:
             raise

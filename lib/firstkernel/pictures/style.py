@@ -1,7 +1,7 @@
-"""The look that every picture shares. Sizes are in screen pixels.
+"""The colors, fonts and plot styling that all pictures share. Sizes are in screen pixels.
 
-The colors are Okabe and Ito's, which stay apart for color-blind readers. Even so, no picture
-relies on color alone: a label, a marker or a hatch always says the same thing.
+The colors are Okabe and Ito's, which color-blind readers can tell apart. Even so, no picture relies
+on color alone: a label, a marker or a hatch always says the same thing.
 """
 
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ PIXELS_PER_INCH = 72  # so that a point of type is one pixel
 FONT = "DejaVu Sans"  # ships with matplotlib, so a picture is the same everywhere
 CODE_FONT = "DejaVu Sans Mono"
 
-# The paper is opaque, which keeps a picture readable on a dark theme.
+# The background is opaque, which keeps a picture readable on a dark theme.
 PAPER = "#ffffff"
 PANEL = "#f3f5f7"
 FAINT = "#c9cfd6"
@@ -32,6 +32,8 @@ YELLOW = "#f0e442"
 
 READ, WRITE, ATOMIC, FAULT, IDLE = BLUE, ORANGE, PURPLE, RED, FAINT
 HOST, DEVICE = BLUE, GREEN
+ACCESS_COLORS = {"read": READ, "write": WRITE, "atomic": ATOMIC}
+FAULT_TEXT = "#8f2c00"  # darker than FAULT, to be legible on a tint of it
 
 #: Color, marker and dash for the lines of a plot.
 SERIES = (
@@ -46,16 +48,16 @@ SERIES = (
 
 
 def tint(color: str, strength: float = 0.2) -> str:
-    """Mix a #rrggbb color with white, for a fill that dark text can stand on."""
+    """Mix a #rrggbb color with white, to make a background for dark text."""
     channels = (int(color[start : start + 2], 16) for start in (1, 3, 5))
     return "#" + "".join(f"{round(255 - (255 - value) * strength):02x}" for value in channels)
 
 
-def figure(height: float, width: float = WIDTH) -> "Figure":
-    """Return an empty figure that pyplot knows nothing of."""
+def figure(height: float) -> "Figure":
+    """Return an empty figure that is not registered with pyplot."""
     from matplotlib.figure import Figure
 
-    inches = (width / PIXELS_PER_INCH, height / PIXELS_PER_INCH)
+    inches = (WIDTH / PIXELS_PER_INCH, height / PIXELS_PER_INCH)
     return Figure(figsize=inches, dpi=PIXELS_PER_INCH, facecolor=PAPER)
 
 
@@ -63,10 +65,10 @@ def plot(
     title: str, xlabel: str = "", ylabel: str = "", *, height: float = 340, columns: int = 1
 ) -> tuple["Figure", list["Axes"]]:
     """Return a titled figure and its axes, side by side."""
-    page = figure(height)
-    page.set_layout_engine("constrained", w_pad=0.2, h_pad=0.12)
-    page.suptitle(title, x=20 / WIDTH, ha="left", fontsize=16, fontweight="bold", color=INK)
-    panels = [page.add_subplot(1, columns, column + 1) for column in range(columns)]
+    fig = figure(height)
+    fig.set_layout_engine("constrained", w_pad=0.2, h_pad=0.12)
+    fig.suptitle(title, x=20 / WIDTH, ha="left", fontsize=16, fontweight="bold", color=INK)
+    panels = [fig.add_subplot(1, columns, column + 1) for column in range(columns)]
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
         axes.spines[["left", "bottom"]].set_color(FAINT)
@@ -75,4 +77,4 @@ def plot(
         axes.set_axisbelow(True)
         axes.set_xlabel(xlabel, fontsize=13, color=INK)
     panels[0].set_ylabel(ylabel, fontsize=13, color=INK)
-    return page, panels
+    return fig, panels

@@ -1,4 +1,4 @@
-"""Plots of measurements: a panel for each card, each saying where its figures are from."""
+"""Plots measurements as bars or curves, with a panel for each card that names its source."""
 
 from typing import TYPE_CHECKING
 
@@ -6,7 +6,7 @@ from firstkernel.measurements import Measurement
 from firstkernel.measurements.figures import format_value, has_series, origin
 from firstkernel.measurements.withheld import Withheld
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import MARGIN, Canvas
+from firstkernel.pictures.canvas import CONTENT_WIDTH, MARGIN, Canvas, canvas_picture
 from firstkernel.pictures.picture import Picture
 from firstkernel.timing import format_seconds
 
@@ -15,53 +15,55 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
-MOST_PANELS = 3
-#: Figures that span more than this factor get a logarithmic axis.
-LINEAR_SPAN = 400
+MAX_PANELS = 3
+#: Values that span more than this factor get a logarithmic axis.
+MAX_LINEAR_RATIO = 400
 
 
 def plot_bars(measurement: Measurement, *others: Measurement, title: str = "") -> Picture:
     """Draw a bar for each figure, with a panel for each of `others` or else the recorded card."""
-    panels = _panels(measurement, others, series=False)
+    panels = _choose_panels(measurement, others, series=False)
     title = title or ("Time" if measurement.unit == "s" else "Speed")
-    if notice := _notice(title, panels):
+    if notice := _withheld_notice(title, panels):
         return notice
 
     def draw() -> "Figure":
         labels = list(dict.fromkeys(label for panel in panels for label in panel))
         values = [value for panel in panels for value in panel.values()]
-        log = min(values) > 0 and max(values) > LINEAR_SPAN * min(values)
-        page, all_axes = _page(title, panels, _quantity(measurement, log), 135 + 34 * len(labels))
+        log = min(values) > 0 and max(values) > MAX_LINEAR_RATIO * min(values)
+        figure, all_axes = _new_figure(
+            title, panels, _axis_label(measurement, log), 135 + 34 * len(labels)
+        )
         for axes, panel in zip(all_axes, panels, strict=True):
             rows = [labels.index(label) for label in panel]
             bars = axes.barh(rows, list(panel.values()), height=0.66, color=style.BLUE)
             texts = [format_value(value, panel.unit) for value in panel.values()]
             axes.bar_label(bars, texts, padding=5, fontsize=13, color=style.INK)
-            axes.set_yticks(range(len(labels)), [_plain(label) for label in labels])
+            axes.set_yticks(range(len(labels)), [_escape(label) for label in labels])
             axes.set_ylim(len(labels) - 0.5, -0.5)
             axes.tick_params("y", length=0, labelsize=13, labelcolor=style.INK)
             axes.tick_params("y", labelleft=axes is all_axes[0])
             axes.grid(False, axis="y")
-            room = 0.2 * len(panels)  # for the figure at the end of the longest bar
+            padding = 0.2 * len(panels)  # for the label at the end of the longest bar
             if log:
                 axes.set_xscale("log")
                 span = 3 * max(values) / min(values)
-                axes.set_xlim(min(values) / 3, max(values) * span**room)
+                axes.set_xlim(min(values) / 3, max(values) * span**padding)
             else:
-                axes.set_xlim(0, max(values) * (1 + room) or 1)
-            _label_ticks(axes.xaxis, panel.unit, log, most=8 // len(panels))
-        return page
+                axes.set_xlim(0, max(values) * (1 + padding) or 1)
+            _label_ticks(axes.xaxis, panel.unit, log, max_ticks=8 // len(panels))
+        return figure
 
-    return Picture(f"{title}: a bar for each of {_listed(measurement)}.", draw)
+    return Picture(f"{title}: a bar for each of {_label_list(measurement)}.", draw)
 
 
 def plot_curves(
     measurement: Measurement, *others: Measurement, title: str = "", xlabel: str = "elements (n)"
 ) -> Picture:
     """Draw a curve for each series, with a panel for each of `others` or else the recorded card."""
-    panels = _panels(measurement, others, series=True)
+    panels = _choose_panels(measurement, others, series=True)
     title = title or ("Time" if measurement.unit == "s" else "Speed")
-    if notice := _notice(title, panels):
+    if notice := _withheld_notice(title, panels):
         return notice
 
     def draw() -> "Figure":
@@ -70,13 +72,13 @@ def plot_curves(
         xs = sorted({x for series in every_series for x in series})
         ys = [y for series in every_series for y in series.values()]
         log = measurement.unit == "s" and min(ys) > 0
-        page, all_axes = _page(title, panels, _plain(xlabel), 380)
-        all_axes[0].set_ylabel(_quantity(measurement, log))
+        figure, all_axes = _new_figure(title, panels, _escape(xlabel), 380)
+        all_axes[0].set_ylabel(_axis_label(measurement, log))
         lines = {}
         for axes, panel in zip(all_axes, panels, strict=True):
             for label, series in panel.items():
                 color, marker, dash = style.SERIES[labels.index(label) % len(style.SERIES)]
-                (lines[_plain(label)],) = axes.plot(
+                (lines[_escape(label)],) = axes.plot(
                     list(series), list(series.values()), color=color, marker=marker, ls=dash, lw=2
                 )
             _size_axis(axes, xs, crowded=len(panels) > 1)
@@ -85,18 +87,23 @@ def plot_curves(
                 axes.set_ylim(min(ys) / 2, max(ys) * 2)
                 axes.tick_params("y", labelleft=axes is all_axes[0])
             else:
-                # A scale of its own, since a large card's would flatten a small card's curves.
+                # Each panel has its own scale, or a fast card would flatten a slow card's curves.
                 axes.set_ylim(0, max(max(series.values()) for series in panel.values()) * 1.1 or 1)
-            _label_ticks(axes.yaxis, panel.unit, log, most=7)
-        page.legend(
+            _label_ticks(axes.yaxis, panel.unit, log, max_ticks=7)
+        figure.legend(
             lines.values(), lines, loc="outside lower center", ncols=4, frameon=False, fontsize=12
         )
-        return page
+        return figure
 
-    return Picture(f"{title}: a curve for each of {_listed(measurement)}, against {xlabel}.", draw)
+    return Picture(
+        f"{title}: a curve for each of {_label_list(measurement)}, against {xlabel}.", draw
+    )
 
 
-def _panels(first: Measurement, others: tuple[Measurement, ...], series: bool) -> list[Measurement]:
+def _choose_panels(
+    first: Measurement, others: tuple[Measurement, ...], series: bool
+) -> list[Measurement]:
+    """Validate the measurements, and add the recorded card's beside a lone live one."""
     panels = [first, *others]
     for panel in panels:
         if not isinstance(panel, Measurement):
@@ -113,8 +120,8 @@ def _panels(first: Measurement, others: tuple[Measurement, ...], series: bool) -
                 "Fix: draw them in two pictures."
             )
     panels = [panel._as_of_now() for panel in panels]
-    if len(panels) > MOST_PANELS:
-        raise ValueError(f"a picture has room for {MOST_PANELS} cards.\nFix: draw several.")
+    if len(panels) > MAX_PANELS:
+        raise ValueError(f"a picture has room for {MAX_PANELS} cards.\nFix: draw several.")
     if first.live and not others:
         recorded = first._recorded
         comparable = recorded and (recorded.unit, has_series(recorded)) == (first.unit, series)
@@ -123,34 +130,34 @@ def _panels(first: Measurement, others: tuple[Measurement, ...], series: bool) -
     return panels
 
 
-def _notice(title: str, panels: list[Measurement]) -> Picture | None:
-    """In place of a plot of figures that were withheld."""
+def _withheld_notice(title: str, panels: list[Measurement]) -> Picture | None:
+    """Return a notice to show instead of the plot, if any panel's values were withheld."""
     withheld = next((panel for panel in panels if isinstance(panel, Withheld)), None)
     if withheld is None:
         return None
     text = f"Nothing to plot: {withheld.name}() needs a GPU, and its recording is of other code."
 
-    def draw() -> "Figure":
-        canvas = Canvas(110)
+    def draw(canvas: Canvas) -> float:
         canvas.title(title)
-        canvas.box(MARGIN, 46, style.WIDTH - 2 * MARGIN, 50, edge=style.FAINT, dashed=True)
+        canvas.box(MARGIN, 46, CONTENT_WIDTH, 50, edge=style.FAINT, dashed=True)
         canvas.text(style.WIDTH / 2, 71, text, 14, room=style.WIDTH - 4 * MARGIN)
-        return canvas.finish()
+        return 110
 
-    return Picture(f"{title}. {text}", draw)
+    return canvas_picture(f"{title}. {text}", draw)
 
 
-def _page(
+def _new_figure(
     title: str, panels: list[Measurement], xlabel: str, height: int
 ) -> tuple["Figure", list["Axes"]]:
-    page, all_axes = style.plot(_plain(title), xlabel, height=height, columns=len(panels))
+    figure, all_axes = style.plot(_escape(title), xlabel, height=height, columns=len(panels))
     for axes, panel in zip(all_axes, panels, strict=True):
         heading = origin(panel) if len(panels) == 1 else origin(panel).replace(" on ", " on\n", 1)
-        axes.set_title(_plain(heading), loc="left", fontsize=13, color=style.MUTED)
-    return page, all_axes
+        axes.set_title(_escape(heading), loc="left", fontsize=13, color=style.MUTED)
+    return figure, all_axes
 
 
 def _size_axis(axes: "Axes", xs: list[int], crowded: bool) -> None:
+    """Set up a logarithmic x axis for the problem sizes `xs`."""
     axes.set_xscale("log")
     axes.set_xlim(xs[0] / 1.3, xs[-1] * 1.3)
     powers = [10**power for power in range(13) if xs[0] <= 10**power <= xs[-1]]
@@ -159,7 +166,7 @@ def _size_axis(axes: "Axes", xs: list[int], crowded: bool) -> None:
     axes.minorticks_off()
 
 
-def _label_ticks(axis: "Axis", unit: str, log: bool, most: int) -> None:
+def _label_ticks(axis: "Axis", unit: str, log: bool, max_ticks: int) -> None:
     from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
     def text(value: float, _: object) -> str:
@@ -169,21 +176,21 @@ def _label_ticks(axis: "Axis", unit: str, log: bool, most: int) -> None:
         return f"{float(number.replace(',', '')):,g} {prefix}"
 
     axis.set_major_locator(
-        LogLocator(numticks=most + 1) if log else MaxNLocator(most, steps=[1, 2, 5, 10])
+        LogLocator(numticks=max_ticks + 1) if log else MaxNLocator(max_ticks, steps=[1, 2, 5, 10])
     )
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(text)
 
 
-def _quantity(measurement: Measurement, log: bool) -> str:
+def _axis_label(measurement: Measurement, log: bool) -> str:
     name = "time" if measurement.unit == "s" else measurement.unit
     return f"{name} (logarithmic scale)" if log else name
 
 
-def _listed(measurement: Measurement) -> str:
+def _label_list(measurement: Measurement) -> str:
     return ", ".join(map(repr, measurement))
 
 
-def _plain(text: str) -> str:
-    """Matplotlib would read text between dollar signs as a formula."""
+def _escape(text: str) -> str:
+    """Escape dollar signs, between which Matplotlib would read a formula."""
     return text.replace("$", r"\$")

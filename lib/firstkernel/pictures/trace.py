@@ -1,17 +1,17 @@
-"""The picture of a trace: which thread read and wrote which element."""
+"""The picture of a trace: which thread read and wrote which element. This chooses its layout."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from firstkernel.emulator import Trace
-from firstkernel.pictures import words
 from firstkernel.pictures.activity import Activity
-from firstkernel.pictures.flow import draw_flow
+from firstkernel.pictures.descriptions import describe
 from firstkernel.pictures.grid import draw_grid
-from firstkernel.pictures.looks import Page
 from firstkernel.pictures.phases import draw_phases
 from firstkernel.pictures.picture import Picture
-from firstkernel.pictures.plane import draw_plane
+from firstkernel.pictures.trace_1d import draw_trace_1d
+from firstkernel.pictures.trace_2d import draw_trace_2d
+from firstkernel.pictures.trace_canvas import TraceCanvas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,13 +32,12 @@ def draw_trace(trace: Trace, notes: Sequence[str] = ()) -> Picture:
         footnotes.insert(0, "The loops ran long, so only their first accesses were recorded.")
 
     def draw() -> "Figure":
-        page = Page(activity)
-        used = [one for one in activity.footprints if len(one) or activity.faulty_element(one)]
-        flat = trace.dimensions == 1 and all(len(one.shape) == 1 for one in used)
-        (draw_flow if flat else draw_plane)(page)
+        canvas = TraceCanvas(activity)
+        used = [array for array in activity.arrays if len(array) or activity.fault_index(array)]
+        is_1d = trace.dimensions == 1 and all(len(array.shape) == 1 for array in used)
+        (draw_trace_1d if is_1d else draw_trace_2d)(canvas)
         for note in footnotes:
-            page.note(note)
-        page.close()
-        return page.finish()
+            canvas.add_note(note)
+        return canvas.finish()
 
-    return Picture("\n".join([words.describe(activity), *footnotes]), draw)
+    return Picture("\n".join([describe(activity), *footnotes]), draw)

@@ -1,4 +1,4 @@
-"""A signal beside its blur, and an image to blur."""
+"""Chapter 9's plot of a signal beside its blur, and its test image."""
 
 from typing import TYPE_CHECKING
 
@@ -16,17 +16,17 @@ def draw_signals(before: np.ndarray, after: np.ndarray) -> Picture:
     before, after = np.array(before), np.array(after)
 
     def draw() -> "Figure":
-        page, (axes,) = style.plot("A noisy signal, and its blur", "index", height=260)
+        figure, (axes,) = style.plot("A noisy signal, and its blur", "index", height=260)
         axes.plot(before, ".", color=style.SKY, markersize=4, label="before")
         axes.plot(after, color=style.INK, linewidth=2, label="after")
-        page.legend(loc="outside right center", frameon=False, fontsize=13)
-        return page
+        figure.legend(loc="outside right center", frameon=False, fontsize=13)
+        return figure
 
     return Picture(f"A signal of {before.size:,} elements as dots, and its blur as a line.", draw)
 
 
 def speckled_rings(height: int, width: int) -> np.ndarray:
-    """A float32 image of rings under noise, from 0 to 1, and the same every time."""
+    """Return a float32 image of noisy rings, from 0 to 1. The noise has a fixed seed."""
     y, x = np.indices((height, width))
     rings = 0.5 + 0.3 * np.cos(np.hypot(y - height / 2, x - width / 2) / 4)
     noise = np.random.default_rng(0).normal(0, 0.2, rings.shape)

@@ -1,41 +1,37 @@
-"""Sketches of a scan across blocks, and of where a sort's passes move the keys."""
+"""Chapter 13's diagrams: a scan across blocks, and where a sort's passes move the keys."""
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import MARGIN, Canvas
+from firstkernel.pictures.canvas import MARGIN, Canvas, canvas_picture
 from firstkernel.pictures.picture import Picture
 from firstkernel.pictures.style import tint
 from firstkernel.verify import is_device_array
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-MOST_ELEMENTS = 20
+MAX_ELEMENTS = 20
 _LEFT, _CELL_HEIGHT = 210, 28
-_ROOM = style.WIDTH - MARGIN - _LEFT
+_PLOT_WIDTH = style.WIDTH - MARGIN - _LEFT
 
 
 def draw_three_steps(a: Sequence[float], tile: int) -> Picture:
     """Sketch the scan of a short list: the tiles' totals, their scan, and the tiles' own scans."""
-    values = _row("a", a)
+    values = _short_row("a", a)
     if not isinstance(tile, int) or tile < 1:
         raise ValueError(f"tile is {tile!r}.\nFix: give a whole number of elements, 1 or more.")
     firsts = np.arange(0, values.size, tile)
     totals = np.add.reduceat(values, firsts)
     ends, out = np.cumsum(totals), np.cumsum(values)
 
-    def draw() -> "Figure":
-        canvas = Canvas(290)
+    def draw(canvas: Canvas) -> float:
         canvas.title("A scan across blocks, in three launches")
         gap = min(24, 120 / len(firsts))
-        pitch = (_ROOM - gap * (len(firsts) - 1)) / values.size
-        places = np.arange(values.size)
-        xs = _LEFT + pitch * (places + 0.5) + gap * (places // tile)
+        pitch = (_PLOT_WIDTH - gap * (len(firsts) - 1)) / values.size
+        indices = np.arange(values.size)
+        xs = _LEFT + pitch * (indices + 0.5) + gap * (indices // tile)
         lasts = xs[np.minimum(firsts + tile, values.size) - 1]
         rows = (
             (50, "a, in tiles", xs, values, style.READ),
@@ -43,67 +39,68 @@ def draw_three_steps(a: Sequence[float], tile: int) -> Picture:
             (178, "2. scan the totals", lasts, ends, style.GREEN),
             (248, "3. scan each tile, from\nwhere the one before ends", xs, out, style.WRITE),
         )
-        canvas.wires(_wires(xs, 50, lasts[places // tile], 114), style.MUTED, 1)
-        canvas.wires(_wires(lasts, 114, lasts, 178), style.MUTED, 1)
+        canvas.wires(_wire_ends(xs, 50, lasts[indices // tile], 114), style.MUTED, 1)
+        canvas.wires(_wire_ends(lasts, 114, lasts, 178), style.MUTED, 1)
         for start, end in pairwise(lasts):
             canvas.arrow((start + pitch / 2, 192), (end - pitch / 2, 192), style.MUTED, 1)
         if values.size > tile:
-            later = places[tile:]
-            canvas.wires(_wires(lasts[later // tile - 1], 178, xs[later], 248), style.MUTED, 1)
+            later = indices[tile:]
+            canvas.wires(_wire_ends(lasts[later // tile - 1], 178, xs[later], 248), style.MUTED, 1)
         for y, label, centers, numbers, color in rows:
             _draw_row(canvas, y, label, centers, pitch, numbers, color)
-        return canvas.finish()
+        return 290
 
-    return Picture(
-        f"A scan of {_listed(values)} in tiles of {tile}. Step 1 sums each tile: "
-        f"{_listed(totals)}. Step 2 scans those totals: {_listed(ends)}. Step 3 scans each tile, "
-        f"from where the one before ends: {_listed(out)}.",
+    return canvas_picture(
+        f"A scan of {_values_text(values)} in tiles of {tile}. Step 1 sums each tile: "
+        f"{_values_text(totals)}. Step 2 scans those totals: {_values_text(ends)}. "
+        f"Step 3 scans each tile, from where the one before ends: {_values_text(out)}.",
         draw,
     )
 
 
 def draw_moves(**arrays: Any) -> Picture:
     """Draw short arrays of the same keys, with an arrow from each key to its next place."""
-    rows = {name: _row(name, array) for name, array in arrays.items()}
+    rows = {name: _short_row(name, array) for name, array in arrays.items()}
     if len(rows) < 2:
         raise ValueError("draw_moves needs two arrays or more.\nFix: draw_moves(keys=a, moved=b).")
     for (name, before), (next_name, after) in pairwise(rows.items()):
         if sorted(before) != sorted(after):
             raise ValueError(
-                f"{name} holds {_listed(before)}, and {next_name} holds other keys: "
-                f"{_listed(after)}.\nFix: a pass must give each key a place of its own."
+                f"{name} holds {_values_text(before)}, and {next_name} holds other keys: "
+                f"{_values_text(after)}.\nFix: a pass must give each key a place of its own."
             )
 
-    def draw() -> "Figure":
-        canvas = Canvas(104 * len(rows) - 10)
+    def draw(canvas: Canvas) -> float:
         canvas.title("Where each pass moves the keys")
         count = len(next(iter(rows.values())))
-        pitch = (_ROOM + 100) / count
+        pitch = (_PLOT_WIDTH + 100) / count
         xs = _LEFT - 100 + pitch * (np.arange(count) + 0.5)
         for number, (before, after) in enumerate(pairwise(rows.values())):
             starts, ends = (xs[np.argsort(row, kind="stable")] for row in (before, after))
             y = 50 + 104 * number
-            canvas.wires(_wires(starts, y, ends, y + 104), style.MUTED, 1.1)
+            canvas.wires(_wire_ends(starts, y, ends, y + 104), style.MUTED, 1.1)
         for number, (name, row) in enumerate(rows.items()):
             color = style.WRITE if number else style.READ
             _draw_row(canvas, 50 + 104 * number, name, xs, pitch, row, color)
-        return canvas.finish()
+        return 104 * len(rows) - 10
 
-    listed = " ".join(f"{name}: {_listed(row)}." for name, row in rows.items())
-    return Picture(f"Where each pass moves the keys. {listed}", draw)
+    contents = " ".join(f"{name}: {_values_text(row)}." for name, row in rows.items())
+    return canvas_picture(f"Where each pass moves the keys. {contents}", draw)
 
 
-def _row(name: str, array: Any) -> np.ndarray:
+def _short_row(name: str, array: Any) -> np.ndarray:
+    """Return a host copy of `array`, which must be one short row of numbers."""
     row = np.asarray(array.copy_to_host() if is_device_array(array) else array)
-    if row.ndim != 1 or row.dtype.kind not in "iuf" or not 1 <= row.size <= MOST_ELEMENTS:
+    if row.ndim != 1 or row.dtype.kind not in "iuf" or not 1 <= row.size <= MAX_ELEMENTS:
         raise ValueError(
             f"{name} is of {row.dtype} and has the shape {row.shape}.\n"
-            f"Fix: the picture has room for one row of 1 to {MOST_ELEMENTS} numbers."
+            f"Fix: the picture has room for one row of 1 to {MAX_ELEMENTS} numbers."
         )
     return row
 
 
-def _wires(starts: np.ndarray, upper: float, ends: np.ndarray, lower: float) -> list[Any]:
+def _wire_ends(starts: np.ndarray, upper: float, ends: np.ndarray, lower: float) -> list[Any]:
+    """Return the ends of wires from the row at y = `upper` to the row at y = `lower`."""
     return [((x, upper + _CELL_HEIGHT), (to, lower)) for x, to in zip(starts, ends, strict=True)]
 
 
@@ -117,5 +114,5 @@ def _draw_row(
         canvas.text(x, middle, f"{value:g}", 14, room=pitch - 4)
 
 
-def _listed(row: np.ndarray) -> str:
+def _values_text(row: np.ndarray) -> str:
     return ", ".join(f"{value:g}" for value in row)

@@ -1,8 +1,8 @@
-"""Timelines: the order that a program promises, and the times that a card measured."""
+"""Chapter 14's timelines: the order that a program guarantees, and the times that a card took."""
 
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from firstkernel import emulator
 from firstkernel.course.ch14.schedule import WORKERS, Job, schedule, share_of_time
@@ -12,16 +12,13 @@ from firstkernel.measurements import Measurement
 from firstkernel.measurements.figures import has_series, origin
 from firstkernel.measurements.withheld import Withheld
 from firstkernel.pictures import plot_curves, style
-from firstkernel.pictures.canvas import MARGIN, Canvas, text_width
+from firstkernel.pictures.canvas import MARGIN, Canvas, canvas_picture, text_width
 from firstkernel.pictures.picture import Picture
 from firstkernel.timing import format_seconds
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-MOST_JOBS = 400
+MAX_JOBS = 400
 _LEFT, _TOP, _PITCH = 100, 64, 40
-_ROOM = style.WIDTH - MARGIN - _LEFT - 10
+_PLOT_WIDTH = style.WIDTH - MARGIN - _LEFT - 10
 _COLORS = (style.BLUE, style.GREEN, style.ORANGE)
 
 
@@ -42,10 +39,10 @@ def draw_order(program: Callable[[], object]) -> Picture:
         )
     with substituted(program, {}), emulator.watch() as log:
         program()
-    if (count := sum(work.kind in WORKERS for work in log.work)) > MOST_JOBS:
+    if (count := sum(work.kind in WORKERS for work in log.work)) > MAX_JOBS:
         raise ValueError(
             f"the function makes {count:,} copies and launches, and the picture has room for "
-            f"{MOST_JOBS}.\nFix: draw it with fewer pieces."
+            f"{MAX_JOBS}.\nFix: draw it with fewer pieces."
         )
     if not (jobs := schedule(log.work)):
         raise ValueError(
@@ -57,25 +54,25 @@ def draw_order(program: Callable[[], object]) -> Picture:
         f"{counted(len(jobs), 'job')} in {counted(len(streams), 'stream')}: "
         f"{share_of_time(jobs):.2f} of the time that they take one by one"
     )
-    bars, fault = _bars(jobs, log), _fault(log)
+    bars, fault = _bars(jobs, log), _missing_wait_text(log)
     span = len({bar.row for bar in bars})
 
-    def draw() -> "Figure":
-        canvas = Canvas()
+    def draw(canvas: Canvas) -> float:
         canvas.title(title, "A sketch, not a measurement. Each box bears its stream's number.")
         ticks = {span * quarter / 4: f"{quarter / 4:g}" for quarter in range(5)}
         y = _draw_rows(canvas, list(WORKERS.values()), bars, span, ticks)
         for line in textwrap.wrap(fault, 110):
             canvas.text(MARGIN, y + 6, line, 13, style.FAULT, align="left")
             y += 20
-        return canvas.finish(y + 4)
+        return y + 4
 
-    return Picture(f"A sketch of {title}. {fault}".strip(), draw)
+    return canvas_picture(f"A sketch of {title}. {fault}".strip(), draw)
 
 
 def _bars(jobs: Sequence[Job], log: Log) -> list[_Bar]:
-    clashing = {work for each in log.suspicions for work in each.facts.get("work", ())}
-    faulty = clashing.union(log.not_waited_for)
+    """Return a bar for each job, marked as faulty if it lacks a wait."""
+    unordered = {work for each in log.suspicions for work in each.facts.get("work", ())}
+    faulty = unordered.union(log.not_waited_for)
     streams = list(dict.fromkeys([0, *(job.work.stream for job in jobs)]))
     return [
         _Bar(
@@ -89,7 +86,8 @@ def _bars(jobs: Sequence[Job], log: Log) -> list[_Bar]:
     ]
 
 
-def _fault(log: Log) -> str:
+def _missing_wait_text(log: Log) -> str:
+    """Return a sentence about the first missing wait, or ""."""
     if log.suspicions:
         return f"A wait is missing: {order_words(log.suspicions[0]).headline}"
     if log.not_waited_for:
@@ -118,31 +116,30 @@ def draw_timeline(times: Measurement) -> Picture:
         for piece, start in times[f"{stage} starts"].items()
     ]
 
-    def draw() -> "Figure":
+    def draw(canvas: Canvas) -> float:
         from matplotlib.ticker import MaxNLocator
 
         span, busy = max(bar.end for bar in bars), sum(bar.end - bar.start for bar in bars)
-        canvas = Canvas()
         canvas.title(
             f"Timeline: {format_seconds(busy)} of work, done in {format_seconds(span)}",
             f"{origin(times)}, with events. Each box bears its piece's number.",
         )
-        marks = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(0, span)
-        ticks = {mark: f"{mark * 1000:g} ms" for mark in marks if 0 <= mark <= span}
-        return canvas.finish(_draw_rows(canvas, stages, bars, span or 1, ticks) + 4)
+        tick_times = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(0, span)
+        ticks = {time: f"{time * 1000:g} ms" for time in tick_times if 0 <= time <= span}
+        return _draw_rows(canvas, stages, bars, span or 1, ticks) + 4
 
     jobs = counted(len(bars), "job")
-    return Picture(f"A timeline of {jobs}, in rows for {', '.join(stages)}.", draw)
+    return canvas_picture(f"A timeline of {jobs}, in rows for {', '.join(stages)}.", draw)
 
 
 def _draw_rows(
     canvas: Canvas, names: Sequence[str], bars: Sequence[_Bar], span: float, ticks: dict[float, str]
 ) -> float:
     """Draw the rows over a time axis, and return the y below it."""
-    scale, bottom = _ROOM / span, _TOP + _PITCH * len(names)
+    scale, bottom = _PLOT_WIDTH / span, _TOP + _PITCH * len(names)
     for row, name in enumerate(names):
         y = _TOP + _PITCH * row
-        canvas.box(_LEFT, y, _ROOM, _PITCH - 6, style.PANEL)
+        canvas.box(_LEFT, y, _PLOT_WIDTH, _PITCH - 6, style.PANEL)
         canvas.text(MARGIN, y + 17, name, 14, align="left", room=_LEFT - MARGIN - 4)
     for time, label in ticks.items():
         x = _LEFT + time * scale

@@ -1,42 +1,36 @@
-"""The model's layers, where its attention goes, and what surprises it."""
-
-from typing import TYPE_CHECKING
+"""Chapter 16's figures: the model's layers, its attention weights, and its loss per character."""
 
 import numpy as np
 
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import MARGIN, Canvas
+from firstkernel.pictures.canvas import MARGIN, Canvas, canvas_picture
 from firstkernel.pictures.picture import Picture
 from firstkernel.pictures.style import BLUE, GREEN, MUTED, ORANGE, RED, WIDTH, tint
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_MOST_ATTENDED, _MOST_SURPRISES = 20, 64
-_WEIGHTS, _PLAIN, _LOOKS_BACK = (
+_MAX_ATTENTION_TEXT, _MAX_SURPRISE_TEXT = 20, 64
+_WEIGHTS, _PLAIN, _ATTENDS = (
     {"fill": tint(ORANGE, 0.35), "edge": ORANGE, "weight": 2.5},
     {"fill": style.PAPER, "edge": MUTED},
     {"fill": tint(BLUE, 0.25), "edge": BLUE, "dashed": True, "weight": 1.5},
 )
-_LOOKS = {"embed": _WEIGHTS, "linear": _WEIGHTS, "attention": _LOOKS_BACK}
+_LAYER_STYLES = {"embed": _WEIGHTS, "linear": _WEIGHTS, "attention": _ATTENDS}
 
 
 def draw_model() -> Picture:
     """Draw the layers in order, from tokens to chances."""
 
-    def draw() -> "Figure":
-        canvas = Canvas(335)
+    def draw(canvas: Canvas) -> float:
         canvas.title("From tokens to chances", "Each arrow carries a matrix: a row for each token.")
         canvas.box(130, 62, 560, 236, style.PANEL, style.FAINT, radius=8)
         canvas.text(680, 76, "one stage; the model has two", 12, MUTED, align="right")
         canvas.text(66, 80, "tokens", bold=True)
         canvas.arrow((66, 92), (66, 112))
-        _layer(canvas, 66, 130, "embed")
+        _draw_layer(canvas, 66, 130, "embed")
         canvas.arrow((106, 130), (160, 130))
         for y, middle in ((130, "attention"), (256, "relu")):
             for number, name in enumerate(["norm", "linear", middle, "linear"]):
                 x = 200 + 108 * number
-                _layer(canvas, x, y, name)
+                _draw_layer(canvas, x, y, name)
                 canvas.arrow((x + 40, y), (x + 68 + 12 * (number == 3), y))
             canvas.dot(618, y, 14, style.PAPER, MUTED)
             canvas.text(618, y, "+", 18)
@@ -46,34 +40,33 @@ def draw_model() -> Picture:
         canvas.arrow((144, 256), (160, 256))
         canvas.arrow((632, 256), (734, 256))
         for y, name in ((256, "norm"), (196, "linear"), (136, "softmax")):
-            _layer(canvas, 774, y, name)
+            _draw_layer(canvas, 774, y, name)
             canvas.arrow((774, y - 18), (774, y - 42))
         canvas.text(774, 80, "chances", bold=True)
-        canvas.legend(318, [("has weights", _WEIGHTS), ("reads other rows", _LOOKS_BACK)])
-        return canvas.finish()
+        canvas.legend(318, [("has weights", _WEIGHTS), ("reads other rows", _ATTENDS)])
+        return 335
 
-    return Picture(
+    return canvas_picture(
         "The model: embed; then twice a stage of norm, linear, attention, linear, add, and norm, "
         "linear, relu, linear, add; then norm, linear and softmax.",
         draw,
     )
 
 
-def _layer(canvas: Canvas, x: float, y: float, name: str) -> None:
-    canvas.box(x - 40, y - 18, 80, 36, radius=5, **_LOOKS.get(name, _PLAIN))  # type: ignore[arg-type]
+def _draw_layer(canvas: Canvas, x: float, y: float, name: str) -> None:
+    canvas.box(x - 40, y - 18, 80, 36, radius=5, **_LAYER_STYLES.get(name, _PLAIN))  # type: ignore[arg-type]
     canvas.text(x, y, name, 14)
 
 
 def draw_attention(shares: np.ndarray, text: str) -> Picture:
-    """Draw each head's square of shares, from an array of (heads, len(text), len(text))."""
-    _require_short(text, _MOST_ATTENDED)
+    """Draw a heat map of each head's attention weights, of shape (heads, len(text), len(text))."""
+    _require_short(text, _MAX_ATTENTION_TEXT)
     shares = np.round(shares, 2)
 
-    def draw() -> "Figure":
+    def draw(canvas: Canvas) -> float:
         room = (WIDTH - 2 * MARGIN) / len(shares)
         side = min(room - 30, 200)
         cell = side / len(text)
-        canvas = Canvas(side + 120)
         canvas.title(
             "Where each head looks",
             "A row's character takes from the characters along the bottom. Darker is more.",
@@ -85,15 +78,15 @@ def draw_attention(shares: np.ndarray, text: str) -> Picture:
                 fill = tint(BLUE, float(square[row, col]))
                 canvas.box(left + col * cell, 88 + row * cell, cell, cell, fill)
             canvas.box(left, 88, side, side, edge=style.FAINT)
-            for place, letter in enumerate(map(_visible, text)):
-                along, size = (place + 0.5) * cell, min(13, cell)
+            for index, letter in enumerate(map(_visible, text)):
+                along, size = (index + 0.5) * cell, min(13, cell)
                 canvas.text(left - 9, 88 + along, letter, size, code=True)
                 canvas.text(left + along, 98 + side, letter, size, code=True)
-        return canvas.finish()
+        return side + 120
 
-    backs = [np.arange(len(text)) - square.argmax(axis=1) for square in shares]
-    usual = ", ".join(str(np.bincount(np.abs(back)).argmax()) for back in backs)
-    return Picture(
+    offsets = [np.arange(len(text)) - square.argmax(axis=1) for square in shares]
+    usual = ", ".join(str(np.bincount(np.abs(offset)).argmax()) for offset in offsets)
+    return canvas_picture(
         f"The shares of {len(shares)} heads on {text!r}. How many places back each head most "
         f"often looks: {usual}.",
         draw,
@@ -101,26 +94,25 @@ def draw_attention(shares: np.ndarray, text: str) -> Picture:
 
 
 def draw_surprises(surprises: np.ndarray, text: str) -> Picture:
-    """Draw a bar over each character, as high as the model's surprise at it."""
-    _require_short(text, _MOST_SURPRISES)
+    """Draw a bar over each character, as high as the model's loss on it."""
+    _require_short(text, _MAX_SURPRISE_TEXT)
     surprises = np.round(surprises, 1)
 
-    def draw() -> "Figure":
-        canvas = Canvas(230)
+    def draw(canvas: Canvas) -> float:
         canvas.title("The model's surprise at each character")
         top, cell = max(6.0, float(surprises.max())), min(24, (WIDTH - 70) / len(text))
         for level in range(0, int(top) + 1, 2):
             y = 196 - 146 * level / top
             canvas.line([(46, y), (50 + cell * len(text), y)], style.FAINT, 0.6)
             canvas.text(38, y, str(level), 12, MUTED, align="right")
-        for place, (letter, surprise) in enumerate(zip(text, surprises, strict=True)):
-            x, height = 50 + place * cell, 146 * float(surprise) / top
+        for index, (letter, surprise) in enumerate(zip(text, surprises, strict=True)):
+            x, height = 50 + index * cell, 146 * float(surprise) / top
             canvas.box(x + 1, 196 - height, cell - 2, height, tint(RED, 0.7))
             canvas.text(x + cell / 2, 211, _visible(letter), 16, code=True)
-        return canvas.finish()
+        return 230
 
     worst = int(surprises.argmax())
-    return Picture(
+    return canvas_picture(
         f"A bar of surprise over each character of {text!r}. The highest is over the "
         f"{text[worst]!r} at index {worst}.",
         draw,
@@ -131,6 +123,6 @@ def _visible(letter: str) -> str:
     return {" ": "·", "\n": "¶"}.get(letter, letter)
 
 
-def _require_short(text: str, most: int) -> None:
-    if not 0 < len(text) <= most:
-        raise ValueError(f"this picture takes 1 to {most} characters, and got {len(text)}.")
+def _require_short(text: str, max_length: int) -> None:
+    if not 0 < len(text) <= max_length:
+        raise ValueError(f"this picture takes 1 to {max_length} characters, and got {len(text)}.")

@@ -4,18 +4,14 @@ import sys
 from collections.abc import Callable
 from itertools import pairwise
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import MARGIN, Canvas
+from firstkernel.pictures.canvas import MARGIN, RIGHT, Canvas, canvas_picture
 from firstkernel.pictures.picture import Picture
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-RIGHT = style.WIDTH - MARGIN
 LIVE: dict[str, Any] = {"fill": style.tint(style.BLUE), "edge": style.BLUE}
 STORED: dict[str, Any] = {"fill": style.tint(style.WRITE, 0.35), "edge": style.WRITE}
 MASKED: dict[str, Any] = {"fill": style.PANEL, "edge": style.MUTED, "dashed": True}
@@ -37,8 +33,7 @@ def draw_program(program: Callable[..., None], pid: int, out: np.ndarray, *args:
         f"{mask.sum()} lanes live and {(~mask).sum()} masked off"
     )
 
-    def draw() -> "Figure":
-        canvas = Canvas()
+    def draw(canvas: Canvas) -> float:
         canvas.title(heading)
         edges = _draw_array(canvas, pid, offsets, out.size)
         table_left, top = 130, 136
@@ -52,31 +47,31 @@ def draw_program(program: Callable[..., None], pid: int, out: np.ndarray, *args:
             canvas.text(table_left - 10, y + 13, name, align="right", code=True, room=110)
             for column, lane in enumerate(lanes):
                 x = table_left + column * width
-                look, words = _cell(lane, vector, offsets, mask, out)
-                if look and row:
-                    canvas.box(x + 2, y, width - 4, 26, radius=3, **look)
+                box_style, label = _cell(lane, vector, offsets, mask, out)
+                if box_style and row:
+                    canvas.box(x + 2, y, width - 4, 26, radius=3, **box_style)
                 color = style.INK if row and (lane is None or mask[lane]) else style.MUTED
-                canvas.text(x + width / 2, y + 13, words, 13, color, code=True, room=width - 6)
+                canvas.text(x + width / 2, y + 13, label, 13, color, code=True, room=width - 6)
         bottom = top + 30 * len(rows) + 18
         canvas.legend(bottom, [("live lane", LIVE), ("masked off", MASKED), ("stored", STORED)])
-        return canvas.finish(bottom + 20)
+        return bottom + 20
 
-    return Picture(f"{heading}.", draw)
+    return canvas_picture(f"{heading}.", draw)
 
 
 def _variables_after(program: Callable[..., None], *args: Any) -> dict[str, np.ndarray]:
-    """Call `program`, and return the arrays that it kept in variables of its own."""
+    """Call `program`, and return the arrays in its local variables when it returns."""
     code = program.__code__
     variables: dict[str, np.ndarray] = {}
 
-    def watch(frame: FrameType, event: str, _: Any) -> None:
+    def on_profile_event(frame: FrameType, event: str, _: Any) -> None:
         if event == "return" and frame.f_code is code:
             for name in code.co_varnames[code.co_argcount :]:
                 if isinstance(value := frame.f_locals.get(name), np.ndarray):
                     variables[name] = value
 
     before = sys.getprofile()
-    sys.setprofile(watch)
+    sys.setprofile(on_profile_event)
     try:
         program(*args)
     finally:
@@ -108,7 +103,7 @@ def _draw_array(canvas: Canvas, pid: int, offsets: np.ndarray, n: int) -> tuple[
 
 
 def _lanes_to_show(mask: np.ndarray) -> list[int | None]:
-    """Both ends of the vector and the place where the mask changes. None stands for a gap."""
+    """Return the lanes at both ends and where the mask changes, with None for each break."""
     size = mask.size
     if size <= 12:
         return list(range(size))
@@ -127,10 +122,11 @@ def _cell(
     mask: np.ndarray,
     out: np.ndarray,
 ) -> tuple[dict[str, Any], str]:
+    """Return a table cell's style and text. A `vector` of None is the row of stored values."""
     if lane is None:
         return {}, "…"
     if vector is None and not 0 <= offsets[lane] < out.size:
         return {}, "none"
     value = (out[offsets[lane]] if vector is None else vector[lane]).item()
-    look = MASKED if not mask[lane] else STORED if vector is None else LIVE
-    return look, f"{value:g}" if isinstance(value, float) else str(value)
+    box_style = MASKED if not mask[lane] else STORED if vector is None else LIVE
+    return box_style, f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,16 +1,11 @@
 """Diagrams of a host program: its five steps, and an asynchronous launch."""
 
-from typing import TYPE_CHECKING
-
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import MARGIN, Canvas
+from firstkernel.pictures.canvas import MARGIN, Canvas, canvas_picture
 from firstkernel.pictures.picture import Picture
 from firstkernel.pictures.style import DEVICE, HOST, tint
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-#: The name, the call, and what the host and the device hold afterwards. A ? is garbage.
+#: Each step's name and call, and the host's and the device's arrays after it. ? is uninitialized.
 STEPS = (
     ("Allocate", "cuda.device_array", ("a", "b", ""), ("", "", "?")),
     ("Copy in", "cuda.to_device", ("a", "b", ""), ("d_a", "d_b", "?")),
@@ -21,25 +16,24 @@ STEPS = (
 
 
 def draw_steps(current: int | None = None) -> Picture:
-    """Sketch the five steps of a GPU program. `current`, from 1 to 5, picks one out."""
+    """Sketch the five steps of a GPU program. `current`, from 1 to 5, highlights one."""
     if current is not None and current not in range(1, len(STEPS) + 1):
         raise ValueError(
             f"the steps are numbered 1 to {len(STEPS)}, so there is no step {current}."
         )
 
-    def draw() -> "Figure":
-        canvas = Canvas(266)
+    def draw(canvas: Canvas) -> float:
         canvas.title("The five steps of a GPU program")
         for y, color, name in ((104, HOST, "host"), (184, DEVICE, "device")):
             canvas.box(MARGIN, y, 820, 60 if color == DEVICE else 46, tint(color, 0.08), radius=8)
             canvas.text(MARGIN + 6, y + 23, name, 13, align="left", bold=True)
         for number in range(1, len(STEPS) + 1):
             _draw_step(canvas, number, number == current)
-        return canvas.finish()
+        return 266
 
     steps = ", ".join(f"{number} {step[0].lower()}" for number, step in enumerate(STEPS, 1))
     here = f" This is step {current}." if current else ""
-    return Picture(f"The five steps of a GPU program: {steps}.{here}", draw)
+    return canvas_picture(f"The five steps of a GPU program: {steps}.{here}", draw)
 
 
 def _draw_step(canvas: Canvas, number: int, current: bool) -> None:
@@ -72,8 +66,7 @@ def _draw_step(canvas: Canvas, number: int, current: bool) -> None:
 def draw_queue() -> Picture:
     """Sketch a timeline: Python goes on while the kernel runs, until it synchronizes."""
 
-    def draw() -> "Figure":
-        canvas = Canvas(250)
+    def draw(canvas: Canvas) -> float:
         canvas.title("A launch returns at once, and the kernel runs later")
         for y, name in ((82, "host"), (172, "device")):
             canvas.text(MARGIN, y, name, 14, align="left", bold=True)
@@ -95,9 +88,9 @@ def draw_queue() -> Picture:
         canvas.text(688, 130, "finished", 13, style.MUTED, align="left")
         canvas.arrow((90, 224), (840, 224))
         canvas.text(MARGIN, 224, "time", 13, style.MUTED, align="left")
-        return canvas.finish()
+        return 250
 
-    return Picture(
+    return canvas_picture(
         "A timeline. The host launches a kernel and goes on while the device runs it. "
         "Then cuda.synchronize() makes the host wait until the kernel has finished.",
         draw,

@@ -1,25 +1,20 @@
-"""Two racing threads on a timeline, in an order that works and in one that loses an update."""
-
-from typing import TYPE_CHECKING
+"""A diagram of two racing threads, in an order that works and in one that loses an update."""
 
 from firstkernel.emulator import Trace, element, who
 from firstkernel.pictures import style
-from firstkernel.pictures.activity import Activity
-from firstkernel.pictures.canvas import MARGIN, Canvas
-from firstkernel.pictures.looks import LOOKS
+from firstkernel.pictures.activity import require_trace
+from firstkernel.pictures.canvas import MARGIN, Canvas, canvas_picture
+from firstkernel.pictures.marks import MARKS
 from firstkernel.pictures.picture import Picture
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-IN_TURN = ((0, "read"), (0, "write"), (1, "read"), (1, "write"))
-OVERLAPPING = ((0, "read"), (1, "read"), (0, "write"), (1, "write"))
-LANES, MEMORY_LANE = (120, 260), 190
+SEQUENTIAL = ((0, "read"), (0, "write"), (1, "read"), (1, "write"))
+INTERLEAVED = ((0, "read"), (1, "read"), (0, "write"), (1, "write"))
+THREAD_YS, MEMORY_Y = (120, 260), 190
 
 
 def draw_lost_update(trace: Trace) -> Picture:
     """Draw what can happen if the two threads of a race each add 1 to an element that holds 0."""
-    Activity(trace)
+    require_trace(trace)
     fault = trace.fault
     if fault is None or fault.kind != "race":
         raise ValueError(
@@ -27,19 +22,18 @@ def draw_lost_update(trace: Trace) -> Picture:
             "Fix: pass the trace of a racing kernel, from sanitize(kernel, strict=False)."
         )
     target = element(fault.name, fault.index)
-    racers = [who(trace, thread) for thread in sorted(one.thread for one in fault.culprits)]
+    racers = [who(trace, thread) for thread in sorted(culprit.thread for culprit in fault.culprits)]
 
-    def draw() -> "Figure":
-        canvas = Canvas(330)
+    def draw(canvas: Canvas) -> float:
         canvas.title(f"Two threads each add 1 to {target}: a read, then a write")
-        for y, racer in zip(LANES, racers, strict=True):
+        for y, racer in zip(THREAD_YS, racers, strict=True):
             canvas.text(MARGIN, y, racer.replace(" of ", "\nof "), 13, align="left", room=98)
-        canvas.text(MARGIN, MEMORY_LANE, target, 14, align="left", bold=True, code=True, room=98)
-        _draw_order(canvas, 122, "If they happen to take turns", IN_TURN)
-        _draw_order(canvas, 488, "If both read before either writes", OVERLAPPING)
-        return canvas.finish()
+        canvas.text(MARGIN, MEMORY_Y, target, 14, align="left", bold=True, code=True, room=98)
+        _draw_order(canvas, 122, "If they happen to take turns", SEQUENTIAL)
+        _draw_order(canvas, 488, "If both read before either writes", INTERLEAVED)
+        return 330
 
-    return Picture(
+    return canvas_picture(
         f"Two threads each add 1 to {target}: {racers[0]} and {racers[1]}.\n"
         "If they take turns, it goes from 0 to 1 to 2. "
         "If both read 0 before either writes, both write 1, and one update is lost.",
@@ -50,27 +44,26 @@ def draw_lost_update(trace: Trace) -> Picture:
 def _draw_order(
     canvas: Canvas, left: float, title: str, order: tuple[tuple[int, str], ...]
 ) -> None:
+    """Draw one interleaving as a timeline. `order` has the (thread, kind) of each access."""
     canvas.box(left, 48, 352, 266, style.PANEL, radius=8)
     canvas.text(left + 12, 70, title, 14, align="left", bold=True)
-    for y in (*LANES, MEMORY_LANE):
+    for y in (*THREAD_YS, MEMORY_Y):
         canvas.line([(left + 8, y), (left + 344, y)], style.FAINT)
     value, seen = 0, [0, 0]
     for turn, (racer, kind) in enumerate(order):
-        x, y, side = left + 50 + turn * 84, LANES[racer], (-1, 1)[racer]
-        memory, thread = (x, MEMORY_LANE + 18 * side), (x, y - 17 * side)
+        x, y, side = left + 50 + turn * 84, THREAD_YS[racer], (-1, 1)[racer]
+        memory, thread = (x, MEMORY_Y + 18 * side), (x, y - 17 * side)
         if kind == "read":
             seen[racer] = value
             canvas.arrow(memory, thread, style.READ, 2)
         else:
             value = seen[racer] + 1
             canvas.arrow(thread, memory, style.WRITE, 2)
-        canvas.box(x - 37, y - 15, 74, 30, **LOOKS[kind][1], radius=15)
+        canvas.box(x - 37, y - 15, 74, 30, **MARKS[kind].box, radius=15)
         canvas.text(x, y, f"{kind}s {value}", 13)
         lost = turn == len(order) - 1 and value < 2
-        canvas.box(
-            x - 18, MEMORY_LANE - 16, 36, 32, style.FAULT if lost else style.PAPER, style.INK
-        )
-        canvas.text(x, MEMORY_LANE, str(value), 16, style.PAPER if lost else style.INK, bold=True)
+        canvas.box(x - 18, MEMORY_Y - 16, 36, 32, style.FAULT if lost else style.PAPER, style.INK)
+        canvas.text(x, MEMORY_Y, str(value), 16, style.PAPER if lost else style.INK, bold=True)
     verdict, color = (
         ("2: right, by luck", style.INK) if value == 2 else ("1: an update is lost", style.FAULT)
     )

@@ -1,15 +1,10 @@
 """A diagram of how Triton distributes a vector's lanes over threads and warps."""
 
-from typing import TYPE_CHECKING
-
 from firstkernel.limits import WARP_SIZE
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import MARGIN, Canvas
-from firstkernel.pictures.diagrams.block_program import LIVE, RIGHT
+from firstkernel.pictures.canvas import MARGIN, RIGHT, Canvas, canvas_picture
+from firstkernel.pictures.diagrams.block_program import LIVE
 from firstkernel.pictures.picture import Picture
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 WARP_COLORS = (style.BLUE, style.ORANGE, style.GREEN, style.PURPLE)
 
@@ -28,8 +23,7 @@ def draw_layout(block_size: int, size_per_thread: int, num_warps: int = 4) -> Pi
         )
     heading = f"{block_size:,} lanes on {threads} threads: {block_size // threads} for each thread"
 
-    def draw() -> "Figure":
-        canvas = Canvas(250)
+    def draw(canvas: Canvas) -> float:
         canvas.title(heading, f"Each thread takes {size_per_thread} in a row, in turn.")
         scale = (RIGHT - MARGIN) / block_size
         for run in range(min(block_size // per_warp, 512)):
@@ -53,6 +47,6 @@ def draw_layout(block_size: int, size_per_thread: int, num_warps: int = 4) -> Pi
             right = left + size_per_thread * width - 8
             canvas.line([(left, 205), (left, 212), (right, 212), (right, 205)], style.INK)
             canvas.text((left + right) / 2, 227, f"thread {thread}", room=right - left + 8)
-        return canvas.finish()
+        return 250
 
-    return Picture(f"{heading}.", draw)
+    return canvas_picture(f"{heading}.", draw)

@@ -1,15 +1,20 @@
-"""One block of a launch, drawn phase by phase. A phase is what it does between two barriers."""
+"""Draws one block of a launch phase by phase. A phase is what it does between two barriers.
+
+`bands` turns the recording into horizontal bands of reads and writes, and `elision` omits bands
+until the rest fit. `row_view` draws them if each uses one row of each array, and `tile_view`
+otherwise.
+"""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from firstkernel.emulator import Trace
-from firstkernel.pictures import naming, words
+from firstkernel.pictures import descriptions, selection
 from firstkernel.pictures.activity import Activity
-from firstkernel.pictures.looks import Page
-from firstkernel.pictures.phases import captions, cascade, sheets
-from firstkernel.pictures.phases.bands import Story
+from firstkernel.pictures.phases import captions, row_view, tile_view
+from firstkernel.pictures.phases.bands import BlockPhases
 from firstkernel.pictures.picture import Picture
+from firstkernel.pictures.trace_canvas import TraceCanvas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,21 +23,20 @@ if TYPE_CHECKING:
 def draw_phases(trace: Trace, block: Any = None, notes: Sequence[str] = ()) -> Picture:
     """Draw one block phase by phase: by default the one with the fault, or else the first."""
     activity = Activity(trace)
-    story = Story(trace, naming.choose_block(trace, block))
-    style = cascade if story.is_flat else sheets
-    shown = style.choose(story)
+    phases = BlockPhases(trace, selection.choose_block(trace, block))
+    view = row_view if phases.uses_single_rows else tile_view
+    shown = view.choose_bands(phases)
 
     def draw() -> "Figure":
-        page = Page(activity, captions.heading(story), whole=True)
-        style.draw(page, story, shown)
-        for note in (*captions.notes(story), *notes):
-            page.note(note)
-        page.close()
-        return page.finish()
+        canvas = TraceCanvas(activity, captions.heading(phases), complete=True)
+        view.draw(canvas, phases, shown)
+        for note in (*captions.notes(phases), *notes):
+            canvas.add_note(note)
+        return canvas.finish()
 
     lines = [
-        words.describe(activity, examples=False),
-        *captions.describe(story, shown),
-        *captions.notes(story),
+        descriptions.describe(activity, examples=False),
+        *captions.describe(phases, shown),
+        *captions.notes(phases),
     ]
     return Picture("\n".join([*lines, *notes]), draw)

@@ -1,4 +1,8 @@
-"""A block's stages as bands: in each, some threads take elements in and put elements out."""
+"""The data of a phase picture: a block's recorded stages, turned into bands.
+
+A band is one horizontal section of the picture, in which some threads read elements (its inputs)
+and write elements (its outputs). Threads are numbered within the block.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -15,15 +19,15 @@ from firstkernel.emulator import (
     Trace,
     culprits_in,
 )
-from firstkernel.pictures import naming
+from firstkernel.pictures.selection import never_ran_error
 
-#: The "space" of a variable that is shuffled, which is drawn as an array with a cell a thread.
+#: The pseudo memory space of a shuffled variable. It is drawn as an array with one cell per thread.
 VARIABLE = "variable"
 
 
 @dataclass(frozen=True, eq=False)
-class Use:
-    """The reads of one array in a band, or its writes. There is a row for each thread's element."""
+class ArrayUse:
+    """A band's reads or writes of one array, as columns with an entry per thread and element."""
 
     name: str
     space: str
@@ -36,18 +40,18 @@ class Use:
     #: The whole array, where that is known: before the reads, or after the writes.
     contents: np.ma.MaskedArray | None = None
 
-    def where(self, keep: np.ndarray) -> "Use":
+    def where(self, keep: np.ndarray) -> "ArrayUse":
         columns = ("threads", "index", "stray", "values")
         return replace(self, **{column: getattr(self, column)[keep] for column in columns})
 
     @property
     def positions(self) -> np.ndarray:
-        """Along the last axis."""
+        """The index of each entry along the array's last axis."""
         return self.index[:, -1]
 
     @cached_property
     def row(self) -> tuple[str, tuple[int, ...]]:
-        """The array, and the other axes of its first index."""
+        """The array's name, and the first entry's index along all axes but the last."""
         return self.name, tuple(self.index[0, :-1].tolist())
 
     @property
@@ -57,37 +61,45 @@ class Use:
 
 @dataclass(eq=False)
 class Band:
+    """The reads and writes of one stage, or of two that were merged, and the barrier after them."""
+
     phase: int
     lines: list[int]
-    inputs: list[Use]
-    outputs: list[Use]
+    inputs: list[ArrayUse]
+    outputs: list[ArrayUse]
     barrier: BarrierArrival | None
     shuffle: bool = False
-    #: A barrier between its reads and its writes, which makes it two phases.
-    midway: BarrierArrival | None = None
+    #: A barrier between the reads and the writes, if the band was merged from two phases.
+    middle_barrier: BarrierArrival | None = None
+    #: The value of the loop counter that identifies this iteration, by its name.
     counters: dict[str, int] = field(default_factory=dict)
+    #: Whether the recorder dropped the stages just before this one.
     after_gap: bool = False
-    unguarded: bool = False
+    #: Whether the next band uses other threads' elements of this one, with no barrier between.
+    lacks_barrier: bool = False
+
+    @property
+    def uses(self) -> list[ArrayUse]:
+        return self.inputs + self.outputs
 
     @cached_property
     def threads(self) -> np.ndarray:
-        uses = self.inputs + self.outputs
-        return np.unique(np.concatenate([np.arange(0), *(use.threads for use in uses)]))
+        return np.unique(np.concatenate([np.arange(0), *(use.threads for use in self.uses)]))
 
     @property
-    def signature(self) -> tuple:
-        """The same for each round of a loop."""
+    def loop_key(self) -> tuple:
+        """A key that is equal for the same band in every iteration of a loop."""
         return self.shuffle, *self.lines[:1]
 
 
-class Story:
-    """What one block did, from the start to its end or its fault."""
+class BlockPhases:
+    """Runs a launch again to record one block's bands, up to the block's end or its fault."""
 
     def __init__(self, trace: Trace, block: int) -> None:
         self.trace, self.block = trace, block
         recorder = trace.rerun.run(trace, lambda _: PhaseRecorder(trace, block))
         if not recorder.reached:
-            raise naming.never_ran(trace, block)
+            raise never_ran_error(trace, block)
         stages: list[Stage] = recorder.stages()
         self.arrays = recorder.arrays
         #: The fault, if the block has it, and those of its threads that are in the block.
@@ -95,121 +107,127 @@ class Story:
         self.culprits = culprits_in(trace, block) if self.fault else []
         self.truncated = any(stage.truncated for stage in stages)
         self.phase_count = stages[-1].phase if stages else 1
-        bands = [self._band(stage) for stage in stages]
-        self.local_arrays = [name for name, one in self.arrays.items() if one.space == "local"]
-        self.is_flat = all(
-            use.is_in_one_row
-            for band in bands
-            for use in band.inputs + band.outputs
-            if use.space != "local"
+        bands = [self._make_band(stage) for stage in stages]
+        self.local_arrays = [name for name, info in self.arrays.items() if info.space == "local"]
+        self.uses_single_rows = all(
+            use.is_in_one_row for band in bands for use in band.uses if use.space != "local"
         )
-        _join_shuffles(bands)
-        bands = [band for band in bands if self._matters(band) or band is bands[-1]]
-        self.bands = list(_pair_reads_with_writes(bands)) if self.is_flat else bands
+        _connect_shuffles(bands)
+        bands = [band for band in bands if self._is_worth_drawing(band) or band is bands[-1]]
+        self.bands = list(_pair_reads_with_writes(bands)) if self.uses_single_rows else bands
         _keep_changing_counters(self.bands)
 
     def absent_from(self, barrier: BarrierArrival) -> np.ndarray:
         return np.setdiff1d(np.arange(self.trace.block_size), barrier.arrived)
 
-    def blamed(self, band: Band, use: Use) -> np.ndarray:
-        """Which rows of a use are the accesses that the fault names."""
-        fault, blamed = self.fault, np.zeros(len(use.threads), bool)
+    def is_divergent(self, barrier: BarrierArrival | None) -> bool:
+        """Return whether this is a barrier that only some of the block's threads reached."""
+        return barrier is not None and len(self.absent_from(barrier)) > 0
+
+    def in_fault(self, band: Band, use: ArrayUse) -> np.ndarray:
+        """Return a mask of the entries of `use` that are the fault's own accesses."""
+        fault, in_fault = self.fault, np.zeros(len(use.threads), bool)
         if not fault or fault.name != use.name or len(fault.index) != use.index.shape[1]:
-            return blamed
-        if band.phase + bool(band.midway) < self.bands[-1].phase:
-            return blamed
+            return in_fault
+        if band.phase + bool(band.middle_barrier) < self.bands[-1].phase:
+            return in_fault
         for culprit in fault.culprits:
             owner, thread = divmod(culprit.thread, self.trace.block_size)
-            same_way = (culprit.kind == "read") == (use.kind == "read")
-            if owner == self.block and same_way and culprit.line in band.lines:
-                blamed |= use.threads == thread
-        return blamed & (use.index == fault.index).all(axis=1)
+            same_direction = (culprit.kind == "read") == (use.kind == "read")
+            if owner == self.block and same_direction and culprit.line in band.lines:
+                in_fault |= use.threads == thread
+        return in_fault & (use.index == fault.index).all(axis=1)
 
-    def _matters(self, band: Band) -> bool:
-        ragged = band.barrier and len(self.absent_from(band.barrier))
-        return bool(band.inputs or band.outputs or ragged or band.after_gap)
+    def _is_worth_drawing(self, band: Band) -> bool:
+        return bool(band.uses or self.is_divergent(band.barrier) or band.after_gap)
 
-    def _band(self, stage: Stage) -> Band:
+    def _make_band(self, stage: Stage) -> Band:
         band = Band(stage.phase, [], [], [], stage.barrier, bool(stage.shuffle))
-        band.counters, band.after_gap, band.unguarded = (
-            stage.uniform_integers,
-            stage.after_gap,
-            stage.lacks_barrier,
-        )
+        band.counters = stage.uniform_integers
+        band.after_gap, band.lacks_barrier = stage.after_gap, stage.lacks_barrier
         if stage.shuffle:
             band.lines = [stage.shuffle.site.line]
-            band.inputs, band.outputs = ([use] for use in _shuffled(stage.shuffle))
+            band.inputs, band.outputs = ([use] for use in _shuffle_uses(stage.shuffle))
         by_array: dict[str, list[AccessWithValues]] = {}
         for access in stage.accesses:
             by_array.setdefault(access.array, []).append(access)
         for accesses in by_array.values():
-            for use in self._uses(stage, accesses):
+            for use in self._array_uses(stage, accesses):
                 (band.inputs if use.kind == "read" else band.outputs).append(use)
         faulty = getattr(self.fault, "name", "")
         drawn = [name for name in by_array if self.arrays[name].space != "local" or name == faulty]
-        band.lines += sorted({one.line for name in drawn or by_array for one in by_array[name]})
+        band.lines += sorted(
+            {access.line for name in drawn or by_array for access in by_array[name]}
+        )
         return band
 
-    def _uses(self, stage: Stage, accesses: list[AccessWithValues]) -> Iterator[Use]:
+    def _array_uses(self, stage: Stage, accesses: list[AccessWithValues]) -> Iterator[ArrayUse]:
+        """Yield a stage's reads of one array, then each thread's last write to each element."""
         info = self.arrays[accesses[0].array]
         threads, index, stray, values, known = (
-            np.concatenate([getattr(one, column) for one in accesses])
+            np.concatenate([getattr(access, column) for access in accesses])
             for column in ("threads", "index", "stray", "values", "known")
         )
         index, shape = (index, info.shape) if info.shape else (threads[:, None] * 0, (1,))
         values = np.ma.masked_array(values, ~known)
-        every = Use(info.name, info.space, shape, "", threads, index, stray, values)
-        reading = np.repeat(
-            [one.kind == "read" for one in accesses], [len(one.threads) for one in accesses]
-        )
+        combined = ArrayUse(info.name, info.space, shape, "", threads, index, stray, values)
+        sizes = [len(access.threads) for access in accesses]
+        reading = np.repeat([access.kind == "read" for access in accesses], sizes)
         pairs = np.column_stack([threads, index, stray])
-        # A thread that reads back what it has just written takes nothing in.
         unwritten = np.ma.masked_all(shape, info.dtype) if info.space == "shared" else None
         before = stage.before.get(info.name, unwritten)
-        if len(reads := np.intersect1d(_firsts(pairs), np.flatnonzero(reading))):
-            yield replace(every.where(reads), kind="read", contents=before)
+        # A read is an input only if it is the thread's first access to that element.
+        if len(reads := np.intersect1d(_first_occurrences(pairs), np.flatnonzero(reading))):
+            yield replace(combined.where(reads), kind="read", contents=before)
         if len(writes := np.flatnonzero(~reading)[::-1]):
-            kind = "atomic" if any(one.kind == "atomic" for one in accesses) else "write"
-            last = np.sort(writes[_firsts(pairs[writes])])
+            kind = "atomic" if any(access.kind == "atomic" for access in accesses) else "write"
+            last = np.sort(writes[_first_occurrences(pairs[writes])])
             after = stage.after.get(info.name)
             if kind == "atomic" and self.fault and after is not None and before is not None:
-                after = np.ma.masked_array(after, np.ma.getmaskarray(before))  # still garbage
-            yield replace(every.where(last), kind=kind, contents=after)
+                after = np.ma.masked_array(after, np.ma.getmaskarray(before))  # still uninitialized
+            yield replace(combined.where(last), kind=kind, contents=after)
 
 
-def _firsts(rows: np.ndarray) -> np.ndarray:
-    """Where each distinct row first appears."""
+def _first_occurrences(rows: np.ndarray) -> np.ndarray:
+    """Return the index of the first occurrence of each distinct row."""
     order = np.lexsort(rows.T)
     return order[np.append(True, np.diff(rows[order], axis=0).any(axis=1))]
 
 
-def _variable(
+def _variable_use(
     name: str, kind: str, threads: np.ndarray, cells: np.ndarray, values: np.ma.MaskedArray
-) -> Use:
+) -> ArrayUse:
+    """Return a use of a shuffled variable, in which each of `threads` accesses one of `cells`."""
     stray = np.zeros(len(threads), bool)
-    return Use(
+    return ArrayUse(
         name, VARIABLE, values.shape, kind, threads, cells[:, None], stray, values[cells], values
     )
 
 
-def _shuffled(shuffle: ShuffleRecord) -> tuple[Use, Use]:
-    """Each thread takes another's value, and perhaps its own, and ends with a new one."""
+def _shuffle_uses(shuffle: ShuffleRecord) -> tuple[ArrayUse, ArrayUse]:
+    """Return a shuffle's input and output. A thread reads its source's value, and maybe its own."""
     name, threads, source = shuffle.variable or "value", shuffle.threads, shuffle.source
     received = np.ma.masked_all_like(shuffle.before)
     received[threads[source >= 0]] = shuffle.before[source[source >= 0]]
     if combined := shuffle.reassigned and shuffle.after.tolist() != received.tolist():
         received = shuffle.after
     own = (source < 0) | (combined & (source != threads))
-    takers, givers = (np.append(each[source >= 0], threads[own]) for each in (threads, source))
+    readers, sources = (
+        np.append(column[source >= 0], threads[own]) for column in (threads, source)
+    )
     result = name if shuffle.reassigned else "received"
     return (
-        _variable(name, "read", takers, givers, shuffle.before),
-        _variable(result, "write", threads, threads, received),
+        _variable_use(name, "read", readers, sources, shuffle.before),
+        _variable_use(result, "write", threads, threads, received),
     )
 
 
-def _join_shuffles(bands: list[Band]) -> None:
-    """Reads that lead only to a shuffle fill its variable, and writes that follow one empty it."""
+def _connect_shuffles(bands: list[Band]) -> None:
+    """Connect a shuffle's variable to the band before it and the band after it.
+
+    A band that only reads, just before a shuffle, gets the variable as its output. One that only
+    writes, just after a shuffle, gets it as its input.
+    """
     for earlier, later in zip(bands, bands[1:], strict=False):
         if earlier.barrier or later.after_gap or earlier.shuffle == later.shuffle:
             continue
@@ -220,41 +238,38 @@ def _join_shuffles(bands: list[Band]) -> None:
         else:
             continue
         if len(threads := np.intersect1d(band.threads, use.threads)) and use.contents is not None:
-            side.append(_variable(use.name, kind, threads, threads, use.contents))
+            side.append(_variable_use(use.name, kind, threads, threads, use.contents))
 
 
 def _pair_reads_with_writes(bands: list[Band]) -> Iterator[Band]:
-    """Read, wait, then write, as a scan in place does, is one move."""
-    waiting = bands[::-1]
-    while waiting:
-        band = waiting.pop()
-        if waiting and band.barrier and band.inputs and not band.outputs:
-            then = waiting[-1]
-            if then.phase == band.phase + 1 and then.outputs and _only_updates(then):
-                waiting.pop()
-                band = replace(band, outputs=then.outputs, lines=band.lines + then.lines)
-                band.inputs = _joined(band.inputs + then.inputs)
-                band.midway, band.barrier, band.unguarded = (
-                    band.barrier,
-                    then.barrier,
-                    then.unguarded,
-                )
+    """Merge a band that only reads with a next one that only updates, as in an in-place scan."""
+    remaining = bands[::-1]
+    while remaining:
+        band = remaining.pop()
+        if remaining and band.barrier and band.inputs and not band.outputs:
+            following = remaining[-1]
+            if following.phase == band.phase + 1 and following.outputs and _only_updates(following):
+                remaining.pop()
+                band = replace(band, outputs=following.outputs, lines=band.lines + following.lines)
+                band.inputs = _merge_reads(band.inputs + following.inputs)
+                band.middle_barrier, band.barrier = band.barrier, following.barrier
+                band.lacks_barrier = following.lacks_barrier
         yield band
 
 
 def _only_updates(band: Band) -> bool:
-    """Whether each thread reads only elements that it also writes, as `tile[t] += v` does."""
+    """Return whether each thread reads only elements that it writes, as `tile[t] += v` does."""
 
-    def touched(uses: list[Use]) -> set[tuple]:
+    def touched(uses: list[ArrayUse]) -> set[tuple]:
         rows = ((use.name, np.column_stack([use.threads, use.index]).tolist()) for use in uses)
-        return {(name, *row) for name, each in rows for row in each}
+        return {(name, *row) for name, entries in rows for row in entries}
 
     return touched(band.inputs) <= touched(band.outputs)
 
 
-def _joined(reads: list[Use]) -> list[Use]:
-    """One use for each row of an array."""
-    rows: dict[tuple, Use] = {}
+def _merge_reads(reads: list[ArrayUse]) -> list[ArrayUse]:
+    """Merge the reads of each array row into one use, without repeated entries."""
+    rows: dict[tuple, ArrayUse] = {}
     for use in reads:
         if (first := rows.setdefault(use.row, use)) is not use:
             both = replace(
@@ -265,18 +280,20 @@ def _joined(reads: list[Use]) -> list[Use]:
                 values=np.ma.concatenate([first.values, use.values]),
             )
             pairs = np.column_stack([both.threads, both.index])
-            rows[use.row] = both.where(np.sort(_firsts(pairs)))
+            rows[use.row] = both.where(np.sort(_first_occurrences(pairs)))
     return list(rows.values())
 
 
 def _keep_changing_counters(bands: list[Band]) -> None:
-    """Leave each band the counter that tells it from the other rounds of its loop."""
-    rounds: dict[tuple, list[Band]] = {}
+    """Reduce each band's counters to the one that best tells its loop's iterations apart."""
+    by_loop: dict[tuple, list[Band]] = {}
     for band in bands:
-        rounds.setdefault(band.signature, []).append(band)
-    for alike in rounds.values():
-        common = [name for name in alike[0].counters if all(name in one.counters for one in alike)]
-        variety = {name: len({one.counters[name] for one in alike}) for name in sorted(common)}
-        best = max(variety, key=variety.__getitem__, default="")
-        for band in alike:
-            band.counters = {best: band.counters[best]} if variety.get(best, 0) > 1 else {}
+        by_loop.setdefault(band.loop_key, []).append(band)
+    for iterations in by_loop.values():
+        common = set.intersection(*(set(band.counters) for band in iterations))
+        distinct_values = {
+            name: len({band.counters[name] for band in iterations}) for name in sorted(common)
+        }
+        best = max(distinct_values, key=distinct_values.__getitem__, default="")
+        for band in iterations:
+            band.counters = {best: band.counters[best]} if distinct_values.get(best, 0) > 1 else {}

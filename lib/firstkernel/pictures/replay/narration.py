@@ -1,17 +1,23 @@
-"""A step in words."""
+"""Puts a replay step into words, for its picture's text and for its description."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from firstkernel.emulator import DID, DOES, RaceAccess, element, who
-from firstkernel.pictures import words
-from firstkernel.pictures.activity import Activity
-from firstkernel.pictures.naming import block_name, listed, spelled, thread_list
+from firstkernel.pictures.descriptions import fault_summary, launch_text
+from firstkernel.pictures.indexing import in_bounds
+from firstkernel.pictures.labels import (
+    block_name,
+    capitalize,
+    join_with_and,
+    thread_list,
+    value_text,
+)
 from firstkernel.pictures.replay.scene import Scene
 
-_THREADS_TOLD = 4
-_ELEMENTS_TOLD = 8
+_MAX_THREADS = 4
+_MAX_ELEMENTS = 8
 
 
 def heading(scene: Scene) -> str:
@@ -26,43 +32,45 @@ def notes(scene: Scene) -> Iterator[str]:
     yield from scene.run.trace.notes
 
 
-def happenings(scene: Scene) -> list[str]:
-    """Who ran the line, and what came of it."""
-    moment, trace = scene.moment, scene.run.trace
+def step_sentences(scene: Scene) -> list[str]:
+    """Return sentences on which threads ran the line, and on any branch or barrier in it."""
+    snapshot, trace = scene.snapshot, scene.run.trace
     if not scene.number:
         return ["The start: no line has run yet."]
-    where = (
-        f" of {moment.site.function}, called on line {moment.caller.line}" if moment.caller else ""
-    )
-    sentences = [f"{thread_list(trace, moment.threads)} ran line {moment.site.line}{where}."]
-    if moment.condition is not None:
-        looping = not moment.site.text.startswith(("if", "elif"))
+    caller = snapshot.caller
+    where = f" of {snapshot.site.function}, called on line {caller.line}" if caller else ""
+    sentences = [f"{thread_list(trace, snapshot.threads)} ran line {snapshot.site.line}{where}."]
+    if snapshot.condition is not None:
+        looping = not snapshot.site.text.startswith(("if", "elif"))
         for threads, loop, test in (
-            (moment.threads[moment.condition], "the loop goes round for", "the test is True for"),
-            (moment.threads[~moment.condition], "the loop ends for", "the test is False for"),
+            (
+                snapshot.threads[snapshot.condition],
+                "the loop goes round for",
+                "the test is True for",
+            ),
+            (snapshot.threads[~snapshot.condition], "the loop ends for", "the test is False for"),
         ):
             if len(threads):
                 sentences.append(f"{loop if looping else test} {thread_list(trace, threads)}.")
-    if moment.barrier:
-        absent = np.setdiff1d(np.arange(trace.block_size), moment.threads)
+    if snapshot.barrier:
+        absent = np.setdiff1d(np.arange(trace.block_size), snapshot.threads)
         sentences.append(
             f"{thread_list(trace, absent)} did not come to this barrier."
             if len(absent)
             else "none goes on until all have come."
         )
-    return [sentence[0].upper() + sentence[1:] for sentence in sentences]
+    return [capitalize(sentence) for sentence in sentences]
 
 
-def deed(deed: RaceAccess, verbs: dict[str, str] = DOES) -> str:
-    value = (
-        "it" if deed.kind == "atomic" else "garbage" if deed.value is None else spelled(deed.value)
-    )
-    return f"{verbs[deed.kind]} {value}"
+def race_access_text(access: RaceAccess) -> str:
+    """Return text such as "reads 0" for one access of a race."""
+    value = "garbage" if access.value is None else value_text(access.value)
+    return f"{DOES[access.kind]} {'it' if access.kind == 'atomic' else value}"
 
 
-def verdict(deeds: list[RaceAccess]) -> str:
-    """What the order of a race did, and what another order would do."""
-    kinds = [one.kind for one in deeds]
+def explain_race(accesses: list[RaceAccess]) -> str:
+    """Explain the outcome of a race in this order of accesses, and in another order."""
+    kinds = [access.kind for access in accesses]
     if kinds == ["read", "read", "write", "write"]:
         return "Both read before either writes, so one write replaces the other: an update is lost."
     if kinds == ["read", "write", "read", "write"]:
@@ -71,68 +79,70 @@ def verdict(deeds: list[RaceAccess]) -> str:
         return "The last write wins, and on a GPU either thread may be last."
     if "atomic" in kinds:
         return "An atomic takes turns only with other atomics. On a GPU either may come first."
-    writer = next(one for one in deeds if one.kind == "write")
-    if next(one for one in deeds if one.thread != writer.thread) > writer:
+    writer = next(access for access in accesses if access.kind == "write")
+    if next(access for access in accesses if access.thread != writer.thread) > writer:
         return "Here the write comes first. On a GPU the read may, and then it gets the old value."
     return "Here the read comes first. On a GPU the write may, and then the old value is gone."
 
 
 def describe(scene: Scene) -> Iterator[str]:
-    trace, moment = scene.run.trace, scene.moment
-    yield f"{words.launch(trace)}: {heading(scene)}."
+    """Yield the lines of a step's description."""
+    trace, snapshot = scene.run.trace, scene.snapshot
+    yield f"{launch_text(trace)}: {heading(scene)}."
     if scene.fault:
-        yield words.fault(Activity(trace))
-    yield f"Line {moment.site.line}: {moment.site.text}"
-    yield " ".join(happenings(scene))
+        yield fault_summary(trace)
+    yield f"Line {snapshot.site.line}: {snapshot.site.text}"
+    yield " ".join(step_sentences(scene))
     if scene.fault and (race := scene.run.race):
-        story = "; ".join(
-            f"{who(trace, one.thread)} {deed(one)} on line {one.line}" for one in race
+        sequence = "; ".join(
+            f"{who(trace, access.thread)} {race_access_text(access)} on line {access.line}"
+            for access in race
         )
-        yield f"In this run, on {element(scene.fault.name, scene.fault.index)}: {story}."
-        yield verdict(race)
+        yield f"In this run, on {element(scene.fault.name, scene.fault.index)}: {sequence}."
+        yield explain_race(race)
     if scene.arguments:
         yield f"In every thread: {', '.join(assignments(scene.arguments))}."
-    yield from filter(None, (_thread(scene, one) for one in sorted(scene.threads[:_THREADS_TOLD])))
-    yield from (_array(scene, info.name) for info in scene.shown_arrays)
+    threads = sorted(scene.threads[:_MAX_THREADS])
+    yield from filter(None, (_describe_thread(scene, thread) for thread in threads))
+    yield from (_describe_array(scene, info.name) for info in scene.shown_arrays)
     yield from notes(scene)
 
 
 def assignments(values: dict[str, object]) -> list[str]:
-    return [f"{name} = {spelled(value)}" for name, value in values.items()]
+    return [f"{name} = {value_text(value)}" for name, value in values.items()]
 
 
-def _thread(scene: Scene, thread: int) -> str:
-    values = {name: each[thread] for name, each in scene.moment.variables.items()}
+def _describe_thread(scene: Scene, thread: int) -> str:
+    values = {name: per_thread[thread] for name, per_thread in scene.snapshot.variables.items()}
     own = {
         name: value
         for name, value in values.items()
         if name in scene.variables and value is not None
     }
     parts = [f"has {', '.join(assignments(own))}"] * bool(own)
-    for access in scene.moment.accesses[:_ELEMENTS_TOLD]:
+    for access in scene.snapshot.accesses[:_MAX_ELEMENTS]:
         for row in np.flatnonzero(access.threads == thread):
-            value = "" if access.kind == "atomic" else f" = {spelled(access.python_values()[row])}"
+            value = (
+                "" if access.kind == "atomic" else f" = {value_text(access.python_values()[row])}"
+            )
             value = ", out of bounds" if access.stray[row] else value
             parts.append(f"{DID[access.kind]} {element(access.array, access.index[row])}{value}")
-    return f"T{thread_list(scene.run.trace, [thread])[1:]} {'; '.join(parts)}." if parts else ""
+    subject = capitalize(thread_list(scene.run.trace, [thread]))
+    return f"{subject} {'; '.join(parts)}." if parts else ""
 
 
-def _array(scene: Scene, name: str) -> str:
+def _describe_array(scene: Scene, name: str) -> str:
     info, values = scene.arrays[name], scene.memory[name]
     owner: str = info.space
     if info.space == "local":
-        values, owner = (
-            values[scene.threads[0], ...],
-            f"local to {thread_list(scene.run.trace, scene.threads[:1])}",
-        )
-    if values.size <= 2 * _ELEMENTS_TOLD:
-        return f"{name} ({owner}): {', '.join(map(spelled, values.ravel().tolist())) or 'empty'}."
-    inside = (
-        one
-        for one in scene.telling_indices(name)
-        if all(0 <= i < n for i, n in zip(one, info.shape, strict=True))
-    )
-    told = sorted(list(dict.fromkeys(inside))[:_THREADS_TOLD]) or [(0,) * values.ndim]
-    cells = [f"{element(name, index)} = {spelled(values[index])}" for index in told]
+        values = values[scene.threads[0], ...]
+        owner = f"local to {thread_list(scene.run.trace, scene.threads[:1])}"
+    if values.size <= 2 * _MAX_ELEMENTS:
+        contents = ", ".join(map(value_text, values.ravel().tolist()))
+        return f"{name} ({owner}): {contents or 'empty'}."
+    inside = (index for index in scene.relevant_indices(name) if in_bounds(index, info.shape))
+    described = sorted(list(dict.fromkeys(inside))[:_MAX_THREADS]) or [(0,) * values.ndim]
+    cells = [f"{element(name, index)} = {value_text(values[index])}" for index in described]
     unwritten = np.ma.count_masked(values)
-    return f"{name} ({owner}): {listed(cells)}{f'; {unwritten:,} unwritten' * bool(unwritten)}."
+    suffix = f"; {unwritten:,} unwritten" if unwritten else ""
+    return f"{name} ({owner}): {join_with_and(cells)}{suffix}."

@@ -1,4 +1,4 @@
-"""What the picture of a step and its description both show: which threads, and which elements."""
+"""Chooses the threads, variables and elements that a step's picture and description show."""
 
 import re
 from collections.abc import Iterator
@@ -17,22 +17,22 @@ from firstkernel.emulator import (
     Trace,
     culprits_in,
 )
-from firstkernel.pictures.ruler import pick
+from firstkernel.pictures.broken_axis import fit_slots, neighbors
 
-MOST_COLUMNS = 16
-FOLDED_COLUMNS = 13
-_STEPS_LOOKED_AROUND = 40
+MAX_COLUMNS = 16
+ELIDED_COLUMNS = 13
+_SEARCH_RADIUS = 40
 
 
 @dataclass(frozen=True)
-class Run:
-    """What holds for all the steps of a block."""
+class BlockRun:
+    """The facts that are the same for all steps of a block's replay."""
 
     trace: Trace
     block: int
     steps: int
     fault_step: int | None
-    #: What the two threads of a race did to its element.
+    #: If the fault is a race, the two threads' accesses to its element, in order.
     race: list[RaceAccess]
 
     @cached_property
@@ -41,25 +41,28 @@ class Run:
 
     @property
     def focus(self) -> int:
+        """The thread that the slider starts at."""
         return self.culprits[-1] if self.culprits else 0
 
     @property
-    def is_folded(self) -> bool:
-        return self.trace.block_size > MOST_COLUMNS
+    def elides_threads(self) -> bool:
+        return self.trace.block_size > MAX_COLUMNS
 
 
 @dataclass(frozen=True)
 class Scene:
-    run: Run
-    stretch: StepWindow
+    """One step of a replay, with its contents ranked by how relevant they are to that step."""
+
+    run: BlockRun
+    window: StepWindow
     arrays: dict[str, ArrayInfo]
     number: int
-    #: The thread that was asked for.
+    #: The thread that the user asked to keep in view, if any.
     thread: int | None
 
     @property
-    def moment(self) -> StepSnapshot:
-        return self.stretch.snapshots[self.number - self.stretch.first_step]
+    def snapshot(self) -> StepSnapshot:
+        return self.window.snapshots[self.number - self.window.first_step]
 
     @property
     def fault(self) -> Finding | None:
@@ -67,41 +70,45 @@ class Scene:
 
     @cached_property
     def memory(self) -> dict[str, np.ma.MaskedArray]:
-        return self.stretch.memory_after(self.number)
+        return self.window.memory_after(self.number)
 
     @cached_property
     def threads(self) -> list[int]:
-        """Those that are shown, the most telling first."""
+        """The threads to show, the most relevant first."""
         size = self.run.trace.block_size
         centers = [*[self.thread or 0] * (self.thread is not None), *self.run.culprits]
-        edges = next((found for one in self._nearby() if (found := _edges(one, size))), [])
+        edges = next(
+            (found for step in self._nearby() if (found := _divergence_points(step, size))), []
+        )
         centers += [*edges[:2], 0, size - 1]
-        near = (one + side * far for far in range(size) for one in centers for side in (1, -1))
-        wanted = list(dict.fromkeys(one for one in near if 0 <= one < size))[: 8 * MOST_COLUMNS]
-        kept = pick(wanted, FOLDED_COLUMNS) if self.run.is_folded else set(range(size))
-        return sorted(kept, key=lambda one: wanted.index(one) if one in wanted else size)
+        near = neighbors(centers, range(size))
+        in_block = (thread for thread in near if 0 <= thread < size)
+        wanted = list(dict.fromkeys(in_block))[: 8 * MAX_COLUMNS]
+        kept = fit_slots(wanted, ELIDED_COLUMNS) if self.run.elides_threads else set(range(size))
+        return sorted(kept, key=lambda thread: wanted.index(thread) if thread in wanted else size)
 
     @cached_property
     def arguments(self) -> dict[str, object]:
         """The parameters that every thread has the same value for."""
-        given = {name: self.moment.variables.get(name) for name in self.moment.parameters}
+        given = {name: self.snapshot.variables.get(name) for name in self.snapshot.parameters}
         found = {
             name: set(values.tolist()) - {None}
             for name, values in given.items()
             if values is not None
         }
-        return {name: each.pop() for name, each in found.items() if len(each) == 1}
+        return {name: distinct.pop() for name, distinct in found.items() if len(distinct) == 1}
 
     @cached_property
     def variables(self) -> list[str]:
-        """The others: those of this line first, and then the newest."""
-        names = [name for name in self.moment.variables if name not in self.arguments]
-        return sorted(names[::-1], key=lambda name: name not in self._words)
+        """The names that are not in `arguments`: first those on this line, then the newest."""
+        names = [name for name in self.snapshot.variables if name not in self.arguments]
+        return sorted(names[::-1], key=lambda name: name not in self._line_identifiers)
 
     @cached_property
     def shown_arrays(self) -> list[ArrayInfo]:
-        """The most telling first."""
-        used, faulty = {one.array for one in self.moment.accesses}, getattr(self.fault, "name", "")
+        """The arrays, the most relevant first: the fault's, those on this line, shared ones."""
+        used = {access.array for access in self.snapshot.accesses}
+        faulty = getattr(self.fault, "name", "")
 
         def rank(info: ArrayInfo) -> tuple[bool, ...]:
             return info.name != faulty, info.name not in used, info.space != "shared"
@@ -109,42 +116,46 @@ class Scene:
         return sorted((self.arrays[name] for name in self.memory), key=rank)
 
     def accesses_to(self, array: str) -> list[AccessWithValues]:
-        return [one for one in self.moment.accesses if one.array == array]
+        return [access for access in self.snapshot.accesses if access.array == array]
 
-    def telling_indices(self, array: str) -> list[tuple[int, ...]]:
-        """The elements that the threads shown use at this step, or else at the nearest one."""
+    def relevant_indices(self, array: str) -> list[tuple[int, ...]]:
+        """Return the indices that the shown threads access at this step, or at the nearest."""
         found = [self.fault.index] if self.fault and self.fault.name == array else []
-        for moment in self._nearby():
-            if accesses := [one for one in moment.accesses if one.array == array]:
+        for snapshot in self._nearby():
+            if accesses := [access for access in snapshot.accesses if access.array == array]:
                 rows = (
-                    one.index[one.threads == thread] for thread in self.threads for one in accesses
+                    access.index[access.threads == thread]
+                    for thread in self.threads
+                    for access in accesses
                 )
                 found += [tuple(row[0].tolist()) for row in rows if len(row)]
                 return found or [tuple(accesses[0].index[0].tolist())]
         return found
 
-    def blamed(self, access: AccessWithValues) -> np.ndarray:
-        """Which rows of an access the fault names."""
+    def in_fault(self, access: AccessWithValues) -> np.ndarray:
+        """Return a mask of the entries of `access` that are the fault's own accesses."""
         fault, size = self.fault, self.run.trace.block_size
         if not fault or fault.name != access.array or len(fault.index) != access.index.shape[1]:
             return np.zeros(len(access.threads), bool)
-        guilty = [
-            one.thread - self.run.block * size for one in fault.culprits if one.kind == access.kind
-        ]
-        return np.isin(access.threads, guilty) & (access.index == fault.index).all(axis=1)
+        first = self.run.block * size
+        culprits = [each.thread - first for each in fault.culprits if each.kind == access.kind]
+        return np.isin(access.threads, culprits) & (access.index == fault.index).all(axis=1)
 
     @cached_property
-    def _words(self) -> set[str]:
-        return set(re.findall(r"\w+", self.moment.site.text))
+    def _line_identifiers(self) -> set[str]:
+        return set(re.findall(r"\w+", self.snapshot.site.text))
 
     def _nearby(self) -> Iterator[StepSnapshot]:
-        moments, here = self.stretch.snapshots, self.number - self.stretch.first_step
-        for far in range(_STEPS_LOOKED_AROUND):
-            yield from (moments[n] for n in (here - far, here + far) if 0 <= n < len(moments))
+        """Yield the snapshots around this step, the nearest first."""
+        snapshots, here = self.window.snapshots, self.number - self.window.first_step
+        for distance in range(_SEARCH_RADIUS):
+            yield from (
+                snapshots[n] for n in (here - distance, here + distance) if 0 <= n < len(snapshots)
+            )
 
 
-def _edges(moment: StepSnapshot, size: int) -> list[int]:
-    """The threads on both sides of each place where neighbors part ways."""
+def _divergence_points(snapshot: StepSnapshot, size: int) -> list[int]:
+    """Return the threads on both sides of the first two places where neighbors diverge."""
     state = np.zeros(size, int)
-    state[moment.threads] = 1 if moment.condition is None else 1 + moment.condition
+    state[snapshot.threads] = 1 if snapshot.condition is None else 1 + snapshot.condition
     return [int(edge) + side for edge in np.flatnonzero(np.diff(state))[:2] for side in (0, 1)]

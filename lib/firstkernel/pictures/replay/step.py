@@ -1,4 +1,4 @@
-"""One step of a replay, as plain data that also draws itself."""
+"""One step of a replay: its documented attributes, and its picture."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -6,40 +6,39 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from firstkernel.pictures.activity import Activity
-from firstkernel.pictures.looks import Page
 from firstkernel.pictures.picture import Picture
 from firstkernel.pictures.replay import listing, memory, narration, threads
 from firstkernel.pictures.replay.scene import Scene
+from firstkernel.pictures.trace_canvas import TraceCanvas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Step:
-    """A line that some threads have run, and how it leaves things. Threads count in the block."""
+class ReplayStep:
+    """The state after some threads have run one line. Threads are numbered within the block."""
 
     def __init__(self, scene: Scene) -> None:
-        self._scene, moment = scene, scene.moment
+        self._scene, snapshot = scene, scene.snapshot
         self.number, self.block, self.fault = scene.number, scene.run.block, scene.fault
-        self.function, self.line, self.source = (
-            moment.site.function,
-            moment.site.line,
-            moment.site.text,
-        )
-        self.active: list[int] = moment.threads.tolist()
-        self.variables = {name: values.tolist() for name, values in moment.variables.items()}
+        site = snapshot.site
+        self.function, self.line, self.source = site.function, site.line, site.text
+        self.active: list[int] = snapshot.threads.tolist()
+        self.variables = {name: values.tolist() for name, values in snapshot.variables.items()}
 
     @cached_property
     def memory(self) -> dict[str, np.ma.MaskedArray]:
-        return self._scene.stretch.memory_after(self.number)
+        return self._scene.window.memory_after(self.number)
 
     @cached_property
     def accesses(self) -> list[dict[str, Any]]:
         return [
-            dict(thread=thread, kind=one.kind, array=one.array, index=tuple(index), value=value)
-            for one in self._scene.moment.accesses
+            dict(
+                thread=thread, kind=access.kind, array=access.array, index=tuple(index), value=value
+            )
+            for access in self._scene.snapshot.accesses
             for thread, index, value in zip(
-                one.threads.tolist(), one.index.tolist(), one.python_values(), strict=True
+                access.threads.tolist(), access.index.tolist(), access.python_values(), strict=True
             )
         ]
 
@@ -49,13 +48,12 @@ class Step:
 
         def draw() -> "Figure":
             heading, at_fault = narration.heading(scene), scene.fault is not None
-            page = Page(Activity(scene.run.trace), heading, whole=True, banner=at_fault)
+            canvas = TraceCanvas(Activity(scene.run.trace), heading, complete=True, banner=at_fault)
             for part in (listing, threads, memory):
-                part.draw(page, scene)
+                part.draw(canvas, scene)
             for note in narration.notes(scene):
-                page.note(note)
-            page.close()
-            return page.finish()
+                canvas.add_note(note)
+            return canvas.finish()
 
         return Picture("\n".join(narration.describe(scene)), draw)
 

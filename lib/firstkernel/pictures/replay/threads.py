@@ -1,4 +1,4 @@
-"""The middle of a step's picture: a column for each thread, with what it holds and what it did."""
+"""Draws the middle of a step's picture: a column per thread, with its variables and accesses."""
 
 import math
 from collections.abc import Iterator
@@ -8,125 +8,130 @@ import numpy as np
 
 from firstkernel.emulator import DID, AccessWithValues, element
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import MARGIN, text_width
-from firstkernel.pictures.looks import Page
-from firstkernel.pictures.naming import fitted, listed, thread_label
+from firstkernel.pictures.broken_axis import BrokenAxis, slot_count
+from firstkernel.pictures.canvas import MARGIN, RIGHT, text_width
+from firstkernel.pictures.indexing import in_bounds
+from firstkernel.pictures.labels import fit_value, join_with_and, thread_label
 from firstkernel.pictures.replay.scene import Scene
-from firstkernel.pictures.ruler import Ruler, slots
+from firstkernel.pictures.trace_canvas import TraceCanvas
 
 LEFT = 132
-ROOM = style.WIDTH - MARGIN - LEFT
-WIDEST_PITCH = 64
-ROW = 19
-#: For variables, elements of local arrays and accesses together.
-MOST_ROWS = 10
-MOST_ACCESSES = 4
-FEWEST_LOCAL_ROWS = 2
+PLOT_WIDTH = RIGHT - LEFT
+MAX_PITCH = 64
+ROW_HEIGHT = 19
+#: The limit for the rows of variables, local arrays' elements and accesses together.
+MAX_ROWS = 10
+MAX_ACCESSES = 4
+MIN_LOCAL_ROWS = 2
 
 
-def draw(page: Page, scene: Scene) -> None:
-    moment = scene.moment
-    ruler = Ruler(scene.threads, LEFT, min(WIDEST_PITCH, ROOM / slots(scene.threads)))
-    _draw_discs(page, scene, ruler)
-    accesses = sorted(
-        moment.accesses, key=lambda one: (not scene.blamed(one).any(), one.kind == "read")
+def draw(canvas: TraceCanvas, scene: Scene) -> None:
+    snapshot = scene.snapshot
+    axis = BrokenAxis(scene.threads, LEFT, min(MAX_PITCH, PLOT_WIDTH / slot_count(scene.threads)))
+    _draw_discs(canvas, scene, axis)
+    # Keep the fault's access, then writes, and draw them in the order in which they ran.
+    ranked = sorted(
+        snapshot.accesses, key=lambda each: (not scene.in_fault(each).any(), each.kind == "read")
     )
-    accesses = [
-        one for one in moment.accesses if any(one is kept for kept in accesses[:MOST_ACCESSES])
-    ]
-    elements = list(islice(_local_elements(scene), 2 * FEWEST_LOCAL_ROWS))
-    room = MOST_ROWS - len(accesses)
-    names = scene.variables[: room - min(len(elements), FEWEST_LOCAL_ROWS)]
-    for name, values in moment.variables.items():
+    kept = set(map(id, ranked[:MAX_ACCESSES]))
+    accesses = [access for access in snapshot.accesses if id(access) in kept]
+    elements = list(islice(_local_elements(scene), 2 * MIN_LOCAL_ROWS))
+    free_rows = MAX_ROWS - len(accesses)
+    names = scene.variables[: free_rows - min(len(elements), MIN_LOCAL_ROWS)]
+    for name, values in snapshot.variables.items():
         if name in names:
-            changed = np.flatnonzero(moment.assigned.get(name, False))
-            _draw_row(page, ruler, name, values.tolist(), changed)
-    for name, index in elements[: room - len(names)]:
+            changed = np.flatnonzero(snapshot.assigned.get(name, False))
+            _draw_row(canvas, axis, name, values.tolist(), changed)
+    for name, index in elements[: free_rows - len(names)]:
         values = np.moveaxis(scene.memory[name], 0, -1)[index]
-        writes = [one for one in scene.accesses_to(name) if one.kind != "read"]
+        writes = [access for access in scene.accesses_to(name) if access.kind != "read"]
         changed = np.array(
-            [t for one in writes for t in one.threads[(one.index == index).all(axis=1)]]
+            [t for access in writes for t in access.threads[(access.index == index).all(axis=1)]]
         )
-        _draw_row(page, ruler, element(name, index), values.tolist(), changed)
-    if moment.condition is not None:
-        _draw_test(
-            page, ruler, dict(zip(moment.threads.tolist(), moment.condition.tolist(), strict=True))
-        )
+        _draw_row(canvas, axis, element(name, index), values.tolist(), changed)
+    if snapshot.condition is not None:
+        outcomes = zip(snapshot.threads.tolist(), snapshot.condition.tolist(), strict=True)
+        _draw_condition(canvas, axis, dict(outcomes))
     for access in accesses:
-        _draw_access(page, scene, ruler, access)
+        _draw_access(canvas, scene, axis, access)
     if left_out := scene.variables[len(names) :]:
-        page.note(f"Left out for room: {listed(left_out)}.")
-    if len(accesses) < len(moment.accesses):
-        page.note(f"Of this line's {len(moment.accesses):,} accesses, {len(accesses)} are shown.")
+        canvas.add_note(f"Left out for room: {join_with_and(left_out)}.")
+    if len(accesses) < len(snapshot.accesses):
+        canvas.add_note(
+            f"Of this line's {len(snapshot.accesses):,} accesses, {len(accesses)} are shown."
+        )
 
 
-def write_label(page: Page, y: float, label: str, code: bool = True) -> None:
-    page.text(MARGIN, y, label, 12, align="left", bold=code, code=code, room=LEFT - MARGIN - 6)
+def write_label(canvas: TraceCanvas, y: float, label: str, code: bool = True) -> None:
+    canvas.text(MARGIN, y, label, 12, align="left", bold=code, code=code, room=LEFT - MARGIN - 6)
 
 
 def _local_elements(scene: Scene) -> Iterator[tuple[str, tuple[int, ...]]]:
-    """A few of each local array: all of a small one, else those in use."""
+    """Yield the local elements to show: all of a small array, and of a larger the one in use."""
     for info in scene.shown_arrays:
         if info.space == "local":
-            used = scene.telling_indices(info.name)[:1] * (math.prod(info.shape) > 4)
-            inside = [
-                one for one in used if all(0 <= i < n for i, n in zip(one, info.shape, strict=True))
-            ]
+            used = scene.relevant_indices(info.name)[:1] * (math.prod(info.shape) > 4)
+            inside = [index for index in used if in_bounds(index, info.shape)]
             for index in sorted(inside or islice(np.ndindex(info.shape), 4)):
                 yield info.name, index
 
 
-def _draw_discs(page: Page, scene: Scene, ruler: Ruler) -> None:
-    y, active = page.y + 12, set(scene.moment.threads.tolist())
-    write_label(page, y, "threadIdx", code=False)
-    for thread in ruler.values:
-        look = "working" if thread in active else "idle"
-        look = "culprit" if scene.fault and thread in scene.run.culprits else look
+def _draw_discs(canvas: TraceCanvas, scene: Scene, axis: BrokenAxis) -> None:
+    y, active = canvas.y + 12, set(scene.snapshot.threads.tolist())
+    write_label(canvas, y, "threadIdx", code=False)
+    for thread in axis.positions:
+        mark = "working" if thread in active else "idle"
+        mark = "culprit" if scene.fault and thread in scene.run.culprits else mark
         label = thread_label(scene.run.trace, thread)
-        width = min(ruler.pitch - 4, max(24, text_width(label, 12, True) + 12))
-        page.mark(look, ruler[thread], y, width, 24, label, 12)
-    for x in ruler.folds(ruler.values):
-        page.text(x, y, "⋯", 14, style.MUTED)
-    page.rename("working", "ran this line")
-    page.rename("idle", "did not")
-    page.rename("unwritten", "no value yet")
-    page.rename("untouched", "as before")
-    page.y += 29
+        width = min(axis.pitch - 4, max(24, text_width(label, 12, True) + 12))
+        canvas.draw_mark(mark, axis[thread], y, width, 24, label, 12)
+    for x in axis.breaks():
+        canvas.text(x, y, "⋯", 14, style.MUTED)
+    canvas.set_legend_label("working", "ran this line")
+    canvas.set_legend_label("idle", "did not")
+    canvas.set_legend_label("unwritten", "no value yet")
+    canvas.set_legend_label("untouched", "as before")
+    canvas.y += 29
 
 
-def _draw_row(page: Page, ruler: Ruler, label: str, values: list, changed: np.ndarray) -> None:
-    y, width = page.y + ROW / 2, ruler.pitch - 3
-    write_label(page, y, label)
-    for thread in ruler.values:
-        look = "changed" if thread in changed else "untouched"
-        look = "unwritten" if values[thread] is None else look
-        page.mark(look, ruler[thread], y, width, ROW - 2, fitted(values[thread], width), 12)
-    page.y += ROW
+def _draw_row(
+    canvas: TraceCanvas, axis: BrokenAxis, label: str, values: list, changed: np.ndarray
+) -> None:
+    y, width = canvas.y + ROW_HEIGHT / 2, axis.pitch - 3
+    write_label(canvas, y, label)
+    for thread in axis.positions:
+        mark = "changed" if thread in changed else "untouched"
+        mark = "unwritten" if values[thread] is None else mark
+        text = fit_value(values[thread], width)
+        canvas.draw_mark(mark, axis[thread], y, width, ROW_HEIGHT - 2, text, 12)
+    canvas.y += ROW_HEIGHT
 
 
-def _draw_test(page: Page, ruler: Ruler, tests: dict[int, bool]) -> None:
-    y = page.y + ROW / 2
-    write_label(page, y, "the test", code=False)
-    for thread in filter(tests.__contains__, ruler.values):
-        color = style.INK if tests[thread] else style.MUTED
-        page.text(ruler[thread], y, str(tests[thread]), 12, color, bold=tests[thread])
-    page.y += ROW
+def _draw_condition(canvas: TraceCanvas, axis: BrokenAxis, outcomes: dict[int, bool]) -> None:
+    y = canvas.y + ROW_HEIGHT / 2
+    write_label(canvas, y, "the test", code=False)
+    for thread in filter(outcomes.__contains__, axis.positions):
+        color = style.INK if outcomes[thread] else style.MUTED
+        canvas.text(axis[thread], y, str(outcomes[thread]), 12, color, bold=outcomes[thread])
+    canvas.y += ROW_HEIGHT
 
 
-def _draw_access(page: Page, scene: Scene, ruler: Ruler, access: AccessWithValues) -> None:
-    """Each thread's index, over the value that it read or wrote."""
-    y, width = page.y + 16, ruler.pitch - 3
-    write_label(page, y, f"{DID[access.kind]} {access.array}", code=False)
-    blamed, values = scene.blamed(access), access.python_values()
-    for row in np.flatnonzero(np.isin(access.threads, ruler.values)):
-        look, label = str(access.kind), fitted(values[row], width) * (access.kind != "atomic")
+def _draw_access(
+    canvas: TraceCanvas, scene: Scene, axis: BrokenAxis, access: AccessWithValues
+) -> None:
+    """Draw a row with each thread's index, above the value that it read or wrote."""
+    y, width = canvas.y + 16, axis.pitch - 3
+    write_label(canvas, y, f"{DID[access.kind]} {access.array}", code=False)
+    in_fault, values = scene.in_fault(access), access.python_values()
+    for row in np.flatnonzero(np.isin(access.threads, axis.positions)):
+        mark, label = str(access.kind), fit_value(values[row], width) * (access.kind != "atomic")
         if access.stray[row]:
-            look, label = "outside", "✕"
+            mark, label = "outside", "✕"
         elif access.kind == "read" and values[row] is None:
-            look = "unwritten"
-        look, x = "faulty" if blamed[row] else look, ruler[int(access.threads[row])]
+            mark = "unwritten"
+        mark, x = "faulty" if in_fault[row] else mark, axis[int(access.threads[row])]
         index = f"[{','.join(map(str, access.index[row].tolist()))}]"
-        page.mark(look, x, y, width, 28)
-        page.letter(look, x, y - 7 * bool(label), width, index, 10)
-        page.letter(look, x, y + 6, width, label, 12)
-    page.y += 31
+        canvas.draw_mark(mark, x, y, width, 28)
+        canvas.label_mark(mark, x, y - 7 * bool(label), width, index, 10)
+        canvas.label_mark(mark, x, y + 6, width, label, 12)
+    canvas.y += 31

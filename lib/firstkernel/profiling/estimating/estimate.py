@@ -88,7 +88,7 @@ class Estimate:
 
     def draw_roofline(self, *others: "Estimate") -> "Picture":
         """Its place under the card's roof, with those of any other estimates for that card."""
-        from firstkernel.pictures.roofline import Place, draw_roofline
+        from firstkernel.pictures.roofline import KernelPoint, draw_roofline
 
         places = []
         for each in (self, *others):
@@ -102,7 +102,7 @@ class Estimate:
                     "on a roofline.\nFix: compare its .terms instead."
                 )
             place = each.operations_a_byte, each._a_requested_byte, each.operations_a_second
-            places.append(Place(each.kernel, *place))
+            places.append(KernelPoint(each.kernel, *place))
         peaks = {each._type: each.peak_operations for each in (self, *others)}
         return draw_roofline(self.card, self.peak_bandwidth, peaks, places, self.error)
 

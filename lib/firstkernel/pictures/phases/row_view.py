@@ -1,0 +1,112 @@
+"""Draws phases as rows of cells, from top to bottom: a row read, its threads, a row written.
+
+`row_layout` places the rows, `row_cells` draws them, and `row_wires` draws the threads and the
+wires between two rows.
+"""
+
+from collections.abc import Sequence
+
+from firstkernel.pictures.labels import join_with_and
+from firstkernel.pictures.phases import captions
+from firstkernel.pictures.phases.bands import ArrayUse, Band, BlockPhases
+from firstkernel.pictures.phases.elision import Gap, elide
+from firstkernel.pictures.phases.row_cells import (
+    CELL_HEIGHT,
+    INDEX_HEIGHT,
+    RASTER_HEIGHT,
+    RowPainter,
+)
+from firstkernel.pictures.phases.row_layout import (
+    MAX_LABELED_CELLS,
+    RowLayout,
+    Strip,
+    WireEnds,
+    align,
+    visible_uses,
+)
+from firstkernel.pictures.phases.row_wires import MAX_WIRE_HEIGHT, MIN_WIRE_HEIGHT, WirePainter
+from firstkernel.pictures.trace_canvas import TraceCanvas
+
+#: The height limit for rows and wires, so that with its title and legend a picture fits a slide.
+MAX_HEIGHT = 540
+#: A higher limit, which applies if it lets every band be shown.
+MAX_UNELIDED_HEIGHT = 590
+#: The wires of a short picture are stretched until it reaches this height.
+PREFERRED_HEIGHT = 480
+
+
+def choose_bands(phases: BlockPhases) -> list[Band | Gap]:
+    """Return the bands and gaps that fit into the picture."""
+
+    def fits(shown: list[Band | Gap]) -> bool:
+        wires = MIN_WIRE_HEIGHT * sum(isinstance(item, Band) for item in shown)
+        limit = MAX_UNELIDED_HEIGHT if shown == phases.bands else MAX_HEIGHT
+        return _height_of_rows(phases, shown) + wires <= limit
+
+    return elide(phases.bands, fits, phases.fault is not None)
+
+
+def _height_of_rows(phases: BlockPhases, shown: Sequence[Band | Gap]) -> float:
+    """Estimate the height of the rows and gaps, without the wires, before they are laid out."""
+    height, above = 0, set[tuple]()
+    for band in shown:
+        if isinstance(band, Gap):
+            height, above = height + captions.GAP_HEIGHT, set()
+            continue
+        inputs, outputs = visible_uses(phases, band.inputs), visible_uses(phases, band.outputs)
+        if not above.issuperset(use.row for use in inputs):
+            height += INDEX_HEIGHT + _height_of_row(phases, inputs)
+        height += _height_of_row(phases, outputs)
+        above = {use.row for use in outputs}
+    return height
+
+
+def _height_of_row(phases: BlockPhases, uses: list[ArrayUse]) -> int:
+    is_raster = not phases.fault and all(use.shape[-1] > MAX_LABELED_CELLS for use in uses)
+    return bool(uses) * (RASTER_HEIGHT if is_raster else CELL_HEIGHT) + 16 * (len(uses) > 1)
+
+
+def draw(canvas: TraceCanvas, phases: BlockPhases, shown: Sequence[Band | Gap]) -> None:
+    """Draw the bands. A band's output row also serves as the next band's input row if it can."""
+    bands = [item for item in shown if isinstance(item, Band)]
+    layout, rows = RowLayout(phases, bands), RowPainter(canvas, phases)
+    wire_height = (PREFERRED_HEIGHT - _height_of_rows(phases, shown)) / max(1, len(bands))
+    wire_height = min(max(wire_height, MIN_WIRE_HEIGHT), MAX_WIRE_HEIGHT)
+    wires = WirePainter(canvas, phases, layout, wire_height)
+    above: list[Strip] = []
+    for number, band in enumerate(shown):
+        if isinstance(band, Gap):
+            captions.draw_gap(canvas, shown, number)
+            above = []
+            continue
+        inputs, outputs = visible_uses(phases, band.inputs), layout.strips(band.outputs)
+        reused = {use.row: strip for strip in above for use in strip.uses}
+        if needs_input_row := not all(
+            use.row in reused and layout.shows(reused[use.row], use) for use in inputs
+        ):
+            above = layout.strips(band.inputs)
+            align(above, _wire_ends(outputs))
+            rows.draw(band, above, gap_above=6 * bool(number))
+        sources = (
+            _wire_ends(above) if needs_input_row else [(reused[use.row], use) for use in inputs]
+        )
+        align(outputs, sources)
+        if sources or outputs:
+            wires.draw(band, sources, _wire_ends(outputs))
+        following = shown[number + 1] if number + 1 < len(shown) else None
+        next_band = following if isinstance(following, Band) else None
+        rows.draw(band, outputs, next_band=next_band, last=following is None)
+        above = outputs
+        if captions.draw_band_end(canvas, phases, band, 4):
+            above = []
+    if layout.threads is not None and not all(layout.threads >= set(b.threads) for b in bands):
+        canvas.add_note("Only a few of the threads are drawn.")
+    if omitted := [
+        name for name in phases.local_arrays if name != getattr(phases.fault, "name", "")
+    ]:
+        canvas.add_note(f"Not drawn: each thread's own {join_with_and(omitted)}.")
+
+
+def _wire_ends(strips: list[Strip]) -> WireEnds:
+    """Pair each strip with its first use, whose wires are the ones drawn."""
+    return [(strip, strip.uses[0]) for strip in strips]
