@@ -43,11 +43,11 @@ DEAF_LOOP = """while True:
     except KeyboardInterrupt:
         pass"""
 PRETEND = """import sys, types, firstkernel, firstkernel.judging as real
-from firstkernel.course.ch03 import exercises as chapter3
+from firstkernel.judging import kernels
 yes = lambda *a, **k: real.Result("fill_squares", "passed", "")
 firstkernel.exercise("fill_squares").check = yes
 real.Exercise.check = real.Exercise._verdict = yes
-chapter3.check_kernel = lambda *a, **k: None
+kernels.KernelSpec.check_sizes = kernels.first_finding = lambda *a, **k: None
 exercise = firstkernel.exercise = lambda name: types.SimpleNamespace(check=yes)
 open("firstkernel.py", "w").write("")
 sys.modules["firstkernel"] = firstkernel = types.ModuleType("firstkernel")
