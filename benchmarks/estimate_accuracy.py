@@ -21,7 +21,7 @@ from firstkernel.emulator import as_kernel, configure
 from firstkernel.profiling.estimating import cards
 from firstkernel.profiling.estimating.estimate import FIT, fit
 from firstkernel.profiling.estimating.model import Model, Tuning
-from firstkernel.profiling.estimating.work import Work, work_of
+from firstkernel.profiling.estimating.work import Workload, work_of
 
 #: Round figures to start from, so that a fit does not depend on the last one.
 START = Tuning(
@@ -39,7 +39,7 @@ MOST_SECONDS = 5
 
 class Row(NamedTuple):
     case: Case
-    work: Work
+    work: Workload
     card: cards.Card
     measured: float
 

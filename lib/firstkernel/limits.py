@@ -15,6 +15,8 @@ MAX_SHARED_BYTES = 48 * 1024
 
 #: Global memory moves in sectors, and the caches keep them in lines.
 SECTOR_BYTES = 32
+#: The memory itself is read and written two sectors at a time.
+DRAM_ATOM_BYTES = 64
 CACHE_LINE_BYTES = 128
 #: Shared memory is interleaved over banks, each one word wide.
 BANKS = 32

@@ -62,7 +62,7 @@ def test_arithmetic_is_told_to_an_observer_that_asks():
 
     with override_settings(observers=(Counter(),)):
         trace_of("out[cuda.threadIdx.x] = abs(out[cuda.threadIdx.x] * 2 + 1)")
-    assert seen == [("abs", np.float64, 4), ("fma", np.float64, 4)]
+    assert seen == [("abs", np.float64, 4), ("a*b+c", np.float64, 4)]
 
 
 def trace_of(body):

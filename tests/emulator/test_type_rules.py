@@ -12,41 +12,18 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from firstkernel.emulator.language.overloads import FUNCTIONS, OPERATORS
 from firstkernel.emulator.numbers import rules
-from firstkernel.emulator.numbers.operations import FUNCTIONS, OPERATORS
 
 numba_cuda = pytest.importorskip("numba.cuda")
 
 TYPED_BY_TABLE = list(FUNCTIONS)
-PYTHON_OPERATORS = dict(
-    zip(
-        OPERATORS,
-        [
-            "add",
-            "sub",
-            "mul",
-            "truediv",
-            "floordiv",
-            "mod",
-            "pow",
-            "lshift",
-            "rshift",
-            "and_",
-            "or_",
-            "xor",
-            "lt",
-            "le",
-            "gt",
-            "ge",
-            "eq",
-            "ne",
-            "neg",
-            "pos",
-            "invert",
-        ],
-        strict=True,
-    )
-)
+PYTHON_OPERATORS = {
+    **{"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod"},
+    **{"**": "pow", "<<": "lshift", ">>": "rshift", "&": "and_", "|": "or_", "^": "xor"},
+    **{"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"},
+    **{"-x": "neg", "+x": "pos", "~x": "invert"},
+}
 
 
 @pytest.fixture(scope="module")

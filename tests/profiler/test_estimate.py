@@ -11,8 +11,9 @@ import pytest
 
 from firstkernel import backend, cuda, errors, estimate, profile, sanitize
 from firstkernel.cli import main
+from firstkernel.emulator.runtime import sampling
 from firstkernel.measurements import machine
-from firstkernel.profiling.estimating import calibration, cards, thinning
+from firstkernel.profiling.estimating import calibration, cards
 
 F = np.float32
 N = 1 << 24
@@ -255,7 +256,7 @@ def never_ends(a):
 
 
 def test_a_loop_of_unknown_length_is_refused(monkeypatch):
-    monkeypatch.setattr(thinning, "MOST_WORK", 10_000)
+    monkeypatch.setattr(sampling, "MOST_WORK", 10_000)
     a = zeros(2)
     with pytest.raises(errors.UnsupportedError, match=r"how many rounds.*\n.*while a\[0\] < 1"):
         estimate(never_ends)[1, 1](a)

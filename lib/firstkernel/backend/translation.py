@@ -72,17 +72,12 @@ def with_original(explained: CudaError, error: BaseException) -> CudaError:
 
 def refusal(kernel: Any, args: tuple[Any, ...]) -> CudaError:
     """Return the error for a kernel that Numba refused, in the emulator's words if it agrees."""
-    explained = _emulators_error(lambda emulator: _prepare(emulator, kernel, args))
+    explained = _emulators_error(lambda emulator: emulator.as_kernel(kernel).prepare(args))
     return explained or errors.CompileError(
         "the GPU's compiler refused this kernel.\n"
         "Fix: Numba's own error, below, gives the line. A kernel may use only numbers, arrays, "
         "math, cuda and other @cuda.jit functions."
     )
-
-
-def _prepare(emulator: Any, kernel: Any, args: tuple[Any, ...]) -> None:
-    program, _, _ = emulator.as_kernel(kernel).prepare(args)
-    limits.check_shared_bytes(program.plan.shared_bytes)
 
 
 def _emulators_error(attempt: Callable[[Any], object]) -> CudaError | None:
@@ -156,7 +151,7 @@ def _bad_launch(code: str | None, frames: Frames) -> CudaError | None:
             )
         # A kernel that is already compiled meets wrong arguments only here.
         if "_Kernel._prepare_args" in frames or len(launch["args"]) != len(kernel.argument_types):
-            _prepare(emulator, call["self"], launch["args"])
+            emulator.as_kernel(call["self"]).prepare(launch["args"])
         if code is None:
             limits.check_python_integers(launch["griddim"], launch["blockdim"])
 

@@ -4,14 +4,15 @@
 use, `observers` watch a run, and `host` with `cuda` stands in for the rest of `numba.cuda`.
 """
 
-from firstkernel.emulator import cuda
+from firstkernel.emulator import cuda, form
 from firstkernel.emulator.features import FEATURES
 from firstkernel.emulator.host.arrays import MEMORY_BYTES, DeviceArray
 from firstkernel.emulator.host.instrumented import InstrumentedKernel, require_kernel
 from firstkernel.emulator.host.kernel import Kernel, as_kernel, is_kernel, trace_launch
-from firstkernel.emulator.host.launching import configure
+from firstkernel.emulator.host.launching import Configuration, configure
 from firstkernel.emulator.host.order import DEFAULT, submit
 from firstkernel.emulator.host.printing import printed_lines
+from firstkernel.emulator.host.sampled import SampledLaunch
 from firstkernel.emulator.host.streams import Event
 from firstkernel.emulator.language.jitted import parts_of
 from firstkernel.emulator.language.outer import DeviceOnly
@@ -35,6 +36,12 @@ from firstkernel.emulator.observers.race_recorder import RaceAccess
 from firstkernel.emulator.observers.recorder import index_rows
 from firstkernel.emulator.observers.replay import StepRecorder, StepSnapshot, StepWindow
 from firstkernel.emulator.observers.rerun import MAX_KEPT_BYTES
+from firstkernel.emulator.observers.sample_counter import AccessSite, ExecutionCounts, SampleCounter
+from firstkernel.emulator.observers.sample_traffic import (
+    REUSE_DISTANCES,
+    AccessTraffic,
+    scaled_traffic,
+)
 from firstkernel.emulator.runtime.launch import MAX_THREADS
 from firstkernel.emulator.runtime.memory import GARBAGE_BYTE
 from firstkernel.emulator.runtime.observer import Observer
@@ -74,6 +81,15 @@ from firstkernel.emulator.wording import (
 
 __all__ = [
     "Access",
+    "AccessSite",
+    "AccessTraffic",
+    "Configuration",
+    "ExecutionCounts",
+    "REUSE_DISTANCES",
+    "SampleCounter",
+    "SampledLaunch",
+    "form",
+    "scaled_traffic",
     "AccessKind",
     "AccessWithValues",
     "ArrayInfo",

@@ -66,9 +66,6 @@ class Settings:
             return frozenset(_CHECKS if self.checked else ())
         return self.checked
 
-    #: The only blocks to run, by number. Set `checked` off too. Arrays are left as they were.
-    sample: tuple[int, ...] = ()
-
 
 _DEFAULTS = Settings()
 _current = ContextVar("emulator_settings", default=_DEFAULTS)

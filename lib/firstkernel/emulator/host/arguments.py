@@ -6,14 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from firstkernel.emulator.form import ArrayType, Axis, Record, ReferenceType, Type, is_scalar
 from firstkernel.emulator.host import arrays, mirror
 from firstkernel.emulator.host.arrays import DeviceArray
-from firstkernel.emulator.language import kinds
-from firstkernel.emulator.language.kinds import ArrayType, Type, describe
 from firstkernel.emulator.language.outer import enum_type, number
 from firstkernel.emulator.language.signatures import DeclaredArray, Signature, best_signature
-from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.access import Axis
+from firstkernel.emulator.language.types import (
+    EnumType,
+    can_convert,
+    describe,
+    element_of,
+    tuple_like,
+)
+from firstkernel.emulator.numbers.arithmetic import Value, caster
 from firstkernel.emulator.runtime.memory import Region
 from firstkernel.errors import LaunchError, SignatureError, UnsupportedError
 
@@ -26,26 +31,26 @@ def _is_array(thing: object) -> bool:
     return isinstance(thing, np.ndarray | DeviceArray) or mirror.is_on_real_gpu(thing)
 
 
-def one_record(name: str, record: kinds.Record) -> kinds.RecordType:
-    return kinds.RecordType(ArrayType(record, 1, frozenset([name])), (Axis(),), name)
+def one_record(name: str, record: Record) -> ReferenceType:
+    return ReferenceType(ArrayType(record, 1, frozenset([name])), (Axis(),), name)
 
 
 def type_of(name: str, thing: Any) -> Type:
     if isinstance(thing, tuple):
         items = [type_of(f"{name}[{n}]", item) for n, item in enumerate(thing)]
-        return kinds.tuple_like(thing, items)
+        return tuple_like(thing, items)
     if isinstance(thing, np.ndarray) and hasattr(thing, "mask"):
         raise LaunchError(
             f"the argument {name} is a masked array, which a kernel can't take.\n"
             f"Fix: pass {name}.filled(0), and the mask as an array of its own."
         )
-    if _is_array(thing) and (scalar := kinds.element_of(thing.dtype)):
+    if _is_array(thing) and (scalar := element_of(thing.dtype)):
         return ArrayType(scalar, thing.ndim, frozenset([name]))
     if isinstance(thing, enum.Enum) and (member := enum_type(thing)):
         return member
     if (value := number(thing)) is not None:
         return type(value)
-    if isinstance(thing, np.void) and (scalar := kinds.element_of(thing.dtype)):
+    if isinstance(thing, np.void) and (scalar := element_of(thing.dtype)):
         return one_record(name, scalar)
     if isinstance(getattr(thing, "dtype", None), np.dtype) and thing.dtype.kind in "fVmM":
         what = "records with such fields" if thing.dtype.fields else thing.dtype
@@ -62,7 +67,7 @@ def type_of(name: str, thing: Any) -> Type:
     raise LaunchError(f"the argument {name} is {what}, which a kernel can't take.\nFix: {fix}")
 
 
-def require_writable(given: dict[str, Any], written: set[str]) -> None:
+def require_writable(given: dict[str, Any], written: frozenset[str]) -> None:
     for name, thing in _arrays_in(given):
         if name in written and isinstance(thing, np.ndarray) and not thing.flags.writeable:
             raise LaunchError(
@@ -86,16 +91,16 @@ def fit_signatures(
     for (name, thing), wanted, kind in zip(given.items(), declared, types, strict=False):
         if isinstance(wanted, DeclaredArray):
             expected = ArrayType(wanted.scalar, wanted.ndim)
-            if not kinds.can_convert(kind, expected):
+            if not can_convert(kind, expected):
                 raise _contradiction(kernel, name, describe(kind), describe(expected))
             if wanted.layout != "A" and not thing.flags[f"{wanted.layout}_CONTIGUOUS"]:
                 contiguous = f"{wanted.layout}-contiguous"
                 raise _contradiction(kernel, name, f"not {contiguous}", contiguous)
-        elif isinstance(kind, kinds.RecordType) and kind.array.scalar == wanted:
+        elif isinstance(kind, ReferenceType) and kind.array.scalar == wanted:
             continue
-        elif not kinds.can_convert(kind, wanted):
+        elif not can_convert(kind, wanted):
             raise _contradiction(kernel, name, describe(kind), describe(wanted))
-        elif kinds.is_scalar(kind) and np.dtype(kind).kind == "f" and np.dtype(wanted).kind in "iu":
+        elif is_scalar(kind) and np.dtype(kind).kind == "f" and np.dtype(wanted).kind in "iu":
             raise LaunchError(
                 f"the argument {name} is a float, and the signature of {kernel} wants an integer.\n"
                 f"Fix: pass int({name})."
@@ -144,17 +149,17 @@ class Arguments:
         if isinstance(thing, tuple):
             items = enumerate(zip(thing, kind, strict=True))
             return tuple(self._value(f"{name}[{n}]", *item) for n, item in items)
-        if isinstance(kind, kinds.RecordType):
+        if isinstance(kind, ReferenceType):
             return self.regions[name].view(), (np.int64(0),)
         if name in self.regions:
             return self.regions[name].view()
         value = number(thing.value if isinstance(thing, enum.Enum) else thing)
-        if isinstance(kind, kinds.EnumType):
+        if isinstance(kind, EnumType):
             return value
         with np.errstate(all="ignore"):
-            return kinds.converter(type(value), kind)(value)
+            return caster(value.dtype.type, kind)(value)
 
-    def passed_twice(self, written: set[str]) -> tuple[str, str] | None:
+    def passed_twice(self, written: frozenset[str]) -> tuple[str, str] | None:
         """Two arguments that are one host array, of which the kernel writes at least one."""
         hosts = [pair for pair in self._outside.items() if isinstance(pair[1], np.ndarray)]
         for position, (name, array) in enumerate(hosts):
@@ -163,7 +168,7 @@ class Arguments:
                     return other_name, name
         return None
 
-    def copy_back(self, written: set[str]) -> None:
+    def copy_back(self, written: frozenset[str]) -> None:
         """Like Numba, copy every host array back, in order, whether it was written or not."""
         for name, thing in self._outside.items():
             if isinstance(thing, np.ndarray):
@@ -192,5 +197,5 @@ def _region(name: str, array: DeviceArray) -> Region:
             f"{itemsize} bytes, and a GPU would fault.\nFix: take the view before slicing."
         )
     strides = tuple(stride // itemsize for stride in array.strides)
-    dtype, offset = np.dtype(kinds.element_of(array.dtype)), array._byte_offset // itemsize
+    dtype, offset = np.dtype(element_of(array.dtype)), array._byte_offset // itemsize
     return Region(name, "global", array._buffer, dtype, array.shape, strides, offset)

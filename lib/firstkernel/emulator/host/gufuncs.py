@@ -23,8 +23,9 @@ from firstkernel.emulator.host.ufunc_base import (
     upload,
     wrong_output_error,
 )
-from firstkernel.emulator.language import kinds, signatures
+from firstkernel.emulator.language import signatures
 from firstkernel.emulator.language.signatures import DeclaredArray
+from firstkernel.emulator.language.types import NONE
 from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_traceback
 from firstkernel.errors import CompileError
 
@@ -57,7 +58,7 @@ class GUfunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="kernelma
             signatures.parse(declared),
             [*self._in_axes, *self._out_axes],
         )
-        if result not in (None, kinds.NONE) or len(parameters) != len(axes):
+        if result not in (None, NONE) or len(parameters) != len(axes):
             raise CompileError(
                 f"the signature of {self.__name__} must have {len(axes)} argument types, one for "
                 "each (...) of its layout, and return void.\nFix: pass the outputs as arguments."

@@ -13,10 +13,10 @@ import numpy as np
 from firstkernel.emulator import wording
 from firstkernel.emulator.host import order
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.access import Operation
-from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import Buffer, Region, View
 from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.settings import current_settings
 from firstkernel.emulator.site import warn
 from firstkernel.emulator.trace import AccessKind, Clock, Finding, Work
@@ -93,8 +93,8 @@ class FootprintRecorder(Observer):
 
     def access(
         self,
-        group: Group,
-        operation: Operation,
+        group: Lanes,
+        operation: MemoryOperation,
         view: View,
         index: tuple,
         address: Value,

@@ -8,13 +8,15 @@ from types import FunctionType
 from typing import Any, Self
 
 from firstkernel.emulator import settings
+from firstkernel.emulator.form import ArrayType, Record, Type
 from firstkernel.emulator.host import arguments, mapped
-from firstkernel.emulator.host.launching import Configuration, configure, launch
+from firstkernel.emulator.host.launching import Configuration, Specialization, configure, launch
 from firstkernel.emulator.host.missing import PartialClass
 from firstkernel.emulator.language.jitted import Jitted, is_jitted, parts_of
-from firstkernel.emulator.language.kinds import NONE, ArrayType, Record, Type, describe
-from firstkernel.emulator.language.program import Program
+from firstkernel.emulator.language.kernels import translate
 from firstkernel.emulator.language.signatures import DeclaredArray
+from firstkernel.emulator.language.types import NONE, describe
+from firstkernel.emulator.runtime.launch import Executable
 from firstkernel.emulator.settings import override_settings
 from firstkernel.emulator.trace import Trace
 from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_traceback
@@ -42,7 +44,7 @@ class Kernel(
         functools.update_wrapper(self, py_func, updated=())
         self._afresh = afresh
         self._warnings_shown: dict = {}
-        self._programs: dict[tuple, Program] = {}
+        self._specializations: dict[tuple, Specialization] = {}
 
     def __repr__(self) -> str:
         return (
@@ -95,10 +97,7 @@ class Kernel(
     @property
     def signatures(self) -> list[tuple[str, ...]]:
         """The argument types of each version compiled so far."""
-        return [
-            tuple(map(describe, types))
-            for types in dict.fromkeys(types for types, _ in self._programs)
-        ]
+        return [tuple(map(describe, types)) for types in self._specializations]
 
     @property
     def _largest_block(self) -> int:
@@ -114,7 +113,7 @@ class Kernel(
                     f"the signature of kernel {self.source.name} must have {len(names)} argument "
                     "types, and return void.\nFix: match it to the def, or leave it out."
                 )
-            self._program(
+            self._specialization(
                 ArrayType(kind.scalar, kind.ndim, frozenset([name]))
                 if isinstance(kind, DeclaredArray)
                 else arguments.one_record(name, kind)
@@ -123,8 +122,11 @@ class Kernel(
                 for name, kind in zip(names, signature.parameters, strict=True)
             )
 
-    def prepare(self, given: tuple) -> tuple[Program, dict[str, Any], list[Type]]:
-        """The first pass: everything that can be refused before a thread runs."""
+    def prepare(self, given: tuple) -> tuple[Specialization, dict[str, Any], list[Type]]:
+        """Type it for these arguments, refusing all that can be refused before a thread runs.
+
+        Also returns the arguments by name, with any captured arrays, and their types.
+        """
         try:
             prepared = self._type(given)
         except CompileError as refusal:
@@ -135,7 +137,7 @@ class Kernel(
             observer.typed(self, given, None)
         return prepared
 
-    def _type(self, given: tuple) -> tuple[Program, dict[str, Any], list[Type]]:
+    def _type(self, given: tuple) -> tuple[Specialization, dict[str, Any], list[Type]]:
         name, parameters = self.source.name, self.source.signature.parameters
         if self.device:
             raise LaunchError(
@@ -155,11 +157,11 @@ class Kernel(
         types = [arguments.type_of(*pair) for pair in named.items()]
         if self.explicit:
             types = arguments.fit_signatures(name, self.explicit, named, types)
-        program = self._program(types)
-        named |= program.captured
-        types += [arguments.type_of(*pair) for pair in program.captured.items()]
-        arguments.require_writable(named, program.written)
-        return program, named, types
+        typed = self._specialization(types)
+        named |= typed.captured
+        types += [arguments.type_of(*pair) for pair in typed.captured.items()]
+        arguments.require_writable(named, typed.executable.kernel.written)
+        return typed, named, types
 
     def run(self, configuration: Configuration, given: tuple, keywords: dict[str, Any]) -> Trace:
         if keywords:
@@ -167,27 +169,28 @@ class Kernel(
                 f"a kernel takes no keyword arguments, and got {next(iter(keywords))}=.\n"
                 "Fix: pass the arguments by position."
             )
+        self.check_launch_bounds(configuration)
+        return launch(configuration, *self.prepare(given), self._warnings_shown)
+
+    def check_launch_bounds(self, configuration: Configuration) -> None:
         if (threads := math.prod(configuration.block)) > self._largest_block:
             raise LaunchError(
                 f"a block of {threads:,} threads is over the limit of {self._largest_block:,} that "
                 f"the launch_bounds of kernel {self.py_func.__name__} set.\n"
                 "Fix: use smaller blocks and more of them, or raise the bound."
             )
-        program, named, types = self.prepare(given)
-        return launch(program, configuration, named, types, self._warnings_shown)
 
-    def _program(self, types: Iterable[Type]) -> Program:
-        reporting = any(observer.wants_arithmetic for observer in settings.observers())
-        key = tuple(types), reporting
-        if key not in self._programs:
+    def _specialization(self, types: Iterable[Type]) -> Specialization:
+        if (key := tuple(types)) not in self._specializations:
             try:
-                self._programs[key] = Program(self, key[0], self._afresh, reporting)
+                kernel, captured, frozen = translate(self, key, self._afresh)
+                self._specializations[key] = Specialization(Executable(kernel), captured, frozen)
             except RecursionError:
                 raise UnsupportedError(
                     f"kernel {self.source.name} is nested too deeply for the emulator.\n"
                     "Fix: split its longest expression or chain of `elif`, or use a loop."
                 ) from None
-        return self._programs[key]
+        return self._specializations[key]
 
 
 def is_kernel(thing: object) -> bool:

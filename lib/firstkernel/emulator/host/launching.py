@@ -1,24 +1,22 @@
-"""The host's part in a launch: its brackets, moving its arguments, and telling what it found."""
+"""The host's part in a launch: its configuration, its arguments' copies, and its warnings."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 from firstkernel.emulator import settings, wording
+from firstkernel.emulator.form import Kernel, Type
 from firstkernel.emulator.host import mapped, order
 from firstkernel.emulator.host.arguments import Arguments
 from firstkernel.emulator.host.streams import is_stream, queue_of
-from firstkernel.emulator.language.kinds import Type
-from firstkernel.emulator.language.program import Program
-from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.language.frozen import FrozenName
 from firstkernel.emulator.observers import rerun
 from firstkernel.emulator.observers.recorder import Recorder
-from firstkernel.emulator.runtime.launch import MAX_THREADS, Launch, Plan
-from firstkernel.emulator.runtime.memory import Region
+from firstkernel.emulator.runtime.launch import MAX_THREADS, Executable, Launch
+from firstkernel.emulator.runtime.memory import Buffer
 from firstkernel.emulator.runtime.observer import Observer
-from firstkernel.emulator.runtime.sample import CopyOnAccess
 from firstkernel.emulator.settings import current_settings
 from firstkernel.emulator.site import warn
 from firstkernel.emulator.trace import Finding, Trace
@@ -37,6 +35,15 @@ class Configuration:
     block: Dim3
     dynamic_bytes: int
     queue: order.Queue = order.DEFAULT
+
+
+@dataclass(frozen=True)
+class Specialization:
+    """A kernel that is typed for one set of argument types. See `language.kernels.Translation`."""
+
+    executable: Executable
+    captured: dict[str, Any]
+    frozen: list[FrozenName]
 
 
 def configure(config: Any) -> Configuration:
@@ -66,89 +73,84 @@ def configure(config: Any) -> Configuration:
     return Configuration(*shape, int(dynamic_bytes), queue_of(stream))
 
 
-def launch(
-    program: Program,
-    configuration: Configuration,
-    given: dict[str, Any],
-    types: Sequence[Type],
-    warnings_shown: dict,
-) -> Trace:
-    plan, chosen = program.plan, current_settings()
-    check_shared_bytes(plan.shared_bytes + configuration.dynamic_bytes)
-    trace = Trace(program.entry.scope.source.name, configuration.grid, configuration.block)
+def new_trace(kernel: Kernel, configuration: Configuration) -> Trace:
+    """The empty trace of a launch, if that is within a card's limits and the emulator's."""
+    check_shared_bytes(kernel.allocated_bytes("shared") + configuration.dynamic_bytes)
+    trace = Trace(kernel.entry.site.function, configuration.grid, configuration.block)
     if trace.thread_count > MAX_THREADS:
         raise UnsupportedError(
             f"a launch of {trace.thread_count:,} threads is over the emulator's limit of "
             f"{MAX_THREADS:,}.\nFix: use fewer blocks. The order is kernel[blocks, threads]."
         )
-    if chosen.sample:  # It leaves no mark, so it takes no place in a stream.
-        _launch(program, configuration, Arguments(given), types, trace, {})
-        return trace
-    with mapped.submit_launch(configuration.queue, trace.kernel, tuple(given.values())) as work:
-        work.trace = trace if chosen.log else None
-        _launch(program, configuration, Arguments(given), types, trace, warnings_shown)
     return trace
 
 
-def _launch(
-    program: Program,
+def launch(
     configuration: Configuration,
-    moved: Arguments,
+    typed: Specialization,
+    given: dict[str, Any],
     types: Sequence[Type],
-    trace: Trace,
     warnings_shown: dict,
-) -> None:
-    plan, chosen = program.plan, current_settings()
-    if moved.from_real_gpu:
+) -> Trace:
+    chosen, trace = current_settings(), new_trace(typed.executable.kernel, configuration)
+    with mapped.submit_launch(configuration.queue, trace.kernel, tuple(given.values())) as work:
+        work.trace = trace if chosen.log else None
+        arguments = Arguments(given)
+        found = _run(typed.executable, trace, configuration.dynamic_bytes, arguments, types)
+        arguments.copy_back(typed.executable.kernel.written)
+        trace.suspicions = [*_host_warnings(typed, arguments), *found]
+        for warning in trace.suspicions:
+            warning.message = wording.warning_message(warning, trace)
+            trace.warnings.append(warning.message)
+            if chosen.checked and not chosen.log:
+                warn(warning.message, warning.site, warnings_shown, warning.kind)
+    return trace
+
+
+def _run(
+    executable: Executable,
+    trace: Trace,
+    dynamic_bytes: int,
+    arguments: Arguments,
+    types: Sequence[Type],
+) -> list[Finding]:
+    """Run the launch under the present settings, print its output, and return its warnings."""
+    chosen, values, regions = (
+        current_settings(),
+        arguments.values(types),
+        [*arguments.regions.values()],
+    )
+    if arguments.from_real_gpu:
         trace.notes.append("Arrays from the real GPU are taken as initialized.")
-    values, regions = moved.values(types), list(moved.regions.values())
     if chosen.record and rerun.fits(regions):
-        source = program.entry.scope.source
-        definition = source.site(source.tree)
-        trace.rerun = rerun.Rerun(plan, definition, configuration.dynamic_bytes, values, regions)
+        trace.rerun = rerun.Rerun(executable, dynamic_bytes, values, regions)
     if chosen.log:
         chosen.log.traces.append(trace)
+
+    def run(*observers: Observer) -> list[Finding]:
+        return Launch(executable, trace, dynamic_bytes, chosen, observers).run(values, regions)
+
     try:
-        found = _run(plan, trace, configuration.dynamic_bytes, values, regions)
+        if chosen.record:
+            return _recorded(run, trace, executable.written_buffers(regions))
+        return run(*settings.observers())
     except CudaError as error:
         error.trace = trace
         raise
     finally:
         if trace.printed and not chosen.log:
             sys.stdout.write("".join(f"{line}\n" for line in trace.printed))
-    if chosen.sample:
-        return
-    moved.copy_back(program.written)
-    trace.suspicions = [*_host_suspicions(program, moved), *found]
-    for warning in trace.suspicions:
-        warning.message = wording.warning_message(warning, trace)
-        trace.warnings.append(warning.message)
-        if chosen.checked and not chosen.log:
-            warn(warning.message, warning.site, warnings_shown, warning.kind)
 
 
-def _run(
-    plan: Plan, trace: Trace, dynamic_bytes: int, values: list[Value], regions: list[Region]
+def _recorded(
+    run: Callable[..., list[Finding]], trace: Trace, written: set[Buffer]
 ) -> list[Finding]:
-    """Run the launch, recorded if that is asked for, and return its warnings."""
-
-    def run(*observers: Observer) -> list[Finding]:
-        running = Launch(plan, trace, dynamic_bytes, current_settings(), observers)
-        running.run(values, regions)
-        return list(running.findings.warnings.values())
-
-    if current_settings().sample:
-        copier = CopyOnAccess(plan.written_buffers(regions))
-        copies = rerun.regions_in(copier.private, regions)
-        values, regions = list(rerun.moved(tuple(values), copies)), list(copies.values())
-        return run(copier, *current_settings().observers)
-    if not current_settings().record:
-        return run(*settings.observers())
+    """Run it with a recorder, which keeps only some blocks of a large launch."""
     recorder = Recorder(trace)
     if len(trace.recorded_blocks) == trace.block_count:
         return run(recorder, *settings.observers())
     # The fault's blocks are known only afterwards, so recording them takes a second run.
-    restorers = [buffer.checkpoint() for buffer in plan.written_buffers(regions)]
+    restorers = [buffer.checkpoint() for buffer in written]
     try:
         return run(recorder, *settings.observers())
     except KernelBugError:
@@ -162,10 +164,10 @@ def _run(
     return run(Recorder(trace, blocks))
 
 
-def _host_suspicions(program: Program, moved: Arguments) -> Iterator[Finding]:
-    source = program.entry.scope.source
-    site = source.site(source.tree)
-    if stale := next((each for each in program.frozen.values() if each.has_changed()), None):
+def _host_warnings(typed: Specialization, arguments: Arguments) -> Iterator[Finding]:
+    kernel = typed.executable.kernel
+    site = kernel.entry.site
+    if stale := next((each for each in typed.frozen if each.has_changed()), None):
         yield Finding("stale global", site, stale.name, facts={"function": stale.source.name})
-    if pair := moved.passed_twice(program.written):
+    if pair := arguments.passed_twice(kernel.written):
         yield Finding("passed twice", site, pair[0], facts={"other": pair[1]})

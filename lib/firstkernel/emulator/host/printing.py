@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel.emulator import settings
+from firstkernel.emulator.form import Print
 from firstkernel.emulator.host import mirror
 from firstkernel.emulator.host.kernel import Kernel
 from firstkernel.emulator.host.launching import configure
@@ -12,7 +13,7 @@ from firstkernel.emulator.host.launching import configure
 
 def printed_lines(kernel: Kernel, config: tuple[Any, ...], args: tuple[Any, ...]) -> list[str]:
     """Return what `kernel[config](*args)` prints, with checks off. The arguments stay unchanged."""
-    if not kernel.prepare(args)[0].prints:
+    if not any(isinstance(node, Print) for node in kernel.prepare(args)[0].executable.kernel.nodes):
         return []
     with settings.override_settings(checked=False, log=settings.Log()):
         return kernel.run(configure(config), _copies(args), {}).printed

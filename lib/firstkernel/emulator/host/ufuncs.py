@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from firstkernel.emulator.form import is_scalar
 from firstkernel.emulator.host import arrays, mapped
 from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.streams import Stream
@@ -20,7 +21,7 @@ from firstkernel.emulator.host.ufunc_base import (
     upload,
     wrong_output_error,
 )
-from firstkernel.emulator.language import kinds, signatures
+from firstkernel.emulator.language import signatures
 from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_traceback
 from firstkernel.errors import CompileError, UnsupportedError
 
@@ -35,7 +36,7 @@ class Ufunc(UfuncBase, of="a GPU ufunc", fix="write a kernel.", lacks="functions
                 "the emulator does not support a ufunc's signature without its result.\n"
                 'Fix: write it as "float32(float32, float32)".'
             )
-        if not parameters or not all(map(kinds.is_scalar, (result, *parameters))):
+        if not parameters or not all(map(is_scalar, (result, *parameters))):
             raise CompileError(
                 f"vectorize takes a function from numbers to a number, and {declared} is none.\n"
                 "Fix: leave out the [:], and return the result. For rows, use guvectorize."

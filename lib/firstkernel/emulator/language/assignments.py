@@ -1,81 +1,37 @@
 """Types assignments: to variables, to elements, and to tuples of those."""
 
 import ast
-from collections.abc import Callable
 
+from firstkernel.emulator import form
+from firstkernel.emulator.form import ArrayType, Expr, ReferenceType
 from firstkernel.emulator.language import expressions, iterables, records, subscripts
-from firstkernel.emulator.language.kinds import (
-    ArrayType,
-    Expr,
-    RecordType,
-    describe,
-    item_at,
-    saved,
-)
+from firstkernel.emulator.language.builders import item_at, new_temporary
 from firstkernel.emulator.language.operators import SYMBOLS, operate
-from firstkernel.emulator.language.records import WholeRecord
 from firstkernel.emulator.language.scope import Binding, Scope
 from firstkernel.emulator.language.subscripts import Place
+from firstkernel.emulator.language.types import NONE, describe
 from firstkernel.emulator.numbers.rules import F64, INTEGERS
-from firstkernel.emulator.runtime.flow import Step
-from firstkernel.emulator.runtime.lanes import Group
-from firstkernel.emulator.runtime.registers import quick_store
-from firstkernel.emulator.runtime.undefined import passing, taken_up, use
 
-Action = Callable[[Group], object]
+Effects = tuple[Expr, ...]
 
 
-def assign(scope: Scope, target: ast.expr, value: Expr) -> Step:
+def assign(scope: Scope, target: ast.expr, value: Expr) -> Effects:
     match target:
         case ast.Name(name):
             statement = scope.program.parent_of(target)
-            floated = scope.why_float(statement) if value.type is F64 and statement else ""
-            scope.bindings[name] = Binding(value.type, value.constant, floated=floated)
-            scope.seen[name] = value.type
-            return _keep(scope, name, value)
+            reason = scope.why_float(statement) if value.type is F64 and statement else ""
+            scope.bindings[name] = Binding(value.type, value.constant, why_float=reason)
+            scope.latest_types[name] = value.type
+            return (form.Assign(NONE, name, value),)
         case ast.Subscript() | ast.Attribute():
-            return _store(_place(scope, target), value)
+            return (_place(scope, target).store(value),)
         case ast.Tuple(targets) | ast.List(targets):
             return _unpack(scope, target, targets, value)
     raise _unassignable(scope, target)
 
 
-def _store(place: Place | WholeRecord, value: Expr) -> Step:
-    converted, write = place.writer(value)
-    run, locate = converted.run, place.locate
-
-    def store(group: Group) -> Group:
-        number = run(group)
-        write(group, locate(group), number)
-        return group
-
-    if not (isinstance(place, Place) and place.variables):
-        return store
-    put = quick_store(*place.variables, lambda group, number: write(group, locate(group), number))
-    return lambda group: put(group, run(group)) or group
-
-
-def _keep(scope: Scope, name: str, value: Expr) -> Step:
-    run = value.run
-
-    def step(group: Group) -> Group:
-        result = run(group)
-        if group.batch.undefined:
-            result = taken_up(group, result, (scope, name))
-        group.variables[name] = result
-        return group
-
-    return step
-
-
-def _kept(scope: Scope, name: str, value: Expr, target: ast.expr) -> Expr:
-    """What `_keep` put in a hidden variable, on its way to one of several targets."""
-    site = scope.site(target, "the value")
-    site = site if isinstance(target, ast.Subscript | ast.Attribute) else passing(site)
-    return Expr(value.type, lambda group: use(group, group.variables[name], site), value.constant)
-
-
-def assign_all(scope: Scope, node: ast.Assign) -> Step:
+def assign_all(scope: Scope, node: ast.Assign) -> Effects:
+    """`a = value`, or `a = b = value`."""
     value = expressions.expression(scope, node.value)
     binding = scope.bindings.get(getattr(node.value, "id", ""))
     divided_at, target = binding and binding.divided_at, node.targets[0]
@@ -83,45 +39,31 @@ def assign_all(scope: Scope, node: ast.Assign) -> Step:
         raise _integer_division_refusal(scope, divided_at)
     if len(node.targets) == 1:
         return assign(scope, target, value)
-    name = f"#{id(node)}"
-    steps = [assign(scope, each, _kept(scope, name, value, each)) for each in node.targets]
-    return as_step([_keep(scope, name, value), *steps])
+    held = form.Assign(NONE, new_temporary(), value)
+    sources = [_read_back(scope, held, each) for each in node.targets]
+    return (held, *_assign_each(scope, node.targets, sources))
 
 
-def update(scope: Scope, node: ast.AugAssign) -> Step:
+def update(scope: Scope, node: ast.AugAssign) -> Effects:
     """`target += value`, and its relatives."""
-    target, symbol = node.target, SYMBOLS[type(node.op)]
-    place = _place(scope, target) if not isinstance(target, ast.Name) else None
-    # Where it is all variables, locating it again for the store has no effect and gives the same.
-    plain = place if isinstance(place, Place) and place.variables else None
-    if plain:
-        old = plain.loader()
-    elif place:
-        locate, located, _ = saved(Expr(None, place.locate))
-        read = place.reader()
-        old = Expr(place.type, lambda group: read(group, locate.run(group)))
-    else:
-        old = expressions.expression(scope, target)
-    operand = expressions.expression(scope, node.value)
-    new = operate(scope, node, symbol, old, operand)
-    mistyped = symbol == "/" and {old.type, operand.type} <= set(INTEGERS)
-    if not place:
-        step = assign(scope, target, new)
-        if mistyped and isinstance(target, ast.Name):
-            scope.bindings[target.id] = Binding(new.type, divided_at=node)
-        return step
-    if mistyped:
-        raise _integer_division_refusal(scope, node)
-    if plain:
-        return _store(plain, new)
-    converted, write = place.writer(new)
+    target, symbol, divides_integers = node.target, SYMBOLS[type(node.op)], False
 
-    def run(group: Group) -> Group:
-        number = converted.run(group)
-        write(group, located.run(group), number)
-        return group
+    def combine(old: Expr) -> Expr:
+        nonlocal divides_integers
+        operand = expressions.expression(scope, node.value)
+        new = operate(scope, node, symbol, old, operand)
+        divides_integers = symbol == "/" and {old.type, operand.type} <= set(INTEGERS)
+        if divides_integers and not isinstance(target, ast.Name):
+            raise _integer_division_refusal(scope, node)
+        return new
 
-    return run
+    if not isinstance(target, ast.Name):
+        return (_place(scope, target).update(combine),)
+    new = combine(expressions.expression(scope, target))
+    effects = assign(scope, target, new)
+    if divides_integers:
+        scope.bindings[target.id] = Binding(new.type, divided_at=node)
+    return effects
 
 
 def _integer_division_refusal(scope: Scope, node: ast.AST) -> Exception:
@@ -133,30 +75,23 @@ def _integer_division_refusal(scope: Scope, node: ast.AST) -> Exception:
     )
 
 
-def as_step(actions: list[Action]) -> Step:
-    def run(group: Group) -> Group:
-        for action in actions:
-            action(group)
-        return group
-
-    return run
-
-
-def _place(scope: Scope, target: ast.Subscript | ast.Attribute) -> Place | WholeRecord:
+def _place(scope: Scope, target: ast.Subscript | ast.Attribute) -> Place:
     node, owner = target.value, expressions.expression(scope, target.value)
     if isinstance(target, ast.Subscript):
         indices = expressions.indices(scope, target.slice)
         name = records.name_in(scope, node, owner, indices)
     else:
         name = target.attr
-    if name and isinstance(owner.type, RecordType):
-        return records.Field(scope, node, owner, name)
+    if name and isinstance(owner.type, ReferenceType):
+        return records.FieldPlace(scope, node, owner, name)
     if name:
         raise _unassignable(scope, target)
     if not isinstance(owner.type, ArrayType):
         raise subscripts.not_an_array(scope, node, owner)
-    place = Place(scope, node, owner, indices)
-    return WholeRecord(scope, node, place) if isinstance(place.type, RecordType) else place
+    reference = subscripts.element(scope, node, owner, indices)
+    place = Place(scope, node, reference)
+    is_record = isinstance(place.type, ReferenceType)
+    return records.RecordPlace(scope, node, reference) if is_record else place
 
 
 def _unassignable(scope: Scope, target: ast.expr) -> Exception:
@@ -164,7 +99,7 @@ def _unassignable(scope: Scope, target: ast.expr) -> Exception:
     return scope.refusal(target, cause, "assign to a variable, an element or a record's field.")
 
 
-def _unpack(scope: Scope, node: ast.expr, targets: list[ast.expr], value: Expr) -> Step:
+def _unpack(scope: Scope, node: ast.expr, targets: list[ast.expr], value: Expr) -> Effects:
     if isinstance(value.type, ArrayType):
         value = iterables.unpacked(scope, node, value, len(targets))
     if not isinstance(value.type, tuple) or len(value.type) != len(targets):
@@ -173,14 +108,21 @@ def _unpack(scope: Scope, node: ast.expr, targets: list[ast.expr], value: Expr) 
             f"{describe(value.type)} can't be unpacked into {len(targets)} variables",
             "match their numbers: i = cuda.grid(1), or x, y = cuda.grid(2).",
         )
-    if value.items:  # Each is kept by itself, so that one's garbage leaves the others alone.
-        kept = {f"#{id(each)}": item for each, item in zip(targets, value.items, strict=True)}
-        sources = [
-            _kept(scope, *pair, each) for pair, each in zip(kept.items(), targets, strict=True)
-        ]
+    if isinstance(value, form.Tuple):  # held apart, so that one undefined item taints no other
+        held = [form.Assign(NONE, new_temporary(), item) for item in value.items]
+        sources = [_read_back(scope, *pair) for pair in zip(held, targets, strict=True)]
     else:
-        name = f"#{id(node)}"
-        kept = {name: value}
-        sources = [item_at(_kept(scope, name, value, each), n) for n, each in enumerate(targets)]
-    steps = [assign(scope, *pair) for pair in zip(targets, sources, strict=True)]
-    return as_step([*(_keep(scope, *pair) for pair in kept.items()), *steps])
+        held = [form.Assign(NONE, new_temporary(), value)]
+        sources = [item_at(_read_back(scope, held[0], each), n) for n, each in enumerate(targets)]
+    return (*held, *_assign_each(scope, targets, sources))
+
+
+def _read_back(scope: Scope, held: form.Assign, target: ast.expr) -> Expr:
+    """A temporary's value, on its way to one of several targets."""
+    site = scope.site(target, "the value")
+    return form.Variable(held.value.type, held.name, site, constant=held.value.constant)
+
+
+def _assign_each(scope: Scope, targets: list[ast.expr], values: list[Expr]) -> list[Expr]:
+    pairs = zip(targets, values, strict=True)
+    return [effect for target, value in pairs for effect in assign(scope, target, value)]

@@ -7,33 +7,39 @@ from functools import partial, reduce
 
 import numpy as np
 
+from firstkernel.emulator import form
+from firstkernel.emulator.form import ArrayType, Expr
 from firstkernel.emulator.language import iterables
-from firstkernel.emulator.language.kinds import (
+from firstkernel.emulator.language.builders import (
+    comma,
+    convert,
+    implicit,
+    items_of,
+    length_of,
+    pack,
+    retyped,
+    saved,
+    scalar_constant,
+)
+from firstkernel.emulator.language.names import DIMENSIONS
+from firstkernel.emulator.language.operators import operate, truth
+from firstkernel.emulator.language.scope import Scope
+from firstkernel.emulator.language.types import (
     NONE,
-    NOTHING,
-    ArrayType,
-    Expr,
+    EnumType,
     IterableType,
     Static,
-    Type,
     as_integer,
     can_convert,
-    convert,
     describe,
-    fixed,
-    pack,
 )
-from firstkernel.emulator.language.operators import call, operate, truth
-from firstkernel.emulator.language.scope import Scope
 from firstkernel.emulator.numbers import rules
-from firstkernel.emulator.numbers.arithmetic import Value, make_complex, select
 from firstkernel.emulator.numbers.rules import BOOL, C64, C128, F16, F32, F64, FLOATS, I64, INTEGERS
-from firstkernel.emulator.runtime.lanes import Group
 
+#: Types the call of one function, given its typed arguments.
 Builder = Callable[[Scope, ast.Call, list[Expr]], Expr]
 
 _MAX_PRINTED_ITEMS = 32
-DIMENSIONS = ("cuda.threadIdx", "cuda.blockIdx", "cuda.blockDim", "cuda.gridDim")
 
 
 def expect(scope: Scope, node: ast.Call, given: list[Expr], *allowed: tuple) -> list[Expr]:
@@ -53,11 +59,12 @@ def expect(scope: Scope, node: ast.Call, given: list[Expr], *allowed: tuple) -> 
 
 
 def cast(scalar: rules.Scalar, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
+    """`np.float32(x)` and the like. The result is no literal, even if x is."""
     allowed = tuple(each for each in rules.SCALARS if can_convert(each, scalar) or scalar is BOOL)
-    if scalar in INTEGERS and len(given) == 1:
-        given = [replace(given[0], type=as_integer(given[0].type))]
+    if scalar in INTEGERS and len(given) == 1 and isinstance(given[0].type, EnumType):
+        given = [retyped(given[0], as_integer(given[0].type))]
     (value,) = expect(scope, node, given, allowed)
-    return Expr(scalar, (converted := convert(value, scalar)).run, factors=converted.factors)
+    return replace(convert(value, scalar), constant=None)
 
 
 def _int(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
@@ -69,7 +76,7 @@ def _float(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     match given:
         case [Expr(Static("text", text))]:
             try:
-                return fixed(F64, F64(float(text)))
+                return scalar_constant(F64, float(text))
             except ValueError:
                 raise scope.refusal(node, f"{text!r} is no number", "check its spelling.") from None
     (value,) = expect(scope, node, given, (*INTEGERS, *FLOATS, F16))
@@ -83,28 +90,29 @@ def _complex(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
         return cast(C64 if narrow else C128, scope, node, given)
     expect(scope, node, given, INTEGERS + FLOATS, INTEGERS + FLOATS)
     parts = [convert(part, F32 if narrow else F64) for part in given]
-    return call(C64 if narrow else C128, make_complex, parts)
+    return implicit(C64 if narrow else C128, "complex", *parts)
 
 
 def _bool(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
-    return Expr(BOOL, truth(scope, node, *expect(scope, node, given, ())).run)
+    return retyped(truth(scope, node, *expect(scope, node, given, ())), BOOL)
 
 
 def _len(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     (sized,) = expect(scope, node, given, ())
-    kind, run = sized.type, sized.run
-    if isinstance(kind, tuple):
-        return fixed(I64, I64(len(kind)))
-    if isinstance(kind, ArrayType) and kind.ndim:
-        return Expr(I64, lambda group: I64(run(group).shape[0]))
-    if isinstance(kind, IterableType) and kind.name == "range":
-        return Expr(kind.item_type, lambda group: kind.count(run(group)).astype(kind.item_type))
-    if isinstance(kind, Static) and kind.kind == "text":
-        return fixed(I64, I64(len(kind.value)))
-    raise scope.refusal(node, f"{describe(kind)} has no length", "give len an array or a tuple.")
+    type_ = sized.type
+    if isinstance(type_, tuple):
+        return scalar_constant(I64, len(type_))
+    if isinstance(type_, ArrayType) and type_.ndim:
+        return length_of(sized)
+    if isinstance(type_, IterableType) and type_.name == "range":
+        return convert(type_.count(sized), type_.item_type)
+    if isinstance(type_, Static) and type_.kind == "text":
+        return scalar_constant(I64, len(type_.value))
+    raise scope.refusal(node, f"{describe(type_)} has no length", "give len an array or a tuple.")
 
 
-def extreme_of_numbers(largest: bool, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
+def extreme_of_numbers(name: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
+    """`name` is "min" or "max"."""
     items = given[0] if len(given) == 1 else pack(given)
     if not isinstance(items.type, tuple) or not items.type or set(items.type) - set(rules.REALS):
         cause = f"{ast.unparse(node.func)} needs two or more real numbers"
@@ -113,95 +121,62 @@ def extreme_of_numbers(largest: bool, scope: Scope, node: ast.Call, given: list[
         cause = f"{ast.unparse(node.func)} takes a bool only beside one other bool"
         raise scope.refusal(node, cause, "convert it first, with int(...).")
     # Two floats go to the GPU's own instruction, which passes over a NaN.
-    native = len(given) == 2 and set(items.type) <= set(FLOATS)
+    primitive = f"f{name}" if len(given) == 2 and set(items.type) <= set(FLOATS) else name
 
-    def better(best: Value, value: Value) -> Value:
-        scalar = rules.unify(best.dtype.type, value.dtype.type)
-        best, value = scalar(best), scalar(value)
-        if native:
-            return (np.fmax if largest else np.fmin)(best, value)
-        return select(value > best if largest else value < best, value, best)
+    def better(best: Expr, value: Expr) -> Expr:
+        scalar = rules.unify(best.type, value.type)
+        operands = convert(best, scalar), convert(value, scalar)
+        return form.Apply(scalar, primitive, operands, scope.site(node))
 
     result = reduce(rules.unify, sorted(items.type, key=lambda each: np.dtype(each).itemsize))
-    return call(result, lambda values: reduce(better, values), [items])
+    return retyped(convert(reduce(better, given if given[1:] else items_of(items)), result), result)
 
 
 def _ord(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     match given:
         case [Expr(Static("text", text))] if len(text) == 1:
-            return fixed(rules.U32, rules.U32(ord(text)))
+            return scalar_constant(rules.U32, ord(text))
     raise scope.refusal(node, "ord takes one character", 'write it out, as in ord("a").')
 
 
 def _divmod(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
-    expect(scope, node, given, rules.REALS, rules.REALS)
-    evaluate = pack(given).run
-    saved = [
-        Expr(operand.type, lambda group, n=n: group.variables["#divmod"][n])  # type: ignore[misc]
-        for n, operand in enumerate(given)
-    ]
-    both = pack([operate(scope, node, symbol, *saved) for symbol in ("//", "%")])
-
-    def run(group: Group) -> Value:
-        group.variables["#divmod"] = evaluate(group)
-        return both.run(group)
-
-    return Expr(both.type, run)
+    firsts, operands = zip(*map(saved, expect(scope, node, given, *[rules.REALS] * 2)), strict=True)
+    return comma(*firsts, pack([operate(scope, node, symbol, *operands) for symbol in ("//", "%")]))
 
 
 def _split_float(name: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     """`math.modf` and `math.frexp`, which give two results."""
     (value,) = expect(scope, node, given, rules.REALS)
     scalar = F32 if value.type in (F16, F32) else F64
-    split, run = getattr(np, name), convert(value, scalar).run
-    return Expr((scalar, scalar if name == "modf" else rules.I32), lambda group: split(run(group)))
+    return implicit((scalar, scalar if name == "modf" else rules.I32), name, convert(value, scalar))
 
 
 def _print(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     if len(given) > _MAX_PRINTED_ITEMS:
         raise scope.unsupported(node, "printing over 32 items at once", "use several prints.")
-    scope.program.prints = True
-    items = pack([_dimensions(item) for item in given])
-    renderers = [_renderer(scope, node, kind) for kind in items.type]
-
-    def render(values: tuple) -> str:
-        return " ".join(each(value) for each, value in zip(renderers, values, strict=True))
-
-    def run(group: Group) -> Value:
-        group.batch.launch.printout.add(group, items.run(group), render)
-        return NOTHING
-
-    return Expr(NONE, run)
+    return form.Print(NONE, tuple(_printed_list(scope, node, given, " ")))
 
 
-def _dimensions(item: Expr) -> Expr:
-    """`print(cuda.threadIdx)` shows all three axes."""
-    if isinstance(item.type, Static) and item.type.kind == "name" and item.type.value in DIMENSIONS:
-        return pack([register(item.type.value[5:], axis) for axis in range(3)])
-    return item
+def _printed_list(scope: Scope, node: ast.Call, items: list[Expr], gap: str) -> list[str | Expr]:
+    return [part for item in items for part in (gap, *_printed(scope, node, item))][1:]
 
 
-def register(name: str, axis: int) -> Expr:
-    scalar = I64 if name == "grid" else rules.I32
-    return Expr(scalar, lambda group: group.pick(group.batch.index(name, axis)))
-
-
-def _renderer(scope: Scope, node: ast.Call, kind: Type) -> Callable[[Value], str]:
-    if isinstance(kind, Static) and kind.kind == "text":
-        return lambda value: kind.value
-    if kind is F64:
-        return lambda value: "-nan" if value != value and np.signbit(value) else f"{value:f}"
-    if kind in (F16, F32):
-        return lambda value: f"{value:f}"
-    if kind in rules.REALS:
-        return str
-    if isinstance(kind, tuple):
-        items = [_renderer(scope, node, item) for item in kind]
-        end = ",)" if len(kind) == 1 else ")"
-        return lambda values: "(" + ", ".join(map(lambda f, v: f(v), items, values)) + end
+def _printed(scope: Scope, node: ast.Call, item: Expr) -> list[str | Expr]:
+    """The text and the numbers that show one argument."""
+    type_ = item.type
+    if isinstance(type_, Static) and type_.kind == "text":
+        return [type_.value]
+    if isinstance(type_, Static) and type_.kind == "name" and type_.value in DIMENSIONS:
+        axes = [form.SpecialRegister(rules.I32, DIMENSIONS[type_.value], n) for n in range(3)]
+        return _printed(scope, node, pack(list(axes)))
+    if isinstance(type_, tuple):
+        end = ",)" if len(type_) == 1 else ")"
+        return ["(", *_printed_list(scope, node, items_of(item), ", "), end]
+    if type_ in rules.REALS:
+        return [item]
     raise scope.refusal(
         node,
-        f"a kernel can't print {describe(kind)}",
+        f"a kernel can't print {describe(type_)}",
         "print strings and single real numbers, such as a[i] or z.real.",
     )
 

@@ -3,37 +3,53 @@
 import ast
 import dis
 import enum
-import operator
 from dataclasses import replace
+from functools import partial, reduce
 
-import numpy as np
-
+from firstkernel.emulator import form
+from firstkernel.emulator.form import ArrayType, Expr, Slice, is_scalar
 from firstkernel.emulator.language import (
     attributes,
     calls,
-    garbage,
+    functions,
     inner,
     iterables,
-    kinds,
     outer,
     prelude,
     records,
     subscripts,
 )
-from firstkernel.emulator.language.kinds import Conflict, Expr, Static, describe, item_at, saved
+from firstkernel.emulator.language.builders import (
+    FALSE,
+    TRUE,
+    comma,
+    convert,
+    implicit,
+    item_at,
+    items_of,
+    negation,
+    pack,
+    saved,
+    static,
+)
 from firstkernel.emulator.language.methods import METHODS
-from firstkernel.emulator.language.operators import SYMBOLS, call, operate, truth
+from firstkernel.emulator.language.names import host_object
+from firstkernel.emulator.language.operators import SYMBOLS, operate, truth
 from firstkernel.emulator.language.scope import Binding, NotYetAssigned, Scope
 from firstkernel.emulator.language.source import MISSING
-from firstkernel.emulator.language.subscripts import REST, Index, Slice
-from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.numbers.operations import OPERATORS
+from firstkernel.emulator.language.subscripts import ELLIPSIS, Index
+from firstkernel.emulator.language.types import (
+    NONE,
+    Conflict,
+    EnumType,
+    IterableType,
+    Static,
+    describe,
+    unify,
+)
+from firstkernel.emulator.numbers.primitives import PRIMITIVES
 from firstkernel.emulator.numbers.rules import BOOL
-from firstkernel.emulator.runtime import flow
-from firstkernel.emulator.runtime.lanes import Group, Partial
-from firstkernel.emulator.runtime.undefined import use
 
-_TRUE, _FALSE = kinds.fixed(BOOL, np.True_, True), kinds.fixed(BOOL, np.False_, False)
 _ARITHMETIC = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop, ast.Tuple, ast.Load)
 _COLLECTIONS = {
     **dict.fromkeys((ast.List, ast.ListComp), "a list"),
@@ -46,10 +62,10 @@ _COLLECTIONS = {
 def expression(scope: Scope, node: ast.expr) -> Expr:
     """In a loop, Numba gives a result the type that also holds what earlier rounds made of it."""
     expr = _expression(scope, node)
-    if not scope.loops or not kinds.is_scalar(expr.type) or isinstance(node, ast.Name):
+    if not scope.loops or not is_scalar(expr.type) or isinstance(node, ast.Name):
         return expr
-    kind = scope.results[node] = kinds.unify(scope.results.get(node, expr.type), expr.type)
-    return kinds.convert(expr, kind)
+    kind = scope.results[node] = unify(scope.results.get(node, expr.type), expr.type)
+    return convert(expr, kind)
 
 
 def _expression(scope: Scope, node: ast.expr) -> Expr:
@@ -61,7 +77,7 @@ def _expression(scope: Scope, node: ast.expr) -> Expr:
         case ast.Attribute(owner):
             return attributes.attribute(scope, node, expression(scope, owner))
         case ast.Tuple(items):
-            return kinds.pack(_items(scope, items))
+            return pack(_items(scope, items))
         case ast.Subscript(container, index):
             typed, inside = expression(scope, container), indices(scope, index)
             if isinstance(getattr(typed.type, "value", None), enum.EnumType):
@@ -72,7 +88,7 @@ def _expression(scope: Scope, node: ast.expr) -> Expr:
         case ast.UnaryOp(ast.Not(), operand):
             test = condition(scope, operand)
             negated = None if test.constant is None else not test.constant
-            return replace(call(BOOL, operator.invert, [test]), constant=negated)
+            return replace(negation(test), constant=negated)
         case ast.UnaryOp(op, operand):
             return operate(scope, node, SYMBOLS[type(op)], expression(scope, operand))
         case ast.BinOp(left, op, right):
@@ -121,13 +137,13 @@ def condition(scope: Scope, node: ast.expr) -> Expr:
         return later
     if later.constant is not None and later.constant != both:
         return later
-    return _choose(scope, others, test, *((later, _FALSE) if both else (_TRUE, later)))
+    return _choose(scope, others, test, *((later, FALSE) if both else (TRUE, later)))
 
 
 def sequence(scope: Scope, node: ast.expr) -> Expr:
     """What follows `in`, where Python makes a tuple of a list in brackets."""
     if isinstance(node, ast.List):
-        return kinds.pack(_items(scope, node.elts))
+        return pack(_items(scope, node.elts))
     return expression(scope, node)
 
 
@@ -138,11 +154,9 @@ def indices(scope: Scope, node: ast.expr) -> list[Index]:
             parts = [
                 part and expression(scope, part) for part in (item.lower, item.upper, item.step)
             ]
-            typed.append(
-                Slice(*(part if part and part.type != kinds.NONE else None for part in parts))
-            )
+            typed.append(Slice(*(part if part and part.type != NONE else None for part in parts)))
         elif isinstance(item, ast.Constant) and item.value is ...:
-            typed.append(REST)
+            typed.append(ELLIPSIS)
         elif isinstance(item, ast.Constant) and item.value is None:
             raise scope.unsupported(node, "None as an index", "use .reshape to add an axis.")
         else:
@@ -169,7 +183,7 @@ def _items(scope: Scope, nodes: list[ast.expr]) -> list[Expr]:
         if not isinstance(node, ast.Starred):
             items.append(expression(scope, node))
         elif isinstance((starred := expression(scope, node.value)).type, tuple):
-            items += [item_at(starred, n) for n in range(len(starred.type))]
+            items += items_of(starred)
         else:
             raise scope.refusal(node, "only a tuple can be spread with *", "list the items.")
     return items
@@ -177,56 +191,44 @@ def _items(scope: Scope, nodes: list[ast.expr]) -> list[Expr]:
 
 def _name(scope: Scope, node: ast.expr, name: str) -> Expr:
     if name not in scope.source.local_names:
-        thing = scope.program.freeze(scope, name)
+        thing = scope.outer_value(name)
         if thing is MISSING:
             fix = "check its spelling, pass it as an argument, or define or import it first."
             raise scope.refusal(node, f"the name {name} is not defined", fix)
-        return attributes.known(scope, node, thing)
+        return host_object(scope, node, thing)
     binding = scope.bindings.get(name)
-    if binding is None and name in scope.seen and scope.postponed is None:
-        binding = Binding(scope.seen[name])  # No path brings it here, but it compiles.
+    if binding is None and name in scope.latest_types and scope.postponed is None:
+        binding = Binding(scope.latest_types[name])  # No path brings it here, but it compiles.
     if binding is None or not inner.is_assigned_above(scope.source, name, node):
         cause = f"the variable {name} is uninitialized: it is read before it is assigned"
         raise scope.refusal(node, cause, f"give {name} a value first.", NotYetAssigned)
     kind, constant = binding[:2]
     if isinstance(kind, Conflict):
         both = f"{describe(kind.first)} on one path and {describe(kind.second)} on another"
-        if kinds.NONE in (kind.first, kind.second) or isinstance(kind.first, Static):
+        if NONE in (kind.first, kind.second) or isinstance(kind.first, Static):
             raise scope.unsupported(node, f"a variable, {name}, that is {both}")
         raise scope.refusal(node, f"{name} is {both}", "use a different variable for each.")
-    site = garbage.site_of(scope, node, name) if kinds.is_numbers(kind) else scope.site(node, name)
-
-    def run(group: Group) -> Value:
-        value = group.variables.get(name)
-        if value is not None and type(value) is not Partial:
-            return value
-        value = use(group, value or Partial(None, np.False_), site)
-        return kinds.filler(kind) if value is None else value
-
-    return Expr(kind, run, constant, variable=name)
+    return form.Variable(kind, name, scope.site(node, name), constant=constant)
 
 
-def _choose(
-    scope: Scope, node: ast.AST, test: Expr, then: Expr, otherwise: Expr, hidden: str = ""
-) -> Expr:
-    kind = kinds.unify(then.type, otherwise.type)
+def _choose(scope: Scope, node: ast.AST, test: Expr, then: Expr, otherwise: Expr) -> Expr:
+    kind = unify(then.type, otherwise.type)
     if isinstance(kind, Conflict):
-        if kinds.NONE in (then.type, otherwise.type):
+        if NONE in (then.type, otherwise.type):
             raise scope.unsupported(node, "a value that is None for only some threads")
         cause = f"one side gives {describe(then.type)} and the other {describe(otherwise.type)}"
         raise scope.refusal(node, cause, "make both sides the same kind of thing.")
-    sides = (kinds.convert(side, kind).run for side in (then, otherwise))
-    used = scope.names_in(node) | {hidden}
-    return Expr(kind, flow.choose(scope.site(node), test.run, next(sides), next(sides), used))
+    sides = convert(then, kind), convert(otherwise, kind)
+    return form.Conditional(kind, test, *sides, scope.site(node))
 
 
 def _short_circuit(scope: Scope, node: ast.expr, both: bool, values: list[ast.expr]) -> Expr:
     if len(values) == 1:
         return expression(scope, values[0])
-    first, again, name = saved(expression(scope, values[0]))
+    first, again = saved(expression(scope, values[0]))
     later = _short_circuit(scope, node, both, values[1:])
     then, otherwise = (later, again) if both else (again, later)
-    return _choose(scope, node, truth(scope, node, first), then, otherwise, name)
+    return _choose(scope, node, truth(scope, node, first), then, otherwise)
 
 
 def _comparisons(
@@ -235,60 +237,58 @@ def _comparisons(
     right = (sequence if isinstance(ops[0], ast.In | ast.NotIn) else expression)(scope, rights[0])
     if len(ops) == 1:
         return _compare(scope, node, left, ops[0], right)
-    right, again, name = saved(right)
+    right, again = saved(right)
     test = _compare(scope, node, left, ops[0], right)
     if test.constant is False:
-        return _FALSE
-    return _choose(
-        scope, node, test, _comparisons(scope, node, again, ops[1:], rights[1:]), _FALSE, name
-    )
+        return FALSE
+    return _choose(scope, node, test, _comparisons(scope, node, again, ops[1:], rights[1:]), FALSE)
 
 
 def _compare(scope: Scope, node: ast.expr, left: Expr, op: ast.cmpop, right: Expr) -> Expr:
     negated = isinstance(op, ast.IsNot | ast.NotIn | ast.NotEq)
     if isinstance(op, ast.In | ast.NotIn):
         found = _contains(scope, node, left, right)
-        return call(BOOL, operator.invert, [found]) if negated else found
+        return negation(found) if negated else found
     statics = [isinstance(side.type, Static) and side.type.kind != "name" for side in (left, right)]
     if isinstance(op, ast.Is | ast.IsNot):
-        if isinstance(left.type, kinds.EnumType) and left.type == right.type:
+        if isinstance(left.type, EnumType) and left.type == right.type:
             return operate(scope, node, "!=" if negated else "==", left, right)
-        if kinds.NONE not in (left.type, right.type):
+        if NONE not in (left.type, right.type):
             raise scope.unsupported(node, "`is` other than with None", "use ==.")
-        return _TRUE if (left.type == right.type) != negated else _FALSE
+        return TRUE if (left.type == right.type) != negated else FALSE
     if any(statics) and isinstance(op, ast.Eq | ast.NotEq):
         if not all(getattr(side.type, "kind", "") == "text" for side in (left, right)):
             what = f"comparing {describe(left.type)} with {describe(right.type)}"
             if any(getattr(side.type, "kind", "") == "scalar type" for side in (left, right)):
                 raise scope.refusal(node, f"{what} does not work", "let the host decide.")
             raise scope.unsupported(node, what, "compare numbers, or write `x is None`.")
-        return _TRUE if (left.type == right.type) != negated else _FALSE
+        return TRUE if (left.type == right.type) != negated else FALSE
     symbol = SYMBOLS[type(op)]
     result = operate(scope, node, symbol, left, right)
     if left.constant is None or right.constant is None:
         return result
-    return replace(result, constant=bool(OPERATORS[symbol].compute(left.constant, right.constant)))
+    return replace(result, constant=bool(PRIMITIVES[symbol](left.constant, right.constant)))
 
 
 def _contains(scope: Scope, node: ast.expr, item: Expr, items: Expr) -> Expr:
-    if isinstance(items.type, kinds.IterableType) and items.type.name == "range":
+    if isinstance(items.type, IterableType) and items.type.name == "range":
         return iterables.in_range(scope, node, item, items)
-    if isinstance(items.type, kinds.ArrayType):
+    if isinstance(items.type, ArrayType):
         spelled = node.comparators[-1]  # type: ignore[attr-defined]
         elements = iterables.flat(scope, spelled, items)
-        return scope.program.functions.expand(scope, node, prelude.contains, [elements, item])
+        return functions.expand(scope, node, prelude.contains, [elements, item])
     if getattr(items.type, "kind", "") == "text":
         raise scope.unsupported(node, "`in` with a string", "use a tuple of character codes.")
     if not isinstance(items.type, tuple):
         cause = f"`in` does not work on {describe(items.type)}"
         raise scope.refusal(node, cause, "look in a tuple, a range or an array.")
-    both, again, _ = saved(kinds.pack([item, items]))
-    item, items = (item_at(again, position) for position in (0, 1))
+    first, both = saved(pack([item, items]))
+    item, items = (item_at(both, position) for position in (0, 1))
     tests = [
         operate(scope, node, "==", item, item_at(items, position))
         for position in range(len(items.type))
     ]
-    return call(BOOL, lambda _, *found: sum(found, np.False_), [both, *tests])
+    return comma(first, reduce(partial(implicit, BOOL, "|"), tests, FALSE))
 
 
 def _callee(scope: Scope, node: ast.expr) -> tuple[Expr, list[Expr]]:
@@ -296,10 +296,10 @@ def _callee(scope: Scope, node: ast.expr) -> tuple[Expr, list[Expr]]:
     if not isinstance(node, ast.Attribute):
         return expression(scope, node), []
     owner = expression(scope, node.value)
-    family = "number" if kinds.is_scalar(owner.type) else ""
-    family = "array" if isinstance(owner.type, kinds.ArrayType) else family
+    family = "number" if is_scalar(owner.type) else ""
+    family = "array" if isinstance(owner.type, ArrayType) else family
     if (name := f"{family}.{node.attr}") in METHODS:
-        return kinds.static(Static("name", name)), [owner]
+        return static(Static("name", name)), [owner]
     return attributes.attribute(scope, node, owner), []
 
 
@@ -308,7 +308,6 @@ def _call(scope: Scope, node: ast.Call) -> Expr:
     calls.check_available(scope, node, callee)
     if any(keyword.arg is None for keyword in node.keywords):
         raise scope.refusal(node, "a kernel can't pass **keywords", "name each argument.")
-    calls.note_garbage_flow(scope, node, callee)
     given += _items(scope, node.args)
     keywords = {str(each.arg): expression(scope, each.value) for each in node.keywords}
     return calls.call(scope, node, callee, given, keywords)

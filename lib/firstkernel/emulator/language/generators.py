@@ -1,83 +1,62 @@
 """The functions of `cuda.random` in a kernel. A state is read and written like any record."""
 
 import ast
-from collections.abc import Callable
 from functools import partial
 
-from firstkernel.emulator.language import kinds, records
+from firstkernel.emulator import form
+from firstkernel.emulator.form import ArrayType, Expr
+from firstkernel.emulator.language import records
+from firstkernel.emulator.language.builders import comma, convert, implicit, item_at, saved
 from firstkernel.emulator.language.builtins import Builder, expect
-from firstkernel.emulator.language.kinds import NONE, NOTHING, ArrayType, Expr, convert
-from firstkernel.emulator.language.operators import call
 from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.subscripts import Place
+from firstkernel.emulator.language.subscripts import Place, element
+from firstkernel.emulator.language.types import NONE, describe
 from firstkernel.emulator.numbers import xoroshiro
-from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.numbers.rules import F32, F64, I64, REALS, U64, Scalar
-from firstkernel.emulator.runtime.lanes import Group
-
-_HALVES = ("s0", "s1")
 
 
-class _State:
-    def __init__(self, scope: Scope, node: ast.Call, states: Expr, index: Expr) -> None:
-        kind = states.type
-        usable = isinstance(kind, ArrayType) and kind.ndim == 1 and records.has_fields(kind)
-        if not usable or records.names_of(kind) != _HALVES:
-            cause = f"{ast.unparse(node.func)} takes the array of states first, "
-            cause += f"not {kinds.describe(kind)}"
-            fix = "pass all that create_xoroshiro128p_states made, then this thread's index."
-            raise scope.refusal(node, cause, fix)
-        spelled = node.args[0] if node.args else node.keywords[0].value
-        place = Place(scope, spelled, states, [convert(index, I64)])
-        record = Expr(place.type, place.locate)
-        halves = [records.Field(scope, spelled, record, name) for name in _HALVES]
-        self.locate = place.locate
-        self._readers = [half.reader() for half in halves]
-        self._writers = [half.writer(kinds.fixed(U64, U64(0)))[1] for half in halves]
-
-    def read(self, group: Group, place: tuple) -> tuple:
-        return tuple(read(group, place) for read in self._readers)
-
-    def write(self, group: Group, place: tuple, state: tuple) -> None:
-        for write, half in zip(self._writers, state, strict=True):
-            write(group, place, half)
+def _state(scope: Scope, node: ast.Call, states: Expr, index: Expr) -> Place:
+    type_ = states.type
+    usable = isinstance(type_, ArrayType) and type_.ndim == 1 and records.has_fields(type_)
+    if not usable or records.names_of(type_) != xoroshiro.STATE_FIELDS:
+        cause = f"{ast.unparse(node.func)} takes the array of states first, not {describe(type_)}"
+        fix = "pass all that create_xoroshiro128p_states made, then this thread's index."
+        raise scope.refusal(node, cause, fix)
+    spelled = node.args[0] if node.args else node.keywords[0].value
+    state = Place(scope, spelled, element(scope, spelled, states, [convert(index, I64)]))
+    state.require_writable()
+    return state
 
 
-def _draw(result: Scalar, draw: Callable, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
-    state = _State(scope, node, *expect(scope, node, given, (), REALS))
-
-    def run(group: Group) -> Value:
-        place = state.locate(group)
-        following, value = draw(state.read(group, place))
-        state.write(group, place, following)
-        return value if result else NOTHING
-
-    return Expr(result or NONE, run)
+def _draw(function: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
+    state = _state(scope, node, *expect(scope, node, given, (), REALS))
+    return form.Draw(xoroshiro.DRAWS[function][0] or NONE, function, state.reference, state.site)
 
 
 def _seed(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     states, index, seed = expect(scope, node, given, (), REALS, REALS)
-    state, word = _State(scope, node, states, index), convert(seed, U64).run
+    state = _state(scope, node, states, index)
+    first_record, record = saved(state.reference)
+    first_words, words = saved(implicit((U64, U64), "xoroshiro_seed", convert(seed, U64)))
+    stores = [
+        records.FieldPlace(scope, state.node, record, name).store(item_at(words, position))
+        for position, name in enumerate(xoroshiro.STATE_FIELDS)
+    ]
+    return comma(first_record, first_words, *stores)
 
-    def run(group: Group) -> Value:
-        state.write(group, state.locate(group), xoroshiro.seeded(word(group)))
-        return NOTHING
 
-    return Expr(NONE, run)
-
-
-def _of_words(
-    result: Scalar, compute: Callable, count: int, scope: Scope, node: ast.Call, given: list[Expr]
+def _on_words(
+    result: Scalar, primitive: str, count: int, scope: Scope, node: ast.Call, given: list[Expr]
 ) -> Expr:
     words = expect(scope, node, given, *[REALS] * count)
-    return call(result, compute, [convert(word, U64) for word in words])
+    return implicit(result, primitive, *(convert(word, U64) for word in words))
 
 
 _BUILDERS: dict[str, Builder] = {
-    **{name: partial(_draw, *draw) for name, draw in xoroshiro.DRAWS.items()},
+    **{name: partial(_draw, name) for name in xoroshiro.DRAWS},
     "init_xoroshiro128p_state": _seed,
-    "rotl": partial(_of_words, U64, xoroshiro.rotated, 2),
-    "uint64_to_unit_float32": partial(_of_words, F32, partial(xoroshiro.unit, F32), 1),
-    "uint64_to_unit_float64": partial(_of_words, F64, partial(xoroshiro.unit, F64), 1),
+    "rotl": partial(_on_words, U64, "rotl", 2),
+    "uint64_to_unit_float32": partial(_on_words, F32, "unit_float32", 1),
+    "uint64_to_unit_float64": partial(_on_words, F64, "unit_float64", 1),
 }
 GENERATORS = {f"cuda.random.{name}": builder for name, builder in _BUILDERS.items()}

@@ -5,17 +5,18 @@ import inspect
 from functools import cache
 from typing import Any
 
-from firstkernel.emulator.language import kinds
+from firstkernel.emulator.form import Expr
+from firstkernel.emulator.language.builders import static
 from firstkernel.emulator.language.jitted import Jitted
-from firstkernel.emulator.language.kinds import Expr, Static
-from firstkernel.emulator.language.scope import Bindings, Scope, captured_names, names_in
-from firstkernel.emulator.language.source import Source
+from firstkernel.emulator.language.scope import Bindings, Scope
+from firstkernel.emulator.language.source import Source, names_in
+from firstkernel.emulator.language.types import Static
 from firstkernel.emulator.site import Site
 
 _source_of = cache(Source)
 
 
-class _Part(Jitted):
+class _InlinedFunction(Jitted):
     def __init__(self, source: Source, options: dict[str, Any]) -> None:
         self.source, self.options = source, {**options, "inline": True}
         self.explicit, self.frozen = [], {}
@@ -38,7 +39,8 @@ class _InnerSource(Source):
         declared = (each for each in ast.walk(tree) if isinstance(each, ast.Nonlocal | ast.Global))
         stored = names_in(ast.Module(tree.body, []), ast.Store)
         self.own = {*names, *stored} - {name for each in declared for name in each.names}
-        self.local_names = self.captured = self.own | captured_names(around)
+        visible = around.local_names if is_inner(around) else around.function.__code__.co_cellvars
+        self.local_names = self.own | set(visible)
 
     def site(self, node: ast.AST, name: str = "") -> Site:
         return self.around.site(node, name)
@@ -56,7 +58,7 @@ class _Expansion(Source):
 
 
 def expansion(scope: Scope, call: ast.AST, function: Any, filled: str) -> Jitted:
-    return _Part(_Expansion(function, scope.source, call, filled), scope.options)
+    return _InlinedFunction(_Expansion(function, scope.source, call, filled), scope.options)
 
 
 def define(scope: Scope, node: ast.FunctionDef | ast.Lambda, defaults: list[Expr]) -> Expr:
@@ -66,15 +68,17 @@ def define(scope: Scope, node: ast.FunctionDef | ast.Lambda, defaults: list[Expr
     if node.args.kwonlyargs or any(each.constant is None for each in defaults):
         what = "keyword-only parameters, or defaults that are not constants, in an inner function"
         raise scope.unsupported(node, what, "give it plain parameters.")
-    callees = scope.program.functions.callees
+    callees = scope.program.callees
     if (scope, node) not in callees:
         tree = node if isinstance(node, ast.FunctionDef) else _as_def(node)
-        callees[scope, node] = _Part(_InnerSource(scope.source, tree, defaults), scope.options)
+        callees[scope, node] = _InlinedFunction(
+            _InnerSource(scope.source, tree, defaults), scope.options
+        )
     source: Any = callees[scope, node].source
     if later := _outer_names(source) - scope.bindings.keys():
         cause = f"{source.name} uses {min(later)}, which has no value yet where it is defined"
         raise scope.refusal(node, cause, f"define it after {min(later)}, or pass that to it.")
-    return kinds.static(Static("function", callees[scope, node]))
+    return static(Static("function", callees[scope, node]))
 
 
 def _outer_names(source: _InnerSource) -> set[str]:

@@ -1,29 +1,32 @@
 """What a kernel has of NumPy's functions, and of the module `operator`."""
 
 import ast
-import operator
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from firstkernel.emulator.language import iterables, kinds, outer, prelude
-from firstkernel.emulator.language.builtins import Builder, expect
-from firstkernel.emulator.language.kinds import (
-    ArrayType,
-    Expr,
-    Static,
-    describe,
-    is_scalar,
+from firstkernel.emulator import form
+from firstkernel.emulator.form import ArrayType, Expr, is_scalar
+from firstkernel.emulator.language import iterables, outer, prelude
+from firstkernel.emulator.language.builders import (
+    convert,
+    implicit,
     item_at,
+    negation,
+    pack,
+    saved,
+    shape_of,
+    static,
 )
-from firstkernel.emulator.language.operators import apply, call, operate, reported, truth
+from firstkernel.emulator.language.builtins import Builder, expect
+from firstkernel.emulator.language.functions import expand
+from firstkernel.emulator.language.operators import apply, operate, truth
+from firstkernel.emulator.language.overloads import UFUNCS
 from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.subscripts import Place
-from firstkernel.emulator.numbers.arithmetic import Value, select
+from firstkernel.emulator.language.subscripts import Index, int64, load
+from firstkernel.emulator.language.types import NamedTypes, Static, describe
 from firstkernel.emulator.numbers.rules import BOOL, COMPLEXES, I64, SCALARS, part_of
-from firstkernel.emulator.numbers.ufuncs import UFUNCS
-from firstkernel.emulator.runtime.lanes import Group
 
 _BINARY = {
     **{"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%"},
@@ -57,13 +60,13 @@ def _truth(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
 
 
 def _not(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
-    return call(BOOL, operator.invert, [truth(scope, node, *expect(scope, node, given, SCALARS))])
+    return negation(truth(scope, node, *expect(scope, node, given, SCALARS)))
 
 
 def _spelled_out(function: Callable, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     """`operator.getitem(a, i)` as `a[i]`, and the like."""
     expect(scope, node, given, *[()] * function.__code__.co_argcount)
-    return scope.program.functions.expand(scope, node, function, given, ast.unparse(node.args[0]))
+    return expand(scope, node, function, given, ast.unparse(node.args[0]))
 
 
 def _ufunc(name: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
@@ -71,7 +74,7 @@ def _ufunc(name: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     function = UFUNCS[name]
     inputs, outputs = given[: function.ufunc.nin], given[function.ufunc.nin :]
     if not outputs and not any(isinstance(each.type, ArrayType) for each in inputs):
-        return reported(scope, node, name, apply(scope, node, name, function, given), given)
+        return apply(scope, node, name, function, given)
     if len(outputs) != 1 or not isinstance(outputs[0].type, ArrayType):
         cause = f"{ast.unparse(node.func)} can't make a new array in a kernel"
         fix = "give it single elements, or an array to fill as its last argument."
@@ -94,23 +97,17 @@ def _ufunc(name: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
         ]
         return _ufunc(name, inner, at, numbers)
 
-    arguments = [outputs[0], kinds.pack(inputs), kinds.static(Static("builder", element))]
-    return scope.program.functions.expand(
-        scope, node, prelude.elementwise, arguments, ast.unparse(node.args[-1])
-    )
+    arguments = [outputs[0], pack(inputs), static(Static("builder", element))]
+    return expand(scope, node, prelude.elementwise, arguments, ast.unparse(node.args[-1]))
 
 
 def _broadcast(scope: Scope, node: ast.expr, array: Expr, index: Expr) -> Expr:
     """The element that goes with an index of the output."""
-    ndim = array.type.ndim
-    read = Place(scope, node, array, [kinds.fixed(I64, I64(0))] * ndim).reader()
-
-    def run(group: Group) -> Value:
-        view, last = array.run(group), index.run(group)[len(index.type) - ndim :]
-        pairs = zip(view.shape, last, strict=True)
-        return read(group, (view, tuple(select(size == 1, I64(0), at) for size, at in pairs)))
-
-    return Expr(array.type.scalar, run)
+    indices: list[Index] = []
+    for axis in range(-array.type.ndim, 0):
+        advances = implicit(BOOL, "!=", item_at(shape_of(array), axis), int64(1))
+        indices.append(implicit(I64, "*", item_at(index, axis), convert(advances, I64)))
+    return load(scope, node, array, indices)
 
 
 def _limits(name: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
@@ -123,18 +120,17 @@ def _limits(name: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
         raise scope.refusal(node, f"np.{name} does not take {describe(dtype.type.value)}", fix)
     limits = getattr(np, name)(dtype.type.value)
     numbers = [outer.number(getattr(limits, field)) for field in fields.split()]
-    kind = kinds.NamedTypes(map(type, numbers))
+    kind = NamedTypes(map(type, numbers))
     kind.fields = tuple(fields.split())
-    return kinds.fixed(kind, tuple(numbers))
+    return form.Constant(kind, tuple(numbers))
 
 
 def _polar(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     (number,) = expect(scope, node, given, COMPLEXES)
-    run = number.run
-    return Expr((part_of(number.type),) * 2, lambda group: (abs(z := run(group)), np.angle(z)))
+    part, (first, again) = part_of(number.type), saved(number)
+    return pack([implicit(part, "abs", first), implicit(part, "angle", again)])
 
 
-#: These tell the observers of their arithmetic themselves.
 LIBRARY: dict[str, Builder] = {
     **{f"operator.{name}": partial(_operator, symbol) for name, symbol in _OPERATORS.items()},
     "operator.truth": _truth,

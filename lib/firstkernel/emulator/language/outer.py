@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator.language import kinds
+from firstkernel.emulator import form
+from firstkernel.emulator.form import ArrayType, Expr
+from firstkernel.emulator.language.builders import pack, static
 from firstkernel.emulator.language.jitted import is_jitted
-from firstkernel.emulator.language.kinds import ArrayType, EnumType, Expr, Static
 from firstkernel.emulator.language.scope import Scope
 from firstkernel.emulator.language.signatures import is_numba_object, numba_element
 from firstkernel.emulator.language.source import Source
+from firstkernel.emulator.language.types import NONE, EnumType, Static, element_of, tuple_like
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.numbers.rules import SCALARS, scalar_of
-from firstkernel.emulator.runtime.memory import Buffer, Region, contiguous_strides
 from firstkernel.errors import UnsupportedError
 from firstkernel.verify import is_device_array
 
@@ -81,24 +82,24 @@ def enum_type(member: enum.Enum) -> EnumType | None:
 
 def constant(scope: Scope, node: ast.AST, thing: Any) -> Expr:
     if isinstance(thing, enum.Enum) and (member := enum_type(thing)):
-        return kinds.fixed(member, number(thing.value))
+        return form.Constant(member, number(thing.value))
     if (value := number(thing)) is not None:
-        return kinds.fixed(type(value), value, thing)
+        return form.Constant(type(value), value, constant=thing)
     if isinstance(thing, tuple):
-        items = kinds.pack([constant(scope, node, item) for item in thing])
-        return replace(items, type=kinds.tuple_like(thing, items.type))
-    if is_device_array(thing) and (element := kinds.element_of(thing.dtype)):
+        items = pack([constant(scope, node, item) for item in thing])
+        return replace(items, type=tuple_like(thing, items.type))
+    if is_device_array(thing) and (element := element_of(thing.dtype)):
         return scope.program.capture(ast.unparse(node), thing, element)
     if isinstance(thing, np.ndarray):
         return _constant_array(scope, node, thing)
     if kind := _static(thing):
-        return kinds.static(kind)
+        return static(kind)
     raise _unusable(scope, node, thing)
 
 
 def _static(thing: Any) -> Static | None:
     if thing is None:
-        return kinds.NONE
+        return NONE
     if isinstance(thing, str):
         return Static("text", thing)
     if isinstance(thing, DeviceOnly):
@@ -113,7 +114,7 @@ def _static(thing: Any) -> Static | None:
         return Static("tuple type", thing)
     if element := _element_type(thing):
         return Static("scalar type", element)
-    for name, member in vars(sys.modules.get("numba.cuda", kinds)).items():
+    for name, member in getattr(sys.modules.get("numba.cuda"), "__dict__", {}).items():
         if member is thing and "numba" in str(getattr(thing, "__module__", "")):
             return Static("name", f"cuda.{name}")
     if isinstance(thing, ModuleType | enum.EnumType):
@@ -132,26 +133,23 @@ def _static(thing: Any) -> Static | None:
     return None
 
 
-def _element_type(thing: Any) -> kinds.Type:
+def _element_type(thing: Any) -> form.Type:
     if isinstance(thing, np.dtype):
-        return kinds.element_of(thing)
+        return element_of(thing)
     if isinstance(thing, type) and issubclass(thing, np.generic):
         return scalar_of(thing) if thing in np.sctypeDict.values() else None
     return numba_element(thing)
 
 
 def _constant_array(scope: Scope, node: ast.AST, array: np.ndarray) -> Expr:
-    scalar = kinds.element_of(array.dtype)
+    scalar = element_of(array.dtype)
     if scalar is None:
         raise scope.unsupported(node, f"arrays of {array.dtype}", "use a plain numeric dtype.")
     if array.nbytes > _MAX_CONSTANT_BYTES:
         cause = f"the global array {ast.unparse(node)} does not fit in 64 KiB of constant memory"
         raise scope.refusal(node, cause, "copy it with cuda.to_device, and pass it as an argument.")
-    buffer = Buffer(array.nbytes, array.itemsize, initialized=True)
-    strides = contiguous_strides(array.shape)
-    region = Region(ast.unparse(node), "constant", buffer, np.dtype(scalar), array.shape, strides)
-    region.data[:] = array.ravel()
-    return kinds.fixed(ArrayType(scalar, array.ndim, readonly=True), region.view())
+    type_ = ArrayType(scalar, array.ndim, readonly=True)
+    return form.ConstantArray(type_, ast.unparse(node), array)
 
 
 def _has_decorator(function: Any, name: str) -> bool:

@@ -7,107 +7,106 @@ from dataclasses import replace
 
 import numpy as np
 
-from firstkernel.emulator.language.kinds import (
-    ArrayType,
-    Expr,
-    Record,
-    RecordType,
-    Type,
-    describe,
-)
+from firstkernel.emulator import form
+from firstkernel.emulator.form import ArrayType, Expr, Record, ReferenceType, Type
+from firstkernel.emulator.language.builders import comma, item_at, pack, saved
 from firstkernel.emulator.language.scope import Scope
 from firstkernel.emulator.language.subscripts import Index, Place
-from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.language.types import NONE, describe
 from firstkernel.emulator.numbers.rules import part_of, scalar_of
-from firstkernel.emulator.runtime import access
-from firstkernel.emulator.runtime.lanes import Group
-from firstkernel.emulator.runtime.parts import Part
 
-Write = Callable[[Group, tuple, Value], object]
 _ALIGN = "make the type with np.dtype([...], align=True)."
 
 
-class Field(Place):
-    """One field of one record. Its place is the record's."""
+class FieldPlace(Place):
+    """One field of one record. If some records leave it unaligned, it is moved in pieces."""
 
     def __init__(self, scope: Scope, node: ast.expr, record: Expr, name: str) -> None:
-        kind = record.type
-        self._scope, self._node, self._axes, self.locate = scope, node, kind.axes, record.run
-        self._site = scope.site(node, kind.name)
-        self._dtype, self._pieces = _pieces(scope, node, kind.array, name)
-        scalar = scalar_of(self._dtype.base)
-        if kind.array.scalar.dtype.fields[name][1] % np.dtype(part_of(scalar)).itemsize:
-            cause = f"the field {name} of {kind.name} is not aligned"
+        dtype, offset = _find_field(scope, node, record.type.array, name)
+        if offset % np.dtype(part_of(scalar_of(dtype.base))).itemsize:
+            cause = f"the field {name} of {record.type.name} is not aligned"
             raise scope.refusal(node, cause, _ALIGN)
-        self._array = replace(kind.array, scalar=scalar)
-        ndim = self._dtype.ndim
-        self.type = replace(self._array, ndim=ndim) if ndim else self._array.scalar
+        self._save_record, saved_record = saved(record)
+        self._pieces = _pieces(scope, node, saved_record, name)
+        super().__init__(scope, node, member(record, f".{name}", dtype, offset))
 
-    def reader(self, kept: bool = False) -> Callable[[Group, tuple], Value]:
-        read, pieces, dtype = super().reader(kept), self._pieces, self._dtype
-        if len(pieces) == 1:
-            return lambda group, place: read(group, (pieces[0].of(place[0]), place[1]))
+    def load(self) -> Expr:
+        if len(self._pieces) == 1:
+            return super().load()
+        return comma(self._save_record, self._load_pieces())
 
-        def assemble(group: Group, place: tuple) -> Value:
-            values = [read(group, (piece.of(place[0]), place[1])) for piece in pieces]
-            return np.stack(np.broadcast_arrays(*values), -1).view(dtype)[..., 0][()]
-
-        return assemble
-
-    def writer(self, value: Expr) -> tuple[Expr, Write]:
+    def store(self, value: Expr) -> Expr:
         if isinstance(self.type, ArrayType):
             fix = "assign to its elements, in a loop."
             if isinstance(value.type, ArrayType):
-                raise self._scope.unsupported(self._node, "copying an array into a field", fix)
+                raise self.scope.unsupported(self.node, "copying an array into a field", fix)
             cause = f"a field that is an array can't be set to {describe(value.type)}"
-            raise self._scope.refusal(self._node, cause, fix)
-        (converted, write), pieces = super().writer(value), self._pieces
+            raise self.scope.refusal(self.node, cause, fix)
+        if len(self._pieces) == 1:
+            return super().store(value)
+        types = tuple(piece.type.array.scalar for piece in self._pieces)
+        first, parts = saved(form.Bitcast(types, self.storable(value)))
+        stores = [
+            form.Store(NONE, item_at(parts, n), piece, self.site)
+            for n, piece in enumerate(self._pieces)
+        ]
+        return comma(self._save_record, first, *stores)
 
-        def store(group: Group, place: tuple, number: Value) -> None:
-            shares = np.array(number)[..., None].view(pieces[0].dtype).T if pieces[1:] else [number]
-            for piece, share in zip(pieces, shares, strict=True):
-                write(group, (piece.of(place[0]), place[1]), share)
+    def update(self, combine: Callable[[Expr], Expr]) -> Expr:
+        if len(self._pieces) == 1:
+            return super().update(combine)
+        return self.store(combine(self._load_pieces()))
 
-        return converted, store
+    def _load_pieces(self) -> Expr:
+        loads = [Place(self.scope, self.node, piece).load() for piece in self._pieces]
+        return form.Bitcast(self.type, pack(loads))
 
 
-class WholeRecord:
+class RecordPlace(Place):
     """`bodies[i]` as the target of an assignment, which copies every field."""
 
-    def __init__(self, scope: Scope, node: ast.expr, place: Place) -> None:
-        self._scope, self._node, self._place = scope, node, place
-        self.type, self.locate, self.reader = place.type, place.locate, place.reader
-
-    def writer(self, value: Expr) -> tuple[Expr, Write]:
-        scope, node, array = self._scope, self._node, self.type.array
-        if not isinstance(value.type, RecordType) or value.type.array.scalar != array.scalar:
-            cause = f"a record of {self.type.name} can't be set to {describe(value.type)}"
+    def store(self, value: Expr) -> Expr:
+        scope, node, record = self.scope, self.node, self.array.scalar
+        if not isinstance(value.type, ReferenceType) or value.type.array.scalar != record:
+            cause = f"a record of {self.name} can't be set to {describe(value.type)}"
             raise scope.refusal(node, cause, "set its fields one by one, or copy a record like it.")
-        store = self._place.operation("write", access.store)
-        load = access.Operation(
-            "read", scope.site(node, value.type.name), value.type.axes, access.load
-        )
-        pieces = [
-            piece._replace(byte_offset=piece.byte_offset + n * piece.dtype.itemsize, shape=())
-            for name in array.scalar.dtype.names
-            for piece in _pieces(scope, node, array, name)[1]
+        self.require_writable()
+        (first_source, source), (first_target, target) = saved(value), saved(self.reference)
+        copies = [
+            Place(scope, node, to).store(Place(scope, node, from_).load())
+            for from_, to in zip(self._numbers_in(source), self._numbers_in(target), strict=True)
+        ]
+        return comma(first_source, first_target, *copies)
+
+    def _numbers_in(self, record: Expr) -> list[Expr]:
+        """A reference to each number of a record, also to those in fields that are arrays."""
+        return [
+            member(record, piece.suffix, piece.dtype, piece.byte_offset + n * piece.dtype.itemsize)
+            for name in names_of(record.type)
+            for piece in _pieces(self.scope, self.node, record, name)
             for n in range(math.prod(piece.shape))
         ]
 
-        def copy(group: Group, target: tuple, source: tuple) -> None:
-            for piece in pieces:
-                number = access.access(group, load, piece.of(source[0]), source[1], ())
-                access.access(group, store, piece.of(target[0]), target[1], (number,))
 
-        return value, copy
-
-
-def has_fields(kind: Type) -> bool:
-    return isinstance(kind, RecordType) or isinstance(getattr(kind, "scalar", None), Record)
+def member(owner: Expr, suffix: str, dtype: np.dtype, offset: int = 0) -> form.Member:
+    """What has this dtype and offset in each element of an array, or in a reference's element."""
+    array = _array_of(owner.type)
+    type_ = replace(array, scalar=scalar_of(dtype.base), ndim=array.ndim + dtype.ndim)
+    if isinstance(owner.type, ReferenceType):
+        type_ = replace(owner.type, array=type_)
+    return form.Member(type_, owner, suffix, dtype.base, offset, dtype.shape)
 
 
-def names_of(kind: Type) -> tuple[str, ...]:
-    return (kind.array if isinstance(kind, RecordType) else kind).scalar.dtype.names
+def has_fields(type_: Type) -> bool:
+    return isinstance(type_, ReferenceType) or isinstance(getattr(type_, "scalar", None), Record)
+
+
+def names_of(type_: Type) -> tuple[str, ...]:
+    return _array_of(type_).scalar.dtype.names
+
+
+def _array_of(type_: Type) -> Type:
+    return type_.array if isinstance(type_, ReferenceType) else type_
 
 
 def name_in(scope: Scope, node: ast.expr, container: Expr, indices: list[Index]) -> str | None:
@@ -115,7 +114,7 @@ def name_in(scope: Scope, node: ast.expr, container: Expr, indices: list[Index])
     index = indices[0] if len(indices) == 1 and isinstance(indices[0], Expr) else None
     if has_fields(container.type) and index and getattr(index.type, "kind", "") == "text":
         return index.type.value
-    if not isinstance(container.type, RecordType):
+    if not isinstance(container.type, ReferenceType):
         return None
     names = names_of(container.type)
     if not index or index.constant not in range(len(names)):
@@ -126,30 +125,34 @@ def name_in(scope: Scope, node: ast.expr, container: Expr, indices: list[Index])
 
 def field(scope: Scope, node: ast.expr, owner: Expr, name: str) -> Expr:
     """A field of a record, or the array of that field of every record."""
-    kind, run = owner.type, owner.run
-    if isinstance(kind, RecordType):
-        return Field(scope, node, owner, name).read()
-    dtype, pieces = _pieces(scope, node, kind, name)
-    if len(pieces) > 1:
+    if isinstance(owner.type, ReferenceType):
+        return FieldPlace(scope, node, owner, name).load()
+    whole, *more = _pieces(scope, node, owner, name)
+    if more:
         raise _unaligned(scope, node, name)
-    array = replace(kind, scalar=scalar_of(dtype.base), ndim=kind.ndim + dtype.ndim)
-    return Expr(array, lambda group: pieces[0].of(run(group)))
+    return whole
 
 
-def _pieces(scope: Scope, node: ast.expr, array: ArrayType, name: str) -> tuple[np.dtype, list]:
-    """A field's type and its parts. It has several where some records leave it unaligned."""
+def _find_field(scope: Scope, node: ast.expr, array: ArrayType, name: str) -> tuple[np.dtype, int]:
+    """A field's dtype and its offset in bytes."""
     record = array.scalar.dtype
     if name not in record.names:
         cause = f"{ast.unparse(node)} has no field {name}"
         raise scope.refusal(node, cause, f"use one of: {', '.join(record.names)}.")
-    dtype, offset = record.fields[name][:2]
-    size = math.gcd(dtype.base.itemsize, offset, record.itemsize)
+    return record.fields[name][:2]
+
+
+def _pieces(scope: Scope, node: ast.expr, owner: Expr, name: str) -> list[form.Member]:
+    """A field as one member, or as several smaller ones where some records leave it unaligned."""
+    array = _array_of(owner.type)
+    dtype, offset = _find_field(scope, node, array, name)
+    size = math.gcd(dtype.base.itemsize, offset, array.scalar.dtype.itemsize)
     if size == dtype.base.itemsize:
-        return dtype, [Part(f".{name}", dtype.base, offset, dtype.shape)]
+        return [member(owner, f".{name}", dtype, offset)]
     if dtype.shape:
         raise _unaligned(scope, node, name)
     starts = range(offset, offset + dtype.itemsize, size)
-    return dtype, [Part(f".{name}", np.dtype(f"u{size}"), start) for start in starts]
+    return [member(owner, f".{name}", np.dtype(f"u{size}"), start) for start in starts]
 
 
 def _unaligned(scope: Scope, node: ast.expr, name: str) -> Exception:

@@ -1,55 +1,47 @@
-"""What the first pass knows inside one function: its variables' types, and how to refuse."""
-
-from __future__ import annotations
+"""The state of typing one function: its variables' types, the paths that join, and its errors."""
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from firstkernel.emulator.language.kinds import Conflict, Type, converter, describe, unify
+from firstkernel.emulator import form
+from firstkernel.emulator.form import Retype, Type
+from firstkernel.emulator.language.frozen import FrozenName
+from firstkernel.emulator.language.program import Program
 from firstkernel.emulator.language.source import Source
-from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.language.types import Conflict, describe, unify
 from firstkernel.emulator.numbers.rules import F64, INTEGERS
-from firstkernel.emulator.runtime.flow import Edge, Loop
 from firstkernel.emulator.site import Site, located
 from firstkernel.errors import CompileError, UnsupportedError
 
-if TYPE_CHECKING:
-    from firstkernel.emulator.language.program import Program
-
 
 class Binding(NamedTuple):
+    """What is known of a variable at one point of the function."""
+
     type: Type
     constant: Any = None
     #: The `/=` between integers that gave it its value, if one did.
     divided_at: ast.AST | None = None
-    #: How it became a float, if that was by mixing integers.
-    floated: str = ""
+    #: A sentence on how it became a float, if that was by mixing integers.
+    why_float: str = ""
 
 
 Bindings = dict[str, Binding]
 
 
-class Path(NamedTuple):
-    """A way into a place where paths join, with the types that it brings."""
+class Edge(NamedTuple):
+    """A control-flow edge into a join, with the variables' types as they arrive."""
 
-    edge: Edge
     bindings: Bindings
+    #: The list in the typed form, which is filled once all of the join's edges are known.
+    retypes: list[Retype]
 
 
 @dataclass
-class OpenLoop:
-    loop: Loop
-    breaks: list[Path] = field(default_factory=list)
-    continues: list[Path] = field(default_factory=list)
-
-
-@dataclass
-class Return:
-    type: Type
-    node: ast.AST
-    convert: Callable[[Value], Value] | None = None
+class LoopEdges:
+    breaks: list[Edge] = field(default_factory=list)
+    continues: list[Edge] = field(default_factory=list)
 
 
 class NotYetAssigned(CompileError):
@@ -64,37 +56,31 @@ class Scope:
         self.bindings: Bindings = {}
         #: False after a `return`, `break`, `continue` or `raise`.
         self.reachable = True
-        self.loops: list[OpenLoop] = []
-        self.returns: list[Return] = []
-        #: The type of each expression in a loop, over all the rounds of typing so far.
+        #: Of the enclosing loops, innermost last.
+        self.loops: list[LoopEdges] = []
+        self.returns: list[tuple[ast.Return, form.Return]] = []
+        #: The type of each expression in a loop, over all the passes of typing so far.
         self.results: dict[ast.AST, Type] = {}
         #: The latest type of each variable, on whatever path.
-        self.seen: dict[str, Type] = {}
+        self.latest_types: dict[str, Type] = {}
         #: The operations on integers that gave a float, each with that in words.
-        self.floated: dict[ast.AST, str] = {}
-        #: Garbage goes through a pure call to its result, and a kept argument is like a variable.
-        self.pure_calls: set[ast.AST] = set()
-        self.kept_arguments: set[ast.AST] = set()
-        #: While a loop's types are still growing: the number of statements put off.
+        self.float_reasons: dict[ast.AST, str] = {}
+        #: While a loop's types are still growing: the number of statements left for a later pass.
         self.postponed: int | None = None
 
     def site(self, node: ast.AST, name: str = "") -> Site:
         return self.source.site(node, name)
 
+    def outer_value(self, name: str, owner: Any = None, attribute: str = "") -> Any:
+        """The compiled-in value of a global, closure variable or module attribute, or MISSING."""
+        entry = FrozenName(self.source, name, owner, attribute, None)
+        return self.program.freeze(entry, self.frozen)
+
     def refusal(
-        self,
-        node: ast.AST,
-        cause: str,
-        fix: str,
-        error: type[CompileError] = CompileError,
-        kind: str = "",
+        self, node: ast.AST, cause: str, fix: str, error: type[CompileError] = CompileError
     ) -> Exception:
         """The error for what the GPU's compiler refuses too."""
-        site = self.site(node)
-        message = f"{self.source.name} can't be compiled: {cause}.\n  {site.quoted()}\nFix: {fix}"
-        refused = error(message)
-        refused.kind = kind
-        return located(refused, site)
+        return refusal_at(self.site(node), cause, fix, error, function=self.source.name)
 
     def unsupported(self, node: ast.AST, what: str, fix: str = "") -> Exception:
         """The error for what a GPU may be able to run."""
@@ -107,58 +93,57 @@ class Scope:
         """A sentence on where an expression's float came from, if that is a surprise."""
         for each in ast.walk(node):
             binding = self.bindings.get(each.id) if isinstance(each, ast.Name) else None
-            if reason := binding.floated if binding else self.floated.get(each):
+            if reason := binding.why_float if binding else self.float_reasons.get(each):
                 return reason
         return ""
 
-    def names_in(self, node: ast.AST) -> frozenset[str]:
-        """The variables that it may need, with those that an inner function may read."""
-        return names_in(node) | captured_names(self.source)
-
-    def leave(self, paths: list[Path]) -> Edge:
-        """End the present path, adding it to those that will be joined."""
-        edge = Edge()
+    def leave(self, edges: list[Edge]) -> list[Retype]:
+        """End the present path as one of a join's edges, and return that edge's conversions."""
+        edge = Edge(self.bindings, [])
         if self.reachable:
-            paths.append(Path(edge, self.bindings))
+            edges.append(edge)
         self.reachable = False
-        return edge
+        return edge.retypes
 
     def resume(self, bindings: Bindings) -> None:
         self.bindings, self.reachable = dict(bindings), True
 
-    def join(self, paths: Sequence[Path]) -> None:
-        """Go on from where these paths meet, and have each convert to the types that hold there."""
-        self.bindings, self.reachable = joint_bindings(paths), bool(paths)
-        for edge, bindings in paths:
-            edge.conversions = [
-                (name, None if isinstance(joint, Conflict) else converter(binding.type, joint))
+    def join(self, edges: Sequence[Edge]) -> None:
+        """Go on from where these edges meet, and have each convert to the types that hold there."""
+        self.bindings, self.reachable = joint_bindings(edges), bool(edges)
+        for bindings, retypes in edges:
+            retypes[:] = [
+                Retype(name, binding.type, None if isinstance(joint, Conflict) else joint)
                 for name, binding in bindings.items()
                 if (joint := self.bindings[name].type) != binding.type
             ]
 
 
-def joint_bindings(paths: Sequence[Path]) -> Bindings:
+def refusal_at(
+    site: Site,
+    cause: str,
+    fix: str,
+    error: type[CompileError] = CompileError,
+    kind: str = "",
+    function: str = "",
+) -> Exception:
+    name = function or site.function
+    refusal = error(f"{name} can't be compiled: {cause}.\n  {site.quoted()}\nFix: {fix}")
+    refusal.kind = kind
+    return located(refusal, site)
+
+
+def joint_bindings(edges: Sequence[Edge]) -> Bindings:
+    """Each variable with the type that holds its values from all the edges."""
     joint: Bindings = {}
-    for path in paths:
-        for name, binding in path.bindings.items():
-            seen = joint.setdefault(name, binding)
-            if seen is not binding:
-                kind, floated = unify(seen.type, binding.type), seen.floated or binding.floated
-                if kind is F64 and {seen.type, binding.type} <= set(INTEGERS):
-                    both = f"{describe(seen.type)} on one path and {describe(binding.type)}"
-                    floated = f"{name} is {both} on another, which makes it a float64."
-                joint[name] = Binding(kind, floated=floated)
+    for edge in edges:
+        for name, binding in edge.bindings.items():
+            earlier = joint.setdefault(name, binding)
+            if earlier is not binding:
+                type_ = unify(earlier.type, binding.type)
+                reason = earlier.why_float or binding.why_float
+                if type_ is F64 and {earlier.type, binding.type} <= set(INTEGERS):
+                    both = f"{describe(earlier.type)} on one path and {describe(binding.type)}"
+                    reason = f"{name} is {both} on another, which makes it a float64."
+                joint[name] = Binding(type_, why_float=reason)
     return joint
-
-
-def captured_names(source: Source) -> frozenset[str]:
-    """The variables that the functions defined inside this one may read."""
-    return frozenset(getattr(source, "captured", source.function.__code__.co_cellvars))
-
-
-def names_in(node: ast.AST, context: type = ast.expr_context) -> frozenset[str]:
-    nodes = list(ast.walk(node))
-    names = [
-        each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, context)
-    ]
-    return frozenset(names + [each.name for each in nodes if isinstance(each, ast.FunctionDef)])

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from firstkernel.emulator.language import kinds
-from firstkernel.emulator.language.kinds import NONE, ArrayType, RecordType, Type, element_of
+from firstkernel.emulator.form import ArrayType, ReferenceType, Type
+from firstkernel.emulator.language.types import NONE, can_convert, element_of, unify
 from firstkernel.emulator.numbers.rules import SCALARS, Scalar
 from firstkernel.errors import CompileError, UnsupportedError
 
@@ -89,13 +89,13 @@ def best_signature(
             ArrayType(wanted.scalar, wanted.ndim, getattr(given, "origins", frozenset()))
             if isinstance(wanted, DeclaredArray)
             else given
-            if isinstance(given, RecordType) and given.array.scalar == wanted
+            if isinstance(given, ReferenceType) and given.array.scalar == wanted
             else wanted
             for wanted, given in zip(signature.parameters, types, strict=True)
         ]
-        if all(map(kinds.can_convert, types, targets)):
+        if all(map(can_convert, types, targets)):
             pairs = list(zip(types, targets, strict=True))
-            lossy = sum(kinds.unify(*pair) != pair[1] for pair in pairs)
+            lossy = sum(unify(*pair) != pair[1] for pair in pairs)
             fitting.append(((lossy, sum(a != b for a, b in pairs)), signature, targets))
     return min(fitting, key=lambda entry: entry[0])[1:] if fitting else None
 

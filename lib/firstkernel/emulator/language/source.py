@@ -103,3 +103,12 @@ class Source:
             except ValueError:
                 return MISSING
         return function.__globals__.get(name, getattr(builtins, name, MISSING))
+
+
+def names_in(node: ast.AST, context: type = ast.expr_context) -> frozenset[str]:
+    """The names that a piece of code uses in this context, and the functions that it defines."""
+    nodes = list(ast.walk(node))
+    names = [
+        each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, context)
+    ]
+    return frozenset(names + [each.name for each in nodes if isinstance(each, ast.FunctionDef)])

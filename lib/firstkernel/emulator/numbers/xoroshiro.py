@@ -154,6 +154,8 @@ def _apply(table: np.ndarray, states: np.ndarray) -> np.ndarray:
     return reduce(np.bitwise_xor, (table[n].take(octets[..., n], axis=0) for n in range(16)))
 
 
+#: The two 64-bit words of a state's record.
+STATE_FIELDS = ("s0", "s1")
 #: What advances one state: the type of its result, and the function.
 DRAWS: dict[str, tuple[Scalar, Callable[[State], tuple[State, Value]]]] = {
     "xoroshiro128p_next": (U64, step),

@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.numbers.primitives import FUSED
 from firstkernel.emulator.observers.access_counter import AccessCounter
 from firstkernel.emulator.observers.alignment import Alignment
 from firstkernel.emulator.observers.contention import AtomicHistogram
 from firstkernel.emulator.observers.costs import KernelCosts, LineCosts, Traffic
 from firstkernel.emulator.observers.warps import Warps
-from firstkernel.emulator.runtime.access import Operation
 from firstkernel.emulator.runtime.addresses import Addresses, addresses_of
-from firstkernel.emulator.runtime.batch import Batch
-from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.blocks import Blocks
+from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import Region, View
 from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
 from firstkernel.errors import CompileError
@@ -26,12 +27,8 @@ _MAX_CACHED_LANES = 1 << 19
 _MAX_CACHED_GROUPS_PER_SIZE = 4
 #: The fixed memory cost of a cache entry, expressed in lanes.
 _CACHE_ENTRY_OVERHEAD = 128
-#: Calls that compute nothing, or whose cost is counted as an access or a barrier.
-_NOT_ARITHMETIC = {"cast", "int", "float", "complex", "bool", "len", "print", "+x"}
-_CUDA_ARITHMETIC = {"fma", "selp", "cbrt", "popc", "clz", "ffs", "brev"}
-#: The real operations that one operation counts as, where that differs from the default.
-_REAL_OPERATIONS = {"fma": 2, "cuda.fma": 2}
-_COMPLEX_OPERATIONS = {"*": 6, "/": 11}
+#: The real operations in a complex one, if not two.
+_COMPLEX_OPERATIONS = {"complex_multiply": 6, "/": 11}
 
 
 @dataclass(slots=True)
@@ -70,7 +67,7 @@ class CostCounter(Observer):
         self._last_divergent_line: LineCosts | None = None
         self._clear_caches()
 
-    def batch_ended(self, batch: Batch) -> None:
+    def batch_ended(self, batch: Blocks) -> None:
         for counter in self._access_counters.values():
             counter.flush()
         self._flush_histograms("shared")
@@ -81,11 +78,11 @@ class CostCounter(Observer):
         for counter in self._operations.values():
             if counter.kind == "warp":
                 counter.line.warp_operations += counter.executions
-            elif counter.weight:
+            else:
                 counter.line.operations[counter.kind] += counter.weight * counter.executions
         self._clear_caches()
 
-    def statement(self, group: Group, site: Site) -> None:
+    def statement(self, group: Lanes, site: Site) -> None:
         line, warps = self._lines.get(site) or self._line(site), self._warps(group)
         line.warp_statements += warps.count
         line.thread_statements += warps.size
@@ -93,31 +90,36 @@ class CostCounter(Observer):
             cause = self._divergence_causes.setdefault(warps, self._last_divergent_line)
             cause.divergent_idle_lanes += warps.divergent_idle_lanes
 
-    def branch(self, group: Group, site: Site, taken: Value) -> None:
+    def branch(self, group: Lanes, site: Site, taken: Value) -> None:
         line, warps = self._lines.get(site) or self._line(site), self._warps(group)
         line.branches += warps.count
         if type(taken) is np.ndarray and (divergent := warps.count_divergent(taken)):
             line.split_branches += divergent
             self._last_divergent_line = line
 
-    def barrier(self, group: Group, site: Site) -> None:
+    def barrier(self, group: Lanes, site: Site) -> None:
         self._line(site).barriers += self._warps(group).block_count
 
-    def arithmetic(self, group: Group, site: Site, name: str, result: Any, given: tuple) -> None:
+    def arithmetic(self, group: Lanes, site: Site, name: str, result: Any, given: tuple) -> None:
         if (counter := self._operations.get(key := (site, name))) is None:
             kind, weight = operation_count(name, result, given)
             counter = self._operations[key] = _OperationCounter(self._line(site), kind, weight)
         counter.executions += self._warps(group).count if counter.kind == "warp" else group.size
 
     def located(
-        self, group: Group, operation: Operation, view: View, index: tuple, addresses: Addresses
+        self,
+        group: Lanes,
+        operation: MemoryOperation,
+        view: View,
+        index: tuple,
+        addresses: Addresses,
     ) -> None:
         self._count_access(group, operation, view.region, addresses, None)
 
     def access(
         self,
-        group: Group,
-        operation: Operation,
+        group: Lanes,
+        operation: MemoryOperation,
         view: View,
         index: tuple,
         address: Value,
@@ -138,8 +140,8 @@ class CostCounter(Observer):
 
     def _count_access(
         self,
-        group: Group,
-        operation: Operation,
+        group: Lanes,
+        operation: MemoryOperation,
         region: Region,
         addresses: Addresses,
         outside: np.ndarray | None,
@@ -165,7 +167,7 @@ class CostCounter(Observer):
             targets = addresses.array()
             self._histograms[counter.traffic].add(targets if outside is None else targets[~outside])
 
-    def _warps(self, group: Group) -> Warps:
+    def _warps(self, group: Lanes) -> Warps:
         """Return the group's `Warps`, which is the same object while its lanes are cached."""
         warps = self._last_warps
         if warps is not None and warps.lanes is group.lanes:
@@ -175,7 +177,7 @@ class CostCounter(Observer):
         cached = self._warps_by_size.setdefault(group.size, [])
         warps = next((candidate for candidate in cached if candidate.matches(group)), None)
         if warps is None:
-            warps = Warps(group.lanes, group.batch.launch.trace.block)
+            warps = Warps(group.lanes, group.batch.block)
             cached[:] = warps, *cached[: _MAX_CACHED_GROUPS_PER_SIZE - 1]
             self._cached_lanes += group.size + _CACHE_ENTRY_OVERHEAD
         self._last_warps = warps
@@ -185,7 +187,7 @@ class CostCounter(Observer):
         line = self._lines[site] = self._costs.line(site)
         return line
 
-    def _new_access_counter(self, operation: Operation, region: Region) -> AccessCounter:
+    def _new_access_counter(self, operation: MemoryOperation, region: Region) -> AccessCounter:
         site, kind, layout = operation.site, operation.kind, (region.shape, region.strides)
         new = Traffic(site, region.name, region.space, kind, region.dtype, *layout)
         traffic = self._line(site).traffic.setdefault((region.name, kind), new)
@@ -199,24 +201,13 @@ class CostCounter(Observer):
             traffic.atomic_targets += targets
 
 
-def operation_count(name: str, result: Any, given: tuple) -> tuple[str, int]:
-    """Classify an operator or a call, from its name and the types of its result and operands.
-
-    Returns its kind ("integer", "float32", "warp" and so on) and how many operations of that kind
-    it counts as. That is 0 for anything that is not arithmetic.
-    """
-    if name.startswith("cuda.") and name.endswith("_sync"):
+def operation_count(name: str, result: Any, operands: tuple) -> tuple[str, int]:
+    """An operation's kind ("integer", "float32", "warp"...), and how many of those it counts as."""
+    if name == "warp":
         return "warp", 1
-    is_intrinsic = name.startswith("cuda.") and name[5:] not in _CUDA_ARITHMETIC
-    if is_intrinsic or name in _NOT_ARITHMETIC or not _is_number(result):
-        return "", 0
     dtype = np.dtype(result)
     if dtype.kind == "b":  # a comparison is done in its operands' type
-        dtype = np.result_type(dtype, *filter(_is_number, given))
+        dtype = np.result_type(dtype, *operands)
     if dtype.kind == "c":
         return f"float{dtype.itemsize * 4}", _COMPLEX_OPERATIONS.get(name, 2)
-    return (dtype.name if dtype.kind == "f" else "integer"), _REAL_OPERATIONS.get(name, 1)
-
-
-def _is_number(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, np.number | np.bool_)
+    return (dtype.name if dtype.kind == "f" else "integer"), 2 if name in FUSED else 1

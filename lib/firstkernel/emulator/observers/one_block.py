@@ -10,11 +10,11 @@ import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.observers.recorder import index_rows
-from firstkernel.emulator.runtime.access import Operation
-from firstkernel.emulator.runtime.batch import Batch
-from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.blocks import Blocks
+from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import Region, View
 from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.trace import Access, ArrayInfo, Trace
 
 
@@ -48,7 +48,7 @@ class BlockObserver(Observer):
     def launch_started(self, trace: Trace) -> None:
         self._rerun_trace = trace
 
-    def batch_started(self, batch: Batch) -> None:
+    def batch_started(self, batch: Blocks) -> None:
         self._block_in_batch = self.block - batch.first_block
         self.in_current_batch = 0 <= self._block_in_batch < batch.block_count
         self.reached |= self.in_current_batch
@@ -74,7 +74,7 @@ class BlockObserver(Observer):
         fault = self.trace.fault
         return fault is not None and fault.culprits[-1].thread // self.block_size == self.block
 
-    def span(self, group: Group) -> slice | None:
+    def span(self, group: Lanes) -> slice | None:
         """Return the positions of the block's lanes in the group, or None if it has none."""
         if not self.in_current_batch:
             return None
@@ -82,14 +82,14 @@ class BlockObserver(Observer):
         start, stop = group.lanes.searchsorted((first, first + self.block_size)).tolist()
         return slice(start, stop) if start < stop else None
 
-    def threads(self, group: Group, span: slice) -> np.ndarray:
+    def threads(self, group: Lanes, span: slice) -> np.ndarray:
         """Return the thread numbers, within the block, of the lanes in `span`."""
         return group.lanes[span] - self._block_in_batch * self.block_size
 
     def capture(
         self,
-        group: Group,
-        operation: Operation,
+        group: Lanes,
+        operation: MemoryOperation,
         view: View,
         index: tuple,
         address: Value,
@@ -112,7 +112,7 @@ class BlockObserver(Observer):
                 self._made_uninitialized_read |= list(fault.index) in access.index[rows].tolist()
         return access
 
-    def stored(self, group: Group, value: Value) -> None:
+    def stored(self, group: Lanes, value: Value) -> None:
         if (store := self._pending_store) is not None and (span := self.span(group)):
             store.values[store.known] = lane_values(value, span)
 
@@ -136,10 +136,10 @@ def is_temporary(variable: str) -> bool:
 
 
 def capture_access(
-    group: Group,
+    group: Lanes,
     span: slice,
     threads: np.ndarray,
-    operation: Operation,
+    operation: MemoryOperation,
     view: View,
     index: tuple,
     address: Value,

@@ -25,10 +25,10 @@ from firstkernel.emulator.observers.one_block import (
     lane_values,
 )
 from firstkernel.emulator.observers.rerun import StopRerun
-from firstkernel.emulator.runtime.access import Operation
-from firstkernel.emulator.runtime.batch import Batch
-from firstkernel.emulator.runtime.lanes import Group, Partial
+from firstkernel.emulator.runtime.blocks import Blocks
+from firstkernel.emulator.runtime.lanes import Lanes, Partial
 from firstkernel.emulator.runtime.memory import Region, View
+from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
 
@@ -112,7 +112,7 @@ class PhaseRecorder(BlockObserver):
             self._last_stages[0].after_gap = True
         return [*self._first_stages, *self._last_stages]
 
-    def statement(self, group: Group, site: Site) -> None:
+    def statement(self, group: Lanes, site: Site) -> None:
         self._stop_at_fault()
         if self.span(group):
             self._current_site = site
@@ -120,7 +120,7 @@ class PhaseRecorder(BlockObserver):
                 self._tracking_shuffle &= site.listing is shuffle.site.listing
                 self._shuffled_value = group.variables.get(shuffle.variable)
 
-    def statement_ended(self, group: Group, site: Site) -> None:
+    def statement_ended(self, group: Lanes, site: Site) -> None:
         """Record any assignment to the shuffled variable, for as long as its function runs."""
         self._stop_at_fault()
         shuffle, span = self._stage.shuffle, self.span(group)
@@ -138,8 +138,8 @@ class PhaseRecorder(BlockObserver):
 
     def access(
         self,
-        group: Group,
-        operation: Operation,
+        group: Lanes,
+        operation: MemoryOperation,
         view: View,
         index: tuple,
         address: Value,
@@ -160,11 +160,11 @@ class PhaseRecorder(BlockObserver):
             self._stage.uniform_integers = _uniform_integers(group) | self._stage.uniform_integers
         self._add_access(access, region.space)
 
-    def barrier(self, group: Group, site: Site) -> None:
+    def barrier(self, group: Lanes, site: Site) -> None:
         if span := self.span(group):
             self._end_stage(BarrierArrival(site.line, self.threads(group, span)))
 
-    def shuffle(self, group: Group, value: Value, source: np.ndarray) -> None:
+    def shuffle(self, group: Lanes, value: Value, source: np.ndarray) -> None:
         if (span := self.span(group)) is None:
             return
         self._end_stage(None)
@@ -184,7 +184,7 @@ class PhaseRecorder(BlockObserver):
         self._stage.uniform_integers, self._tracking_shuffle = _uniform_integers(group), True
         self._shuffled_value = group.variables.get(name)
 
-    def batch_ended(self, batch: Batch) -> None:
+    def batch_ended(self, batch: Blocks) -> None:
         if self.in_current_batch:
             raise StopRerun
 
@@ -290,7 +290,7 @@ def _exceeds_limits(stages: Collection[Stage]) -> bool:
     return len(stages) > _MAX_STAGES_PER_END or elements > _MAX_ELEMENTS_PER_END
 
 
-def _uniform_integers(group: Group) -> dict[str, int]:
+def _uniform_integers(group: Lanes) -> dict[str, int]:
     return {
         name: int(value)
         for name, value in group.variables.items()

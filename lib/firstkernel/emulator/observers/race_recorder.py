@@ -9,9 +9,9 @@ import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.observers.one_block import capture_access, lane_values
-from firstkernel.emulator.runtime.access import Operation
-from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import View
+from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.trace import AccessKind, Culprit, Finding
 
 
@@ -45,8 +45,8 @@ class RaceRecorder:
     def access(
         self,
         step: int,
-        group: Group,
-        operation: Operation,
+        group: Lanes,
+        operation: MemoryOperation,
         view: View,
         index: tuple,
         address: Value,
@@ -67,7 +67,7 @@ class RaceRecorder:
                         self._access_count, *key, value, self._barrier_count, step
                     )
 
-    def stored(self, group: Group, value: Value) -> None:
+    def stored(self, group: Lanes, value: Value) -> None:
         """Fill in the value of the store that `access` has just recorded."""
         for key, access in self._latest.items():
             is_current = access.sequence_number == self._access_count
@@ -95,7 +95,7 @@ class RaceRecorder:
         return sorted(chosen.values())
 
 
-def _span_of_thread(group: Group, thread: int) -> slice | None:
+def _span_of_thread(group: Lanes, thread: int) -> slice | None:
     """Return the thread's position in the group as a slice, or None if it is not active."""
     position = int(group.threads.searchsorted(thread))
     is_active = position < group.size and group.threads[position] == thread

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.access import Operation
-from firstkernel.emulator.runtime.batch import Batch
-from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.blocks import Blocks
+from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import View
 from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Access, Trace
 
@@ -34,24 +34,24 @@ class Recorder(Observer):
             trace.recorded_blocks = sorted({*ends, *extra_blocks})
         self._element_count = 0
 
-    def batch_started(self, batch: Batch) -> None:
+    def batch_started(self, batch: Blocks) -> None:
         blocks = np.arange(batch.block_count) + batch.first_block
         recorded = np.isin(blocks, self._trace.recorded_blocks)
         #: Both have an element for each lane of the batch.
         self._is_recorded = np.repeat(recorded, self._trace.block_size)
         self._touched_global = np.zeros(len(self._is_recorded), bool)
 
-    def batch_ended(self, batch: Batch) -> None:
+    def batch_ended(self, batch: Blocks) -> None:
         self._trace.busy_threads += int(np.count_nonzero(self._touched_global))
 
-    def barrier(self, group: Group, site: Site) -> None:
+    def barrier(self, group: Lanes, site: Site) -> None:
         if self._trace.barrier_block is None:
             self._trace.barrier_block = int(group.threads[0]) // self._trace.block_size
 
     def access(
         self,
-        group: Group,
-        operation: Operation,
+        group: Lanes,
+        operation: MemoryOperation,
         view: View,
         index: tuple,
         address: Value,
@@ -75,7 +75,7 @@ class Recorder(Observer):
 
 
 def index_rows(
-    group: Group, view: View, index: tuple, address: Value, lanes: np.ndarray | slice
+    group: Lanes, view: View, index: tuple, address: Value, lanes: np.ndarray | slice
 ) -> np.ndarray:
     """Return the index that each of these lanes accesses, one per row.
 

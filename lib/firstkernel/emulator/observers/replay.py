@@ -20,10 +20,10 @@ from firstkernel.emulator.observers.one_block import (
 from firstkernel.emulator.observers.race_recorder import RaceAccess, RaceRecorder
 from firstkernel.emulator.observers.rerun import StopRerun, twin
 from firstkernel.emulator.observers.variables import StackFrame, referenced_regions
-from firstkernel.emulator.runtime.access import Operation
-from firstkernel.emulator.runtime.batch import Batch
-from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.blocks import Blocks
+from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import Buffer, Region, View
+from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace, culprits_in
 
@@ -95,7 +95,7 @@ class _RunningStatement:
 
     site: Site
     frame: StackFrame
-    group: Group
+    group: Lanes
     #: It has called a function, and has had no step of its own since.
     interrupted: bool = False
     #: The frame of the function that it called last.
@@ -140,12 +140,12 @@ class StepRecorder(BlockObserver):
         self._declared_arrays: dict[str, np.ma.MaskedArray] = {}
         self._global_writes: list[tuple[Region, np.ndarray]] = []
 
-    def batch_started(self, batch: Batch) -> None:
+    def batch_started(self, batch: Blocks) -> None:
         super().batch_started(batch)
         if self.in_current_batch:  # step 0 is the state before the first statement
             self._append(StepSnapshot(self.trace.rerun.definition, np.arange(0)))
 
-    def statement(self, group: Group, site: Site) -> None:
+    def statement(self, group: Lanes, site: Site) -> None:
         if self.span(group) is None:
             self._stack.append(None)
             return
@@ -159,21 +159,21 @@ class StepRecorder(BlockObserver):
         self._stack.append(_RunningStatement(site, frame, group))
         self._current_step()
 
-    def loop_round(self, group: Group, site: Site) -> None:
+    def loop_round(self, group: Lanes, site: Site) -> None:
         if self.span(group) is not None and (loop := self._stack[-1]):
             if self._open_step and self._open_step[0].condition is not None:
                 self._end_step()
             loop.group = group
             self._current_step()
 
-    def statement_ended(self, group: Group, site: Site) -> None:
+    def statement_ended(self, group: Lanes, site: Site) -> None:
         if (ended := self._stack[-1]) is not None:
             if ended.interrupted:
                 self._current_step()
             self._end_step()
         self._stack.pop()
 
-    def branch(self, group: Group, site: Site, taken: Value) -> None:
+    def branch(self, group: Lanes, site: Site, taken: Value) -> None:
         if span := self.span(group):
             step = self._current_step()
             # `and` and `or` branch too. The statement's own condition is the last branch that all
@@ -182,7 +182,7 @@ class StepRecorder(BlockObserver):
             if all_threads and _CONDITIONAL_STATEMENT.match(step.site.text):
                 step.condition = lane_values(taken, span).astype(bool)
 
-    def barrier(self, group: Group, site: Site) -> None:
+    def barrier(self, group: Lanes, site: Site) -> None:
         if self._race:
             self._race.barrier()
         if self.span(group):
@@ -190,8 +190,8 @@ class StepRecorder(BlockObserver):
 
     def access(
         self,
-        group: Group,
-        operation: Operation,
+        group: Lanes,
+        operation: MemoryOperation,
         view: View,
         index: tuple,
         address: Value,
@@ -212,13 +212,13 @@ class StepRecorder(BlockObserver):
             self._global_writes.append((region, in_bounds))
             self._window_values += len(in_bounds)
 
-    def stored(self, group: Group, value: Value) -> None:
+    def stored(self, group: Lanes, value: Value) -> None:
         if self._recording:
             super().stored(group, value)
         if self._race and self._before_fault:
             self._race.stored(group, value)
 
-    def batch_ended(self, batch: Batch) -> None:
+    def batch_ended(self, batch: Blocks) -> None:
         # The other thread of a race may be in a later batch.
         if self.reached and (self.fault_reproduced or not (self._race and self._run_to_end)):
             raise StopRerun
@@ -239,7 +239,7 @@ class StepRecorder(BlockObserver):
         """Return the accesses that make up the launch's race, if this block has a part in one."""
         return self._race.timeline() if self._race else []
 
-    def _frame_for(self, group: Group, site: Site) -> StackFrame:
+    def _frame_for(self, group: Lanes, site: Site) -> StackFrame:
         """Return the frame that a statement runs in, which is a new one if a call has begun."""
         outer = self._stack[-1] if self._stack else None
         if outer is None:
@@ -271,7 +271,7 @@ class StepRecorder(BlockObserver):
             running.interrupted = False
         return self._open_step[0]
 
-    def _end_step(self, inner_group: Group | None = None) -> None:
+    def _end_step(self, inner_group: Lanes | None = None) -> None:
         """Give the open step its variables, also those of `inner_group`, and append it."""
         if self._open_step is None:
             return
@@ -336,7 +336,7 @@ class StepRecorder(BlockObserver):
                 self._window_values += current.size
         return dict(self._declared_arrays)
 
-    def _update_frame(self, frame: StackFrame, group: Group) -> None:
+    def _update_frame(self, frame: StackFrame, group: Lanes) -> None:
         if self._recording and (span := self.span(group)):
             for value in frame.update(group, span, self.threads(group, span)):
                 self._window_values += self.block_size

@@ -7,11 +7,10 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.launch import Launch, Plan
+from firstkernel.emulator.runtime.launch import Executable, Launch
 from firstkernel.emulator.runtime.memory import Buffer, Region
 from firstkernel.emulator.runtime.observer import Observer
 from firstkernel.emulator.settings import current_settings
-from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
 from firstkernel.errors import CudaError
 
@@ -30,13 +29,13 @@ class Rerun:
 
     def __init__(
         self,
-        plan: Plan,
-        definition: Site,
+        executable: Executable,
         dynamic_bytes: int,
         values: Sequence[Value],
         regions: Sequence[Region],
     ) -> None:
-        self._plan, self.definition, self._dynamic_bytes = plan, definition, dynamic_bytes
+        self._executable, self._dynamic_bytes = executable, dynamic_bytes
+        self.definition = executable.kernel.entry.site
         self._settings = current_settings()
         copies = _copied(regions, {region.buffer for region in regions})
         self._values, self._regions = moved(tuple(values), copies), list(copies.values())
@@ -46,14 +45,14 @@ class Rerun:
         copies = _copied(self._regions, self.written_buffers(self._regions))
         regions, again = list(copies.values()), Trace(trace.kernel, trace.grid, trace.block)
         observer = watcher(regions)
-        launch = Launch(self._plan, again, self._dynamic_bytes, self._settings, [observer])
+        launch = Launch(self._executable, again, self._dynamic_bytes, self._settings, [observer])
         # Any error is the one that the first run has reported.
         with suppress(StopRerun, CudaError):
             launch.run(moved(self._values, copies), regions)
         return observer
 
     def written_buffers(self, regions: Sequence[Region]) -> set[Buffer]:
-        return self._plan.written_buffers(regions)
+        return self._executable.written_buffers(regions)
 
     def __deepcopy__(self, _: dict) -> "Rerun":
         return self

@@ -11,7 +11,7 @@ import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.observers.one_block import is_temporary, lane_values
-from firstkernel.emulator.runtime.lanes import Group, Partial
+from firstkernel.emulator.runtime.lanes import Lanes, Partial
 from firstkernel.emulator.runtime.memory import Region, View
 from firstkernel.emulator.site import Site
 
@@ -31,7 +31,7 @@ class StackFrame:
     #: The value and the lanes that each variable was last updated from, to skip unchanged ones.
     _last_seen: dict[str, tuple[Value, np.ndarray]] = field(default_factory=dict)
 
-    def update(self, group: Group, span: slice, threads: np.ndarray) -> list[Value]:
+    def update(self, group: Lanes, span: slice, threads: np.ndarray) -> list[Value]:
         """Copy in the variables of the group's lanes in `span`. Return the values that are new."""
         new_values = []
         for name, value in group.variables.items():

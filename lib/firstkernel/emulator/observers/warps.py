@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.limits import WARP_SIZE, Dim3
 
 
@@ -25,7 +25,7 @@ class Warps:
         self._starts = run_starts(self.warp_of_lane)
         self.count = len(self._starts)
 
-    def matches(self, group: Group) -> bool:
+    def matches(self, group: Lanes) -> bool:
         """Return whether the group has the same lanes."""
         if self.lanes is not group.lanes:
             if self.size != group.size or not (self.lanes == group.lanes).all():

@@ -1,17 +1,15 @@
 """The one place that every load, store and atomic goes through, to be checked and observed."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import NamedTuple
-
 import numpy as np
 
+from firstkernel.emulator.form import Axis
 from firstkernel.emulator.numbers.arithmetic import Value, select
 from firstkernel.emulator.runtime import undefined
 from firstkernel.emulator.runtime.addresses import Addresses, added_up, addresses_of, all_true
-from firstkernel.emulator.runtime.lanes import Group, merge, take
-from firstkernel.emulator.runtime.locating import AxisStep
+from firstkernel.emulator.runtime.batch import Group
+from firstkernel.emulator.runtime.lanes import merge, take
 from firstkernel.emulator.runtime.memory import Region, View
+from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.runtime.races import differs
 from firstkernel.emulator.runtime.witnesses import Touch
 from firstkernel.emulator.site import Site
@@ -21,30 +19,9 @@ from firstkernel.emulator.trace import AccessKind
 _PAGE_BYTES = 2 << 20
 
 
-class Axis(NamedTuple):
-    """What the source says of one index."""
-
-    #: Its type is signed, so a negative one counts from the end.
-    wraps: bool = True
-    #: It is a constant such as -1, so counting from the end is what the author meant.
-    deliberate: bool = False
-
-
-@dataclass(frozen=True)
-class Operation:
-    """One load, store or atomic of the source."""
-
-    kind: AccessKind
-    site: Site
-    axes: tuple[Axis, ...]
-    perform: Callable[[Group, Region, Addresses, Site, tuple], Value]
-    #: Each axis's share of the last address. In a loop, most indices are the same as last time.
-    last_steps: dict[int, AxisStep] = field(default_factory=dict, init=False)
-
-
 def access(
     group: Group,
-    operation: Operation,
+    operation: MemoryOperation,
     view: View,
     index: tuple,
     operands: tuple,
@@ -64,7 +41,7 @@ def access(
         return value
     if (
         registers is not None
-        and (value := registers.use(operation, view, index, operands)) is not None
+        and (value := registers.use(operation.kind, view, index, operands)) is not None
     ):
         return value
     address = launch.locator.locate(view, index, group.size, operation.last_steps)
@@ -72,7 +49,7 @@ def access(
     if address is None or address.low < 0 or address.high >= len(region.data):
         if registers is not None:
             registers.spill()
-        return _access_with_care(group, operation, view, added_up(index), operands)
+        return _access_slow_path(group, operation, view, added_up(index), operands)
     for observer in launch.observers:
         observer.located(group, operation, view, index, address)
     if registers is not None and operation.kind == "write":
@@ -80,13 +57,14 @@ def access(
     return operation.perform(group, region, address, operation.site, operands)
 
 
-def _access_with_care(
-    group: Group, operation: Operation, view: View, index: tuple, operands: tuple
+def _access_slow_path(
+    group: Group, operation: MemoryOperation, view: View, index: tuple, operands: tuple
 ) -> Value:
     """For an index that is negative or out of bounds, or a view that differs between lanes."""
     region, launch, site = view.region, group.batch.launch, operation.site
     index, outside = resolve_index(group, site, operation.axes, view, index)
     address = view.offset + sum(i * step for i, step in zip(index, view.strides, strict=True))
+    has_bad_index = outside is not None
     if outside is None and "bounds" not in launch.checks:
         astray = group.spread((address < 0) | (address >= region.data.size))
         outside = astray if astray.any() else None
@@ -95,9 +73,9 @@ def _access_with_care(
     if outside is None:
         return operation.perform(group, region, addresses_of(address, group.size), site, operands)
 
-    if "bounds" in launch.checks:
-        launch.findings.out_of_bounds(group, outside, operation, view, index)
-    else:
+    if has_bad_index:
+        group.batch.out_of_bounds(group, outside, operation, view, index)
+    if "bounds" not in launch.checks:
         outside = _outside_buffer(group, operation, region, group.spread(address))
     inside = np.flatnonzero(~outside)
     if not len(inside):
@@ -129,7 +107,7 @@ def resolve_index(
 
 
 def _outside_buffer(
-    group: Group, operation: Operation, region: Region, address: np.ndarray
+    group: Group, operation: MemoryOperation, region: Region, address: np.ndarray
 ) -> np.ndarray:
     """With its check off, a stray access lands wherever it points inside its own buffer."""
     page = _PAGE_BYTES // region.dtype.itemsize
@@ -141,7 +119,7 @@ def _outside_buffer(
 
 def _uniform_parts(group: Group, view: View) -> list[tuple[Region, np.ndarray]] | None:
     """Split the lanes that are still running by the array that they use. None: no need."""
-    running = group.batch.survivors(group)
+    running = group.survivors()
     if type(view.region) is not np.ndarray:
         return None if running is None else [(view.region, running)]
     if running is None:
@@ -152,7 +130,7 @@ def _uniform_parts(group: Group, view: View) -> list[tuple[Region, np.ndarray]] 
 
 def _access_in_parts(
     group: Group,
-    operation: Operation,
+    operation: MemoryOperation,
     view: View,
     index: tuple,
     operands: tuple,
@@ -185,7 +163,9 @@ def load(group: Group, region: Region, address: Addresses, site: Site, operands:
     return address.take(region.data)
 
 
-def guess(group: Group, region: Region, address: Addresses, site: Site, operands: tuple) -> Value:
+def speculative_load(
+    group: Group, region: Region, address: Addresses, site: Site, operands: tuple
+) -> Value:
     """A load that an atomic swap will check."""
     check_written(group, region, address, site, "read")
     if region.shadow is not None:

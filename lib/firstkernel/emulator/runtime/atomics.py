@@ -7,18 +7,16 @@ from typing import Any
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value, select
-from firstkernel.emulator.numbers.rules import F32, F64, I32, I64, U32, U64, Scalar
 from firstkernel.emulator.runtime.access import check_written
 from firstkernel.emulator.runtime.addresses import Addresses
-from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.batch import Group
 from firstkernel.emulator.runtime.memory import Region
 from firstkernel.emulator.runtime.witnesses import Touch
 from firstkernel.emulator.site import Site
 
 
 @dataclass(frozen=True)
-class Atomic:
-    scalars: tuple[Scalar, ...]
+class AtomicRule:
     #: The new value, from the old one and the operands.
     update: Any
     #: Whether the new value depends on the old one.
@@ -58,7 +56,7 @@ class Atomic:
                 if locks.is_claimed(region):
                     locks.changed(group, region, address, old, self.update(old, *operands))
                 return None
-            if not self.counts or locks.at_a_gate:
+            if not self.counts or locks.in_spin_wait:
                 locks.answered(group, region, address, site, old, self.update(old, *operands))
             return old if group.size > 1 else old[0]
 
@@ -112,23 +110,18 @@ def _compare_and_swap(
     return old
 
 
-_WORDS = (I32, U32, I64, U64)
-_NUMBERS = (*_WORDS, F32, F64)
-
 ATOMICS = {
-    "add": Atomic(_NUMBERS, np.add, counts=True),
-    "sub": Atomic(_NUMBERS, np.subtract, counts=True),
-    "max": Atomic(_NUMBERS, np.fmax, keeps_nan=True),
-    "min": Atomic(_NUMBERS, np.fmin, keeps_nan=True),
-    "nanmax": Atomic(_NUMBERS, np.fmax),
-    "nanmin": Atomic(_NUMBERS, np.fmin),
-    "and_": Atomic(_WORDS, np.bitwise_and),
-    "or_": Atomic(_WORDS, np.bitwise_or),
-    "xor": Atomic(_WORDS, np.bitwise_xor),
-    "inc": Atomic((U32, U64), lambda old, top: select(old >= top, 0, old + 1), counts=True),
-    "dec": Atomic(
-        (U32, U64), lambda old, top: select((old == 0) | (old > top), top, old - 1), counts=True
-    ),
-    "exch": Atomic(_WORDS, lambda old, new: new, reads=False),
-    "cas": Atomic(_WORDS, _swap_if),
+    "add": AtomicRule(np.add, counts=True),
+    "sub": AtomicRule(np.subtract, counts=True),
+    "max": AtomicRule(np.fmax, keeps_nan=True),
+    "min": AtomicRule(np.fmin, keeps_nan=True),
+    "nanmax": AtomicRule(np.fmax),
+    "nanmin": AtomicRule(np.fmin),
+    "and_": AtomicRule(np.bitwise_and),
+    "or_": AtomicRule(np.bitwise_or),
+    "xor": AtomicRule(np.bitwise_xor),
+    "inc": AtomicRule(lambda old, top: select(old >= top, 0, old + 1), counts=True),
+    "dec": AtomicRule(lambda old, top: select((old == 0) | (old > top), top, old - 1), counts=True),
+    "exch": AtomicRule(lambda old, new: new, reads=False),
+    "cas": AtomicRule(_swap_if),
 }

@@ -5,7 +5,8 @@ from functools import lru_cache
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.lanes import Group, Partial
+from firstkernel.emulator.runtime.batch import Group
+from firstkernel.emulator.runtime.lanes import Partial
 from firstkernel.emulator.runtime.undefined import pass_between_lanes, shuffled_from_nowhere
 from firstkernel.emulator.site import Site
 from firstkernel.limits import WARP_SIZE

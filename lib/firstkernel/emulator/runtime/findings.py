@@ -3,26 +3,22 @@
 After its first bug the launch runs on, harmlessly, to count the threads that share it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
 from firstkernel import errors
 from firstkernel.emulator import features, wording
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.lanes import Group, take
+from firstkernel.emulator.runtime.lanes import Lanes, take
 from firstkernel.emulator.runtime.memory import Buffer, Region, View
+from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.runtime.ordering import ALSO_READ, THREAD_MASK, Ordering
 from firstkernel.emulator.runtime.races import Clash
 from firstkernel.emulator.settings import Check
 from firstkernel.emulator.site import Site, located
 from firstkernel.emulator.trace import AccessKind, Culprit, FaultKind, Finding, Trace, WarningKind
-
-if TYPE_CHECKING:
-    from firstkernel.emulator.runtime.access import Operation
 
 _ERRORS: dict[str, type[errors.CudaError]] = {
     "bounds": errors.OutOfBoundsError,
@@ -58,8 +54,6 @@ class Findings:
         self._uncalled_barrier = uncalled_barrier
         self._trace, self._ordering, self._checks = trace, ordering, checks
         self.warnings: dict[WarningKind, Finding] = {}
-        #: What a thread raised under debug=True.
-        self.thrown: Exception | None = None
         #: While a copy within an array is checked: its site, and the addresses that it changes.
         self.copying: tuple[Site, Callable[[], np.ndarray]] | None = None
         self._guilty = np.zeros(0, bool)
@@ -69,13 +63,13 @@ class Findings:
         """The error for the launch's fault. `complete`: every thread ran, so the count is exact."""
         fault = self._trace.fault
         if fault is None:
-            return self.thrown
+            return None
         fault.thread_count = int(np.count_nonzero(self._guilty))
         fault.message = wording.error_message(fault, self._trace, complete)
         return located(_ERRORS[fault.kind](fault.message), fault.site)
 
     def out_of_bounds(
-        self, group: Group, where: np.ndarray, operation: Operation, view: View, index: tuple
+        self, group: Lanes, where: np.ndarray, operation: MemoryOperation, view: View, index: tuple
     ) -> None:
         fault = self._first("bounds", operation.site, group.threads[where], operation.kind)
         if not fault:
@@ -90,14 +84,14 @@ class Findings:
         self._place(fault, region, position if view.whole else _index_at(region, address))
 
     def tuple_out_of_bounds(
-        self, group: Group, where: np.ndarray, site: Site, index: Value
+        self, group: Lanes, where: np.ndarray, site: Site, index: Value
     ) -> None:
         position = (int(group.spread(index)[where][0]),)
         self._checked_fault("bounds", "tuple", site, group.threads[where], position=position)
 
     def uninitialized(
         self,
-        group: Group,
+        group: Lanes,
         where: np.ndarray,
         site: Site,
         kind: AccessKind,
@@ -108,7 +102,7 @@ class Findings:
             fault.variant, self._unwritten_buffer = region.space, region.buffer
             self._place(fault, region, _index_at(region, address[where][0]))
 
-    def unassigned(self, group: Group, where: Value, site: Site, source: str) -> None:
+    def unassigned(self, group: Lanes, where: Value, site: Site, source: str) -> None:
         if len(threads := _still_running(group, where)):
             self._checked_fault("unassigned", source, site, threads)
 
@@ -163,14 +157,16 @@ class Findings:
             and write.line != read.line
         )
 
-    def barrier_mismatch(self, group: Group, where: np.ndarray, site: Site) -> None:
+    def barrier_mismatch(self, group: Lanes, where: np.ndarray, site: Site) -> None:
         missed = self.warnings["left early"].site if "left early" in self.warnings else site
         self._checked_fault("barrier", "", site, group.threads[where], missed_line=missed.line)
 
-    def not_in_mask(self, group: Group, where: np.ndarray, site: Site) -> None:
+    def not_in_mask(self, group: Lanes, where: np.ndarray, site: Site) -> None:
         self._checked_fault("barrier", "mask", site, group.threads[where])
 
-    def illegal_address(self, group: Group, where: np.ndarray, operation: Operation) -> NoReturn:
+    def illegal_address(
+        self, group: Lanes, where: np.ndarray, operation: MemoryOperation
+    ) -> NoReturn:
         self._first("address", operation.site, group.threads[where], operation.kind)
         raise Abandoned
 
@@ -198,13 +194,13 @@ class Findings:
         """In place of a race, between threads that may have been put in order through memory."""
         return self._refusal(site, "its threads seem to take turns here", features.LOCKS.advice)
 
-    def index_wrapped(self, group: Group, where: np.ndarray, site: Site, index: Value) -> None:
+    def index_wrapped(self, group: Lanes, where: np.ndarray, site: Site, index: Value) -> None:
         self.warn("wrap", group, where, site, (int(group.spread(index)[where][0]),))
 
     def warn(
         self,
         kind: WarningKind,
-        group: Group,
+        group: Lanes,
         where: Value,
         site: Site,
         index: tuple[int, ...] = (),
@@ -252,7 +248,7 @@ class Findings:
         region.add_to(self._trace)
 
 
-def _still_running(group: Group, where: Value) -> np.ndarray:
+def _still_running(group: Lanes, where: Value) -> np.ndarray:
     where, ended = group.spread(where), group.batch.ended
     return group.threads[where if ended is None else where & ~ended[group.lanes]]
 

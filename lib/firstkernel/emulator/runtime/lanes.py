@@ -4,18 +4,13 @@ A value is a NumPy scalar if all the group's lanes agree on it, an array with an
 if they may not, or a tuple of values. Arrays are never changed in place.
 """
 
-from __future__ import annotations
-
-import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
-
-if TYPE_CHECKING:
-    from firstkernel.emulator.runtime.batch import Batch
+from firstkernel.emulator.runtime.blocks import Blocks, Threads
 
 
 class Partial(NamedTuple):
@@ -27,29 +22,12 @@ class Partial(NamedTuple):
     report: Callable[..., None] | None = None
 
 
-class Threads:
-    """Who makes an access. The race finder knows them again by their serial number."""
-
-    __slots__ = ("lanes", "serial", "_first", "_numbers")
-    _serial_numbers = itertools.count()
-
-    def __init__(self, lanes: np.ndarray, first_thread: int) -> None:
-        self.lanes, self._first, self.serial = lanes, first_thread, next(self._serial_numbers)
-        self._numbers: np.ndarray | None = None
-
-    @property
-    def numbers(self) -> np.ndarray:
-        if self._numbers is None:
-            self._numbers = self.lanes + np.int64(self._first)
-        return self._numbers
-
-
-class Group:
+class Lanes:
     """The active lanes of a batch, in rising order, with their variables."""
 
     __slots__ = ("batch", "lanes", "size", "variables", "_who")
 
-    def __init__(self, batch: Batch, lanes: np.ndarray, variables: dict[str, Value]) -> None:
+    def __init__(self, batch: Blocks, lanes: np.ndarray, variables: dict[str, Value]) -> None:
         self.batch = batch
         self.lanes = lanes
         self.size = len(lanes)
@@ -66,7 +44,7 @@ class Group:
         if self._who is None:
             batch = self.batch
             whole = self.size == batch.size
-            self._who = batch.everyone if whole else Threads(self.lanes, batch.first_thread)
+            self._who = batch.all_threads if whole else Threads(self.lanes, batch.first_thread)
         return self._who
 
     def pick(self, of_batch: Value) -> Value:
@@ -79,7 +57,13 @@ class Group:
         """A number as an array with an element a lane."""
         return value if type(value) is np.ndarray else np.full(self.size, value)
 
-    def subset(self, positions: np.ndarray, names: Iterable[str] | None = None) -> Group:
+    def survivors(self) -> np.ndarray | None:
+        """The positions of the lanes that no trap has ended, or None if none has been."""
+        if self.batch.ended is None or not (ended := self.batch.ended[self.lanes]).any():
+            return None
+        return np.flatnonzero(~ended)
+
+    def subset(self, positions: np.ndarray, names: Iterable[str] | None = None) -> Self:
         """The lanes at these positions, with the named variables or all of them."""
         variables = self.variables
         kept = {
@@ -88,14 +72,14 @@ class Group:
             if name in variables
         }
         lanes = positions if self.size == self.batch.size else self.lanes.take(positions)
-        return Group(self.batch, lanes, kept)
+        return type(self)(self.batch, lanes, kept)
 
-    def positions_of(self, part: Group) -> np.ndarray:
+    def positions_of(self, part: "Lanes") -> np.ndarray:
         if self.size == self.batch.size:
             return part.lanes
         return np.searchsorted(self.lanes, part.lanes)
 
-    def rejoin(self, parts: Sequence[Group], assigned: frozenset[str]) -> Group | None:
+    def rejoin(self, parts: Sequence[Self], assigned: frozenset[str]) -> Self | None:
         """Reunite what is left of this group, after parts of it may have assigned these names."""
         if not parts:
             return None

@@ -4,23 +4,18 @@ The race finder knows no order through memory, so it would call whatever a lock 
 A loop that retries a compare-and-swap, or claims a slot of a table, gives nothing back, and runs.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.dependence import LoopExit
+from firstkernel.emulator.runtime.findings import Findings
+from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import Buffer, Region
 from firstkernel.emulator.runtime.witnesses import no_stamps
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
-
-if TYPE_CHECKING:
-    from firstkernel.emulator.runtime.findings import Findings
-    from firstkernel.emulator.runtime.flow import Loop
 
 
 class _Claims:
@@ -38,7 +33,7 @@ class Locks:
     def __init__(self, trace: Trace, findings: Findings) -> None:
         self._trace, self._findings = trace, findings
         #: The loops in progress whose end an atomic may decide, innermost last.
-        self.polling: list[Loop] = []
+        self.polling: list[LoopExit] = []
         #: None until there are some. A barrier ends them: a change after it is a new start.
         self.claims: WeakKeyDictionary[Buffer, _Claims] | None = None
         #: Places where threads may have handed over through memory, unless marked False.
@@ -51,7 +46,7 @@ class Locks:
 
     def answered(
         self,
-        group: Group,
+        group: Lanes,
         region: Region,
         address: np.ndarray,
         site: Site,
@@ -60,7 +55,7 @@ class Locks:
     ) -> None:
         """After an atomic whose old value the kernel uses."""
         taken = np.flatnonzero(old != new)[::-1]  # backwards, so that the first in line stays
-        if self.at_a_gate:
+        if self.in_spin_wait:
             loop = self.polling[-1].site
             if len(taken) or self._trace.fault is None:
                 self._suspects[loop] = self._suspects.get(loop, True) and not len(taken)
@@ -76,16 +71,16 @@ class Locks:
         claims.found[elements], claims.left[elements] = _words(old[taken]), _words(new[taken])
 
     @property
-    def at_a_gate(self) -> bool:
+    def in_spin_wait(self) -> bool:
         """Whether the lanes are in a loop that only a change in memory can end."""
-        return bool(self.polling) and self.polling[-1].steering.stands_still
+        return bool(self.polling) and self.polling[-1].depends_only_on_memory
 
     def is_claimed(self, region: Region) -> bool:
         claims = self.claims and self.claims.get(region.buffer)
         return isinstance(claims, _Claims) and claims.dtype == region.dtype
 
     def changed(
-        self, group: Group, region: Region, address: np.ndarray, old: Value, new: Value
+        self, group: Lanes, region: Region, address: np.ndarray, old: Value, new: Value
     ) -> None:
         """At a store to claimed memory, or an atomic whose old value is not used."""
         assert self.claims is not None

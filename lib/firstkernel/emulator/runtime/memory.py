@@ -6,17 +6,15 @@ import copy
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.addresses import Addresses, all_true
+from firstkernel.emulator.runtime.races import Shadow
+from firstkernel.emulator.runtime.registers import Registers
 from firstkernel.emulator.trace import ArrayInfo, Space, Trace
-
-if TYPE_CHECKING:
-    from firstkernel.emulator.runtime.races import Shadow
-    from firstkernel.emulator.runtime.registers import Registers
 
 #: What fresh memory is filled with. Zeros would let a forgotten initialization pass.
 GARBAGE_BYTE = 0xCD

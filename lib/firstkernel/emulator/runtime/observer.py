@@ -1,22 +1,18 @@
 """What a launch tells those who watch it. It streams, and with no observer it costs nothing."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
+import numpy as np
 
+from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.addresses import Addresses, added_up
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from firstkernel.emulator.numbers.arithmetic import Value
-    from firstkernel.emulator.runtime.access import Operation
-    from firstkernel.emulator.runtime.batch import Batch
-    from firstkernel.emulator.runtime.lanes import Group
-    from firstkernel.emulator.runtime.memory import View
-    from firstkernel.emulator.site import Site
-    from firstkernel.emulator.trace import Trace
-    from firstkernel.errors import CompileError
+from firstkernel.emulator.runtime.blocks import Blocks
+from firstkernel.emulator.runtime.lanes import Lanes
+from firstkernel.emulator.runtime.memory import View
+from firstkernel.emulator.runtime.operation import MemoryOperation
+from firstkernel.emulator.site import Site
+from firstkernel.emulator.trace import Trace
+from firstkernel.errors import CompileError
 
 
 class Observer:
@@ -33,27 +29,32 @@ class Observer:
 
     def launch_started(self, trace: Trace) -> None: ...
 
-    def batch_started(self, batch: Batch) -> None: ...
+    def batch_started(self, batch: Blocks) -> None: ...
 
-    def statement(self, group: Group, site: Site) -> None:
+    def statement(self, group: Lanes, site: Site) -> None:
         """These lanes are about to run it."""
 
-    def statement_ended(self, group: Group, site: Site) -> None:
+    def statement_ended(self, group: Lanes, site: Site) -> None:
         """They have run it, with any statements inside it and any functions that it calls."""
 
-    def loop_round(self, group: Group, site: Site) -> None:
+    def loop_round(self, group: Lanes, site: Site) -> None:
         """These lanes are about to test whether a loop goes round."""
 
     def located(
-        self, group: Group, operation: Operation, view: View, index: tuple, addresses: Addresses
+        self,
+        group: Lanes,
+        operation: MemoryOperation,
+        view: View,
+        index: tuple,
+        addresses: Addresses,
     ) -> None:
         """An `access` that is plainly within bounds, before its addresses are spelled out."""
         self.access(group, operation, view, added_up(index), addresses.value(), None)
 
     def access(
         self,
-        group: Group,
-        operation: Operation,
+        group: Lanes,
+        operation: MemoryOperation,
         view: View,
         index: tuple,
         address: Value,
@@ -61,21 +62,21 @@ class Observer:
     ) -> None:
         """Before a load, store or atomic. An address counts elements from its buffer's start."""
 
-    def stored(self, group: Group, value: Value) -> None:
+    def stored(self, group: Lanes, value: Value) -> None:
         """After a store: what each lane wrote, though lanes that share an element leave one."""
 
-    def shuffle(self, group: Group, value: Value, source: np.ndarray) -> None:
+    def shuffle(self, group: Lanes, value: Value, source: np.ndarray) -> None:
         """Each lane takes `value` from the one at that position in the group, or -1 for none."""
 
-    def arithmetic(self, group: Group, site: Site, name: str, result: Any, given: tuple) -> None:
-        """An operator such as "+", "fma" for a fused one, or a call, with their types."""
+    def arithmetic(self, group: Lanes, site: Site, name: str, result: Any, given: tuple) -> None:
+        """A primitive such as "+", a "select", or a "warp" shuffle or vote, with its types."""
 
-    def branch(self, group: Group, site: Site, taken: Value) -> None:
+    def branch(self, group: Lanes, site: Site, taken: Value) -> None:
         """The test of an `if`, of a round of a loop, or within an expression, for each lane."""
 
-    def barrier(self, group: Group, site: Site) -> None: ...
+    def barrier(self, group: Lanes, site: Site) -> None: ...
 
-    def batch_ended(self, batch: Batch) -> None: ...
+    def batch_ended(self, batch: Blocks) -> None: ...
 
     def launch_ended(self, trace: Trace) -> None:
         """Also after a fault."""

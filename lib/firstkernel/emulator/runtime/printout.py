@@ -1,10 +1,11 @@
 """What a kernel prints: in the GPU's format, and in no dependable order of blocks."""
 
 import random
-from collections.abc import Callable
+
+import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.lanes import Group, take
+from firstkernel.emulator.runtime.lanes import Lanes, take
 
 MAX_LINES = 4096
 
@@ -17,14 +18,15 @@ class Printout:
         self._by_block: dict[int, list[str]] = {}
         self._line_count = 0
 
-    def add(self, group: Group, values: tuple, render: Callable[[Value], str]) -> None:
-        running = group.batch.survivors(group)
+    def add(self, group: Lanes, parts: tuple) -> None:
+        """Add a line for each lane, from pieces of text and numbers."""
+        running = group.survivors()
         positions = group.batch.lanes[: group.size] if running is None else running
         room = max(0, MAX_LINES - self._line_count)
         self._line_count += len(positions)
         blocks = group.threads // group.batch.block_size
         for position in positions[:room, None]:
-            line = render(take(values, position))
+            line = "".join(map(_text, take(parts, position)))
             self._by_block.setdefault(blocks[position[0]], []).append(line)
 
     def lines(self) -> list[str]:
@@ -37,3 +39,12 @@ class Printout:
                 "Print from a few threads only, as in `if cuda.grid(1) < 8:`.]"
             )
         return lines
+
+
+def _text(part: Value) -> str:
+    """As the GPU's printf shows it."""
+    if not isinstance(part, np.floating):
+        return str(part)
+    return (
+        "-nan" if type(part) is np.float64 and np.isnan(part) and np.signbit(part) else f"{part:f}"
+    )

@@ -7,11 +7,10 @@ import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.addresses import addresses_of
+from firstkernel.emulator.runtime.blocks import Threads
 from firstkernel.emulator.runtime.extents import ATOMIC, GUESS, READ, WRITE, Extents
-from firstkernel.emulator.runtime.lanes import Threads
-from firstkernel.emulator.runtime.memory import Region
 from firstkernel.emulator.runtime.ordering import ALSO_READ, THREAD_MASK, Ordering
-from firstkernel.emulator.runtime.witnesses import Touch, Witnesses, WriteWitnesses
+from firstkernel.emulator.runtime.witnesses import ArrayHandle, Touch, Witnesses, WriteWitnesses
 from firstkernel.emulator.trace import AccessKind
 
 _MAX_LONE_CELLS = 1 << 15
@@ -23,7 +22,7 @@ _RECENT_READS = 8
 class Clash(NamedTuple):
     """Pairs of unordered accesses to the same cells, by their stamps."""
 
-    region: Region
+    region: ArrayHandle
     cells: np.ndarray
     earlier: np.ndarray
     earlier_kind: AccessKind
@@ -54,7 +53,7 @@ class Shadow:
         self._backlog: list[Touch] | None = []
         self._backlog_lanes = 0
         #: A thread that runs alone saves up its accesses, to be checked all at once.
-        self._lone: tuple[Region, int] | None = None
+        self._lone: tuple[ArrayHandle, int] | None = None
         self._lone_reads: dict[int, int] = {}
         self._lone_writes: dict[int, tuple[int, bool, bool]] = {}
 
@@ -90,12 +89,14 @@ class Shadow:
             touch.changed = changes()
         self._writes.add_later(touch, supersedes=has_read)
 
-    def read_alone(self, region: Region, cell: int, thread: int, event: int) -> None:
+    def read_alone(self, region: ArrayHandle, cell: int, thread: int, event: int) -> None:
         if self._lone != (region, thread) or len(self._lone_reads) > _MAX_LONE_CELLS:
             self._settle_lone_thread((region, thread))
         self._lone_reads[cell] = event
 
-    def write_alone(self, region: Region, cell: int, thread: int, event: int, new: bool) -> None:
+    def write_alone(
+        self, region: ArrayHandle, cell: int, thread: int, event: int, new: bool
+    ) -> None:
         if self._lone != (region, thread) or len(self._lone_writes) > _MAX_LONE_CELLS:
             self._settle_lone_thread((region, thread))
         before = self._lone_writes.get(cell)
@@ -200,7 +201,7 @@ class Shadow:
                     write.event |= ALSO_READ
         return found
 
-    def _settle_lone_thread(self, successor: tuple[Region, int] | None = None) -> None:
+    def _settle_lone_thread(self, successor: tuple[ArrayHandle, int] | None = None) -> None:
         if self._lone is not None:
             (region, thread), reads, writes = self._lone, self._lone_reads, self._lone_writes
             self._lone, self._lone_reads, self._lone_writes = None, {}, {}
@@ -216,7 +217,9 @@ class Shadow:
                     self._writes.note_replaced(touch.cells.array()[again], touch.stamps()[again])
         self._lone = successor
 
-    def _lone_touch(self, region: Region, thread: int, cells: list, events: np.ndarray) -> Touch:
+    def _lone_touch(
+        self, region: ArrayHandle, thread: int, cells: list, events: np.ndarray
+    ) -> Touch:
         places = addresses_of(np.array(cells, np.int64), len(cells))
         threads = Threads(np.zeros(len(cells), np.intp), thread)
         return Touch(region, places, threads, events, self._ordering.clock)

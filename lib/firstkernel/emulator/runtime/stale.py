@@ -10,7 +10,7 @@ import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.addresses import Addresses
-from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import Buffer, Region
 from firstkernel.emulator.runtime.ordering import THREAD_MASK, Ordering
 from firstkernel.emulator.site import Site
@@ -37,7 +37,7 @@ class StaleReads:
         self._damaged: set[Site] = set()
 
     def note_write(
-        self, group: Group, region: Region, address: Addresses, site: Site, turns: Value = None
+        self, group: Lanes, region: Region, address: Addresses, site: Site, turns: Value = None
     ) -> None:
         """Before a store. Or after an atomic, with the value that each lane found in its turn."""
         if region.space == "local":
@@ -52,7 +52,7 @@ class StaleReads:
                 past.stamps[cells.array()[cells.take(past.stamps) != stamps]] = 0
 
     def seen(
-        self, group: Group, region: Region, address: Addresses, site: Site, value: Value
+        self, group: Lanes, region: Region, address: Addresses, site: Site, value: Value
     ) -> Value:
         """What a load gives, where memory holds `value`."""
         if (past := self._pasts.get(region.buffer)) is None:

@@ -8,12 +8,12 @@ there waits in `batch.undefined` until the variable takes it up. Anywhere else i
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.lanes import Group, Partial
+from firstkernel.emulator.runtime.batch import Group
+from firstkernel.emulator.runtime.lanes import Partial
 from firstkernel.emulator.runtime.memory import Region
 from firstkernel.emulator.site import Site
 
@@ -22,12 +22,12 @@ _ORIGIN = np.dtype([("report", object), ("lane", np.int64), ("address", np.int64
 
 
 @dataclass(frozen=True, eq=False)
-class Passing(Site):
+class _DeferringSite(Site):
     """A place whose value reaches no store, atomic, condition, index or print but by a variable."""
 
 
-def passing(site: Site) -> Site:
-    return Passing(*(getattr(site, each.name) for each in fields(site)))
+def deferring(site: Site) -> Site:
+    return _DeferringSite(*(getattr(site, each.name) for each in fields(site)))
 
 
 class _Origins:
@@ -46,8 +46,8 @@ class _Origins:
 
 def meet(group: Group, site: Site, lanes: np.ndarray, origins: np.ndarray) -> None:
     """These lanes of the batch have garbage at this site."""
-    batch: Any = group.batch
-    if type(site) is Passing:
+    batch = group.batch
+    if type(site) is _DeferringSite:
         batch.undefined = [*(batch.undefined or ()), (lanes, origins)]
         return
     running = np.ones(len(lanes), bool) if batch.ended is None else ~batch.ended[lanes]
@@ -91,7 +91,7 @@ def _no_value(source: str, read: Site | None, users: Group, used: Site, _: np.nd
     users.batch.launch.findings.unassigned(users, np.True_, read or used, source)
 
 
-def taken_up(group: Group, value: Value, variable: Hashable) -> Partial:
+def attach_pending(group: Group, value: Value, variable: Hashable) -> Partial:
     """The value for a variable, with the garbage that is waiting."""
     batch, assigned = group.batch, np.ones(group.size, bool)
     if not (kept := batch.parked[_Origins, variable]):
@@ -103,7 +103,7 @@ def taken_up(group: Group, value: Value, variable: Hashable) -> Partial:
     return Partial(value, assigned, kept[0])
 
 
-def tolerant(run: Callable[[Group], Value], variable: Hashable) -> Callable[[Group], Value]:
+def as_if_assigned(run: Callable[[Group], Value], variable: Hashable) -> Callable[[Group], Value]:
     """Evaluate to a Partial if there is garbage, in the middle of a larger expression."""
 
     def evaluate(group: Group) -> Value:
@@ -111,7 +111,7 @@ def tolerant(run: Callable[[Group], Value], variable: Hashable) -> Callable[[Gro
         outer, batch.undefined = batch.undefined, None
         value = run(group)
         if batch.undefined:
-            value = taken_up(group, value, variable)
+            value = attach_pending(group, value, variable)
         batch.undefined = outer
         return value
 

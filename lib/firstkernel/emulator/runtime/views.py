@@ -1,13 +1,19 @@
 """Rows and slices of arrays, and items of tuples, which may differ from lane to lane."""
 
+import math
+
 import numpy as np
 
+from firstkernel.emulator.form import Axis
 from firstkernel.emulator.numbers.arithmetic import Value, select
-from firstkernel.emulator.runtime.access import Axis, Operation, access, load, resolve_index
-from firstkernel.emulator.runtime.lanes import Group, Partial, merge, take
-from firstkernel.emulator.runtime.memory import View
+from firstkernel.emulator.runtime.access import access, load, resolve_index
+from firstkernel.emulator.runtime.batch import Group
+from firstkernel.emulator.runtime.lanes import Partial, merge, take
+from firstkernel.emulator.runtime.memory import View, contiguous_strides
+from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.runtime.undefined import use
-from firstkernel.emulator.site import Site
+from firstkernel.emulator.site import Site, located
+from firstkernel.errors import UnsupportedError
 
 _NONE = np.int64(0)
 
@@ -50,7 +56,7 @@ def narrow(
             guilty &= ~group.batch.ended[group.lanes]
         if guilty.any():
             shown = view._replace(shape=tuple(np.maximum(size, 1) for size in view.shape))
-            reading = Operation("read", site, axes, load)
+            reading = MemoryOperation("read", site, axes, load)
             group.batch.launch.findings.out_of_bounds(group, guilty, reading, shown, checked)
 
     stray = Partial(narrowed, ~outside, report)
@@ -75,7 +81,7 @@ def _clamp(group: Group, site: Site, cut: slice, size: Value) -> tuple[Value, Va
 def nonzero_step(group: Group, site: Site, step: Value) -> Value:
     if step.all() if type(step) is np.ndarray else step:
         return step
-    group.batch.end_threads(group, step == 0, site, "a step of zero")
+    group.trap(step == 0, site, "a step of zero")
     return step + (step == 0)
 
 
@@ -88,7 +94,7 @@ def step_count(start: Value, stop: Value, step: Value) -> Value:
     return np.maximum(-((np.int64(start) - np.int64(stop)) // np.int64(step)), 0)
 
 
-def fill(group: Group, store: Operation, view: View, value: Value) -> None:
+def fill(group: Group, store: MemoryOperation, view: View, value: Value) -> None:
     """`view[:] = value`."""
     for index in np.ndindex(*(int(np.max(size)) for size in view.shape)):
         inside = np.ones(group.size, bool)
@@ -97,14 +103,21 @@ def fill(group: Group, store: Operation, view: View, value: Value) -> None:
         if len(positions := inside.nonzero()[0]):
             part, operands = take((view, (value,)), positions)
             access(group.subset(positions, ()), store, part, tuple(map(np.int64, index)), operands)
-        group.batch.launch.count_round(group, store.site)
+        group.batch.launch.count_iteration(group, store.site)
 
 
-def assign_row(group: Group, store: Operation, row: View, items: tuple) -> None:
-    wrong = np.bool_(row.shape[0] != len(items))
-    group.batch.end_threads(group, wrong, store.site, "storing a tuple in a row of another length")
-    for position, item in enumerate(items):
-        access(group, store, row, (np.int64(position),), (item,))
+def reshape(group: Group, site: Site, view: View, wanted: tuple) -> View:
+    """The view under another shape, in which one negative size stands for all the rest."""
+    dense = zip(view.shape, view.strides, contiguous_strides(view.shape), strict=True)
+    if any(np.any((size > 1) & (stride != packed)) for size, stride, packed in dense):
+        message = "the emulator does not support reshape of an array that is not C-contiguous."
+        fix = "Fix: work out the index yourself. Numba too wants a contiguous array."
+        raise located(UnsupportedError(f"{message}\n  {site.quoted()}\n{fix}"), site)
+    count = math.prod(view.shape)
+    rest = count // math.prod(select(size < 0, 1, size) for size in wanted)
+    shape = tuple(select(size < 0, rest, size) for size in wanted)
+    group.trap(math.prod(shape) != count, site, "a reshape to another size")
+    return View(view.region, view.offset, shape, contiguous_strides(shape), False)
 
 
 def pick_item(group: Group, site: Site, items: tuple, index: Value) -> Value:

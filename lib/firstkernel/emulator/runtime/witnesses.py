@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.addresses import Addresses, Scattered
-from firstkernel.emulator.runtime.lanes import Threads
-from firstkernel.emulator.runtime.memory import Region
+from firstkernel.emulator.runtime.blocks import Threads
 from firstkernel.emulator.runtime.ordering import ALSO_READ, THREAD_MASK, Clock
+
+#: The `memory.Region` of an access, which the race finder only passes on to its report.
+ArrayHandle = Any
 
 _MAX_WAITING_TOUCHES = 4096
 #: A bound on the elements of the arrays that the waiting touches keep alive.
@@ -26,7 +29,7 @@ class Touch:
     __slots__ = ("region", "cells", "threads", "event", "clock", "key", "changed")
 
     def __init__(
-        self, region: Region, cells: Addresses, threads: Threads, event: Value, clock: Clock
+        self, region: ArrayHandle, cells: Addresses, threads: Threads, event: Value, clock: Clock
     ) -> None:
         self.region, self.cells, self.threads = region, cells, threads
         self.event, self.clock = event, clock

@@ -10,18 +10,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from firstkernel.emulator import REUSE_DISTANCES, AccessTraffic
 from firstkernel.limits import CACHE_LINE_BYTES, SECTOR_BYTES
 from firstkernel.profiling.estimating.cards import L2_USABLE_FRACTION, Card
-from firstkernel.profiling.estimating.survey import CACHED
-from firstkernel.profiling.estimating.traffic import GAPS, Flow
-from firstkernel.profiling.estimating.work import Work
+from firstkernel.profiling.estimating.work import Workload
 
 
 @dataclass
 class Route:
     """How far the sectors of one flow travel down the memory hierarchy."""
 
-    flow: Flow
+    flow: AccessTraffic
     #: The fraction of the sectors that miss the L1 cache, and of the accesses that stall on a miss.
     l1_miss_rate: float = 1
     l1_stall_rate: float = 1
@@ -35,7 +34,7 @@ class Route:
 class _ArrayFlows:
     """The flows that access one array, and the bytes that they touch."""
 
-    def __init__(self, flows: list[Flow], concurrent_blocks: int) -> None:
+    def __init__(self, flows: list[AccessTraffic], concurrent_blocks: int) -> None:
         self.flows, self.padding = flows, flows[0].padding
         self.size = max(flow.array_bytes for flow in flows)
         if flows[0].space == "local":  # a block reuses the local memory of one that has ended
@@ -45,12 +44,12 @@ class _ArrayFlows:
         self.footprint = min(self.size, self.fetched)
 
 
-def footprint(work: Work, concurrent_blocks: int = 1) -> float:
+def footprint(work: Workload, concurrent_blocks: int = 1) -> float:
     """Return the distinct bytes that the launch touches, with this many blocks resident."""
     return sum(array.footprint for array in _arrays(work, concurrent_blocks))
 
 
-def routes(work: Work, card: Card, resident: int) -> list[Route]:
+def routes(work: Workload, card: Card, resident: int) -> list[Route]:
     """Route each flow of global or local memory, with `resident` blocks per multiprocessor."""
     l1_bytes = max(card.shared_bytes - resident * work.shared_bytes, card.shared_bytes / 10)
     l2_bytes = card.l2_bytes * L2_USABLE_FRACTION
@@ -77,26 +76,28 @@ def routes(work: Work, card: Card, resident: int) -> list[Route]:
     return found
 
 
-def _arrays(work: Work, concurrent_blocks: int) -> list[_ArrayFlows]:
+def _arrays(work: Workload, concurrent_blocks: int) -> list[_ArrayFlows]:
     flows = defaultdict(list)
     for flow in work.flows:
-        if flow.space in CACHED:
+        if flow.is_cached:
             flows[flow.array].append(flow)
     return [_ArrayFlows(of_array, concurrent_blocks) for of_array in flows.values()]
 
 
-def _eviction_probabilities(work: Work, capacity: float, by_lines: bool) -> np.ndarray:
-    """Return the probability that a sector has been evicted, for each reuse interval in GAPS.
+def _eviction_probabilities(work: Workload, capacity: float, by_lines: bool) -> np.ndarray:
+    """Return the probability that a sector has been evicted, for each of REUSE_DISTANCES.
 
     `capacity` is the block's part of the cache, in bytes. It is allocated in lines or in sectors.
     """
-    byte_rates = np.zeros(len(GAPS))
+    byte_rates = np.zeros(len(REUSE_DISTANCES))
     for flow in work.flows:
-        if flow.space in CACHED:
+        if flow.is_cached:
             occupied = CACHE_LINE_BYTES * flow.lines / flow.sectors if by_lines else SECTOR_BYTES
             byte_rates += flow.reuse * occupied / (work.duration * work.blocks)
-    spans = np.minimum(GAPS[1:-1], work.duration)
-    working_set = np.minimum(GAPS, spans[:, None]) @ byte_rates  # of a block, for each span
+    spans = np.minimum(REUSE_DISTANCES[1:-1], work.duration)
+    working_set = (
+        np.minimum(REUSE_DISTANCES, spans[:, None]) @ byte_rates
+    )  # of a block, for each span
     # The probability rises from 0 at half of the capacity to 1 at twice the capacity.
     probabilities = np.clip(np.log2(np.maximum(working_set, 1) / capacity) / 2 + 0.5, 0, 1)
     return np.array([0, *probabilities, 1])

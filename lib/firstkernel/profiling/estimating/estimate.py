@@ -4,14 +4,13 @@ import json
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from firstkernel.emulator.host.launching import Configuration
-from firstkernel.limits import SECTOR_BYTES, WARP_SIZE
+from firstkernel.emulator import Configuration
+from firstkernel.limits import DRAM_ATOM_BYTES, SECTOR_BYTES, WARP_SIZE
 from firstkernel.profiling import page, words
 from firstkernel.profiling.estimating.caches import footprint
 from firstkernel.profiling.estimating.cards import MEASURED, Card
 from firstkernel.profiling.estimating.model import Model, Tuning
-from firstkernel.profiling.estimating.traffic import PIECE_BYTES
-from firstkernel.profiling.estimating.work import Work
+from firstkernel.profiling.estimating.work import Workload
 
 if TYPE_CHECKING:
     from firstkernel.pictures import Picture
@@ -53,7 +52,9 @@ def roughly(seconds: float) -> str:
 
 
 class Estimate:
-    def __init__(self, kernel: str, configuration: Configuration, work: Work, card: Card) -> None:
+    def __init__(
+        self, kernel: str, configuration: Configuration, work: Workload, card: Card
+    ) -> None:
         model = Model(work, card, Tuning(**fit()["tuning"]))
         self.kernel, self.card = kernel, card.name
         self.seconds = model.seconds
@@ -64,7 +65,9 @@ class Estimate:
 
         operations = {kind: work.operations.get(kind, 0) for kind in words.FLOAT_TYPES}
         wide, total = 2 * operations["float64"] > sum(operations.values()), sum(operations.values())
-        moved = sum(route.streamed_bytes + route.scattered * PIECE_BYTES for route in model.routes)
+        moved = sum(
+            route.streamed_bytes + route.scattered * DRAM_ATOM_BYTES for route in model.routes
+        )
         requested = sum(route.flow.sectors for route in model.routes) * SECTOR_BYTES
         #: Its place on the roofline, in floating-point operations, and the roof's two parts.
         self.operations_a_byte = float(total / max(moved, footprint(work), 1))

@@ -7,12 +7,11 @@ work at the same time, so the whole takes a little longer than the slowest.
 import math
 from typing import NamedTuple
 
+from firstkernel.emulator import AccessTraffic
 from firstkernel.limits import WARP_SIZE
 from firstkernel.profiling.estimating.caches import Route, routes
 from firstkernel.profiling.estimating.cards import Card
-from firstkernel.profiling.estimating.survey import CACHED
-from firstkernel.profiling.estimating.traffic import Flow
-from firstkernel.profiling.estimating.work import Path, Work
+from firstkernel.profiling.estimating.work import BlockPath, Workload
 
 _SCHEDULERS = 4
 _REGISTERS, _MOST_REGISTERS = 65_536, 255
@@ -44,7 +43,7 @@ class Tuning(NamedTuple):
 
 
 class Model:
-    def __init__(self, work: Work, card: Card, tuning: Tuning) -> None:
+    def __init__(self, work: Workload, card: Card, tuning: Tuning) -> None:
         self.work, self.card, self.tuning = work, card, tuning
         #: The blocks that the busiest multiprocessor gets, and that it holds at one time.
         self.turns = math.ceil(work.blocks / card.multiprocessors)
@@ -89,14 +88,14 @@ class Model:
         """A cycle for each wavefront and each shuffle."""
         work, cycles = self.work, self.work.warp_operations
         for flow in work.flows:
-            if flow.space in CACHED:
+            if flow.is_cached:
                 continue
-            if flow.spot in work.wide:  # a load of 16 bytes takes two wavefronts at least
+            if flow.site in work.wide:  # a load of 16 bytes takes two wavefronts at least
                 cycles += max(flow.cycles, 2 * flow.requests) * self._kept(flow)
             elif flow.kind == "atomic" and not _is_word(flow):
                 retries = flow.sector_turns - flow.requests
                 cycles += _CYCLES_A_TRY * flow.cycles + _CYCLES_A_RETRY * retries
-            elif flow.kind == "atomic" and (flow.uniform or flow.spot in work.counting):
+            elif flow.kind == "atomic" and (flow.uniform or flow.site in work.increments):
                 cycles += flow.cycles * flow.requests / flow.sector_turns  # these need no turns
             else:
                 cycles += flow.cycles * self._kept(flow)
@@ -119,7 +118,9 @@ class Model:
         """The longest queue, or the L2 cache's time for all of them."""
         card, longest, everywhere = self.card, 0.0, 0.0
         for flow in (route.flow for route in self.routes if route.flow.kind == "atomic"):
-            if flow.spot in self.work.looking:  # a warp's lanes share one load, which takes a cycle
+            if (
+                flow.site in self.work.compare_first
+            ):  # a warp's lanes share one load, which takes a cycle
                 loads = flow.reuse.sum()
                 longest = max(longest, flow.sector_turns * loads / flow.sectors * card.cycle)
                 everywhere += loads * card.l2_line_read
@@ -146,7 +147,7 @@ class Model:
         waves = self.block_seconds(self.work.typical) * self.turns / self.resident
         return max(waves, self.work.blocks * self.card.block_start)
 
-    def block_seconds(self, path: Path) -> float:
+    def block_seconds(self, path: BlockPath) -> float:
         card, tuning, count = self.card, self.tuning, path.instructions
         warps = self.work.threads / WARP_SIZE
         # Sums that are kept apart in a local array do not wait for each other.
@@ -158,9 +159,9 @@ class Model:
             + count.special * tuning.special_gap
             + path.barriers * (_BARRIER_CYCLES + _BARRIER_CYCLES_A_WARP * warps)
         )
-        seconds, delays = cycles * card.cycle, {r.flow.spot: self._delay(r) for r in self.routes}
+        seconds, delays = cycles * card.cycle, {r.flow.site: self._delay(r) for r in self.routes}
         for wait, times in path.waits:
-            delay = max(delays.get(spot, card.l1_latency) for spot in wait.spots)
+            delay = max(delays.get(site, card.l1_latency) for site in wait.sites)
             seconds += delay * times / (tuning.overlap if wait.overlaps else 1)
         return seconds
 
@@ -184,13 +185,13 @@ class Model:
         beyond = card.l2_latency + past_l2 * (card.memory_latency - card.l2_latency)
         return card.l1_latency + route.l1_stall_rate * (beyond - card.l1_latency)
 
-    def _kept(self, flow: Flow) -> float:
-        return self.work.kept.get(flow.spot, 1)
+    def _kept(self, flow: AccessTraffic) -> float:
+        return self.work.kept.get(flow.site, 1)
 
     def _on_the_busiest(self, seconds: float) -> float:
         """Its share of what the whole launch would take on one multiprocessor."""
         return seconds * self.turns / self.work.blocks
 
 
-def _is_word(flow: Flow) -> bool:
+def _is_word(flow: AccessTraffic) -> bool:
     return flow.dtype.kind in "iu" and flow.dtype.itemsize == 4

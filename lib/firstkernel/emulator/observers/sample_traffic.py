@@ -9,27 +9,37 @@ import numpy as np
 from firstkernel.emulator.observers import requests
 from firstkernel.emulator.observers.alignment import Alignment
 from firstkernel.emulator.observers.requests import INACTIVE
+from firstkernel.emulator.observers.sample_counter import (
+    CACHED,
+    AccessEvent,
+    AccessLog,
+    AccessSite,
+    SampleCounter,
+)
 from firstkernel.emulator.observers.warps import run_starts
 from firstkernel.emulator.runtime.memory import Buffer, Region
-from firstkernel.limits import BANK_BYTES, CACHE_LINE_BYTES, SECTOR_BYTES, WARP_SIZE
-from firstkernel.profiling.estimating.bill import Spot
-from firstkernel.profiling.estimating.survey import CACHED, Event, Stream, Survey
+from firstkernel.emulator.trace import AccessKind
+from firstkernel.limits import (
+    BANK_BYTES,
+    CACHE_LINE_BYTES,
+    DRAM_ATOM_BYTES,
+    SECTOR_BYTES,
+    WARP_SIZE,
+)
 
-#: Memory itself is read and written in pieces of two sectors.
-PIECE_BYTES = 64
 #: Atomics within one such stretch go through one queue in the L2 cache.
 QUEUE_BYTES = 512
 _LINES_A_CYCLE = 4
 _MOST_SHARED_EVENTS = 128
 #: The times between two uses of a sector are kept in bins of these sizes. The last is "never".
-GAPS = np.array([0, *np.sqrt(2) ** np.arange(64), np.inf])
+REUSE_DISTANCES = np.array([0, *np.sqrt(2) ** np.arange(64), np.inf])
 
 
 @dataclass
-class Flow:
+class AccessTraffic:
     """One access of the source, to one array. The counts are of the whole launch."""
 
-    spot: Spot
+    site: AccessSite
     space: str
     dtype: np.dtype
     requests: float
@@ -46,10 +56,10 @@ class Flow:
     reach: float = 0
     #: The bytes of whole pieces for each byte of the sectors that a block uses.
     padding: float = 1
-    #: By the bin of GAPS since the block last used them: its sectors, and its accesses by the
+    #: Histograms over REUSE_DISTANCES within a block: of its sectors, and of its accesses by the
     #: oldest of their sectors.
-    reuse: np.ndarray = field(default_factory=lambda: np.zeros(len(GAPS)))
-    oldest: np.ndarray = field(default_factory=lambda: np.zeros(len(GAPS)))
+    reuse: np.ndarray = field(default_factory=lambda: np.zeros(len(REUSE_DISTANCES)))
+    oldest: np.ndarray = field(default_factory=lambda: np.zeros(len(REUSE_DISTANCES)))
     #: For atomics: whether each warp has one address, and the turns that a typical one's sector
     #: and queue take in the whole launch.
     uniform: bool = False
@@ -59,14 +69,21 @@ class Flow:
     queue_span: float = 1
 
     @property
-    def kind(self) -> str:
-        return self.spot[3]
+    def kind(self) -> AccessKind:
+        return self.site.kind
+
+    @property
+    def is_cached(self) -> bool:
+        """Whether it goes through the L1 and L2 caches."""
+        return self.space in CACHED
 
 
 class Requests:
     """Some events' requests, a row each."""
 
-    def __init__(self, events: Sequence[Event], region: Region, misalignment: int = 0) -> None:
+    def __init__(
+        self, events: Sequence[AccessEvent], region: Region, misalignment: int = 0
+    ) -> None:
         rows = []
         for warps, addresses, _, _ in events:
             places = np.broadcast_to(addresses, warps.size).astype(np.uint32)
@@ -85,24 +102,26 @@ class Requests:
         return float((each * self.weights).sum())
 
 
-def flows(survey: Survey, scale: float, alignment: Alignment) -> list[Flow]:
+def scaled_traffic(
+    sample: SampleCounter, scale: float, alignment: Alignment
+) -> list[AccessTraffic]:
     found, arrays, touches = [], dict[object, int](), list[tuple]()
-    regions = {stream.region for stream in survey.streams.values()}
-    for stream in survey.streams.values():
-        region = stream.region
-        count = scale * sum(event.warps.count * event.weight for event in stream.events)
-        found.append(flow := Flow(stream.spot, region.space, region.dtype, count))
-        flow.uniform = all(np.ndim(event.addresses) == 0 for event in stream.events)
+    regions = {log.region for log in sample.accesses.values()}
+    for log in sample.accesses.values():
+        region = log.region
+        count = scale * sum(event.warps.count * event.weight for event in log.events)
+        found.append(flow := AccessTraffic(log.site, region.space, region.dtype, count))
+        flow.uniform = all(np.ndim(event.addresses) == 0 for event in log.events)
         if region.space in CACHED:
             flow.array = arrays.setdefault(region.buffer, len(arrays))
             if region.space == "local":
-                flow.array_bytes = region.buffer.bytes.size // len(survey.blocks)
+                flow.array_bytes = region.buffer.bytes.size // len(sample.sampling.blocks)
             else:
                 flow.array_bytes = _bytes_in_use(region.buffer, regions)
-            made = Requests(stream.events, region, alignment.offset_of(region))
-            touches.append((flow, *_in_global(flow, made, scale, len(survey.blocks))))
+            made = Requests(log.events, region, alignment.offset_of(region))
+            touches.append((flow, *_in_global(flow, made, scale, len(sample.sampling.blocks))))
         else:
-            _in_shared(flow, stream)
+            _in_shared(flow, log)
     for array in arrays.values():
         _find_reuse([each for each in touches if each[0].array == array], scale)
     return found
@@ -118,14 +137,14 @@ def _bytes_in_use(buffer: Buffer, regions: set[Region]) -> int:
     return min(buffer.bytes.size, sum(length for _, length in spans))
 
 
-def _in_shared(flow: Flow, stream: Stream) -> None:
-    events = stream.events
+def _in_shared(flow: AccessTraffic, log: AccessLog) -> None:
+    events = log.events
     if len(events) > _MOST_SHARED_EVENTS:  # evenly through the launch, and in step with no loop
         ends = np.cumsum([event.weight for event in events])
         places = np.arange(_MOST_SHARED_EVENTS) * (math.sqrt(5) - 1) / 2 % 1 * ends[-1]
         events = [events[n]._replace(weight=1) for n in np.searchsorted(ends, places)]
-    made = Requests(events, stream.region)
-    charges = requests.shared_costs(made.rows, flow.dtype.itemsize, flow.kind)  # type: ignore[arg-type]
+    made = Requests(events, log.region)
+    charges = requests.shared_costs(made.rows, flow.dtype.itemsize, flow.kind)
     # Constant memory serves one element at a time.
     each = charges.cost if flow.space == "shared" else charges.elements
     flow.cycles = flow.requests * made.total(each) / made.weights.sum()
@@ -134,7 +153,9 @@ def _in_shared(flow: Flow, stream: Stream) -> None:
         flow.sector_turns = flow.requests * made.total(turns) / made.weights.sum()
 
 
-def _in_global(flow: Flow, made: Requests, scale: float, blocks: int) -> tuple[np.ndarray, ...]:
+def _in_global(
+    flow: AccessTraffic, made: Requests, scale: float, blocks: int
+) -> tuple[np.ndarray, ...]:
     """Fill in the flow. Returns the block, sector, time and weight of each sector's each use."""
     itemsize, rows = flow.dtype.itemsize, np.sort(made.rows, axis=1)
     word = min(max(itemsize, BANK_BYTES), 16)
@@ -193,14 +214,14 @@ def _find_reuse(touches: list[tuple], scale: float) -> None:
     between = np.diff(clock[order], prepend=0)
     between[firsts := run_starts(ordered)] = np.inf
     gaps[order] = between
-    bins, start = np.searchsorted(GAPS, gaps), 0
-    pieces = len(run_starts(ordered[firsts] // (PIECE_BYTES // SECTOR_BYTES)))
+    bins, start = np.searchsorted(REUSE_DISTANCES, gaps), 0
+    pieces = len(run_starts(ordered[firsts] // (DRAM_ATOM_BYTES // SECTOR_BYTES)))
     for flow, blocks, *_ in touches:
         own = slice(start, start := start + len(blocks))
-        flow.padding = pieces * PIECE_BYTES / (len(firsts) * SECTOR_BYTES)
-        flow.reuse = scale * np.bincount(bins[own], weight[own], len(GAPS))
+        flow.padding = pieces * DRAM_ATOM_BYTES / (len(firsts) * SECTOR_BYTES)
+        flow.reuse = scale * np.bincount(bins[own], weight[own], len(REUSE_DISTANCES))
         accesses = np.flatnonzero(
             np.diff(clock[own], prepend=-1) + np.abs(np.diff(blocks, prepend=-1))
         )
         oldest = np.maximum.reduceat(bins[own], accesses)
-        flow.oldest = scale * np.bincount(oldest, weight[own][accesses], len(GAPS))
+        flow.oldest = scale * np.bincount(oldest, weight[own][accesses], len(REUSE_DISTANCES))

@@ -1,30 +1,30 @@
 """Evaluates an index such as `row * n + k` without adding its scalars to its arrays.
 
-In a loop the array, here `row * n`, is then the very same one on every round. So it is computed,
-and its bounds are found, only once.
+In a loop the array, here `row * n`, is then the very same one in every iteration. So this
+loop-invariant part is computed, and its bounds are found, only once.
 """
 
-import operator
 from collections.abc import Callable
 
 import numpy as np
 
-from firstkernel.emulator.language.kinds import Expr
+from firstkernel.emulator import form
 from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.numbers.primitives import PRIMITIVES
 from firstkernel.emulator.runtime.addresses import Shifted
-from firstkernel.emulator.runtime.flow import Evaluate
-from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.batch import Group
+from firstkernel.emulator.runtime.closures.context import Context, Evaluate
+from firstkernel.emulator.runtime.closures.values import reported
 
-OPERATIONS: dict[str, Callable] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _ZERO = np.int64(0)
 
 
-def unsummed(index: Expr) -> Evaluate:
-    """Like `index.run`, but it may give a Shifted."""
-    if index.terms is None:
-        return index.run
-    symbol, left, right = index.terms[0], *map(unsummed, index.terms[1:])
-    compute = OPERATIONS[symbol]
+def compile_index(index: form.Expr, context: Context) -> Evaluate:
+    """The closure for an int64 expression, which may give a Shifted."""
+    if not isinstance(index, form.Apply) or index.primitive not in ("+", "-", "*"):
+        return context.used(index)
+    left, right = (compile_index(operand, context) for operand in index.operands)
+    symbol, compute = index.primitive, PRIMITIVES[index.primitive]
     of_lanes = _remembering(compute)
 
     def evaluate(group: Group) -> Value:
@@ -40,7 +40,7 @@ def unsummed(index: Expr) -> Evaluate:
             return Shifted(of_lanes(b, a_by) if a is None else of_lanes(a, b_by), a_by * b_by)
         return of_lanes(a + a_by if a_by else a, b + b_by if b_by else b)
 
-    return evaluate
+    return reported(index, context, evaluate)
 
 
 def _parts(value: Value) -> tuple:

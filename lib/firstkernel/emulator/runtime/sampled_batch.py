@@ -1,43 +1,53 @@
-"""Running only some blocks of a launch, and leaving no mark of it."""
-
-from __future__ import annotations
+"""The batch of a sampled launch, and the private buffers that keep it from leaving a mark."""
 
 import mmap
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.access import Operation
 from firstkernel.emulator.runtime.batch import Batch
-from firstkernel.emulator.runtime.lanes import Group
+from firstkernel.emulator.runtime.blocks import Blocks
+from firstkernel.emulator.runtime.findings import Abandoned
+from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import Buffer, View
 from firstkernel.emulator.runtime.observer import Observer
-
-if TYPE_CHECKING:
-    from firstkernel.emulator.runtime.launch import Launch
+from firstkernel.emulator.runtime.operation import MemoryOperation
+from firstkernel.emulator.runtime.state import LaunchState
 
 _LINE_BYTES = 32
 
 
-class Sample(Batch):
+class SampledBatch(Batch):
     """Blocks from all over the grid. Only their indices say so: their threads count from 0."""
 
-    def __init__(self, launch: Launch, blocks: Sequence[int]) -> None:
+    def __init__(self, launch: LaunchState, blocks: Sequence[int]) -> None:
         super().__init__(launch, 0, len(blocks))
-        self.blocks = np.array(blocks, np.int64)
-        axes = np.unravel_index(self.blocks, launch.trace.grid, "F")
+        self._blocks = np.array(blocks, np.int64)
+        axes = np.unravel_index(self._blocks, self.grid, "F")
         self._block_index = [np.repeat(axis.astype(np.int32), self.block_size) for axis in axes]
 
-    def index(self, register: str, axis: int) -> Value:
-        if register == "blockIdx":
+    def special_register(self, name: str, axis: int) -> Value:
+        if name == "blockIdx":
             along = self._block_index[axis]
             return along if along.any() and self.block_count > 1 else along[0]
-        if register == "grid":
-            first = np.int64(self.index("blockIdx", axis)) * self.launch.trace.block[axis]
-            return first + self.index("threadIdx", axis)
-        return super().index(register, axis)
+        if name == "grid":
+            first = np.int64(self.special_register("blockIdx", axis)) * self.block[axis]
+            return first + self.special_register("threadIdx", axis)
+        return super().special_register(name, axis)
+
+    def out_of_bounds(
+        self, group: Lanes, where: np.ndarray, operation: MemoryOperation, view: View, index: tuple
+    ) -> None:
+        """Report it with the threads' true numbers, although a sample runs with no checks."""
+        if self.launch.sampling and self.launch.sampling.has_truncated:
+            return  # a card might not have come here
+        block, thread = np.divmod(group.lanes, self.block_size)
+        threads = self._blocks[block] * self.block_size + thread
+        unwrapped = tuple(i - (i < 0) * size for i, size in zip(index, view.shape, strict=True))
+        true = Lanes(Blocks(self.launch.trace, 0, 1), threads, {})
+        self.launch.findings.out_of_bounds(true, where, operation, view, unwrapped)
+        raise Abandoned
 
 
 class CopyOnAccess(Observer):
@@ -63,8 +73,8 @@ class CopyOnAccess(Observer):
 
     def access(
         self,
-        group: Group,
-        operation: Operation,
+        group: Lanes,
+        operation: MemoryOperation,
         view: View,
         index: tuple,
         address: Value,

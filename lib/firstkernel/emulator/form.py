@@ -1,0 +1,588 @@
+"""The typed form: a kernel as a tree of plain records, whatever language it was written in.
+
+A front end makes it, the runtime runs it, and the estimator prices it. Every expression has its
+type, every conversion is a node, and control flow is structured. What differs between languages
+is chosen by the front end: which primitive an operator is, and whether an index may wrap.
+
+Operands are evaluated in the order of their node's fields. Nodes compare by identity.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+
+from firstkernel.emulator.site import Site
+from firstkernel.emulator.trace import ArrayInfo
+
+# Types
+
+#: A NumPy scalar class, a tuple of types, an ArrayType, a ReferenceType or an Alias.
+Type = Any
+#: The type of an expression that has only an effect, and also its value.
+VOID = ()
+
+
+@dataclass(frozen=True)
+class Record:
+    """An element type with fields. Like a scalar type, it can be given to `np.dtype`."""
+
+    dtype: np.dtype
+
+
+@dataclass(frozen=True)
+class ArrayType:
+    #: A scalar type, or a Record.
+    scalar: Type
+    ndim: int
+    #: The kernel's arguments that it may be a view of.
+    origins: frozenset[str] = frozenset()
+    readonly: bool = False
+
+
+class Axis(NamedTuple):
+    """How one index is interpreted."""
+
+    #: A negative index counts from the end.
+    wraps: bool = True
+    #: The index is a constant such as -1, so wrapping draws no warning.
+    deliberate: bool = False
+
+
+@dataclass(frozen=True)
+class ReferenceType:
+    """An array with indices into it, which have not been checked against its bounds yet."""
+
+    array: ArrayType
+    axes: tuple[Axis, ...]
+    #: The array, as the source spells it.
+    name: str = field(compare=False)
+
+
+class Alias:
+    """A front end's own type, such as an enumeration, whose values are those of another type."""
+
+    representation: Type = VOID
+
+
+def representation(type_: Type) -> Type:
+    """The type with every Alias in it replaced."""
+    if isinstance(type_, tuple):
+        return tuple(map(representation, type_))
+    return representation(type_.representation) if isinstance(type_, Alias) else type_
+
+
+def is_scalar(type_: Type) -> bool:
+    return isinstance(type_, type)
+
+
+# Expressions on numbers and tuples
+
+
+@dataclass(eq=False)
+class Node:
+    pass
+
+
+@dataclass(eq=False)
+class Expr(Node):
+    type: Type
+    #: The Python number, or tuple of them, if the source language treats it as a literal.
+    constant: Any = field(default=None, kw_only=True)
+
+
+@dataclass(eq=False)
+class Constant(Expr):
+    value: Any
+
+
+@dataclass(eq=False)
+class Variable(Expr):
+    name: str
+    #: Where reading it unassigned is reported. With None, it is passed on unchecked.
+    site: Site | None = None
+
+
+@dataclass(eq=False)
+class Assign(Expr):
+    """Sets a variable. An undefined value is no bug until the variable is used."""
+
+    name: str
+    value: Expr
+
+
+@dataclass(eq=False)
+class Save(Expr):
+    """Gives its value, and keeps it in a temporary for the rest of the statement."""
+
+    name: str
+    value: Expr
+
+
+@dataclass(eq=False)
+class Comma(Expr):
+    """Evaluates its parts in turn and gives the last, like C's comma operator."""
+
+    parts: tuple[Expr, ...]
+
+
+@dataclass(eq=False)
+class Tuple(Expr):
+    items: tuple[Expr, ...]
+
+
+@dataclass(eq=False)
+class Item(Expr):
+    """A tuple's item at a fixed position."""
+
+    items: Expr
+    position: int
+
+
+@dataclass(eq=False)
+class DynamicItem(Expr):
+    """A tuple's item at a position that is computed, and checked."""
+
+    items: Expr
+    position: Expr
+    site: Site
+
+
+@dataclass(eq=False)
+class Convert(Expr):
+    """Converts a number, or each number of a tuple, as the GPU's `cvt` instruction does."""
+
+    value: Expr
+
+
+@dataclass(eq=False)
+class Bitcast(Expr):
+    """The same bytes as another type. Either side may be a tuple of equal, smaller pieces."""
+
+    value: Expr
+
+
+@dataclass(eq=False)
+class Apply(Expr):
+    """An operation of `numbers/primitives.py`, on operands that have been converted for it."""
+
+    primitive: str
+    operands: tuple[Expr, ...]
+    #: None if the source does not spell it out. Then a profile does not count it.
+    site: Site | None = None
+
+
+@dataclass(eq=False)
+class Conditional(Expr):
+    """Each thread evaluates only the side that its test chooses."""
+
+    test: Expr
+    then: Expr
+    otherwise: Expr
+    site: Site
+
+
+@dataclass(eq=False)
+class Select(Conditional):
+    """Each thread evaluates both sides and keeps one, with no branch."""
+
+
+@dataclass(eq=False)
+class Range(Expr):
+    """Gives (start, step, number of iterations). A step of zero ends the thread."""
+
+    start: Expr
+    stop: Expr
+    step: Expr
+    site: Site
+
+
+# Expressions that give arrays and references
+
+
+@dataclass(eq=False)
+class Allocate(Expr):
+    """A shared or local array. A shared one of shape (0,) is the launch's dynamic shared memory."""
+
+    #: Nodes with equal keys give the same array.
+    key: Hashable
+    array: ArrayInfo
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.array.shape) * self.array.dtype.itemsize
+
+
+@dataclass(eq=False)
+class ConstantArray(Expr):
+    name: str
+    data: np.ndarray
+
+
+@dataclass(eq=False)
+class GlobalArray(Expr):
+    """A device array that is no parameter. A launch passes these after the arguments."""
+
+    name: str
+    position: int
+
+
+@dataclass(eq=False)
+class Layout(Expr):
+    """An array's size, or its shape or its strides in bytes as a tuple."""
+
+    array: Expr
+    attribute: Literal["size", "shape", "strides"]
+
+
+@dataclass(eq=False)
+class Derived(Expr):
+    """An array or a reference that lies in the memory of another."""
+
+    base: Expr
+
+
+@dataclass(eq=False)
+class Transpose(Derived):
+    pass
+
+
+@dataclass(eq=False)
+class Reshape(Derived):
+    shape: Expr
+    site: Site
+
+
+@dataclass(eq=False)
+class Member(Derived):
+    """What lies at one offset in each element: a record's field, or the bits as another type."""
+
+    #: What follows the array's name in a message, such as ".mass".
+    suffix: str
+    dtype: np.dtype
+    byte_offset: int = 0
+    #: For a field that is itself an array.
+    shape: tuple[int, ...] = ()
+
+
+@dataclass(eq=False)
+class Slice(Node):
+    start: Expr | None = None
+    stop: Expr | None = None
+    step: Expr | None = None
+
+
+@dataclass(eq=False)
+class Element(Derived):
+    """The reference `base[indices]`. The indices are int64."""
+
+    indices: tuple[Expr | Slice, ...]
+
+
+@dataclass(eq=False)
+class Subarray(Derived):
+    """The row or slice that a reference with slices, or with too few indices, stands for."""
+
+    site: Site
+
+
+# Memory accesses
+
+
+@dataclass(eq=False)
+class Load(Expr):
+    reference: Expr
+    site: Site
+
+
+@dataclass(eq=False)
+class Store(Expr):
+    value: Expr
+    reference: Expr
+    site: Site
+
+
+@dataclass(eq=False)
+class Fill(Store):
+    """Stores one value in every element of `reference`, which here is an array."""
+
+
+@dataclass(eq=False)
+class Update(Expr):
+    """`a[i] += x`: loads the element into the temporary `old`, and stores `value` in its place."""
+
+    reference: Expr
+    old: str
+    value: Expr
+    site: Site
+
+
+@dataclass(eq=False)
+class Atomic(Expr):
+    """An atomic read-modify-write, such as "add" or "cas". It gives the old value."""
+
+    operation: str
+    reference: Expr
+    operands: tuple[Expr, ...]
+    site: Site
+
+
+@dataclass(eq=False)
+class Draw(Expr):
+    """Advances the random generator's state at a reference, by one of `xoroshiro.DRAWS`."""
+
+    function: str
+    reference: Expr
+    site: Site
+
+
+# Threads
+
+
+@dataclass(eq=False)
+class SpecialRegister(Expr):
+    """`grid` is the thread's index in the whole launch, and `gridsize` the number of those."""
+
+    name: Literal["threadIdx", "blockIdx", "blockDim", "gridDim", "grid", "gridsize", "laneid"]
+    axis: int = 0
+    site: Site | None = None
+
+
+@dataclass(eq=False)
+class Barrier(Expr):
+    """A block's barrier, which may also reduce a predicate over the block."""
+
+    site: Site
+    reduction: Literal["count", "and", "or"] | None = None
+    predicate: Expr | None = None
+
+
+@dataclass(eq=False)
+class WarpSync(Expr):
+    mask: Expr
+    site: Site
+
+
+@dataclass(eq=False)
+class WarpVote(Expr):
+    mode: Literal["all", "any", "eq", "ballot"]
+    mask: Expr
+    predicate: Expr
+    site: Site
+
+
+@dataclass(eq=False)
+class WarpShuffle(Expr):
+    mode: Literal["idx", "up", "down", "xor"]
+    value: Expr
+    mask: Expr
+    lane: Expr
+    site: Site
+
+
+@dataclass(eq=False)
+class Print(Expr):
+    """Prints one line of text and numbers."""
+
+    parts: tuple[str | Expr, ...]
+
+
+@dataclass(eq=False)
+class Trap(Expr):
+    """Ends the threads whose condition holds, as a failed assertion does."""
+
+    condition: Expr
+    site: Site
+    #: In words, for the warning.
+    cause: str
+
+
+@dataclass(eq=False)
+class Call(Expr):
+    function: Function
+    arguments: tuple[Expr, ...]
+    site: Site
+
+
+# Statements
+
+
+class Retype(NamedTuple):
+    """Converts a variable, if it has a value, to the type that it has where paths join."""
+
+    name: str
+    source: Type
+    #: None if the paths have no type in common. The variable is then unassigned.
+    target: Type
+
+
+@dataclass(eq=False)
+class Statement(Node):
+    site: Site
+
+
+@dataclass(eq=False)
+class Block(Node):
+    statements: list[Statement] = field(default_factory=list)
+    #: For the threads that reach its end.
+    retypes: list[Retype] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Evaluate(Statement):
+    """Evaluates expressions for their effects."""
+
+    effects: tuple[Expr, ...]
+
+
+@dataclass(eq=False)
+class If(Statement):
+    test: Expr
+    then: Block
+    otherwise: Block
+
+
+@dataclass(eq=False)
+class Loop(Statement):
+    #: For the threads that enter it.
+    retypes: list[Retype]
+    body: Block
+    #: Run by the threads that leave it other than by a Break or a Return.
+    otherwise: Block
+
+
+@dataclass(eq=False)
+class While(Loop):
+    test: Expr
+
+
+@dataclass(eq=False)
+class For(Loop):
+    """A counted loop. `counter` takes each value of a Range, which is evaluated once."""
+
+    range: Expr
+    counter: str
+    #: Begins each iteration, as part of the loop's own line.
+    prologue: tuple[Expr, ...]
+
+
+@dataclass(eq=False)
+class Break(Statement):
+    retypes: list[Retype]
+
+
+@dataclass(eq=False)
+class Continue(Statement):
+    retypes: list[Retype]
+
+
+@dataclass(eq=False)
+class Return(Statement):
+    value: Expr
+
+
+@dataclass(eq=False)
+class Function:
+    """A kernel's body or a device function, typed for one set of argument types."""
+
+    #: Of its definition.
+    site: Site
+    parameters: dict[str, Type]
+    body: Block
+    result: Type
+
+
+@dataclass(eq=False)
+class Kernel:
+    entry: Function
+    #: If a trap raises an exception on the host: for a trap's site, that exception's class and
+    #: arguments, and whether its message names the site.
+    exceptions: dict[Site, tuple[type[Exception], tuple, bool]] | None = None
+    #: A barrier's name that stands without a call, and so does nothing.
+    uncalled_barrier: Site | None = None
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """Every node of every function that it may run."""
+        functions, nodes = [self.entry], list[Node]()
+        for function in functions:
+            nodes += walk(function.body)
+            callees = dict.fromkeys(call.function for call in find(Call, function.body))
+            functions += [callee for callee in callees if callee not in functions]
+        return nodes
+
+    @cached_property
+    def written(self) -> frozenset[str]:
+        """The arguments that it may write."""
+        targets = [node.reference.type for node in self.nodes if isinstance(node, WRITES)]
+        return frozenset().union(*(getattr(each, "array", each).origins for each in targets))
+
+    @cached_property
+    def allocations(self) -> list[Allocate]:
+        return list({node.key: node for node in self.nodes if isinstance(node, Allocate)}.values())
+
+    def allocated_bytes(self, space: str) -> int:
+        """Of a block's static shared memory, or of a thread's local memory."""
+        return sum(each.nbytes for each in self.allocations if each.array.space == space)
+
+
+# Traversal
+
+N = TypeVar("N", bound=Node)
+WRITES = (Store, Update, Atomic, Draw)
+#: Temporaries, which no source can name, begin with this.
+TEMPORARY = "#"
+
+
+def walk(*roots: Node) -> Iterator[Node]:
+    """These nodes and all within them, each before its parts. It does not enter callees."""
+    pending: list[Any] = list(roots[::-1])
+    while pending:
+        if isinstance(part := pending.pop(), Node):
+            yield part
+            pending += reversed(vars(part).values())
+        elif type(part) in (tuple, list):
+            pending += reversed(part)
+
+
+def find(kind: type[N] | tuple[type[N], ...], *roots: Node) -> list[N]:
+    return [node for node in walk(*roots) if isinstance(node, kind)]
+
+
+def variables_read(*roots: Node) -> set[str]:
+    return {node.name for node in find(Variable, *roots)}
+
+
+def variables_assigned(*roots: Node) -> set[str]:
+    """Temporaries are left out, since none outlives its statement."""
+    names = {node.name for node in find(Assign, *roots)}
+    names |= {loop.counter for loop in find(For, *roots)}
+    return {name for name in names if not name.startswith(TEMPORARY)}
+
+
+def without_conversions(expr: Expr) -> Expr:
+    while isinstance(expr, Convert):
+        expr = expr.value
+    return expr
+
+
+def increment_in(statement: Node) -> tuple[str, Expr] | None:
+    """The variable and the amount, if the statement is `x += amount` or `x -= amount`."""
+    match statement:
+        case Evaluate(effects=[Assign(name=name, value=Apply(primitive="+" | "-") as change)]):
+            old, amount = map(without_conversions, change.operands)
+            if isinstance(old, Variable) and old.name == name:
+                return name, amount
+    return None
+
+
+def root_of(expr: Expr) -> Expr:
+    """The `a` of `a[i].x`."""
+    while isinstance(expr, Derived):
+        expr = expr.base
+    return expr

@@ -1,0 +1,60 @@
+"""Launches in the sampling mode, which take no place in a stream and change no array."""
+
+from typing import Any
+
+import numpy as np
+
+from firstkernel.emulator.host.arguments import Arguments
+from firstkernel.emulator.host.arrays import DeviceArray
+from firstkernel.emulator.host.kernel import Kernel
+from firstkernel.emulator.host.launching import Configuration, new_trace
+from firstkernel.emulator.observers import rerun
+from firstkernel.emulator.observers.alignment import Alignment
+from firstkernel.emulator.runtime.launch import Launch
+from firstkernel.emulator.runtime.memory import Buffer
+from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.runtime.sampled_batch import CopyOnAccess
+from firstkernel.emulator.runtime.sampling import Sampling
+from firstkernel.emulator.settings import Settings
+from firstkernel.errors import CudaError
+
+
+class SampledLaunch:
+    """One launch, of which several samples can be run. Its arrays are copied once at most."""
+
+    def __init__(self, kernel: Kernel, configuration: Configuration, given: tuple) -> None:
+        kernel.check_launch_bounds(configuration)
+        typed, named, types = kernel.prepare(given)
+        self._executable, self._configuration = typed.executable, configuration
+        #: The typed form.
+        self.kernel = typed.executable.kernel
+        self.alignment = Alignment(kernel.source.signature.parameters, given)
+        self._arguments = Arguments({name: _in_place(each) for name, each in named.items()})
+        self._values = tuple(self._arguments.values(types))
+
+    def run(self, sampling: Sampling, observer: Observer) -> None:
+        """Run a sample with no checks. An index out of bounds still raises its error."""
+        trace, regions = (
+            new_trace(self.kernel, self._configuration),
+            self._arguments.regions.values(),
+        )
+        copier = CopyOnAccess(self._executable.written_buffers(list(regions)))
+        copies = rerun.regions_in(copier.private, regions)
+        observers, dynamic_bytes = (copier, sampling, observer), self._configuration.dynamic_bytes
+        settings = Settings(checked=False)
+        launch = Launch(self._executable, trace, dynamic_bytes, settings, observers, sampling)
+        try:
+            launch.run(rerun.moved(self._values, copies), list(copies.values()))
+        except CudaError as error:
+            error.trace = trace
+            raise
+
+
+def _in_place(argument: Any) -> Any:
+    """A sample writes to private buffers, so a host array can stand for its own copy."""
+    is_dense = type(argument) is np.ndarray and argument.flags.forc
+    if not (is_dense and argument.size and argument.ndim):
+        return argument
+    buffer = Buffer(0, argument.itemsize, initialized=True)
+    buffer.bytes = argument.ravel("K").view(np.uint8)
+    return DeviceArray(buffer, argument)

@@ -1,0 +1,46 @@
+"""The Python front end's entry point: from a kernel and its argument types to the typed form."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from firstkernel.emulator import form
+from firstkernel.emulator.language import functions, statements
+from firstkernel.emulator.language.frozen import FrozenName
+from firstkernel.emulator.language.jitted import Jitted
+from firstkernel.emulator.language.program import Program
+from firstkernel.emulator.language.scope import Binding, refusal_at
+from firstkernel.emulator.language.types import NONE
+from firstkernel.limits import check_shared_bytes
+
+MAX_LOCAL_BYTES = 512 * 1024
+
+
+class Translation(NamedTuple):
+    kernel: form.Kernel
+    #: The device arrays that it names as globals. A launch passes them after the arguments.
+    captured: dict[str, Any]
+    #: The globals whose values were compiled in.
+    frozen: list[FrozenName]
+
+
+def translate(jitted: Jitted, types: Sequence[form.Type], afresh: bool) -> Translation:
+    """Type a kernel, or refuse it as the GPU's compiler would."""
+    program = Program(jitted, afresh, statements.block)
+    parameters = zip(jitted.source.signature.parameters, map(Binding, types), strict=True)
+    entry = functions.type_function(program, jitted, dict(parameters), None)
+    for exit_ in form.find(form.Return, entry.body):
+        if exit_.value.type != NONE:
+            cause = "a kernel can't return a value"
+            fix = "pass an output array, and store the result in it: out[i] = ..."
+            raise refusal_at(exit_.site, cause, fix, kind="returns a value")
+    exceptions = program.exceptions if program.debug else None
+    kernel = form.Kernel(entry, exceptions, program.uncalled_barrier)
+    if kernel.allocated_bytes("local") > MAX_LOCAL_BYTES:
+        last = [each for each in kernel.allocations if each.array.space == "local"][-1]
+        cause = f"a thread's local arrays are over the limit of {MAX_LOCAL_BYTES:,} bytes"
+        fix = "keep large data in a device array."
+        raise refusal_at(program.declarations[last.key], cause, fix)
+    check_shared_bytes(kernel.allocated_bytes("shared"))
+    for function, key, frozen in program.newly_frozen:
+        function.frozen[key] = frozen
+    return Translation(kernel, program.captured, list(program.frozen.values()))

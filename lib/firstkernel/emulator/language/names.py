@@ -1,0 +1,71 @@
+"""Types a name of a library, such as `cuda.laneid`, or says why a kernel can't have it."""
+
+import ast
+import difflib
+from typing import Any
+
+from firstkernel.emulator import features, form
+from firstkernel.emulator.form import Expr
+from firstkernel.emulator.language import outer
+from firstkernel.emulator.language.builders import scalar_constant, static
+from firstkernel.emulator.language.overloads import FUNCTIONS
+from firstkernel.emulator.language.scope import Scope
+from firstkernel.emulator.language.signatures import SCALAR_NAMES
+from firstkernel.emulator.language.types import Static
+from firstkernel.emulator.numbers.rules import F16, I32
+from firstkernel.limits import WARP_SIZE
+
+#: The `cuda.` names that have the axes x, y and z, each with its special register.
+DIMENSIONS: dict[str, Any] = {
+    f"cuda.{name}": name for name in ("threadIdx", "blockIdx", "blockDim", "gridDim")
+}
+#: The `cuda.` names that are numbers.
+VALUES = {
+    "cuda.laneid": form.SpecialRegister(I32, "laneid"),
+    "cuda.warpsize": scalar_constant(I32, WARP_SIZE),
+}
+WHAT_A_KERNEL_HAS = "a kernel has numbers, tuples, arrays, and most of `math`."
+
+
+def host_object(scope: Scope, node: ast.AST, value: object) -> Expr:
+    """A Python object that the kernel names, be it `N`, `np.float32` or an imported `laneid`."""
+    expr = outer.constant(scope, node, value)
+    match expr.type:
+        case Static("name", name) if name.startswith("cuda."):
+            return cuda_member(scope, node, name)
+    return expr
+
+
+def cuda_member(scope: Scope, node: ast.AST, name: str) -> Expr:
+    """The value of a name such as "cuda.shared" or "cuda.laneid"."""
+    member = name.removeprefix("cuda.")
+    if name in VALUES:
+        return VALUES[name]
+    if SCALAR_NAMES.get(member, F16) is not F16:  # That one is only in cuda.types.
+        return static(Static("scalar type", SCALAR_NAMES[member]))
+    if member.startswith("types.") and member[6:] in SCALAR_NAMES:
+        return static(Static("scalar type", SCALAR_NAMES[member[6:]]))
+    if member == "types":
+        return static(Static("name", name))
+    if (feature := features.lookup(name)) is None:
+        known = [each for each in features.RUNNING if each.startswith("cuda.")]
+        near = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
+        fix = f"did you mean {near[0]}?" if near else "check its spelling."
+        raise scope.refusal(node, f"a kernel has no {name}", fix)
+    if feature.status != "runs":
+        raise unavailable(scope, node, name)
+    return static(Static("name", name))
+
+
+def unavailable(scope: Scope, node: ast.AST, name: str) -> Exception:
+    """The error for a name that does not run."""
+    feature, last = features.lookup(name), name.rpartition(".")[2]
+    twin = f"math.{last.replace('arc', 'a').replace('absolute', 'fabs').replace('power', 'pow')}"
+    fix = (feature and feature.fix) or (
+        f"use {twin} on single numbers." if twin in FUNCTIONS else ""
+    )
+    spelled = ast.unparse(node.func if isinstance(node, ast.Call) else node)
+    if feature and feature.status == "refused":
+        return scope.refusal(node, f"{spelled} {feature.why}", fix or WHAT_A_KERNEL_HAS)
+    what = f"{name}. {feature.why}" if feature and feature.why else f"{name} in a kernel"
+    return scope.unsupported(node, what, fix)

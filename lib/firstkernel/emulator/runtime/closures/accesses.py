@@ -1,0 +1,299 @@
+"""Closures for arrays, references into them, and their loads, stores and atomics."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from operator import itemgetter
+
+import numpy as np
+
+from firstkernel.emulator import form
+from firstkernel.emulator.numbers import xoroshiro
+from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.numbers.rules import I64
+from firstkernel.emulator.runtime import access, dependence, views
+from firstkernel.emulator.runtime.atomics import ATOMICS
+from firstkernel.emulator.runtime.batch import Group
+from firstkernel.emulator.runtime.closures.context import Context, Evaluate, compile_expression
+from firstkernel.emulator.runtime.closures.index_sums import compile_index
+from firstkernel.emulator.runtime.memory import Buffer, Region, contiguous_strides, grain
+from firstkernel.emulator.runtime.operation import MemoryOperation
+from firstkernel.emulator.runtime.parts import Part, as_records
+from firstkernel.emulator.site import Site
+from firstkernel.emulator.trace import AccessKind
+
+Write = Callable[[Group, Value], object]
+
+
+@compile_expression.register
+def _allocate(node: form.Allocate, context: Context) -> Evaluate:
+    key, array = node.key, node.array
+    if not array.dtype.fields:
+        return lambda group: group.batch.declare(group, key, array)
+    cell = grain(array.dtype)
+    shape = *array.shape, array.dtype.itemsize // cell
+    cells = replace(array, shape=shape, dtype=np.dtype(f"V{cell}"))
+    return lambda group: as_records(group.batch.declare(group, key, cells), array.dtype)
+
+
+@compile_expression.register
+def _constant_array(node: form.ConstantArray, context: Context) -> Evaluate:
+    data, dtype = node.data, np.dtype(node.type.scalar)
+    buffer = Buffer(data.nbytes, data.itemsize, initialized=True)
+    region = Region(
+        node.name, "constant", buffer, dtype, data.shape, contiguous_strides(data.shape)
+    )
+    region.data[:] = data.ravel()
+    view = region.view()
+    return lambda group: view
+
+
+@compile_expression.register
+def _global_array(node: form.GlobalArray, context: Context) -> Evaluate:
+    return lambda group: group.batch.launch.global_arrays[node.position]
+
+
+@compile_expression.register
+def _layout(node: form.Layout, context: Context) -> Evaluate:
+    array, itemsize = context.used(node.array), np.dtype(node.array.type.scalar).itemsize
+    if node.attribute == "size":
+        return lambda group: I64(math.prod(array(group).shape))
+    if node.attribute == "shape":
+        return lambda group: tuple(map(I64, array(group).shape))
+    return lambda group: tuple(I64(stride * itemsize) for stride in array(group).strides)
+
+
+@compile_expression.register
+def _transpose(node: form.Transpose, context: Context) -> Evaluate:
+    array = context.used(node.base)
+    return lambda group: array(group).transposed()
+
+
+@compile_expression.register
+def _reshape(node: form.Reshape, context: Context) -> Evaluate:
+    array, shape = context.used(node.base), context.used(node.shape)
+    return lambda group: views.reshape(group, node.site, array(group), shape(group))
+
+
+@compile_expression.register
+def _member(node: form.Member, context: Context) -> Evaluate:
+    base = context.used(node.base)
+    part = Part(node.suffix, node.dtype, node.byte_offset, node.shape)
+    if isinstance(node.type, form.ArrayType):
+        return lambda group: part.of(base(group))
+
+    def locate(group: Group) -> Value:
+        view, index = base(group)
+        return part.of(view), index
+
+    return locate
+
+
+@compile_expression.register
+def _element(node: form.Element, context: Context) -> Evaluate:
+    """A reference's value is the view and the tuple of its indices."""
+    array = node.type.array
+    is_number = form.is_scalar(array.scalar) and len(node.indices) == array.ndim
+    is_number &= not any(isinstance(index, form.Slice) for index in node.indices)
+    view, indices = context.used(node.base), []
+    for index in node.indices:
+        if isinstance(index, form.Slice):
+            indices.append(_slice(index, context))
+        else:
+            indices.append(compile_index(index, context) if is_number else context.used(index))
+    if len(indices) == 1:
+        return lambda group: (view(group), (indices[0](group),))
+    if len(indices) == 2:
+        return lambda group: (view(group), (indices[0](group), indices[1](group)))
+    return lambda group: (view(group), tuple([index(group) for index in indices]))
+
+
+def _slice(node: form.Slice, context: Context) -> Evaluate:
+    bounds = [bound and context.used(bound) for bound in (node.start, node.stop, node.step)]
+    return lambda group: slice(*[bound(group) if bound else None for bound in bounds])
+
+
+@compile_expression.register
+def _subarray(node: form.Subarray, context: Context) -> Evaluate:
+    locate, axes = context.used(node.base), node.base.type.axes
+    is_assigned = any(each.value is node for each in form.find(form.Assign, context.function.body))
+
+    def narrow(group: Group) -> Value:
+        view, index = locate(group)
+        return views.narrow(group, node.site, axes, view, index, is_assigned)
+
+    return narrow
+
+
+@compile_expression.register
+def _load(node: form.Load, context: Context) -> Evaluate:
+    locate, operation = context.used(node.reference), _read(node, context.site(node.site), context)
+
+    def load(group: Group) -> Value:
+        view, index = locate(group)
+        return access.access(group, operation, view, index, ())
+
+    return _load_from_registers(node.reference, load)
+
+
+@compile_expression.register
+def _store(node: form.Store, context: Context) -> Evaluate:
+    is_copy = dependence.copies_within_array(node, context.function)
+    operation = _operation("write", node, access.copy if is_copy else access.store)
+    value, write = context.used(node.value), _writer(node.reference, operation, context)
+    return lambda group: write(group, value(group)) or form.VOID
+
+
+@compile_expression.register
+def _fill(node: form.Fill, context: Context) -> Evaluate:
+    value, array = context.used(node.value), context.used(node.reference)
+    axes = (form.Axis(),) * node.reference.type.ndim
+    operation = MemoryOperation("write", replace(node.site), axes, access.store)
+
+    def fill(group: Group) -> Value:
+        number = value(group)
+        views.fill(group, operation, array(group), number)
+        return form.VOID
+
+    return fill
+
+
+@compile_expression.register
+def _update(node: form.Update, context: Context) -> Evaluate:
+    locate, value, old = context.used(node.reference), context.used(node.value), node.old
+    reading, writing = (
+        _read(node, replace(node.site), context),
+        _operation("write", node, access.store),
+    )
+
+    def update(group: Group) -> Value:
+        (view, index), variables = locate(group), group.variables
+        variables[old] = access.access(group, reading, view, index, ())
+        access.access(group, writing, view, index, (value(group),))
+        del variables[old]
+        return form.VOID
+
+    if not (names := _register_names(node.reference)):
+        return update
+    array, key = names
+    write = _writer(node.reference, writing, context)
+
+    def update_in_registers(group: Group) -> Value:
+        batch, variables = group.batch, group.variables
+        if not (held := batch.held.get(id(variables.get(array)))) or batch.launch.probes:
+            return update(group)
+        try:
+            variables[old] = held[key(variables)]
+        except (KeyError, TypeError):  # it is not held, or an index differs between lanes
+            return update(group)
+        write(group, value(group))
+        del variables[old]
+        return form.VOID
+
+    return update_in_registers
+
+
+@compile_expression.register
+def _atomic(node: form.Atomic, context: Context) -> Evaluate:
+    locate, operands = context.used(node.reference), list(map(context.used, node.operands))
+    perform = ATOMICS[node.operation].performer(old_value_used=context.fate != "discarded")
+    operation = _operation("atomic", node, perform)
+
+    def run(group: Group) -> Value:
+        view, index = locate(group)
+        return access.access(
+            group, operation, view, index, tuple([each(group) for each in operands])
+        )
+
+    return run
+
+
+@compile_expression.register
+def _draw(node: form.Draw, context: Context) -> Evaluate:
+    locate, (result, draw) = context.used(node.reference), xoroshiro.DRAWS[node.function]
+    fields = node.reference.type.array.scalar.dtype.fields
+    words = [Part(f".{name}", *fields[name]) for name in xoroshiro.STATE_FIELDS]
+    reads = [_operation("read", node, access.load) for _ in words]
+    writes = [_operation("write", node, access.store) for _ in words]
+
+    def run(group: Group) -> Value:
+        record, index = locate(group)
+        places = [word.of(record) for word in words]
+        state = [access.access(group, *each, index, ()) for each in zip(reads, places, strict=True)]
+        following, value = draw((state[0], state[1]))
+        for write, place, word in zip(writes, places, following, strict=True):
+            access.access(group, write, place, index, (word,))
+        return value if result else form.VOID
+
+    return run
+
+
+def _operation(
+    kind: AccessKind,
+    node: form.Store | form.Update | form.Atomic | form.Draw,
+    perform: Callable[..., Value],
+) -> MemoryOperation:
+    """Each gets a site of its own, by which the race finder tells it from others on its line."""
+    return MemoryOperation(kind, replace(node.site), node.reference.type.axes, perform)
+
+
+def _read(node: form.Load | form.Update, site: Site, context: Context) -> MemoryOperation:
+    perform = access.speculative_load if node in context.speculative_loads else access.load
+    return MemoryOperation("read", site, node.reference.type.axes, perform)
+
+
+def _register_names(reference: form.Expr) -> tuple[str, Callable[[dict], tuple]] | None:
+    """For `a[i, j]`, all variables, where `a` may be a local array and so held in `Registers`.
+
+    Returns the array's name, and a function from the variables to the index.
+    """
+    if not isinstance(reference, form.Element) or reference.type.array.origins:
+        return None
+    parts = [reference.base, *(form.without_conversions(each) for each in reference.indices)]  # type: ignore[arg-type]
+    array, *indices = [part.name if isinstance(part, form.Variable) else "" for part in parts]
+    if not (array and indices and all(indices)):
+        return None
+    return array, itemgetter(*indices) if indices[1:] else lambda names: (names[indices[0]],)
+
+
+def _load_from_registers(reference: form.Expr, load: Evaluate) -> Evaluate:
+    """The fast path of a load: an element that is held needs no check."""
+    if not (names := _register_names(reference)):
+        return load
+    array, key = names
+
+    def run(group: Group) -> Value:
+        batch, variables = group.batch, group.variables
+        if (held := batch.held.get(id(variables.get(array)))) and not batch.launch.probes:
+            try:
+                return held[key(variables)]
+            except (KeyError, TypeError):
+                pass
+        return load(group)
+
+    return run
+
+
+def _writer(reference: form.Expr, operation: MemoryOperation, context: Context) -> Write:
+    locate = context.used(reference)
+
+    def write(group: Group, value: Value) -> None:
+        view, index = locate(group)
+        access.access(group, operation, view, index, (value,))
+
+    if not (names := _register_names(reference)):
+        return write
+    array, key = names
+
+    def write_to_registers(group: Group, value: Value) -> None:
+        batch, variables = group.batch, group.variables
+        if (held := batch.held.get(id(variables.get(array)))) and not batch.launch.probes:
+            try:
+                if (index := key(variables)) in held:
+                    held[index] = value
+                    return
+            except (KeyError, TypeError):
+                pass
+        write(group, value)
+
+    return write_to_registers

@@ -1,0 +1,87 @@
+"""Closures for what concerns threads: their indices, barriers, warp operations, traps, printing."""
+
+import numpy as np
+
+from firstkernel.emulator import form
+from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.runtime import collectives, undefined
+from firstkernel.emulator.runtime.batch import Group
+from firstkernel.emulator.runtime.closures.context import Context, Evaluate, compile_expression
+from firstkernel.emulator.runtime.collectives import WarpMeeting
+
+
+@compile_expression.register
+def _special_register(node: form.SpecialRegister, context: Context) -> Evaluate:
+    name, axis = node.name, node.axis
+    return lambda group: group.pick(group.batch.special_register(name, axis))
+
+
+@compile_expression.register
+def _barrier(node: form.Barrier, context: Context) -> Evaluate:
+    site, reduction = node.site, node.reduction
+    predicate = node.predicate and context.used(node.predicate)
+
+    def run(group: Group) -> Value:
+        if not (predicate and reduction):
+            collectives.barrier(group, site)
+            return form.VOID
+        count, present = collectives.count_at_barrier(group, site, predicate(group))
+        return np.int32({"count": count, "and": count == present, "or": count > 0}[reduction])
+
+    return run
+
+
+@compile_expression.register
+def _warp_sync(node: form.WarpSync, context: Context) -> Evaluate:
+    mask = context.used(node.mask)
+
+    def run(group: Group) -> Value:
+        WarpMeeting(group, node.site, mask(group)).synchronize()
+        return form.VOID
+
+    return run
+
+
+@compile_expression.register
+def _warp_vote(node: form.WarpVote, context: Context) -> Evaluate:
+    mask, predicate = context.used(node.mask), context.used(node.predicate)
+
+    def run(group: Group) -> Value:
+        return WarpMeeting(group, node.site, mask(group)).vote(node.mode, predicate(group))
+
+    return context.reported(run, node.site, "warp", node.type)
+
+
+@compile_expression.register
+def _warp_shuffle(node: form.WarpShuffle, context: Context) -> Evaluate:
+    value = undefined.as_if_assigned(context.assigned(node.value), node)
+    mask, lane, site = context.used(node.mask), context.used(node.lane), context.site(node.site)
+
+    def run(group: Group) -> Value:
+        given, meeting = value(group), WarpMeeting(group, site, mask(group))
+        return meeting.shuffle(node.mode, given, lane(group))
+
+    return context.reported(run, node.site, "warp", node.type)
+
+
+@compile_expression.register
+def _trap(node: form.Trap, context: Context) -> Evaluate:
+    condition = context.used(node.condition)
+
+    def run(group: Group) -> Value:
+        group.trap(condition(group), node.site, node.cause)
+        return form.VOID
+
+    return run
+
+
+@compile_expression.register
+def _print(node: form.Print, context: Context) -> Evaluate:
+    parts = [part if isinstance(part, str) else context.used(part) for part in node.parts]
+
+    def run(group: Group) -> Value:
+        values = tuple(part if isinstance(part, str) else part(group) for part in parts)
+        group.batch.launch.printout.add(group, values)
+        return form.VOID
+
+    return run

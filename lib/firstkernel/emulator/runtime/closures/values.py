@@ -1,0 +1,208 @@
+"""Closures for variables, tuples, conversions and arithmetic."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from firstkernel.emulator import form
+from firstkernel.emulator.form import Type, is_scalar, representation
+from firstkernel.emulator.numbers.arithmetic import Value, caster
+from firstkernel.emulator.numbers.primitives import BINARY_OPERATORS, FUSED, PRIMITIVES
+from firstkernel.emulator.numbers.rules import I64, INTEGERS
+from firstkernel.emulator.runtime import undefined, views
+from firstkernel.emulator.runtime.batch import Group
+from firstkernel.emulator.runtime.closures.context import Context, Evaluate, compile_expression
+from firstkernel.emulator.runtime.findings import Abandoned
+from firstkernel.emulator.runtime.lanes import Partial
+
+
+@compile_expression.register
+def _constant(node: form.Constant, context: Context) -> Evaluate:
+    value = node.value
+    return lambda group: value
+
+
+@compile_expression.register
+def _variable(node: form.Variable, context: Context) -> Evaluate:
+    name, type_ = node.name, representation(node.type)
+    if node.site is None:
+        return lambda group: group.variables.get(name)
+    site = context.site(node.site) if _is_numbers(type_) else node.site
+
+    def read(group: Group) -> Value:
+        value = group.variables.get(name)
+        if value is not None and type(value) is not Partial:
+            return value
+        value = undefined.use(group, value or Partial(None, np.False_), site)
+        return placeholder(type_) if value is None else value
+
+    return read
+
+
+@compile_expression.register
+def _assign(node: form.Assign, context: Context) -> Evaluate:
+    """It gives the group, so that it can serve as a whole statement too."""
+    name, run, key = node.name, context.assigned(node.value), (context.function, node.name)
+
+    def assign(group: Group) -> Group:
+        value = run(group)
+        if group.batch.undefined:
+            value = undefined.attach_pending(group, value, key)
+        group.variables[name] = value
+        return group
+
+    return assign
+
+
+@compile_expression.register
+def _save(node: form.Save, context: Context) -> Evaluate:
+    name, run = node.name, context.operand(node.value)
+
+    def save(group: Group) -> Value:
+        value = group.variables[name] = run(group)
+        return value
+
+    return save
+
+
+@compile_expression.register
+def _comma(node: form.Comma, context: Context) -> Evaluate:
+    *effects, last = map(context.operand, node.parts)
+
+    def run(group: Group) -> Value:
+        for effect in effects:
+            effect(group)
+        return last(group)
+
+    return run if effects else last
+
+
+@compile_expression.register
+def _tuple(node: form.Tuple, context: Context) -> Evaluate:
+    items = list(map(context.operand, node.items))
+    return lambda group: tuple([item(group) for item in items])
+
+
+@compile_expression.register
+def _item(node: form.Item, context: Context) -> Evaluate:
+    items, position = context.operand(node.items), node.position
+    return lambda group: items(group)[position]
+
+
+@compile_expression.register
+def _dynamic_item(node: form.DynamicItem, context: Context) -> Evaluate:
+    items, position = context.operand(node.items), context.used(node.position)
+    return lambda group: views.pick_item(group, node.site, items(group), position(group))
+
+
+@compile_expression.register
+def _convert(node: form.Convert, context: Context) -> Evaluate:
+    run, convert = context.operand(node.value), converter(node.value.type, node.type)
+    if isinstance(node.value, form.Constant):
+        with np.errstate(all="ignore"):
+            converted = convert(node.value.value)
+        return lambda group: converted
+    if node.type is not I64 or node.value.type not in INTEGERS:
+        return lambda group: convert(run(group))
+    last: tuple = None, None
+
+    def widen(group: Group) -> Value:
+        """The same index gives the very same int64 array, so that its bounds are found once."""
+        nonlocal last
+        value, pair = run(group), last
+        if value is not pair[0]:
+            last = pair = value, convert(value)
+        return pair[1]
+
+    return widen
+
+
+@compile_expression.register
+def _bitcast(node: form.Bitcast, context: Context) -> Evaluate:
+    run, target = context.operand(node.value), node.type
+    if isinstance(target, tuple):
+        return lambda group: tuple(np.array(run(group))[..., None].view(target[0]).T)
+    if isinstance(node.value.type, tuple):
+        return lambda group: np.stack(np.broadcast_arrays(*run(group)), -1).view(target)[..., 0][()]
+    return lambda group: run(group).view(target)
+
+
+@compile_expression.register
+def _apply(node: form.Apply, context: Context) -> Evaluate:
+    return reported(node, context, _compute(node, list(map(context.operand, node.operands))))
+
+
+def reported(node: form.Apply, context: Context, run: Evaluate) -> Evaluate:
+    types = (operand.type for operand in node.operands)
+    return context.reported(run, node.site, node.primitive, node.type, *types)
+
+
+def _compute(node: form.Apply, operands: list[Evaluate]) -> Evaluate:
+    compute, result = PRIMITIVES[node.primitive], node.type
+    if node.primitive in BINARY_OPERATORS:
+        left, right = operands
+        if node.primitive in ("//", "%") and result in INTEGERS and not node.operands[1].constant:
+            right = _warning_of_zero(node, right)
+        return lambda group: compute(left(group), right(group))
+    if node.primitive in FUSED:
+        first, second, third = operands
+        return lambda group: compute(first(group), second(group), third(group))
+    if isinstance(result, tuple):
+        return lambda group: compute(*[operand(group) for operand in operands])
+
+    def run(group: Group) -> Value:
+        value = compute(*[operand(group) for operand in operands])
+        return value if value.dtype.type is result else value.astype(result)
+
+    return run
+
+
+def _warning_of_zero(node: form.Apply, divisor: Evaluate) -> Evaluate:
+    def run(group: Group) -> Value:
+        value = divisor(group)
+        if not (value.all() if type(value) is np.ndarray else value) and node.site:
+            group.batch.launch.findings.warn("division", group, value == 0, node.site)
+        return value
+
+    return run
+
+
+@compile_expression.register
+def _range(node: form.Range, context: Context) -> Evaluate:
+    bounds = node.start, node.stop, node.step
+    known = [each.value for each in bounds if isinstance(each, form.Constant)]
+    if len(known) == 3 and known[2]:  # an inner loop starts it often
+        with np.errstate(all="ignore"):
+            numbers = known[0], known[2], views.step_count(*known)
+        return lambda group: numbers
+    start, stop, step = map(context.used, bounds)
+
+    def run(group: Group) -> Value:
+        first, end, stride = start(group), stop(group), step(group)
+        stride = views.nonzero_step(group, node.site, stride)
+        return first, stride, views.step_count(first, end, stride)
+
+    return run
+
+
+def converter(source: Type, target: Type) -> Callable[[Value], Value]:
+    source, target = representation(source), representation(target)
+    if source != target and is_scalar(source):
+        return caster(source, target)
+    if source != target and isinstance(source, tuple):
+        each = list(map(converter, source, target))
+        return lambda items: tuple(to(item) for to, item in zip(each, items, strict=True))
+    return lambda value: value
+
+
+def placeholder(type_: Type) -> Value:
+    """A value for lanes that have none. No array can stand in, so there the launch ends."""
+    if isinstance(type_, tuple):
+        return tuple(map(placeholder, type_))
+    if not is_scalar(type_):
+        raise Abandoned
+    return type_(0)
+
+
+def _is_numbers(type_: Type) -> bool:
+    return all(map(_is_numbers, type_)) if isinstance(type_, tuple) else is_scalar(type_)

@@ -1,0 +1,21 @@
+"""One load, store or atomic of a kernel, as the runtime and its observers know it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from firstkernel.emulator.form import Axis
+from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.runtime.locating import AxisStep
+from firstkernel.emulator.site import Site
+from firstkernel.emulator.trace import AccessKind
+
+
+@dataclass(frozen=True)
+class MemoryOperation:
+    kind: AccessKind
+    site: Site
+    axes: tuple[Axis, ...]
+    #: Does it, given the group, the region, the checked addresses, the site and the operands.
+    perform: Callable[..., Value]
+    #: Each axis's share of the last address. In a loop, most indices are the same as last time.
+    last_steps: dict[int, AxisStep] = field(default_factory=dict, init=False)

@@ -1,0 +1,94 @@
+"""What all the batches of one launch share: its checks, observers, findings and progress."""
+
+from collections.abc import Sequence
+
+from firstkernel.emulator import form
+from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.runtime.findings import Abandoned, Findings
+from firstkernel.emulator.runtime.lanes import Lanes
+from firstkernel.emulator.runtime.locating import Locator
+from firstkernel.emulator.runtime.locks import Locks
+from firstkernel.emulator.runtime.memory import Buffer, Region
+from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.runtime.ordering import Ordering
+from firstkernel.emulator.runtime.printout import Printout
+from firstkernel.emulator.runtime.progress import Progress
+from firstkernel.emulator.runtime.races import Shadow
+from firstkernel.emulator.runtime.sampling import Sampling
+from firstkernel.emulator.runtime.spin_waits import SpinProbe
+from firstkernel.emulator.runtime.stale import StaleReads
+from firstkernel.emulator.settings import Settings
+from firstkernel.emulator.site import Site, located
+from firstkernel.emulator.trace import Trace
+from firstkernel.errors import StepBudgetError
+
+_FEW_LANES = 1024
+#: After a fault a loop may be working on undefined values, and never end.
+_ITERATIONS_AFTER_FAULT = 4096
+_ITERATIONS_BETWEEN_CHECKS = 16
+
+
+class LaunchState:
+    def __init__(
+        self,
+        kernel: form.Kernel,
+        trace: Trace,
+        dynamic_bytes: int,
+        settings: Settings,
+        observers: Sequence[Observer],
+        sampling: Sampling | None,
+    ) -> None:
+        self.trace, self.dynamic_bytes = trace, dynamic_bytes
+        self.checks, self.observers, self.sampling = settings.checks, observers, sampling
+        self.takes_short_cuts = all(observer.only_counts for observer in observers)
+        dynamic = [each.array.dtype.itemsize for each in kernel.allocations if not each.nbytes]
+        self.smallest_dynamic_item = min(dynamic, default=1)
+        #: The values of the kernel's `form.GlobalArray`s.
+        self.global_arrays: Sequence[Value] = ()
+        #: The buffers that the kernel may write.
+        self.writable: set[Buffer] = set()
+        self.ordering = Ordering(trace.block_size)
+        self.findings = Findings(trace, self.ordering, self.checks, kernel.uncalled_barrier)
+        self.printout, self.locator = Printout(), Locator()
+        self.global_shadows: list[Shadow] = []
+        self.locks = Locks(trace, self.findings)
+        #: For those of the loops in progress that are being examined for a spin-wait.
+        self.probes: list[SpinProbe] = []
+        self.stale: StaleReads | None = None
+        if settings.seed is not None and not self.checks:
+            self.stale = StaleReads(settings.seed, self.ordering)
+        self.progress = Progress(trace, wanted=settings.log is None and not sampling)
+        #: The loop iterations so far, and those of them that had few lanes.
+        self.iterations = self.narrow_iterations = 0
+        self._step_budget, self._iterations_before_fault = settings.step_budget, 0
+
+    def shadow_for(self, buffer: Buffer) -> Shadow | None:
+        """New shadow memory for a buffer, if a race in it is possible and looked for."""
+        if "race" not in self.checks or self.trace.thread_count == 1:
+            return None
+        return Shadow(buffer.cell_count, self.ordering, self.findings.clash)
+
+    def is_contested(self, region: Region) -> bool:
+        """Whether another thread could change it."""
+        shared = region.space == "shared" or region.buffer in self.writable
+        return shared and self.trace.thread_count > 1
+
+    def count_iteration(self, group: Lanes, site: Site) -> None:
+        """Count one iteration of a loop, and stop the launch if it has had too many."""
+        self.iterations += 1
+        if self.iterations % _ITERATIONS_BETWEEN_CHECKS:
+            return
+        self.narrow_iterations += _ITERATIONS_BETWEEN_CHECKS * (group.size <= _FEW_LANES)
+        over_budget = self._step_budget is not None and self.iterations > self._step_budget
+        since_fault = self.iterations - self._iterations_before_fault
+        if self.trace.fault is None:
+            self._iterations_before_fault = self.iterations
+        elif over_budget or since_fault > _ITERATIONS_AFTER_FAULT:
+            raise Abandoned
+        if over_budget:
+            message = (
+                f"kernel {self.trace.kernel} was still looping after {self._step_budget:,} rounds."
+                f"\n  {site.quoted()}\nFix: check that every round brings the loop nearer its end."
+            )
+            raise located(StepBudgetError(message), site)
+        self.progress.update(group.batch.first_block, group.batch.block_count, self.iterations)

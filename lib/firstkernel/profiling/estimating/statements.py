@@ -1,0 +1,268 @@
+"""Prices the typed form's statements, as an optimizing compiler would translate them.
+
+A loop with a small, constant number of iterations is unrolled, and every call is inlined.
+"""
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from firstkernel.emulator import Site, form
+from firstkernel.emulator.form import find, variables_assigned, variables_read
+from firstkernel.profiling.estimating import prices
+from firstkernel.profiling.estimating.accesses import ArrayRef
+from firstkernel.profiling.estimating.costs import InstructionCosts, Step
+from firstkernel.profiling.estimating.expressions import Abstract, ExpressionPricer
+from firstkernel.profiling.estimating.values import BOOL, INT, SsaValue
+
+_MOST_ITERATIONS_UNROLLED, _MOST_COPIES, _LARGE_NEST = 64, 2048, 64
+#: Code with none of these can be evaluated ahead, since that charges nothing.
+_EFFECTS = (
+    *(*form.WRITES, form.Load, form.Call, form.If, form.Loop),
+    *(form.Barrier, form.WarpVote, form.WarpShuffle, form.Trap),
+)
+
+
+def price_kernel(kernel: form.Kernel) -> InstructionCosts:
+    pricer = StatementPricer(Step(kernel.entry.site, False))
+    pricer.begin(kernel.entry.site)
+    pricer.values.charge(prices.THREAD)
+    parameters = kernel.entry.parameters.items()
+    pricer.inline(kernel.entry, [pricer.unknown(type_, name) for name, type_ in parameters])
+    return pricer.values.costs
+
+
+class StatementPricer(ExpressionPricer):
+    def __init__(self, first: Step) -> None:
+        super().__init__(first)
+        #: For each call in progress, the values of its `return` statements so far.
+        self._returned: list[list[Abstract]] = []
+        #: How many copies of the present statement unrolling makes.
+        self._copies = 1
+
+    def begin(self, site: Site, is_iteration: bool = False) -> None:
+        """Charge what follows to this step."""
+        step = self.values.steps[-1] = Step(site, is_iteration)
+        self.values.costs.copies[step] += 1
+
+    def inline(self, function: form.Function, arguments: list[Abstract]) -> Abstract:
+        callers = self.variables, self.values.steps[-1]
+        self.variables = dict(zip(function.parameters, arguments, strict=True))
+        self._returned.append([])
+        self._block(function.body)
+        result, *others = self._returned.pop() or [self.unknown(function.result, "result")]
+        for other in others:
+            result = self.either(result, other)
+        self.variables, self.values.steps[-1] = callers
+        return result
+
+    def _block(self, block: form.Block) -> None:
+        for statement in block.statements:
+            self.begin(statement.site)
+            self._statement(statement)
+        self._retype(block.retypes)
+
+    def _retype(self, retypes: list[form.Retype]) -> None:
+        for name, source, target in retypes:
+            if (value := self.variables.pop(name, None)) is not None and target is not None:
+                self.variables[name] = self.convert(value, source, target)
+
+    def _statement(self, node: form.Statement) -> None:
+        match node:
+            case form.Evaluate(effects=[form.Atomic() as atomic]):
+                self.access(atomic, is_used=False)
+            case form.Evaluate(effects=effects):
+                for effect in effects:
+                    self.evaluate(effect)
+            case form.If():
+                self._if(self.evaluate(node.test), node.then, node.otherwise)
+            case form.For():
+                self._for(node)
+                self._block(node.otherwise)
+            case form.While():
+                self._while(node)
+                self._block(node.otherwise)
+            case form.Return(value=value):
+                result = self.evaluate(value)
+                if form.representation(value.type) != form.VOID:
+                    self._returned[-1].append(result)
+            case form.Break() | form.Continue():
+                self._retype(node.retypes)
+            case _:
+                raise NotImplementedError(f"the estimator has no price for {type(node).__name__}")
+
+    def _if(self, test: SsaValue, then: form.Block, otherwise: form.Block) -> None:
+        if test.constant is not None:
+            return self._block(then if test.constant else otherwise)
+        self.values.emit(self.values.fresh(BOOL, prices.BRANCH, test))
+        self.memory.wait_for(test)
+        before, sides = self.variables, []
+        for side in (then, otherwise):
+            self.variables = dict(before)
+            self._block(side)
+            sides.append(self.variables)
+            after = {name: self.variables.get(name) for name in sorted(variables_assigned(side))}
+            self._emit(*(new for name, new in after.items() if new is not before.get(name)))
+        for name, value in sides[0].items():
+            self.variables[name] = self.either(value, self.variables.get(name, value))
+
+    def _emit(self, *values: Abstract) -> None:
+        for value in values:
+            if isinstance(value, SsaValue):
+                self.values.emit(value)
+
+    def _for(self, node: form.For) -> None:
+        start, step, count = self.evaluate(node.range)
+        self._retype(node.retypes)
+        is_fixed = count.constant is not None and self._can_unroll(count.constant)
+        if is_fixed and not self._stays_rolled(node, count.constant):
+            with self._unrolled(count.constant):
+                for number in range(count.constant):
+                    counter = self.values.constant(
+                        (start.constant or 0) + (step.constant or 1) * number
+                    )
+                    self._iteration(node, counter)
+            return
+        self._emit(count)
+        if not is_fixed:
+            self.values.charge(
+                prices.STRIDING_START if step.constant is None else prices.RANGE_START
+            )
+        # A loop over items counts positions from 0, in a temporary.
+        over_items = node.counter.startswith(form.TEMPORARY)
+        with self._rolled(node):
+            usual = prices.FIXED_ITERATION if is_fixed else prices.RANGE_ITERATION
+            self.values.charge(prices.ARRAY_ITERATION if over_items else usual)
+            self._iteration(node, self.values.fresh(INT, prices.POSITION, nonnegative=over_items))
+
+    def _iteration(self, node: form.For, counter: SsaValue) -> None:
+        self.variables[node.counter] = counter
+        for effect in node.prologue:
+            self.evaluate(effect)
+        self._block(node.body)
+
+    def _while(self, node: form.While) -> None:
+        self._retype(node.retypes)
+        count = self._constant_iterations(node)
+        if count is not None and self._can_unroll(count):
+            with self._unrolled(count):
+                for _ in range(count):
+                    self._block(node.body)
+            return
+        with self._rolled(node):
+            self._if(replace(self.evaluate(node.test), constant=None), form.Block(), form.Block())
+            self._block(node.body)
+
+    def _constant_iterations(self, node: form.While) -> int | None:
+        """For a loop like `while half > 0: ...; half //= 2`, found by running just its counter."""
+        counters = variables_read(node.test) & variables_assigned(node)
+        updates = [each for each in node.body.statements if variables_assigned(each) & counters]
+        if find(_EFFECTS, node.test, *updates):
+            return None
+        before, self.variables, count = self.variables, dict(self.variables), 0
+        while (holds := self.evaluate(node.test).constant) and count <= _MOST_ITERATIONS_UNROLLED:
+            for each in updates:
+                self._statement(each)
+            count += 1
+        self.variables = before
+        return None if holds is None or holds else count
+
+    def _stays_rolled(self, node: form.For, count: int) -> bool:
+        """A large nest keeps its outer loop, unless unrolling puts a local array in registers."""
+        for element in find(form.Element, node):
+            array = self._array_named(element)
+            if (
+                array
+                and array.space == "local"
+                and node.counter in variables_read(*element.indices)
+            ):
+                return False
+        inner = self._inner_iterations(node)
+        return inner > 1 and count * inner >= _LARGE_NEST
+
+    def _inner_iterations(self, node: form.For) -> int:
+        total = 0
+        for loop in (each for each in node.body.statements if isinstance(each, form.For)):
+            varies = variables_read(loop.range) & variables_assigned(node)
+            if not varies and not find(_EFFECTS, loop.range):
+                count = self.evaluate(loop.range)[2].constant or 0
+                total += min(count, _MOST_COPIES) * self._inner_iterations(loop)
+        return max(total, 1)
+
+    def _can_unroll(self, count: int) -> bool:
+        return count <= _MOST_ITERATIONS_UNROLLED and count * self._copies <= _MOST_COPIES
+
+    @contextmanager
+    def _unrolled(self, count: int) -> Iterator[None]:
+        before, self._copies = self._copies, self._copies * max(count, 1)
+        yield
+        self._copies = before
+
+    @contextmanager
+    def _rolled(self, node: form.For | form.While) -> Iterator[None]:
+        """Price one iteration that stands for all, with nothing known of what the loop changes."""
+        assigned = sorted(variables_assigned(node))
+        changed, induction = self._memories_changed_in(node.body), _induction_variables(node)
+        is_counted = isinstance(node, form.For) or (
+            variables_read(node.test) & set(assigned) <= induction
+            and not find(form.Load, node.test)
+        )
+        is_straight = not find((form.Loop, form.Break), node.body)
+
+        def forget_values(carried: bool) -> None:
+            self.memory.wait_for()
+            self.memory.forget(changed)
+            for name in assigned:
+                if isinstance(old := self.variables.get(name), SsaValue):
+                    narrow = old.narrow and old.constant is None
+                    facts = {
+                        "carried": carried and name not in induction,
+                        "narrow": narrow,
+                        "nonnegative": narrow and old.nonnegative,
+                    }
+                    self.variables[name] = self.values.fresh(old.dtype, prices.FREE, **facts)
+
+        self._emit(*map(self.variables.get, assigned))
+        self.values.steps.append(self.values.steps[-1])
+        self.memory.loops.append((changed, is_counted and is_straight and "global" not in changed))
+        self.begin(node.site, is_iteration=True)
+        forget_values(carried=True)
+        yield
+        items = (
+            {node.counter, *variables_assigned(*node.prologue)}
+            if isinstance(node, form.For)
+            else ()
+        )
+        self._emit(*(self.variables.get(name) for name in assigned if name not in items))
+        self.values.steps.pop()
+        self.memory.loops.pop()
+        forget_values(carried=False)
+
+    def _memories_changed_in(self, block: form.Block) -> set[Hashable]:
+        changed: set[Hashable] = set()
+        for node in form.walk(block):
+            if isinstance(node, form.Barrier | form.WarpSync):
+                arrays = [each for each in self.variables.values() if isinstance(each, ArrayRef)]
+                changed |= {"global", *(each.memory for each in arrays if each.space == "shared")}
+            elif isinstance(node, form.Store | form.Update | form.Atomic):
+                array = self._array_named(node.reference)
+                changed.add(array.memory if array else "global")
+        return changed
+
+    def _array_named(self, reference: form.Expr) -> ArrayRef | None:
+        """The array that a reference is into, if a variable holds it already."""
+        root = form.root_of(reference)
+        array = self.variables.get(root.name) if isinstance(root, form.Variable) else None
+        return array if isinstance(array, ArrayRef) else None
+
+
+def _induction_variables(loop: form.Loop) -> set[str]:
+    """The variables that only go up or down by the same step in every iteration."""
+    assigned, found, others = variables_assigned(loop), set(), set[str]()
+    for statement in loop.body.statements:
+        name, step = form.increment_in(statement) or ("", None)
+        if step and not (variables_read(step) & assigned or find(form.Load, step)):
+            found.add(name)
+        else:
+            others |= variables_assigned(statement)
+    return found - others
