@@ -35,14 +35,11 @@ class PrintCase:
 class _PrintingThreads(Observer):
     """Records which threads print."""
 
-    wants_arithmetic = True  # calls are reported as arithmetic
-
     def __init__(self) -> None:
         self.threads: set[int] = set()
 
-    def arithmetic(self, group: Any, site: Any, name: str, result: Any, given: tuple) -> None:
-        if name == "print":
-            self.threads.update(group.threads.tolist())
+    def printed(self, group: Any) -> None:
+        self.threads.update(group.threads.tolist())
 
 
 def check_printed_lines(answer: object, cases: Iterable[PrintCase], hint: str) -> None:

@@ -81,6 +81,8 @@ def _print(node: form.Print, context: Context) -> Evaluate:
 
     def run(group: Group) -> Value:
         values = tuple(part if isinstance(part, str) else part(group) for part in parts)
+        for observer in group.batch.launch.observers:
+            observer.printed(group)
         group.batch.launch.printout.add(group, values)
         return form.VOID
 
