@@ -111,4 +111,6 @@ def test_a_checker_asks_about_the_memory_that_was_read(space):
     with pytest.raises(errors.UninitializedError) as caught:
         read_fresh[1, 1](cuda.device_array(1), cuda.device_array(1), which)
     trace = caught.value.trace
-    assert wording.as_puzzle(trace.fault, trace).endswith(f"What does fresh {space} memory hold?")
+    assert wording.describe_as_hint(trace.fault, trace).endswith(
+        f"What does fresh {space} memory hold?"
+    )

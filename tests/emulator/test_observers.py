@@ -83,7 +83,7 @@ def test_the_picture_words_a_fault_as_its_error_does(body, kind, words):
         trace_of(body)
     trace = caught.value.trace
     assert (trace.fault.kind, trace.fault.severity) == (kind, "error")
-    assert words in wording.summary(trace.fault, trace, wording.DID)
+    assert words in wording.describe_fault(trace.fault, trace, wording.PAST_ACCESS_VERBS)
     assert words in draw_trace(trace).description
 
 

@@ -13,7 +13,7 @@ def declaration(kernel: Any) -> tuple[list[Any], dict[str, Any]]:
     """Return the explicit signatures and the keywords that @cuda.jit was given."""
     if not emulator.is_kernel(kernel):
         return [], {}
-    _, declared, device = emulator.parts_of(kernel)
+    _, declared, device = emulator.unpack_jitted(kernel)
     options = kernel.options if isinstance(kernel, emulator.Kernel) else kernel.targetoptions
     return list(declared), {**options, "device": device}
 

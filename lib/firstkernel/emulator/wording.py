@@ -10,9 +10,9 @@ from firstkernel import errors
 from firstkernel.emulator.trace import Finding, OrderKind, Trace, Work
 
 #: The verb for each kind of access: short, in full, and in the past tense.
-VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
-DOES = VERBS | {"atomic": "atomically updates"}
-DID = {"read": "read", "write": "wrote", "atomic": "updated"}
+ACCESS_VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
+FULL_ACCESS_VERBS = ACCESS_VERBS | {"atomic": "atomically updates"}
+PAST_ACCESS_VERBS = {"read": "read", "write": "wrote", "atomic": "updated"}
 
 _FRESH_MEMORY_FIXES = {
     "global": "cuda.device_array holds garbage until something writes it. Write each element "
@@ -64,10 +64,10 @@ class MessageParts(NamedTuple):
 
 def error_message(fault: Finding, trace: Trace, complete: bool) -> str:
     """Return the message of a fault's exception. With `complete`, the thread count is exact."""
-    parts = _fault_parts(fault, trace, DOES)
+    parts = _fault_parts(fault, trace, FULL_ACCESS_VERBS)
     lines = [parts.headline]
     for culprit in fault.culprits:
-        action = f"{DOES[culprit.kind]} it" if fault.kind == "race" else parts.action
+        action = f"{FULL_ACCESS_VERBS[culprit.kind]} it" if fault.kind == "race" else parts.action
         lines += [
             f"  {culprit.site.quoted()}",
             f"    {_thread_in_error(trace, culprit.thread)} {action}",
@@ -84,28 +84,29 @@ def warning_message(warning: Finding, trace: Trace) -> str:
     return f"{parts.headline} {parts.fix}"
 
 
-def summary(fault: Finding, trace: Trace, verbs: dict[str, str] = DOES) -> str:
+def describe_fault(fault: Finding, trace: Trace, verbs: dict[str, str] = FULL_ACCESS_VERBS) -> str:
     """Describe a fault in one sentence."""
     parts = _fault_parts(fault, trace, verbs)
-    return f"{parts.title}: {who(trace, fault.culprits[0].thread)} {parts.action}{parts.because}."
+    thread = describe_thread(trace, fault.culprits[0].thread)
+    return f"{parts.title}: {thread} {parts.action}{parts.because}."
 
 
-def as_puzzle(finding: Finding, trace: Trace) -> str:
+def describe_as_hint(finding: Finding, trace: Trace) -> str:
     """Describe a finding with a guiding question instead of its fix. Return "" if it has none."""
     if finding.severity == "warning":
         parts = _warning_parts(finding, trace)
         question = parts.question or "A GPU would keep quiet. Is that what you meant?"
         return f"The emulator warns, {parts.headline}\n{question}"
-    question = _fault_parts(finding, trace, DOES).question
-    return question and f"{summary(finding, trace)}\n{question}"
+    question = _fault_parts(finding, trace, FULL_ACCESS_VERBS).question
+    return question and f"{describe_fault(finding, trace)}\n{question}"
 
 
 def _fault_parts(fault: Finding, trace: Trace, verbs: dict[str, str]) -> MessageParts:
     kernel, name, facts = f"kernel {trace.kernel}", fault.site.name, fault.facts
-    verb, place = verbs[fault.culprits[0].kind], element(fault.name, fault.index)
+    verb, place = verbs[fault.culprits[0].kind], format_element(fault.name, fault.index)
     match fault.kind, fault.variant:
         case "bounds", "tuple":
-            item = element(name, facts["position"])
+            item = format_element(name, facts["position"])
             return MessageParts(
                 f"{item} is out of bounds in {kernel}: the tuple is shorter.",
                 "keep the index below the tuple's length.",
@@ -116,17 +117,18 @@ def _fault_parts(fault: Finding, trace: Trace, verbs: dict[str, str]) -> Message
         case "bounds", _:
             position, shape = facts["position"], facts["shape"]
             axis = next(axis for axis, i in enumerate(position) if not 0 <= i < shape[axis])
+            item = format_element(name, position)
             size = limit = counted(shape[0], "element")
             if len(shape) > 1:
                 size = f"the shape {shape}"
                 limit = f"shape {shape}, so axis {axis} ends at {shape[axis] - 1}"
             return MessageParts(
-                f"{element(name, position)} is out of bounds in {kernel}: {name} has {limit}.",
+                f"{item} is out of bounds in {kernel}: {name} has {limit}.",
                 _bounds_fix(fault, axis),
                 "Follow that thread through your code. Which index does it get, and should it "
                 "be working at all?",
                 "Out of bounds",
-                f"{verb} {element(name, position)}",
+                f"{verb} {item}",
                 f", and {name} has {size}",
             )
         case "uninitialized", space:
@@ -144,13 +146,14 @@ def _fault_parts(fault: Finding, trace: Trace, verbs: dict[str, str]) -> Message
             return MessageParts(headline, fix, "", "No value", f"{verb} {name}", f", which {cause}")
         case "race", pattern:
             other = fault.culprits[1]
+            other_thread = describe_thread(trace, other.thread)
             return MessageParts(
                 f"race on {place} in {kernel}: "
                 f"two threads use this element of {facts['space']} memory in no promised order.",
                 _RACE_FIXES[pattern].format(array=name, **facts),
                 "Did you mean these two threads to touch the same element?",
                 "A race",
-                f"{verb} {place} and {who(trace, other.thread)} {verbs[other.kind]} {place}",
+                f"{verb} {place} and {other_thread} {verbs[other.kind]} {place}",
                 ", and nothing says which comes first",
             )
         case "barrier", "mask":
@@ -211,22 +214,22 @@ def _bounds_fix(fault: Finding, axis: int) -> str:
 
 def _warning_parts(warning: Finding, trace: Trace) -> MessageParts:
     if warning.kind in get_args(OrderKind):
-        return order_words(warning)
+        return ordering_message_parts(warning)
     name, facts = warning.name, warning.facts
     threads = " and ".join(_thread_in_error(trace, culprit.thread) for culprit in warning.culprits)
     prefix = f"in kernel {trace.kernel}, line {warning.site.line}: {threads}"
     match warning.kind:
         case "same value" if warning.variant == "rewrite":
             return MessageParts(
-                f"{prefix} race on {element(name, warning.index)}: the first reads it, and the "
-                "second writes the value that it already holds.",
+                f"{prefix} race on {format_element(name, warning.index)}: the first reads it, "
+                "and the second writes the value that it already holds.",
                 "With other values that is a bug: put cuda.syncthreads() between the read and the "
                 "write, or leave that element alone.",
                 "What would the reader get, if the value that is written were a new one?",
             )
         case "same value":
             return MessageParts(
-                f"{prefix} race to write the same value to {element(name, warning.index)}.",
+                f"{prefix} race to write the same value to {format_element(name, warning.index)}.",
                 "That is harmless only while they agree: let one thread write it.",
                 "Two threads are doing the same work. Every thread runs all of your code, loops "
                 "included. How can each keep to its own elements?",
@@ -277,17 +280,18 @@ def _warning_parts(warning: Finding, trace: Trace) -> MessageParts:
 
 
 def order_message(warning: Finding) -> str:
-    parts = order_words(warning)
+    parts = ordering_message_parts(warning)
     return f"{parts.headline} {parts.fix}"
 
 
-def order_words(warning: Finding) -> MessageParts:
+def ordering_message_parts(warning: Finding) -> MessageParts:
     """Return the message parts of a warning about missing synchronization."""
     if warning.kind == "changed early" and warning.facts:
+        verb = FULL_ACCESS_VERBS[warning.facts["kind"]]
         return MessageParts(
             f"the host changed the mapped array {warning.name} before it had waited for kernel "
             f"{warning.facts['kernel']} (line {warning.site.line}), which "
-            f"{DOES[warning.facts['kind']]} the same elements. On a GPU either may come first.",
+            f"{verb} the same elements. On a GPU either may come first.",
             "Call cuda.synchronize() before filling the array again, or use a second array.",
             "Has the kernel run by the time that its launch returns?",
         )
@@ -306,11 +310,11 @@ def order_words(warning: Finding) -> MessageParts:
             "Has the device reached that event by then?",
         )
     (first, second), (before, after) = warning.facts["work"], warning.facts["kinds"]
-    place = element(warning.name, warning.index) if warning.index else ""
+    place = format_element(warning.name, warning.index) if warning.index else ""
     place = place or f"elements{f' of {warning.name}' * bool(warning.name)}"
     return MessageParts(
-        f"{_describe_work(second)} {DOES[after]} {place} that {_describe_work(first)} "
-        f"{DOES[before]} in another stream, and nothing says which comes first.",
+        f"{_describe_work(second)} {FULL_ACCESS_VERBS[after]} {place} that {_describe_work(first)} "
+        f"{FULL_ACCESS_VERBS[before]} in another stream, and nothing says which comes first.",
         "Use one stream for both, or join them: event.record(first_stream) after the one, and "
         "event.wait(second_stream) before the other.",
         "What makes the second stream wait for the first?",
@@ -329,20 +333,20 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun if number == 1 else plural}"
 
 
-def element(array: str, index: Sequence[int]) -> str:
+def format_element(array: str, index: Sequence[int]) -> str:
     return f"{array}[{', '.join(str(int(i)) for i in index)}]"
 
 
-def point(trace: Trace, xyz: Sequence[int]) -> str:
+def format_coordinates(trace: Trace, xyz: Sequence[int]) -> str:
     """Format a size or a position, with as many axes as the launch uses."""
     used = tuple(int(one) for one in xyz[: trace.dimensions])
     return str(used if len(used) > 1 else used[0])
 
 
-def who(trace: Trace, thread: int) -> str:
+def describe_thread(trace: Trace, thread: int) -> str:
     """Name a thread as captions do: "thread 2 of block 1"."""
     block, within = trace.locate(thread)
-    return f"thread {point(trace, within)} of block {point(trace, block)}"
+    return f"thread {format_coordinates(trace, within)} of block {format_coordinates(trace, block)}"
 
 
 def _thread_in_error(trace: Trace, thread: int) -> str:

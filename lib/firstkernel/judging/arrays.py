@@ -27,7 +27,7 @@ def describe_mismatch(
 ) -> str:
     """Describe the first element in the mask `wrong`, and say how many there are."""
     index = first_index(wrong)
-    element = wording.element(name, index)
+    element = wording.format_element(name, index)
     text = f"{element} is {actual[index]!s}, and should be {expected[index]!s}."
     if set(actual[index].tobytes()) == {GARBAGE_BYTE}:
         text = f"{element} still holds garbage: no thread wrote it."

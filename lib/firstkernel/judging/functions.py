@@ -14,7 +14,7 @@ import numpy as np
 
 from firstkernel import emulator
 from firstkernel.backend.rebinding import is_library
-from firstkernel.emulator import Log, Trace, Work, order_words
+from firstkernel.emulator import Log, Trace, Work, ordering_message_parts
 from firstkernel.judging import arrays, wording
 from firstkernel.judging.launching import MAX_ITERATIONS, first_warning
 from firstkernel.judging.questions import is_number
@@ -110,7 +110,7 @@ class Call:
 
 def _describe_hazard(log: Log) -> str:
     if log.suspicions:
-        words = order_words(log.suspicions[0])
+        words = ordering_message_parts(log.suspicions[0])
         return f"The emulator warns that {words.headline}\n{words.question}"
     if log.not_waited_for:
         return (

@@ -59,7 +59,7 @@ def _write_past_the_end(case: KernelCase, result: LaunchResult) -> str:
     if not touched.any():
         return ""
     return (
-        f"The kernel writes {wording.element(name, arrays.first_index(touched))}, which "
+        f"The kernel writes {wording.format_element(name, arrays.first_index(touched))}, which "
         f"is past the {wording.counted(length, 'element')} that it was asked for.\n"
         "An array may be longer than the job. Which parameter says where to stop?"
     )
@@ -75,12 +75,12 @@ def _poison_left(kernel: Kernel, case: KernelCase, result: LaunchResult) -> str:
         case.launch(kernel)
     if first.kind is None:
         return (
-            f"No thread writes {wording.element(name, index)}.\n"
+            f"No thread writes {wording.format_element(name, index)}.\n"
             "Which thread should have? Follow that thread through your code."
         )
     if first.kind != "write":
         return (
-            f"The kernel uses the old value of {wording.element(name, index)}.\n"
+            f"The kernel uses the old value of {wording.format_element(name, index)}.\n"
             "An output starts as garbage, and not as zeros: here it held NaN."
         )
     return ""
@@ -103,8 +103,8 @@ def _uneven_work(case: KernelCase, result: LaunchResult) -> str:
         return ""
     stated = f" The task gives each thread {limit:,}." if limit else ""
     return (
-        f"The values are right, but {wording.who(trace, threads[counts.argmax()])} handles "
-        f"{counts.max():,} elements of {name}, in a launch of {trace.thread_count:,} "
+        f"The values are right, but {wording.describe_thread(trace, threads[counts.argmax()])} "
+        f"handles {counts.max():,} elements of {name}, in a launch of {trace.thread_count:,} "
         f"threads.{stated}\nOne GPU thread is slow, so they must share the work. How can a thread "
         "tell which part is its own?"
     )
@@ -121,9 +121,9 @@ def _second_write(case: KernelCase, result: LaunchResult) -> str:
         return ""
     index = arrays.first_index(counts > 1)
     return (
-        f"The values are right, but {wording.element(name, index)} is written {counts[index]:,} "
-        "times, and the task says once.\nEach write is a trip to memory. Can a variable hold the "
-        "value until it is finished?"
+        f"The values are right, but {wording.format_element(name, index)} is written "
+        f"{counts[index]:,} times, and the task says once.\nEach write is a trip to memory. Can a "
+        "variable hold the value until it is finished?"
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel import emulator
-from firstkernel.emulator import Trace, as_puzzle
+from firstkernel.emulator import Trace, describe_as_hint
 from firstkernel.errors import CudaError
 from firstkernel.judging import arrays, wording
 from firstkernel.judging.result import Mistake
@@ -117,4 +117,4 @@ def first_warning(
     """Describe the launch's first warning that the task does not allow, or return ""."""
     allowed = {"wrap": allow_negative_index, "left early": allow_early_return}
     forbidden = (each for each in trace.suspicions if not allowed.get(each.kind))
-    return next((as_puzzle(warning, trace) for warning in forbidden), "")
+    return next((describe_as_hint(warning, trace) for warning in forbidden), "")

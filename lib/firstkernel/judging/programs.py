@@ -114,8 +114,8 @@ def require_computed_on_device(run: Call, provenance: Provenance, inputs: list[n
     """Raise a Mistake if the host computed the result, or a part of it for the kernels."""
     if (by_host := provenance.not_written(run.value)).any():
         raise run.mistake(
-            f"{wording.element('result', arrays.first_index(by_host))} is right, but no kernel "
-            "wrote that number: the host computed it.",
+            f"{wording.format_element('result', arrays.first_index(by_host))} is right, but no "
+            "kernel wrote that number: the host computed it.",
             "The work is meant for the device. Is what you return just what was copied back?",
         )
     if provenance.read_host_results(inputs):

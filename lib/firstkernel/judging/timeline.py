@@ -7,13 +7,12 @@ from typing import Any
 
 from firstkernel import emulator
 from firstkernel.emulator import (
-    DEFAULT,
     Clock,
     Event,
     Work,
     current_settings,
     override_settings,
-    submit,
+    submit_work,
 )
 from firstkernel.judging import python_clocks
 from firstkernel.judging.functions import Call, call
@@ -67,7 +66,7 @@ class Timeline:
 
     def queue(self, seconds: float) -> None:
         """Simulate an asynchronous launch in the default stream."""
-        work = submit(DEFAULT, "launch")
+        work = submit_work("launch")
         self._ends.append((work, self.end_of(work.clock) + seconds))
 
     def end_of(self, clock: Clock) -> float:

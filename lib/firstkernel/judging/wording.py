@@ -10,12 +10,12 @@ import numpy as np
 
 from firstkernel import emulator
 from firstkernel.backend.rebinding import is_library
-from firstkernel.emulator import as_puzzle, counted, element, who
+from firstkernel.emulator import counted, describe_as_hint, describe_thread, format_element
 from firstkernel.errors import CudaError, StepBudgetError
 from firstkernel.judging.result import Mistake
 from firstkernel.verify import is_device_array
 
-__all__ = ["counted", "element", "who"]  # from the emulator
+__all__ = ["counted", "format_element", "describe_thread"]  # from the emulator
 
 _MAX_PRINTED_LINES = 6
 _MAX_LINE_LENGTH = 200
@@ -85,7 +85,9 @@ def explain(error: BaseException) -> str:
         )
     if isinstance(error, CudaError):
         fault = error.trace and error.trace.fault
-        return (fault and as_puzzle(fault, error.trace)) or f"{type(error).__name__}: {error}"
+        return (
+            fault and describe_as_hint(fault, error.trace)
+        ) or f"{type(error).__name__}: {error}"
     text = "".join(traceback.format_exception_only(error)).strip()[: 4 * _MAX_LINE_LENGTH]
     return f"Your code raised {text}{_last_line(error)}"
 

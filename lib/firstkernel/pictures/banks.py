@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from firstkernel.emulator import VERBS, Traffic, WarpRequest, counted
+from firstkernel.emulator import ACCESS_VERBS, Traffic, WarpRequest, counted
 from firstkernel.limits import BANK_BYTES, BANKS
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import CONTENT_WIDTH, MARGIN, Canvas, canvas_picture
@@ -41,7 +41,8 @@ def draw_banks(traffic: Traffic) -> Picture:
     assert request is not None
     conflicts = request.cost - request.ideal_cost
     heading = (
-        f"One warp {VERBS[traffic.kind]} {traffic.array}: {counted(request.cost, 'wavefront')}, "
+        f"One warp {ACCESS_VERBS[traffic.kind]} {traffic.array}: "
+        f"{counted(request.cost, 'wavefront')}, "
         f"and {counted(conflicts, 'bank conflict') if conflicts else 'no bank conflicts'}"
     )
     location, color = request_location(traffic, request), style.ACCESS_COLORS[traffic.kind]

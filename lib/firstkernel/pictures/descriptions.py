@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from firstkernel.emulator import DID, Trace, counted, element, point, summary, who
+from firstkernel.emulator import (
+    PAST_ACCESS_VERBS,
+    Trace,
+    counted,
+    describe_fault,
+    describe_thread,
+    format_coordinates,
+    format_element,
+)
 from firstkernel.pictures.activity import Activity, ArrayAccesses
 from firstkernel.pictures.labels import capitalize
 
@@ -11,7 +19,8 @@ PAST_PARTICIPLES = {"read": "read", "write": "written", "atomic": "updated atomi
 
 def launch_text(trace: Trace) -> str:
     """Return the launch as it is written in code, such as "add[3, 4]"."""
-    return f"{trace.kernel}[{point(trace, trace.grid)}, {point(trace, trace.block)}]"
+    grid, block = format_coordinates(trace, trace.grid), format_coordinates(trace, trace.block)
+    return f"{trace.kernel}[{grid}, {block}]"
 
 
 def thread_summary(trace: Trace) -> str:
@@ -36,7 +45,8 @@ def fault_summary(trace: Trace) -> str:
     if (bug := trace.fault) is None:
         return ""
     several_threads = bug.kind in ("bounds", "address") and bug.thread_count > 1
-    return summary(bug, trace, DID) + f" {bug.thread_count:,} threads strayed." * several_threads
+    sentence = describe_fault(bug, trace, PAST_ACCESS_VERBS)
+    return sentence + f" {bug.thread_count:,} threads strayed." * several_threads
 
 
 def describe(activity: Activity, examples: bool = True) -> str:
@@ -70,13 +80,13 @@ def _describe_array(array: ArrayAccesses) -> str:
 
 def _describe_thread(activity: Activity, thread: int) -> str:
     phrases = []
-    for kind, did in DID.items():
+    for kind, did in PAST_ACCESS_VERBS.items():
         touched: dict[str, None] = {}
         for array in activity.arrays:
             indexes = array.index[(array.threads == thread) & (array.kinds == kind)]
-            touched |= {element(array.name, index): None for index in indexes[:100]}
+            touched |= {format_element(array.name, index): None for index in indexes[:100]}
         if touched:
             phrases.append(
                 f"{did} {', '.join(list(touched)[:4])}{' and more' * (len(touched) > 4)}"
             )
-    return capitalize(f"{who(activity.trace, thread)} {'; '.join(phrases)}.")
+    return capitalize(f"{describe_thread(activity.trace, thread)} {'; '.join(phrases)}.")

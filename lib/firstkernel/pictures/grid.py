@@ -3,7 +3,7 @@
 from itertools import product
 
 from firstkernel.blocks import ceil_div
-from firstkernel.emulator import Trace, counted, point
+from firstkernel.emulator import Trace, counted, format_coordinates
 from firstkernel.limits import WARP_SIZE, launch_shape
 from firstkernel.pictures import style
 from firstkernel.pictures.broken_axis import BrokenAxis, fit_slots, slot_count
@@ -40,7 +40,7 @@ def draw_grid(blocks: Trace | int | tuple[int, ...], threads: int | tuple[int, .
         bottom = _draw_side_by_side(canvas, trace) if small else _draw_stacked(canvas, trace, warps)
         canvas.box(MARGIN, 64, CONTENT_WIDTH, bottom - 52, edge=style.MUTED, radius=10, weight=1.4)
         canvas.text(MARGIN + 12, 80, "grid", 14, align="left", bold=True)
-        sizes = (point(trace, trace.grid), point(trace, trace.block))
+        sizes = (format_coordinates(trace, trace.grid), format_coordinates(trace, trace.block))
         axis = ".x" * (trace.dimensions == 1)
         label = f"gridDim{axis} = {sizes[0]}   blockDim{axis} = {sizes[1]}"
         canvas.text(MARGIN + 12 + INNER_WIDTH, 80, label, 13, style.MUTED, align="right", code=True)
@@ -50,7 +50,7 @@ def draw_grid(blocks: Trace | int | tuple[int, ...], threads: int | tuple[int, .
 
 
 def _block_index(trace: Trace, block: int) -> str:
-    return point(trace, trace.locate(block * trace.block_size)[0])
+    return format_coordinates(trace, trace.locate(block * trace.block_size)[0])
 
 
 def _draw_side_by_side(canvas: Canvas, trace: Trace) -> float:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator import Trace, point
+from firstkernel.emulator import Trace, format_coordinates
 from firstkernel.limits import Dim3
 from firstkernel.pictures.canvas import text_width
 
 
 def block_name(trace: Trace, block: int) -> str:
-    return f"block {point(trace, trace.locate(block * trace.block_size)[0])}"
+    return f"block {format_coordinates(trace, trace.locate(block * trace.block_size)[0])}"
 
 
 def thread_label(trace: Trace, thread: int) -> str:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from firstkernel.emulator import Trace, element
+from firstkernel.emulator import Trace, format_element
 from firstkernel.pictures import style
 from firstkernel.pictures.activity import Activity
 from firstkernel.pictures.block_bars import choose_blocks, draw_bar
@@ -94,7 +94,7 @@ def _draw_zoom(canvas: TraceCanvas, threads: list[int], top: float) -> None:
         color = {"working": style.INK, "stray": style.FAULT}.get(state, style.MUTED)
         canvas.text(x, top + 48, mask_value, 14, color, code=True, bold=mask_value == "True")
         written = (
-            element(array.name, index)
+            format_element(array.name, index)
             for array in canvas.activity.arrays
             for index in array.index[(array.threads == thread) & (array.kinds != "read")]
         )

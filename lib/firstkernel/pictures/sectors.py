@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from firstkernel.emulator import VERBS, Traffic, WarpRequest, counted
+from firstkernel.emulator import ACCESS_VERBS, Traffic, WarpRequest, counted
 from firstkernel.limits import SECTOR_BYTES, WARP_SIZE
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import CONTENT_WIDTH, MARGIN, BoxStyle, Canvas, canvas_picture
@@ -43,8 +43,8 @@ def draw_sectors(traffic: Traffic) -> Picture:
     sectors = np.unique(elements // SECTOR_BYTES)
     used, moved = len(elements) * itemsize, len(sectors) * SECTOR_BYTES
     heading = (
-        f"One warp {VERBS[traffic.kind]} {traffic.array}: {counted(len(sectors), 'sector')}, "
-        f"and {used:,} of the {moved:,} bytes are used"
+        f"One warp {ACCESS_VERBS[traffic.kind]} {traffic.array}: "
+        f"{counted(len(sectors), 'sector')}, and {used:,} of the {moved:,} bytes are used"
     )
     location, color = request_location(traffic, request), style.ACCESS_COLORS[traffic.kind]
 

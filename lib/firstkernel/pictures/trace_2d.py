@@ -8,7 +8,7 @@ from itertools import groupby, product
 
 import numpy as np
 
-from firstkernel.emulator import point
+from firstkernel.emulator import format_coordinates
 from firstkernel.pictures import style
 from firstkernel.pictures.activity import ArrayAccesses, grid_position, thread_at
 from firstkernel.pictures.broken_axis import BrokenAxis, fit_slots, neighbors, slot_count
@@ -140,7 +140,7 @@ def _array_panel(
         first = [fault[axis]] if fault else []
         chosen.append(_choose_positions(shape[axis], first, touched + strays, limit))
     owner = {
-        "shared": f"shared in block {point(trace, trace.locate(activity.focus)[0])}, ",
+        "shared": f"shared in block {format_coordinates(trace, trace.locate(activity.focus)[0])}, ",
         "local": "local to one thread, ",
         "constant": "constant, ",
     }.get(array.info.space, "")

@@ -11,7 +11,15 @@ from typing import Literal
 
 import numpy as np
 
-from firstkernel.emulator import VERBS, KernelCosts, LineCosts, Site, Traffic, WarpRequest, counted
+from firstkernel.emulator import (
+    ACCESS_VERBS,
+    KernelCosts,
+    LineCosts,
+    Site,
+    Traffic,
+    WarpRequest,
+    counted,
+)
 from firstkernel.limits import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE
 from firstkernel.profiling.words import rounded
 
@@ -101,7 +109,9 @@ def _uncoalesced_accesses(costs: KernelCosts) -> Iterator[Advice]:
             where = f"neighboring threads {verb} {stride:,} bytes apart in {array}"
             fix = _coalescing_fix(traffic, stride // itemsize, costs)
         elif min(block[0] for _, block in costs.launches) * itemsize < SECTOR_BYTES:
-            where = f"a warp {VERBS[traffic.kind]} a few bytes from each of many rows of {array}"
+            where = (
+                f"a warp {ACCESS_VERBS[traffic.kind]} a few bytes from each of many rows of {array}"
+            )
             fix = "Make the block wider along x, which is the way that a warp runs."
         else:
             continue
@@ -270,7 +280,9 @@ def _redundant_accesses(costs: KernelCosts) -> Iterator[Advice]:
     for traffic in sorted(plain, key=lambda each: (each.kind == "read", -each.requested_bytes)):
         times = traffic.thread_accesses / max(traffic.elements, 1)
         volume_ratio = traffic.requested_bytes / max(sum(sizes.values()), 1)
-        action = f"Line {traffic.site.line} {VERBS[traffic.kind]} each element of {traffic.array}"
+        action = (
+            f"Line {traffic.site.line} {ACCESS_VERBS[traffic.kind]} each element of {traffic.array}"
+        )
         repeated = f"{action} about {rounded(times)} times"
         cause = f"{repeated}, and every time goes to global memory."
         if traffic.kind == "write" and times >= _REDUNDANT_WRITES and volume_ratio >= 2:

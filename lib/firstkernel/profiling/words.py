@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from firstkernel.emulator import VERBS, KernelCosts, LineCosts, Traffic, counted
+from firstkernel.emulator import ACCESS_VERBS, KernelCosts, LineCosts, Traffic, counted
 from firstkernel.limits import SECTOR_BYTES, WARP_SIZE, Dim3
 
 FLOAT_TYPES = ("float16", "float32", "float64")
@@ -77,7 +77,7 @@ def _describe_traffic(traffic: Traffic) -> str:
         parts.append(counted(traffic.thread_accesses, "atomic"))
         parts.append(f"up to {traffic.max_contention:,} on one element")
     space = "" if traffic.space == "global" else f"{traffic.space} "
-    return f"{VERBS[traffic.kind]} {space}{traffic.array}: {', '.join(parts)}"
+    return f"{ACCESS_VERBS[traffic.kind]} {space}{traffic.array}: {', '.join(parts)}"
 
 
 def _describe_conflicts(number: int) -> str:

@@ -183,8 +183,8 @@ def _require_loads_before_stores(launches: Launches) -> None:
         if (threads := _threads_that_load_after_storing(trace)).size:
             raise Mistake(
                 str(case),
-                f"The values are right, but {wording.who(trace, int(threads[0]))} stores a result "
-                "before its last load.",
+                f"The values are right, but {wording.describe_thread(trace, int(threads[0]))} "
+                "stores a result before its last load.",
                 "That load then has to wait its turn. Can all four be on their way at once?",
                 trace=trace,
             )

@@ -80,9 +80,9 @@ def _finding(case: Case, pid: int, before: np.ndarray, after: np.ndarray) -> str
         why = "belongs to another program.\nWhich offsets are this program's own?"
         if index[0] >= length:
             why = "is past the end of the job.\nWhich lanes should the mask switch off?"
-        return f"The program writes {wording.element('out', index)}, which {why}"
+        return f"The program writes {wording.format_element('out', index)}, which {why}"
     if (missed := own & ~written).any():
-        element = wording.element("out", arrays.first_index(missed))
+        element = wording.format_element("out", arrays.first_index(missed))
         return (
             f"The program leaves no number in {element}.\n"
             "Is that lane stored? And does its value depend on what `out` held before?"

@@ -13,7 +13,7 @@ from firstkernel.judging.questions import NUMBER, PredictionSpec, Question
 from firstkernel.judging.result import Mistake
 from firstkernel.judging.sizes import LONG, MANY, WIDE, Size
 from firstkernel.judging.values import LARGEST, Distribution, numbers
-from firstkernel.judging.wording import who
+from firstkernel.judging.wording import describe_thread
 
 chapter = ChapterExercises(10)
 
@@ -36,8 +36,8 @@ def _require_a_tree(launches: Launches) -> None:
         if readers and (reads := np.bincount(np.concatenate(readers))).max() > _MAX_SHARED_READS:
             raise Mistake(
                 str(case),
-                f"The values are right, but {who(trace, int(reads.argmax()))} reads shared memory "
-                f"{reads.max():,} times, while the others wait.",
+                f"The values are right, but {describe_thread(trace, int(reads.argmax()))} reads "
+                f"shared memory {reads.max():,} times, while the others wait.",
                 "In a tree, each round halves what is left. Which threads could help?",
             )
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from firstkernel import emulator
 from firstkernel.course.ch14.schedule import WORKERS, Job, schedule, share_of_time
-from firstkernel.emulator import Log, counted, order_words
+from firstkernel.emulator import Log, counted, ordering_message_parts
 from firstkernel.judging.substitution import substituted
 from firstkernel.measurements import Measurement
 from firstkernel.measurements.figures import has_series, origin
@@ -89,7 +89,7 @@ def _bars(jobs: Sequence[Job], log: Log) -> list[_Bar]:
 def _missing_wait_text(log: Log) -> str:
     """Return a sentence about the first missing wait, or ""."""
     if log.suspicions:
-        return f"A wait is missing: {order_words(log.suspicions[0]).headline}"
+        return f"A wait is missing: {ordering_message_parts(log.suspicions[0]).headline}"
     if log.not_waited_for:
         return "A wait is missing: the function returns while results are on their way to the host."
     return ""

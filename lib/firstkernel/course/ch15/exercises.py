@@ -212,7 +212,8 @@ def _second_read(trace: Trace) -> str:
         places, counts = np.unique(np.vstack(reads), axis=0, return_counts=True)
         if counts.max() > 1:
             thread, *index = map(int, places[counts.argmax()])
-            return f"{wording.who(trace, thread)} reads {wording.element(name, tuple(index))}"
+            element = wording.format_element(name, index)
+            return f"{wording.describe_thread(trace, thread)} reads {element}"
     return ""
 
 

@@ -35,7 +35,7 @@ def host_endpoint(elements: np.ndarray) -> Endpoint:
 
 def to_device(target: Endpoint, host: np.ndarray, stream: object, hidden: bool) -> None:
     queue, source = queue_of(stream), host_endpoint(host)
-    work = order.submit(queue, "to_device", nbytes=target.elements.nbytes)
+    work = order.submit_work("to_device", queue, nbytes=target.elements.nbytes)
     settings.log_copy("to_device", work.nbytes, hidden)
     _copy(work, target, source)
     if not isinstance(stream, Stream):
@@ -46,7 +46,7 @@ def to_device(target: Endpoint, host: np.ndarray, stream: object, hidden: bool) 
 
 def to_host(host: np.ndarray, source: Endpoint, stream: object, hidden: bool) -> None:
     queue, target = queue_of(stream), host_endpoint(host)
-    work = order.submit(queue, "to_host", nbytes=source.elements.nbytes)
+    work = order.submit_work("to_host", queue, nbytes=source.elements.nbytes)
     settings.log_copy("to_host", work.nbytes, hidden)
     _track_hazards(work, target, source)
     # A copy to the host is asynchronous only if its target is pinned.
@@ -59,7 +59,7 @@ def to_host(host: np.ndarray, source: Endpoint, stream: object, hidden: bool) ->
 
 
 def on_device(target: Endpoint, source: Endpoint, stream: object) -> None:
-    work = order.submit(queue_of(stream), "on_device", nbytes=target.elements.nbytes)
+    work = order.submit_work("on_device", queue_of(stream), nbytes=target.elements.nbytes)
     if isinstance(source.buffer, pinned.HostBuffer) and work.nbytes:
         source.buffer.guard_source(work, source.elements)
     _copy(work, target, source)

@@ -12,7 +12,7 @@ from firstkernel.emulator.form import ArrayType, Record, Type
 from firstkernel.emulator.host import arguments, mapped
 from firstkernel.emulator.host.launching import Configuration, Specialization, configure, launch
 from firstkernel.emulator.host.missing import PartialClass
-from firstkernel.emulator.language.jitted import Jitted, is_jitted, parts_of
+from firstkernel.emulator.language.jitted import Jitted, is_jitted, unpack_jitted
 from firstkernel.emulator.language.kernels import translate
 from firstkernel.emulator.language.signatures import DeclaredArray
 from firstkernel.emulator.language.types import NONE, describe
@@ -203,7 +203,7 @@ def as_kernel(thing: Any) -> Kernel:
     if is_jitted(thing):
         options = thing.options if isinstance(thing, Jitted) else thing.targetoptions
         kept = {name: value for name, value in options.items() if name != "device"}
-        return Kernel(*parts_of(thing), afresh=True, **kept)
+        return Kernel(*unpack_jitted(thing), afresh=True, **kept)
     if isinstance(thing, FunctionType):
         return Kernel(thing, afresh=True)
     raise LaunchError(

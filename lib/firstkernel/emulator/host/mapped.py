@@ -132,7 +132,7 @@ def submit_launch(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]
         elif isinstance(value, DeviceArray) and isinstance(value._buffer, pinned.HostBuffer):
             on_host.append(value._endpoint)
             mapped_arrays.setdefault(value._buffer, []).append(value._elements)
-    work = order.submit(queue, "launch", name)
+    work = order.submit_work("launch", queue, name)
     with ExitStack() as stack:
         for side in on_host:
             stack.enter_context(side.device_view(writer=work))

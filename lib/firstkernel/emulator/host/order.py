@@ -40,7 +40,7 @@ def advance(queue: Queue, after: Clock | None = None) -> Clock:
     return queue.clock
 
 
-def submit(queue: Queue, kind: WorkKind, name: str = "", nbytes: int = 0) -> Work:
+def submit_work(kind: WorkKind, queue: Queue = DEFAULT, name: str = "", nbytes: int = 0) -> Work:
     """Add a piece of work to a queue, and to the log if there is one."""
     log = current_settings().log
     site = callers_site() if log or queue is not DEFAULT else None

@@ -92,7 +92,7 @@ class Event(PartialClass, of="an event", fix=_SPELLING, lacks="handle"):
         self._mark = Work("event", 0, {0: 0})
 
     def record(self, stream: object = 0) -> None:
-        self._mark = order.submit(queue_of(stream), "event")
+        self._mark = order.submit_work("event", queue_of(stream))
         self._seconds = time.perf_counter() if self._timing else None
 
     def query(self) -> bool:

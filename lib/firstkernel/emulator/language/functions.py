@@ -10,7 +10,7 @@ from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr, ReferenceType, Type
 from firstkernel.emulator.language import inner
 from firstkernel.emulator.language.builders import convert
-from firstkernel.emulator.language.jitted import Jitted, parts_of
+from firstkernel.emulator.language.jitted import Jitted, unpack_jitted
 from firstkernel.emulator.language.names import host_object
 from firstkernel.emulator.language.program import Program
 from firstkernel.emulator.language.scope import Binding, Bindings, Scope
@@ -91,7 +91,7 @@ def _jitted(scope: Scope, node: ast.Call, callee: Any) -> Jitted:
     callees = scope.program.callees
     if callee not in callees:
         options: dict[str, Any] = {"debug": getattr(callee, "targetoptions", {}).get("debug")}
-        callees[callee] = Jitted(*parts_of(callee), **options)
+        callees[callee] = Jitted(*unpack_jitted(callee), **options)
     if callees[callee].declared and type(callee).__name__ == "CPUDispatcher":
         cause = f"{ast.unparse(node.func)} has a signature, so it is compiled only for the CPU"
         fix = "leave its signature out, or mark it with @cuda.jit(device=True)."

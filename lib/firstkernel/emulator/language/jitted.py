@@ -39,7 +39,7 @@ def is_jitted(thing: object) -> bool:
     )
 
 
-def parts_of(thing: Any) -> tuple[FunctionType, tuple, bool]:
+def unpack_jitted(thing: Any) -> tuple[FunctionType, tuple, bool]:
     """The function, its explicit signatures, and whether it is a device function."""
     if isinstance(thing, Jitted):
         return thing.py_func, thing.declared, thing.device

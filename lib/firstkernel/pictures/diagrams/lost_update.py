@@ -1,6 +1,6 @@
 """A diagram of two racing threads, in an order that works and in one that loses an update."""
 
-from firstkernel.emulator import Trace, element, who
+from firstkernel.emulator import Trace, describe_thread, format_element
 from firstkernel.pictures import style
 from firstkernel.pictures.activity import require_trace
 from firstkernel.pictures.canvas import MARGIN, Canvas, canvas_picture
@@ -21,8 +21,11 @@ def draw_lost_update(trace: Trace) -> Picture:
             f"this launch of {trace.kernel} has no race, so no update can be lost.\n"
             "Fix: pass the trace of a racing kernel, from sanitize(kernel, strict=False)."
         )
-    target = element(fault.name, fault.index)
-    racers = [who(trace, thread) for thread in sorted(culprit.thread for culprit in fault.culprits)]
+    target = format_element(fault.name, fault.index)
+    racers = [
+        describe_thread(trace, thread)
+        for thread in sorted(culprit.thread for culprit in fault.culprits)
+    ]
 
     def draw(canvas: Canvas) -> float:
         canvas.title(f"Two threads each add 1 to {target}: a read, then a write")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from firstkernel.emulator import DID, BarrierArrival, counted, element
+from firstkernel.emulator import PAST_ACCESS_VERBS, BarrierArrival, counted, format_element
 from firstkernel.pictures import style
 from firstkernel.pictures.broken_axis import BrokenAxis, fit_slots
 from firstkernel.pictures.canvas import MARGIN, RIGHT, text_width
@@ -185,7 +185,7 @@ def _accesses_text(band: Band) -> str:
         outcome = f"thread {result.threads[0]} then had {value_text(result.values[0])}"
         return f"shuffled {given.name}{''.join(examples)}; {outcome}"
     phrases: list[str] = []
-    for kind, did in DID.items():
+    for kind, did in PAST_ACCESS_VERBS.items():
         uses = [use for use in band.uses if use.kind == kind]
         if items := [_elements_text(use) for use in uses if use.space != VARIABLE]:
             middle = band.middle_barrier
@@ -199,7 +199,7 @@ def _elements_text(use: ArrayUse) -> str:
     if use.space == "local":
         return f"their own {use.name}"
     indices, rows = np.unique(use.index, axis=0, return_index=True)
-    first, last = (element(use.name, indices[end]) for end in (0, -1))
+    first, last = (format_element(use.name, indices[end]) for end in (0, -1))
     if len(indices) <= 2:
         span = join_with_and(dict.fromkeys([first, last]))
     else:

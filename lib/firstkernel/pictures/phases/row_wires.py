@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from firstkernel.emulator import element
+from firstkernel.emulator import format_element
 from firstkernel.limits import WARP_SIZE
 from firstkernel.pictures import style
 from firstkernel.pictures.labels import thread_label
@@ -146,7 +146,7 @@ def _highlighted_result(bands: list[Band]) -> tuple[str, dict[Band, set[int]]]:
         or final.space in (VARIABLE, "local")
     ):
         return "", {}
-    return element(final.name, final.index[row]), contributors
+    return format_element(final.name, final.index[row]), contributors
 
 
 def _contributors_to(bands: list[Band], final: ArrayUse, row: int) -> dict[Band, set[int]]:

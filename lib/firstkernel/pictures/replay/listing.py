@@ -2,7 +2,7 @@
 
 import textwrap
 
-from firstkernel.emulator import Site, element, who
+from firstkernel.emulator import Site, describe_thread, format_element
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import MARGIN, RIGHT
 from firstkernel.pictures.marks import MARKS
@@ -78,12 +78,14 @@ def _draw_race(canvas: TraceCanvas, scene: Scene) -> float:
     middles = {thread: SIDE_LEFT + 24 + width * (n + 0.5) for n, thread in enumerate(racers)}
     top = canvas.y + 34
     bottom = top + 22 * len(accesses)
-    title = f"{element(fault.name, fault.index)}, in this run"
+    title = f"{format_element(fault.name, fault.index)}, in this run"
     canvas.text(SIDE_LEFT, canvas.y + 7, title, 12, align="left", bold=True, room=SIDE_WIDTH)
     canvas.arrow((SIDE_LEFT + 12, top), (SIDE_LEFT + 12, bottom), style.MUTED, 1.2)
     canvas.text(SIDE_LEFT + 12, top - 9, "time", 10, style.MUTED)
     for thread, x in middles.items():
-        canvas.text(x, top - 9, who(trace, thread), 11, style.FAULT_TEXT, room=width - 4)
+        canvas.text(
+            x, top - 9, describe_thread(trace, thread), 11, style.FAULT_TEXT, room=width - 4
+        )
         canvas.line([(x, top), (x, bottom)], style.FAINT)
     for row, access in enumerate(accesses):
         x, y = middles[access.thread], top + 22 * row + 11

@@ -4,7 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from firstkernel.emulator import DID, DOES, RaceAccess, element, who
+from firstkernel.emulator import (
+    FULL_ACCESS_VERBS,
+    PAST_ACCESS_VERBS,
+    RaceAccess,
+    describe_thread,
+    format_element,
+)
 from firstkernel.pictures.descriptions import fault_summary, launch_text
 from firstkernel.pictures.indexing import in_bounds
 from firstkernel.pictures.labels import (
@@ -65,7 +71,7 @@ def step_sentences(scene: Scene) -> list[str]:
 def race_access_text(access: RaceAccess) -> str:
     """Return text such as "reads 0" for one access of a race."""
     value = "garbage" if access.value is None else value_text(access.value)
-    return f"{DOES[access.kind]} {'it' if access.kind == 'atomic' else value}"
+    return f"{FULL_ACCESS_VERBS[access.kind]} {'it' if access.kind == 'atomic' else value}"
 
 
 def explain_race(accesses: list[RaceAccess]) -> str:
@@ -95,10 +101,11 @@ def describe(scene: Scene) -> Iterator[str]:
     yield " ".join(step_sentences(scene))
     if scene.fault and (race := scene.run.race):
         sequence = "; ".join(
-            f"{who(trace, access.thread)} {race_access_text(access)} on line {access.line}"
+            f"{describe_thread(trace, access.thread)} {race_access_text(access)} "
+            f"on line {access.line}"
             for access in race
         )
-        yield f"In this run, on {element(scene.fault.name, scene.fault.index)}: {sequence}."
+        yield f"In this run, on {format_element(scene.fault.name, scene.fault.index)}: {sequence}."
         yield explain_race(race)
     if scene.arguments:
         yield f"In every thread: {', '.join(assignments(scene.arguments))}."
@@ -126,7 +133,8 @@ def _describe_thread(scene: Scene, thread: int) -> str:
                 "" if access.kind == "atomic" else f" = {value_text(access.python_values()[row])}"
             )
             value = ", out of bounds" if access.stray[row] else value
-            parts.append(f"{DID[access.kind]} {element(access.array, access.index[row])}{value}")
+            element = format_element(access.array, access.index[row])
+            parts.append(f"{PAST_ACCESS_VERBS[access.kind]} {element}{value}")
     subject = capitalize(thread_list(scene.run.trace, [thread]))
     return f"{subject} {'; '.join(parts)}." if parts else ""
 
@@ -142,7 +150,7 @@ def _describe_array(scene: Scene, name: str) -> str:
         return f"{name} ({owner}): {contents or 'empty'}."
     inside = (index for index in scene.relevant_indices(name) if in_bounds(index, info.shape))
     described = sorted(list(dict.fromkeys(inside))[:_MAX_THREADS]) or [(0,) * values.ndim]
-    cells = [f"{element(name, index)} = {value_text(values[index])}" for index in described]
+    cells = [f"{format_element(name, index)} = {value_text(values[index])}" for index in described]
     unwritten = np.ma.count_masked(values)
     suffix = f"; {unwritten:,} unwritten" if unwritten else ""
     return f"{name} ({owner}): {join_with_and(cells)}{suffix}."

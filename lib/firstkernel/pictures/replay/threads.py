@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from firstkernel.emulator import DID, AccessWithValues, element
+from firstkernel.emulator import PAST_ACCESS_VERBS, AccessWithValues, format_element
 from firstkernel.pictures import style
 from firstkernel.pictures.broken_axis import BrokenAxis, slot_count
 from firstkernel.pictures.canvas import MARGIN, RIGHT, text_width
@@ -48,7 +48,7 @@ def draw(canvas: TraceCanvas, scene: Scene) -> None:
         changed = np.array(
             [t for access in writes for t in access.threads[(access.index == index).all(axis=1)]]
         )
-        _draw_row(canvas, axis, element(name, index), values.tolist(), changed)
+        _draw_row(canvas, axis, format_element(name, index), values.tolist(), changed)
     if snapshot.condition is not None:
         outcomes = zip(snapshot.threads.tolist(), snapshot.condition.tolist(), strict=True)
         _draw_condition(canvas, axis, dict(outcomes))
@@ -121,7 +121,7 @@ def _draw_access(
 ) -> None:
     """Draw a row with each thread's index, above the value that it read or wrote."""
     y, width = canvas.y + 16, axis.pitch - 3
-    write_label(canvas, y, f"{DID[access.kind]} {access.array}", code=False)
+    write_label(canvas, y, f"{PAST_ACCESS_VERBS[access.kind]} {access.array}", code=False)
     in_fault, values = scene.in_fault(access), access.python_values()
     for row in np.flatnonzero(np.isin(access.threads, axis.positions)):
         mark, label = str(access.kind), fit_value(values[row], width) * (access.kind != "atomic")
