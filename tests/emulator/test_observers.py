@@ -25,8 +25,10 @@ class Diary(Observer):
     def statement(self, group, site):
         self.events.append(("statement", site.line, group.size))
 
-    def access(self, group, operation, view, index, address, outside):
-        self.events.append((operation.kind, operation.site.line, address.tolist()))
+    def access(self, event):
+        self.events.append(
+            (event.operation.kind, event.operation.site.line, event.address.tolist())
+        )
 
     def branch(self, group, site, taken):
         self.events.append(("branch", site.line, taken.tolist()))

@@ -20,9 +20,9 @@ class Stores(Observer):
     def __init__(self):
         self.addresses = set()
 
-    def access(self, group, operation, view, index, address, outside):
-        if operation.kind == "write":
-            self.addresses |= set(address.tolist())
+    def access(self, event):
+        if event.operation.kind == "write":
+            self.addresses |= set(event.address.tolist())
 
 
 def test_a_sample_runs_only_its_blocks_and_leaves_no_mark(capsys):
@@ -57,8 +57,10 @@ def test_no_moment_of_a_sample_finds_the_callers_arrays_changed():
         def __init__(self, must_be_unchanged):
             self.must_be_unchanged, self.addresses = must_be_unchanged, []
 
-        def access(self, group, operation, view, index, address, outside):
-            self.addresses.append((address.tolist(), view.region.data[address].tolist()))
+        def access(self, event):
+            self.addresses.append(
+                (event.address.tolist(), event.view.region.data[event.address].tolist())
+            )
             if self.must_be_unchanged:
                 assert (d_links._elements == start).all() and (d_counts._elements == 1).all()
 

@@ -33,7 +33,6 @@ from firstkernel.emulator.observers.phases import (
     Stage,
 )
 from firstkernel.emulator.observers.race_recorder import RaceAccess
-from firstkernel.emulator.observers.recorder import index_rows
 from firstkernel.emulator.observers.replay import StepRecorder, StepSnapshot, StepWindow
 from firstkernel.emulator.observers.rerun import MAX_KEPT_BYTES
 from firstkernel.emulator.observers.sample_counter import AccessSite, ExecutionCounts, SampleCounter
@@ -44,7 +43,7 @@ from firstkernel.emulator.observers.sample_traffic import (
 )
 from firstkernel.emulator.runtime.launch import MAX_THREADS
 from firstkernel.emulator.runtime.memory import GARBAGE_BYTE
-from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.runtime.observer import MemoryEvent, Observer
 from firstkernel.emulator.settings import (
     Log,
     current_settings,
@@ -108,6 +107,7 @@ __all__ = [
     "MAX_KEPT_BYTES",
     "MAX_THREADS",
     "MEMORY_BYTES",
+    "MemoryEvent",
     "Observer",
     "PAST_ACCESS_VERBS",
     "PhaseRecorder",
@@ -138,7 +138,6 @@ __all__ = [
     "form",
     "format_coordinates",
     "format_element",
-    "index_rows",
     "is_kernel",
     "numba_stand_in",
     "ordering_message_parts",

@@ -3,12 +3,10 @@
 Each private function here is one check. It returns a message for the student, or "" if it passes.
 """
 
-from typing import Any
-
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.emulator import AccessKind, Kernel, Observer, index_rows, override_settings
+from firstkernel.emulator import AccessKind, Kernel, MemoryEvent, Observer, override_settings
 from firstkernel.judging import arrays, wording
 from firstkernel.judging.launching import KernelCase, LaunchResult, first_warning
 
@@ -134,10 +132,8 @@ class _FirstAccess(Observer):
         self._array, self._index = array, index
         self.kind: AccessKind | None = None
 
-    def access(
-        self, group: Any, operation: Any, view: Any, index: tuple, address: Any, outside: Any
-    ) -> None:
-        if self.kind is None and view.region.name == self._array:
-            rows = index_rows(group, view, index, address, slice(None))
+    def access(self, event: MemoryEvent) -> None:
+        if self.kind is None and event.view.region.name == self._array:
+            rows = event.index_rows(slice(None))
             if (rows == self._index).all(axis=1).any():
-                self.kind = operation.kind
+                self.kind = event.operation.kind

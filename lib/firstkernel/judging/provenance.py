@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator import Observer, Trace
+from firstkernel.emulator import MemoryEvent, Observer, Trace
 
 #: The host may send this many distinct values beside the inputs, as padding or initial values.
 _MAX_FILL_VALUES = 3
@@ -29,19 +29,17 @@ class Provenance(Observer):
         self._written: list[list[np.ndarray]] = []
         self._usages: dict[Any, _Usage] = {}
 
-    def access(
-        self, group: Any, operation: Any, view: Any, index: tuple, address: Any, outside: Any
-    ) -> None:
-        region = view.region
-        if outside is not None or region.space in ("shared", "local"):
+    def access(self, event: MemoryEvent) -> None:
+        region, kind, address = event.view.region, event.operation.kind, event.address
+        if event.outside is not None or region.space in ("shared", "local"):
             return
         key = region.buffer, region.dtype
         if key not in self._usages:
             self._usages[key] = _Usage(region.data)
         usage = self._usages[key]
-        if operation.kind != "write":
+        if kind != "write":
             usage.read[address] |= ~usage.written[address]
-        if operation.kind != "read":
+        if kind != "read":
             usage.written[address] = True
 
     def launch_ended(self, trace: Trace) -> None:

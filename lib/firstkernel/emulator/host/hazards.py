@@ -12,11 +12,8 @@ import numpy as np
 
 from firstkernel.emulator import wording
 from firstkernel.emulator.host import order
-from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.lanes import Lanes
-from firstkernel.emulator.runtime.memory import Buffer, Region, View
-from firstkernel.emulator.runtime.observer import Observer
-from firstkernel.emulator.runtime.operation import MemoryOperation
+from firstkernel.emulator.runtime.memory import Buffer, Region
+from firstkernel.emulator.runtime.observer import MemoryEvent, Observer
 from firstkernel.emulator.settings import current_settings
 from firstkernel.emulator.site import warn
 from firstkernel.emulator.trace import AccessKind, Clock, Finding, Work
@@ -91,16 +88,9 @@ class FootprintRecorder(Observer):
         self._work = work
         self._touched: dict[tuple[Region, AccessKind], tuple[np.ndarray, int, int]] = {}
 
-    def access(
-        self,
-        group: Lanes,
-        operation: MemoryOperation,
-        view: View,
-        index: tuple,
-        address: Value,
-        outside: np.ndarray | None,
-    ) -> None:
-        region, key = view.region, (view.region, operation.kind)
+    def access(self, event: MemoryEvent) -> None:
+        group, region, address = event.group, event.view.region, event.address
+        key, outside = (region, event.operation.kind), event.outside
         if region.space != "global":
             return
         address = np.atleast_1d(address) if outside is None else group.spread(address)[~outside]

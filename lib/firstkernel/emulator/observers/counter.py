@@ -16,7 +16,7 @@ from firstkernel.emulator.runtime.addresses import Addresses, addresses_of
 from firstkernel.emulator.runtime.blocks import Blocks
 from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import Region, View
-from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.runtime.observer import MemoryEvent, Observer
 from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
@@ -116,17 +116,10 @@ class CostCounter(Observer):
     ) -> None:
         self._count_access(group, operation, view.region, addresses, None)
 
-    def access(
-        self,
-        group: Lanes,
-        operation: MemoryOperation,
-        view: View,
-        index: tuple,
-        address: Value,
-        outside: np.ndarray | None,
-    ) -> None:
-        addresses = addresses_of(address, group.size)
-        self._count_access(group, operation, view.region, addresses, outside)
+    def access(self, event: MemoryEvent) -> None:
+        addresses = addresses_of(event.address, event.group.size)
+        region = event.view.region
+        self._count_access(event.group, event.operation, region, addresses, event.outside)
 
     def _clear_caches(self) -> None:
         self._warps_by_size: dict[int, list[Warps]] = {}

@@ -9,12 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.observers.recorder import index_rows
 from firstkernel.emulator.runtime.blocks import Blocks
 from firstkernel.emulator.runtime.lanes import Lanes
-from firstkernel.emulator.runtime.memory import Region, View
-from firstkernel.emulator.runtime.observer import Observer
-from firstkernel.emulator.runtime.operation import MemoryOperation
+from firstkernel.emulator.runtime.memory import Region
+from firstkernel.emulator.runtime.observer import MemoryEvent, Observer
 from firstkernel.emulator.trace import Access, ArrayInfo, Trace
 
 
@@ -86,22 +84,13 @@ class BlockObserver(Observer):
         """Return the thread numbers, within the block, of the lanes in `span`."""
         return group.lanes[span] - self._block_in_batch * self.block_size
 
-    def capture(
-        self,
-        group: Lanes,
-        operation: MemoryOperation,
-        view: View,
-        index: tuple,
-        address: Value,
-        outside: np.ndarray | None,
-    ) -> AccessWithValues | None:
+    def capture(self, event: MemoryEvent) -> AccessWithValues | None:
         """Return the block's part of an access, if any. A store gets its values in `stored`."""
         self._pending_store = None
-        if (span := self.span(group)) is None:
+        if (span := self.span(event.group)) is None:
             return None
-        self.regions.setdefault(view.region.name, view.region)
-        threads = self.threads(group, span)
-        access = capture_access(group, span, threads, operation, view, index, address, outside)
+        self.regions.setdefault(event.view.region.name, event.view.region)
+        access = capture_access(event, span, self.threads(event.group, span))
         if access.kind == "write":
             self._pending_store = access
         elif self.holds_fault and (fault := self.trace.fault) and fault.kind == "uninitialized":
@@ -135,27 +124,18 @@ def is_temporary(variable: str) -> bool:
     return variable[0] == "#"
 
 
-def capture_access(
-    group: Lanes,
-    span: slice,
-    threads: np.ndarray,
-    operation: MemoryOperation,
-    view: View,
-    index: tuple,
-    address: Value,
-    outside: np.ndarray | None,
-) -> AccessWithValues:
+def capture_access(event: MemoryEvent, span: slice, threads: np.ndarray) -> AccessWithValues:
     """Record the access that the lanes in `span` are about to make. Only a load has values yet."""
-    region, kind, line = view.region, operation.kind, operation.site.line
-    stray = lane_values(False if outside is None else outside, span)
+    region, kind, line = event.view.region, event.operation.kind, event.operation.site.line
+    stray = lane_values(False if event.outside is None else event.outside, span)
     values, known = np.zeros(len(threads), region.dtype), ~stray & (kind != "atomic")
     if kind == "read":
-        in_bounds = lane_values(address, span)[~stray]
+        in_bounds = lane_values(event.address, span)[~stray]
         values[~stray] = region.data[in_bounds]
         if (written := region.buffer.written) is not None:
             cells_written = [written[cells] for cells in region.cells(in_bounds)]
             known[~stray] = np.all(cells_written, axis=0)
-    rows = index_rows(group, view, index, address, span)
+    rows = event.index_rows(span)
     return AccessWithValues(region.name, kind, line, threads, rows, stray, values, known)
 
 

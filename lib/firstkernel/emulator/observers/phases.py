@@ -27,8 +27,8 @@ from firstkernel.emulator.observers.one_block import (
 from firstkernel.emulator.observers.rerun import StopRerun
 from firstkernel.emulator.runtime.blocks import Blocks
 from firstkernel.emulator.runtime.lanes import Lanes, Partial
-from firstkernel.emulator.runtime.memory import Region, View
-from firstkernel.emulator.runtime.operation import MemoryOperation
+from firstkernel.emulator.runtime.memory import Region
+from firstkernel.emulator.runtime.observer import MemoryEvent
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
 
@@ -136,20 +136,12 @@ class PhaseRecorder(BlockObserver):
             shuffle.after = np.ma.array(shuffle.after, np.result_type(shuffle.after, values))
             shuffle.after[self.threads(group, span)], shuffle.reassigned = values, True
 
-    def access(
-        self,
-        group: Lanes,
-        operation: MemoryOperation,
-        view: View,
-        index: tuple,
-        address: Value,
-        outside: np.ndarray | None,
-    ) -> None:
-        if operation.kind != "read" and getattr(self.trace.fault, "kind", "") == "bounds":
+    def access(self, event: MemoryEvent) -> None:
+        if event.operation.kind != "read" and getattr(self.trace.fault, "kind", "") == "bounds":
             self._stop_at_fault()  # an out-of-bounds read gives a made-up value: don't show it
-        if (access := self.capture(group, operation, view, index, address, outside)) is None:
+        if (access := self.capture(event)) is None:
             return
-        region = view.region
+        region = event.view.region
         if self._stage.shuffle:
             self._end_stage(None)
         if region.space == "shared":
@@ -157,7 +149,9 @@ class PhaseRecorder(BlockObserver):
         elif region.space == "global" and access.kind != "read" and self._has_read_back:
             self._split_stage()
         if not self._stage.accesses or access.kind != "read":
-            self._stage.uniform_integers = _uniform_integers(group) | self._stage.uniform_integers
+            self._stage.uniform_integers = (
+                _uniform_integers(event.group) | self._stage.uniform_integers
+            )
         self._add_access(access, region.space)
 
     def barrier(self, group: Lanes, site: Site) -> None:

@@ -5,13 +5,10 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.observers.one_block import capture_access, lane_values
 from firstkernel.emulator.runtime.lanes import Lanes
-from firstkernel.emulator.runtime.memory import View
-from firstkernel.emulator.runtime.operation import MemoryOperation
+from firstkernel.emulator.runtime.observer import MemoryEvent
 from firstkernel.emulator.trace import AccessKind, Culprit, Finding
 
 
@@ -42,25 +39,13 @@ class RaceRecorder:
     def barrier(self) -> None:
         self._barrier_count += 1
 
-    def access(
-        self,
-        step: int,
-        group: Lanes,
-        operation: MemoryOperation,
-        view: View,
-        index: tuple,
-        address: Value,
-        outside: np.ndarray | None,
-    ) -> None:
+    def access(self, event: MemoryEvent, step: int) -> None:
         self._access_count += 1
-        if view.region.name != self._race.name:
+        if event.view.region.name != self._race.name:
             return
         for thread in (culprit.thread for culprit in self._race.culprits):
-            if span := _span_of_thread(group, thread):
-                threads = group.threads[span]
-                made = capture_access(
-                    group, span, threads, operation, view, index, address, outside
-                )
+            if span := _span_of_thread(event.group, thread):
+                made = capture_access(event, span, event.group.threads[span])
                 if tuple(made.index[0].tolist()) == self._race.index:
                     key, value = (thread, made.kind, made.line), made.python_values()[0]
                     self._latest[key] = RaceAccess(

@@ -4,12 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.blocks import Blocks
 from firstkernel.emulator.runtime.lanes import Lanes
-from firstkernel.emulator.runtime.memory import View
-from firstkernel.emulator.runtime.observer import Observer
-from firstkernel.emulator.runtime.operation import MemoryOperation
+from firstkernel.emulator.runtime.observer import MemoryEvent, Observer
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Access, Trace
 
@@ -48,16 +45,8 @@ class Recorder(Observer):
         if self._trace.barrier_block is None:
             self._trace.barrier_block = int(group.threads[0]) // self._trace.block_size
 
-    def access(
-        self,
-        group: Lanes,
-        operation: MemoryOperation,
-        view: View,
-        index: tuple,
-        address: Value,
-        outside: np.ndarray | None,
-    ) -> None:
-        trace, region = self._trace, view.region
+    def access(self, event: MemoryEvent) -> None:
+        trace, group, region = self._trace, event.group, event.view.region
         if region.space == "global":
             self._touched_global[group.lanes] = True
         kept = self._is_recorded[group.lanes].nonzero()[0]
@@ -67,20 +56,7 @@ class Recorder(Observer):
         if self._element_count > _MAX_ELEMENTS or len(trace.accesses) >= _MAX_ACCESSES:
             trace.truncated = True
             return
-        rows = index_rows(group, view, index, address, kept)
-        stray = np.zeros(len(kept), bool) if outside is None else outside[kept]
+        stray = np.zeros(len(kept), bool) if event.outside is None else event.outside[kept]
         region.add_to(trace)
-        threads, line = group.threads[kept], operation.site.line
-        trace.accesses.append(Access(region.name, operation.kind, line, threads, rows, stray))
-
-
-def index_rows(
-    group: Lanes, view: View, index: tuple, address: Value, lanes: np.ndarray | slice
-) -> np.ndarray:
-    """Return the index that each of these lanes accesses, one per row.
-
-    An index into a slice of an array is converted to an index into the whole array.
-    """
-    if np.all(view.whole) and index:
-        return np.stack([group.spread(position)[lanes] for position in index], axis=1)
-    return view.region.index_of(group.spread(address)[lanes])
+        kind, line, rows = event.operation.kind, event.operation.site.line, event.index_rows(kept)
+        trace.accesses.append(Access(region.name, kind, line, group.threads[kept], rows, stray))

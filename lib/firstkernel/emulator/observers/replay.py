@@ -22,8 +22,8 @@ from firstkernel.emulator.observers.rerun import StopRerun, twin
 from firstkernel.emulator.observers.variables import StackFrame, referenced_regions
 from firstkernel.emulator.runtime.blocks import Blocks
 from firstkernel.emulator.runtime.lanes import Lanes
-from firstkernel.emulator.runtime.memory import Buffer, Region, View
-from firstkernel.emulator.runtime.operation import MemoryOperation
+from firstkernel.emulator.runtime.memory import Buffer, Region
+from firstkernel.emulator.runtime.observer import MemoryEvent
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace, culprits_in
 
@@ -188,27 +188,23 @@ class StepRecorder(BlockObserver):
         if self.span(group):
             self._current_step().barrier = True
 
-    def access(
-        self,
-        group: Lanes,
-        operation: MemoryOperation,
-        view: View,
-        index: tuple,
-        address: Value,
-        outside: np.ndarray | None,
-    ) -> None:
-        region = view.region
+    def access(self, event: MemoryEvent) -> None:
+        group, region, outside = event.group, event.view.region, event.outside
         step = self._current_step() if self.span(group) else None
         self._before_fault = not self.fault_reproduced
         if self._race and self._before_fault:
-            self._race.access(self.step_count, group, operation, view, index, address, outside)
+            self._race.access(event, self.step_count)
         if not (self.in_current_batch and self._recording):
             return
-        if (access := self.capture(group, operation, view, index, address, outside)) and step:
+        if (access := self.capture(event)) and step:
             step.accesses.append(access)
             self._window_values += 3 * len(access.threads)
-        if region.space == "global" and operation.kind != "read" and not self._needs_new_window:
-            in_bounds = group.spread(address)[slice(None) if outside is None else ~outside]
+        if (
+            region.space == "global"
+            and event.operation.kind != "read"
+            and not self._needs_new_window
+        ):
+            in_bounds = group.spread(event.address)[slice(None) if outside is None else ~outside]
             self._global_writes.append((region, in_bounds))
             self._window_values += len(in_bounds)
 

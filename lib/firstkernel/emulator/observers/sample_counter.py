@@ -11,9 +11,8 @@ from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.observers.counter import operation_count
 from firstkernel.emulator.observers.warps import Warps
 from firstkernel.emulator.runtime.lanes import Lanes
-from firstkernel.emulator.runtime.memory import Region, View
-from firstkernel.emulator.runtime.observer import Observer
-from firstkernel.emulator.runtime.operation import MemoryOperation
+from firstkernel.emulator.runtime.memory import Region
+from firstkernel.emulator.runtime.observer import MemoryEvent, Observer
 from firstkernel.emulator.runtime.sampling import Sampling
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import AccessKind
@@ -107,17 +106,10 @@ class SampleCounter(Observer):
         else:
             self.operations[kind] += count * group.size * self.sampling.weight
 
-    def access(
-        self,
-        group: Lanes,
-        operation: MemoryOperation,
-        view: View,
-        index: tuple,
-        address: Value,
-        outside: np.ndarray | None,
-    ) -> None:
-        region, site, kind = view.region, operation.site, operation.kind
-        if outside is not None:
+    def access(self, event: MemoryEvent) -> None:
+        group, region, address = event.group, event.view.region, event.address
+        site, kind = event.operation.site, event.operation.kind
+        if event.outside is not None:
             address = np.clip(address, 0, len(region.data) - 1)
         place = AccessSite.of(site, kind)
         in_registers = region.space == "local" and place not in self._spilled

@@ -9,6 +9,7 @@ from firstkernel.emulator.runtime.addresses import Addresses, added_up, addresse
 from firstkernel.emulator.runtime.batch import Group
 from firstkernel.emulator.runtime.lanes import merge, take
 from firstkernel.emulator.runtime.memory import Region, View
+from firstkernel.emulator.runtime.observer import MemoryEvent
 from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.runtime.races import differs
 from firstkernel.emulator.runtime.witnesses import Touch
@@ -69,7 +70,7 @@ def _access_slow_path(
         astray = group.spread((address < 0) | (address >= region.data.size))
         outside = astray if astray.any() else None
     for observer in launch.observers:
-        observer.access(group, operation, view, index, address, outside)
+        observer.access(MemoryEvent(group, operation, view, index, address, outside))
     if outside is None:
         return operation.perform(group, region, addresses_of(address, group.size), site, operands)
 

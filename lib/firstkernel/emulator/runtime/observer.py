@@ -1,5 +1,6 @@
 """What a launch tells those who watch it. It streams, and with no observer it costs nothing."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,26 @@ from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
 from firstkernel.errors import CompileError
+
+
+@dataclass(slots=True)
+class MemoryEvent:
+    """A load, store or atomic that a group's lanes are about to make."""
+
+    group: Lanes
+    operation: MemoryOperation
+    view: View
+    index: tuple
+    #: It counts elements from the start of the array's buffer.
+    address: Value
+    #: A mask of the lanes that are out of bounds, if any are.
+    outside: np.ndarray | None
+
+    def index_rows(self, lanes: np.ndarray | slice) -> np.ndarray:
+        """Return each of these lanes' index into the whole array, not the view, one per row."""
+        if np.all(self.view.whole) and self.index:
+            return np.stack([self.group.spread(position)[lanes] for position in self.index], axis=1)
+        return self.view.region.index_of(self.group.spread(self.address)[lanes])
 
 
 class Observer:
@@ -49,18 +70,9 @@ class Observer:
         addresses: Addresses,
     ) -> None:
         """An `access` that is plainly within bounds, before its addresses are spelled out."""
-        self.access(group, operation, view, added_up(index), addresses.value(), None)
+        self.access(MemoryEvent(group, operation, view, added_up(index), addresses.value(), None))
 
-    def access(
-        self,
-        group: Lanes,
-        operation: MemoryOperation,
-        view: View,
-        index: tuple,
-        address: Value,
-        outside: np.ndarray | None,
-    ) -> None:
-        """Before a load, store or atomic. An address counts elements from its buffer's start."""
+    def access(self, event: MemoryEvent) -> None: ...
 
     def stored(self, group: Lanes, value: Value) -> None:
         """After a store: what each lane wrote, though lanes that share an element leave one."""

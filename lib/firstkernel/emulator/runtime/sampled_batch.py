@@ -11,7 +11,7 @@ from firstkernel.emulator.runtime.blocks import Blocks
 from firstkernel.emulator.runtime.findings import Abandoned
 from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import Buffer, View
-from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.runtime.observer import MemoryEvent, Observer
 from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.runtime.state import LaunchState
 
@@ -71,21 +71,13 @@ class CopyOnAccess(Observer):
             theirs, ours = (one.bytes[:whole].reshape(-1, _LINE_BYTES) for one in (buffer, private))
             self._lines[private] = theirs, ours, np.zeros(len(ours), bool)
 
-    def access(
-        self,
-        group: Lanes,
-        operation: MemoryOperation,
-        view: View,
-        index: tuple,
-        address: Value,
-        outside: np.ndarray | None,
-    ) -> None:
-        if view.region.buffer not in self._lines:
+    def access(self, event: MemoryEvent) -> None:
+        region = event.view.region
+        if region.buffer not in self._lines:
             return
-        theirs, ours, copied = self._lines[view.region.buffer]
-        itemsize = view.region.dtype.itemsize
+        theirs, ours, copied = self._lines[region.buffer]
         # The elements that kernels load and store are numbers, which never straddle two lines.
-        lines = np.atleast_1d(address).astype(np.int64) * itemsize // _LINE_BYTES
+        lines = np.atleast_1d(event.address).astype(np.int64) * region.dtype.itemsize // _LINE_BYTES
         lines = lines[(lines >= 0) & (lines < len(copied))]
         lines = lines[~copied[lines]]
         ours[lines], copied[lines] = theirs[lines], True
