@@ -1,13 +1,15 @@
 """Compiles a kernel to PTX with the real compiler, with or without a GPU."""
 
+from collections.abc import Mapping
 from functools import partial
-from types import FunctionType, SimpleNamespace
+from operator import attrgetter
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 from unittest import mock
 
 from firstkernel import backend, emulator
 from firstkernel.backend.diagnosis import install_command
-from firstkernel.backend.to_numba import NumbaRebinding, array_type, declaration
+from firstkernel.backend.rebinding import Rebinding, package_of
 from firstkernel.backend.translation import refusal, with_original
 from firstkernel.device import device_info
 from firstkernel.errors import UnsupportedError
@@ -32,7 +34,7 @@ def ptx(kernel: Any, *args: Any, cc: tuple[int, int] | None = None) -> str:
         )
     numba_cuda = backend.numba_cuda()
     cc = target(cc)
-    declared, options = declaration(kernel)
+    declared, options = _declaration(kernel)
     _check_argument_count(function, args, declared)
     compile_ = numba_cuda.compile_ptx
     if options.get("debug"):  # Then each device function is a file of its own.
@@ -41,7 +43,7 @@ def ptx(kernel: Any, *args: Any, cc: tuple[int, int] | None = None) -> str:
     card = SimpleNamespace(compute_capability=cc)
     with mock.patch.object(backend.numba_cuda("dispatcher"), "get_current_device", lambda: card):
         try:
-            with NumbaRebinding() as rebinding:
+            with _NumbaRebinding() as rebinding:
                 rebinding.rebind_function(function)
                 code, _ = compile_(
                     function,
@@ -114,5 +116,69 @@ def _numba_type(value: Any) -> Any:
         items = list(map(_numba_type, value))
         return backend.numba_cuda("types").BaseTuple.from_types(items, type(value))
     if is_device_array(value):
-        return array_type(value)
+        return _array_type(value)
     return backend.numba_cuda("typing.typeof").typeof(value)
+
+
+def _declaration(kernel: Any) -> tuple[list[Any], dict[str, Any]]:
+    """Return the explicit signatures and the keywords that @cuda.jit was given."""
+    if not emulator.is_kernel(kernel):
+        return [], {}
+    _, declared, device = emulator.unpack_jitted(kernel)
+    options = kernel.options if isinstance(kernel, emulator.Kernel) else kernel.targetoptions
+    return list(declared), {**options, "device": device}
+
+
+def _array_type(array: Any) -> Any:
+    """Return Numba's type for a device array, the emulator's or its own."""
+    order = array.flags
+    layout = "C" if order["C_CONTIGUOUS"] else "F" if order["F_CONTIGUOUS"] else "A"
+    element = backend.numba_cuda("np.numpy_support").from_dtype(array.dtype)
+    return backend.numba_cuda("types").Array(element, array.ndim, layout)
+
+
+class _CapturedArray:
+    """Replaces a device array that is a global. Numba compiles its address in, so it has a fake."""
+
+    def __init__(self, array: emulator.DeviceArray) -> None:
+        self._numba_type_ = _array_type(array)
+        layout = {"shape": array.shape, "strides": array.strides, "typestr": array.dtype.str}
+        self.__cuda_array_interface__ = {**layout, "data": (1 << 40, False), "version": 3}
+
+
+class _NumbaRebinding(Rebinding):
+    """Makes functions see the real `numba.cuda` wherever they saw the emulator's."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._cuda, self._random = backend.numba_cuda(), backend.numba_cuda("random")
+        self.register(emulator.cuda, self._cuda)
+        self.register(emulator.cuda.random, self._random)
+
+    def applies_to(self, reader: Mapping[str, Any]) -> bool:
+        """For `firstkernel.cuda.grid(1)` in a kernel, it is Numba that reads the attribute."""
+        return package_of(reader) == "numba"
+
+    def replacement_for(self, value: Any) -> Any:
+        if isinstance(value, FunctionType) and value.__module__ == emulator.cuda.random.__name__:
+            return getattr(self._random, value.__name__)
+        if isinstance(value, emulator.DeviceOnly):  # From a line such as `grid = cuda.grid`.
+            return attrgetter(value.path.removeprefix("cuda."))(self._cuda)
+        if isinstance(value, emulator.DeviceArray):
+            return _CapturedArray(value)
+        if isinstance(value, emulator.Kernel):
+            return self._device_function(value)
+        return super().replacement_for(value) if isinstance(value, ModuleType) else value
+
+    def _device_function(self, kernel: emulator.Kernel) -> Any:
+        declared, options = _declaration(kernel)
+        jitted = self._cuda.jit(**options)(kernel.py_func)
+        self.register(kernel, jitted)  # Before its body is rebound, since it may call itself.
+        self.rebind_function(kernel.py_func)
+        for signature in declared:
+            types, result = backend.numba_cuda("core.sigutils").normalize_signature(signature)
+            with backend.numba_cuda("core.typeinfer").register_dispatcher(jitted):
+                jitted.compile_device(types, result)
+        if declared:
+            jitted.disable_compile()
+        return jitted

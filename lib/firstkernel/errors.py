@@ -84,6 +84,13 @@ def out_of_memory(nbytes: int, free: int) -> OutOfMemoryError:
     )
 
 
+def out_of_pinned_memory(nbytes: int) -> OutOfMemoryError:
+    return OutOfMemoryError(
+        f"the host has no room for {nbytes:,} bytes of pinned memory.\n"
+        "Fix: pin less. Pinned memory must fit in RAM, since it is never swapped out."
+    )
+
+
 def format_bytes(nbytes: float) -> str:
     """Return a size such as "3.8 MiB"."""
     for power, unit in ((50, "PiB"), (40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):

@@ -10,13 +10,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import (
-    AbstractContextManager,
-    contextmanager,
-    nullcontext,
-    redirect_stdout,
-    suppress,
-)
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from functools import cache
 
 from firstkernel import backend
@@ -31,11 +25,17 @@ def device_output() -> Iterator[None]:
         yield  # The emulator prints to sys.stdout as each launch ends.
         return
     cuda = backend.current().cuda
-    with nullcontext() if _can_collect() else _replayed(), _collect_stdout():
+    with ExitStack() as stack:
+        if not _can_collect():
+            from firstkernel.backend import lost_prints  # It loads the emulator, and few need it.
+
+            stack.enter_context(lost_prints.replayed())
+        stack.enter_context(_collect_stdout())
         try:
             yield
         except BaseException:
-            _wait_despite_errors()
+            with suppress(Exception):  # Let earlier kernels print, without hiding this error.
+                cuda.synchronize()
             raise
         cuda.synchronize()
 
@@ -54,18 +54,6 @@ def _can_collect() -> bool:
         cuda.synchronize()
     print(text.getvalue().replace(_TRIAL + "\n", ""), end="")  # what earlier kernels printed
     return _TRIAL in text.getvalue()
-
-
-def _replayed() -> AbstractContextManager[None]:
-    from firstkernel.backend import lost_prints  # It loads the emulator, and few need it.
-
-    return lost_prints.replayed()
-
-
-def _wait_despite_errors() -> None:
-    """Let earlier kernels print, without hiding the exception that is being raised."""
-    with suppress(Exception):
-        backend.current().cuda.synchronize()
 
 
 @contextmanager

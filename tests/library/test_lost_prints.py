@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from firstkernel import backend, cuda, device_output, printing
+from firstkernel import backend, cuda, device_output, emulator, printing
 from firstkernel.emulator import cuda as emulated
 
 
@@ -83,6 +83,35 @@ def test_what_the_emulator_lacks_still_runs_on_the_card(mute_card, capsys):
     where, why = capsys.readouterr().out.splitlines()
     assert "goes to the terminal" in where and "can't replay fenced" in why
     assert a.tolist() == [10, 11]
+
+
+class CardArray:
+    """A real device array, as far as the emulator reads one."""
+
+    def __init__(self, host):
+        self.host = host
+
+    def __getattr__(self, name):
+        return getattr(self.host, name)
+
+    @property
+    def __cuda_array_interface__(self):
+        return self.host.__array_interface__
+
+    def copy_to_host(self):
+        return self.host.copy()
+
+
+def test_arrays_that_overlap_on_the_card_overlap_in_the_replay():
+    @emulated.jit
+    def overlapping(whole, parts):
+        whole[1] = 7
+        print(parts[0][0])
+
+    memory = np.arange(3)
+    args = CardArray(memory), (CardArray(memory[1:]),)
+    assert emulator.printed_lines(overlapping, (1, 1), args) == ["7"]
+    assert memory.tolist() == [0, 1, 2]
 
 
 @pytest.mark.gpu

@@ -2,7 +2,7 @@
 
 A `Rebinding` walks from a value through globals, closures, defaults, containers, classes and
 modules. It replaces values in place, and undoes that when its `with` block ends. Its subclasses say
-what replaces what: `to_numba` for the real compiler, and `judging.substitution` for a check.
+what replaces what: the one in `compiler` for `ptx`, and `judging.substitution` for a check.
 """
 
 import dis

@@ -105,10 +105,7 @@ def _out_of_memory(code: str | None, frames: Frames) -> CudaError | None:
     if code != "OUT_OF_MEMORY":
         return None
     if pinned := frames.get("Context.memhostalloc"):
-        return errors.OutOfMemoryError(
-            f"the host has no room for {pinned['bytesize']:,} bytes of pinned memory.\n"
-            "Fix: pin less. Pinned memory must fit in RAM, since it is never swapped out."
-        )
+        return errors.out_of_pinned_memory(pinned["bytesize"])
     if allocation := frames.get("Context.memalloc"):
         free = backend.current().cuda.current_context().get_memory_info().free
         return errors.out_of_memory(allocation["bytesize"], free)

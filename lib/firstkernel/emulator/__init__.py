@@ -7,13 +7,13 @@ use, `observers` watch a run, and `host` with `cuda` stands in for the rest of `
 from firstkernel.emulator import cuda, form
 from firstkernel.emulator.features import FEATURES
 from firstkernel.emulator.host.arrays import MEMORY_BYTES, DeviceArray
+from firstkernel.emulator.host.dry_runs import SampledLaunch, printed_lines
 from firstkernel.emulator.host.instrumented import InstrumentedKernel, require_kernel
-from firstkernel.emulator.host.kernel import Kernel, as_kernel, is_kernel, trace_launch
+from firstkernel.emulator.host.kernel import Kernel, as_kernel, trace_launch
 from firstkernel.emulator.host.launching import Configuration, configure
 from firstkernel.emulator.host.order import submit_work
-from firstkernel.emulator.host.printing import printed_lines
-from firstkernel.emulator.host.sampled import SampledLaunch
 from firstkernel.emulator.host.streams import Event
+from firstkernel.emulator.language.jitted import is_jitted as is_kernel
 from firstkernel.emulator.language.jitted import unpack_jitted
 from firstkernel.emulator.language.outer import DeviceOnly
 from firstkernel.emulator.language.source import Source

@@ -5,6 +5,7 @@ Each public function has the name, the parameters and the meaning of Numba's. Th
 """
 
 import inspect
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -21,20 +22,16 @@ from firstkernel.emulator.host import random as _random
 from firstkernel.emulator.host import submodules as _submodules
 from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.device import CONTEXT, Context, Device, Devices
-from firstkernel.emulator.host.gufuncs import guvectorize as guvectorize
 from firstkernel.emulator.host.kernel import Kernel
 from firstkernel.emulator.host.layouts import DtypeError
 from firstkernel.emulator.host.missing import missing as _missing
 from firstkernel.emulator.host.reduction import Reduce
 from firstkernel.emulator.host.streams import Event, Stream, is_stream
+from firstkernel.emulator.host.ufuncs import guvectorize as guvectorize
 from firstkernel.emulator.host.ufuncs import vectorize as vectorize
 from firstkernel.emulator.language.jitted import is_jitted
 from firstkernel.emulator.language.outer import DeviceOnly
-from firstkernel.emulator.tracebacks import (
-    trim_launch_traceback,
-    trim_method_tracebacks,
-    trim_traceback,
-)
+from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_method_tracebacks
 from firstkernel.errors import CompileError, UnsupportedError
 
 #: Names that `from numba.cuda import *` must not bring.
@@ -50,7 +47,6 @@ _default_stream, _per_thread_stream = Stream(_order.DEFAULT), Stream()
 gpus = Devices()
 
 
-@trim_launch_traceback
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     """Mark a function as a kernel, or as a device function."""
     if unknown := [name for name, on in options.items() if on and name not in _KNOWN_OPTIONS]:
@@ -83,7 +79,6 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     return decorate
 
 
-@trim_traceback
 def to_device(obj: Any, stream: object = 0, copy: bool = True, to: Any = None) -> DeviceArray:
     if not is_stream(stream):
         raise DtypeError(
@@ -101,21 +96,18 @@ def to_device(obj: Any, stream: object = 0, copy: bool = True, to: Any = None) -
     return to
 
 
-@trim_traceback
 def device_array(
     shape: Any, dtype: Any = np.float64, strides: Any = None, order: Any = "C", stream: object = 0
 ) -> DeviceArray:
     return _arrays.allocate(shape, dtype, strides or order).bind(stream)
 
 
-@trim_traceback
 def pinned_array(
     shape: Any, dtype: Any = np.float64, strides: Any = None, order: Any = "C"
 ) -> np.ndarray:
     return _mapped.pinned_array(shape, dtype, strides or order)
 
 
-@trim_traceback
 def mapped_array(
     shape: Any,
     dtype: Any = np.float64,
@@ -128,7 +120,6 @@ def mapped_array(
     return _mapped.MappedArray.of(pinned_array(shape, dtype, strides, order))
 
 
-@trim_traceback
 def managed_array(
     shape: Any,
     dtype: Any = np.float64,
@@ -141,29 +132,24 @@ def managed_array(
     return mapped_array(shape, dtype, strides, order)
 
 
-@trim_traceback
 def device_array_like(ary: Any, stream: object = 0) -> DeviceArray:
     return device_array(**_layouts.like(ary, "device_array"), stream=stream)
 
 
-@trim_traceback
 def pinned_array_like(ary: Any) -> np.ndarray:
     return pinned_array(**_layouts.like(ary, "pinned_array"))
 
 
-@trim_traceback
 def mapped_array_like(
     ary: Any, stream: object = 0, portable: bool = False, wc: bool = False
 ) -> np.ndarray:
     return mapped_array(**_layouts.like(ary, "mapped_array"))
 
 
-@trim_traceback
 def pinned(*arylist: np.ndarray) -> AbstractContextManager[None]:
     return _mapped.Pinning(arylist, mapped=False)
 
 
-@trim_traceback
 def mapped(*arylist: np.ndarray, stream: object = 0) -> AbstractContextManager[Any]:
     return _mapped.Pinning(arylist, mapped=True, stream=stream)
 
@@ -172,7 +158,6 @@ def is_cuda_array(obj: object) -> bool:
     return isinstance(obj, DeviceArray | _mapped.MappedArray)
 
 
-@trim_traceback
 def as_cuda_array(obj: object, sync: bool = True) -> DeviceArray:
     if isinstance(obj := _mapped.as_device_argument(obj), DeviceArray):
         return obj
@@ -182,14 +167,8 @@ def as_cuda_array(obj: object, sync: bool = True) -> DeviceArray:
     )
 
 
-@trim_traceback
 def synchronize() -> None:
-    _order.wait_for_device()
-
-
-@trim_traceback
-def close() -> None:
-    CONTEXT.reset()
+    _order.synchronize()
 
 
 def stream() -> Stream:
@@ -208,12 +187,10 @@ def event(timing: bool = True) -> Event:
     return Event(timing)
 
 
-@trim_traceback
 def event_elapsed_time(evtstart: Event, evtend: Event) -> float:
     return evtstart.elapsed_time(evtend)
 
 
-@trim_traceback
 def current_context(devnum: int | None = None) -> Context:
     return gpus[devnum or 0].get_primary_context()
 
@@ -222,7 +199,6 @@ def get_current_device() -> Device:
     return gpus.current
 
 
-@trim_traceback
 def select_device(device_id: int) -> Device:
     return gpus[device_id]
 
@@ -253,6 +229,7 @@ def profile_start() -> None:
 
 
 reduce = Reduce
+close = synchronize
 profile_stop = profile_start
 profiling = nullcontext
 defer_cleanup = CONTEXT.defer_cleanup
@@ -281,6 +258,6 @@ def __getattr__(name: str) -> Any:
     raise _missing(f"cuda.{name}")
 
 
-__getattr__ = trim_traceback(__getattr__)
+trim_method_tracebacks(sys.modules[__name__])
 trim_method_tracebacks(DeviceOnly)
 trim_method_tracebacks(_random)

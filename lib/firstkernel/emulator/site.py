@@ -24,14 +24,14 @@ class Site:
     text: str
     #: The array or variable that is used here, as the source spells it.
     name: str = ""
-    #: The lines of its function, by their numbers, as they were when it was marked.
+    #: The lines of its function, by their numbers, as they were when it was decorated.
     listing: dict[int, str] = field(default_factory=dict, repr=False)
 
     def quoted(self) -> str:
         return f"line {self.line}: {self.text}"
 
     def traceback(self) -> TracebackType | None:
-        """A frame that points at this line, although Python never ran it."""
+        """Return a traceback that points at this line, although Python never ran it."""
         tree = ast.parse("raise LookupError")
         text = linecache.getline(self.filename, self.line).rstrip()
         first = min([*self.listing, self.line])  # pytest shows the source from there on.
@@ -50,7 +50,7 @@ class Site:
 
 
 def located(error: Exception, site: Site) -> Exception:
-    """Note where an error belongs, for the launch to end its traceback there."""
+    """Attach a site to an error, so that `trim_traceback` ends its traceback there."""
     vars(error)["site"] = site
     return error
 
@@ -63,7 +63,7 @@ def _callers_frame() -> FrameType:
 
 
 def callers_site() -> Site:
-    """The line of the host's program that is calling the emulator."""
+    """Return the line of the host program that is calling the emulator."""
     frame = _callers_frame()
     code, line = frame.f_code, frame.f_lineno
     text = linecache.getline(code.co_filename, line).strip()
@@ -71,10 +71,10 @@ def callers_site() -> Site:
 
 
 def warn(message: str, site: Site, shown: dict | None = None, kind: str = "") -> None:
-    """`shown` remembers what not to repeat. By default, the caller's module does.
+    """Issue a KernelWarning at a site. `shown` is Python's registry, by default the caller's.
 
-    Python repeats a warning whose words differ. One of the same `kind` on one line counts as shown,
-    or a loop of launches would warn anew for each thread that it names.
+    Python repeats a warning whose text differs, as it does when it names another thread. So one of
+    the same `kind` on the same line counts as shown.
     """
     filename = site.filename
     if _CELL_FILE.search(filename):

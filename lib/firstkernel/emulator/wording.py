@@ -79,8 +79,9 @@ def error_message(fault: Finding, trace: Trace, complete: bool) -> str:
     return "\n".join(lines)
 
 
-def warning_message(warning: Finding, trace: Trace) -> str:
-    parts = _warning_parts(warning, trace)
+def warning_message(warning: Finding, trace: Trace | None = None) -> str:
+    """Return a warning's text. One about missing synchronization needs no trace."""
+    parts = _warning_parts(warning, trace) if trace else ordering_message_parts(warning)
     return f"{parts.headline} {parts.fix}"
 
 
@@ -277,11 +278,6 @@ def _warning_parts(warning: Finding, trace: Trace) -> MessageParts:
         "Each gets its own copy on the device, and the last one copied back wins. Call "
         "cuda.to_device once, and pass what it returns.",
     )
-
-
-def order_message(warning: Finding) -> str:
-    parts = ordering_message_parts(warning)
-    return f"{parts.headline} {parts.fix}"
 
 
 def ordering_message_parts(warning: Finding) -> MessageParts:

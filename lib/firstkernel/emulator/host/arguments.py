@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from firstkernel.emulator.form import ArrayType, Axis, Record, ReferenceType, Type, is_scalar
-from firstkernel.emulator.host import arrays, mirror
-from firstkernel.emulator.host.arrays import DeviceArray
+from firstkernel.emulator.host import mirror
+from firstkernel.emulator.host.arrays import DeviceArray, allocate_for
 from firstkernel.emulator.language.outer import enum_type, number
 from firstkernel.emulator.language.signatures import DeclaredArray, Signature, best_signature
 from firstkernel.emulator.language.types import (
@@ -20,56 +20,57 @@ from firstkernel.emulator.language.types import (
 )
 from firstkernel.emulator.numbers.arithmetic import Value, caster
 from firstkernel.emulator.runtime.memory import Region
+from firstkernel.emulator.settings import log_copy
 from firstkernel.errors import LaunchError, SignatureError, UnsupportedError
 
 
 class NoSignatureError(SignatureError, TypeError):
-    """Numba raises a TypeError."""
+    """Also a TypeError, which is what Numba raises."""
 
 
-def _is_array(thing: object) -> bool:
-    return isinstance(thing, np.ndarray | DeviceArray) or mirror.is_on_real_gpu(thing)
+def _is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray | DeviceArray) or mirror.is_on_real_gpu(value)
 
 
 def one_record(name: str, record: Record) -> ReferenceType:
     return ReferenceType(ArrayType(record, 1, frozenset([name])), (Axis(),), name)
 
 
-def type_of(name: str, thing: Any) -> Type:
-    if isinstance(thing, tuple):
-        items = [type_of(f"{name}[{n}]", item) for n, item in enumerate(thing)]
-        return tuple_like(thing, items)
-    if isinstance(thing, np.ndarray) and hasattr(thing, "mask"):
+def type_of(name: str, value: Any) -> Type:
+    if isinstance(value, tuple):
+        items = [type_of(f"{name}[{n}]", item) for n, item in enumerate(value)]
+        return tuple_like(value, items)
+    if isinstance(value, np.ndarray) and hasattr(value, "mask"):
         raise LaunchError(
             f"the argument {name} is a masked array, which a kernel can't take.\n"
             f"Fix: pass {name}.filled(0), and the mask as an array of its own."
         )
-    if _is_array(thing) and (scalar := element_of(thing.dtype)):
-        return ArrayType(scalar, thing.ndim, frozenset([name]))
-    if isinstance(thing, enum.Enum) and (member := enum_type(thing)):
+    if _is_array(value) and (scalar := element_of(value.dtype)):
+        return ArrayType(scalar, value.ndim, frozenset([name]))
+    if isinstance(value, enum.Enum) and (member := enum_type(value)):
         return member
-    if (value := number(thing)) is not None:
-        return type(value)
-    if isinstance(thing, np.void) and (scalar := element_of(thing.dtype)):
+    if (converted := number(value)) is not None:
+        return type(converted)
+    if isinstance(value, np.void) and (scalar := element_of(value.dtype)):
         return one_record(name, scalar)
-    if isinstance(getattr(thing, "dtype", None), np.dtype) and thing.dtype.kind in "fVmM":
-        what = "records with such fields" if thing.dtype.fields else thing.dtype
+    if isinstance(getattr(value, "dtype", None), np.dtype) and value.dtype.kind in "fVmM":
+        what = "records with such fields" if value.dtype.fields else value.dtype
         raise UnsupportedError(
             f"the emulator does not support {what}, the type of the argument {name}.\n"
             "Fix: use bool, integers, floats, complex, or records whose fields are those."
         )
-    what = f"an array of {thing.dtype}" if _is_array(thing) else f"a Python {type(thing).__name__}"
+    what = f"an array of {value.dtype}" if _is_array(value) else f"a Python {type(value).__name__}"
     fix = "pass numbers, tuples and arrays only."
-    if isinstance(thing, list | range):
+    if isinstance(value, list | range):
         fix = f"make it an array: cuda.to_device(np.array({name}))."
-    elif isinstance(thing, int):
+    elif isinstance(value, int):
         what = "an integer of over 64 bits"
     raise LaunchError(f"the argument {name} is {what}, which a kernel can't take.\nFix: {fix}")
 
 
 def require_writable(given: dict[str, Any], written: frozenset[str]) -> None:
-    for name, thing in _arrays_in(given):
-        if name in written and isinstance(thing, np.ndarray) and not thing.flags.writeable:
+    for name, value in _arrays_in(given):
+        if name in written and isinstance(value, np.ndarray) and not value.flags.writeable:
             raise LaunchError(
                 f"the kernel writes to its argument {name}, which is a read-only NumPy array.\n"
                 "Fix: pass a device array, made with cuda.to_device, or a .copy() of it."
@@ -79,7 +80,7 @@ def require_writable(given: dict[str, Any], written: frozenset[str]) -> None:
 def fit_signatures(
     kernel: str, signatures: list[Signature], given: dict[str, Any], types: list[Type]
 ) -> list[Type]:
-    """The types to run with. A GPU does not check arrays against a signature: it misreads them."""
+    """Return the types of the best signature. Refuse an array that a GPU would silently misread."""
     laid_out = [each for each in signatures if _layouts_fit(each, given.values())]
     fitting = best_signature(laid_out, types)
     if fitting is None and len(signatures) > 1:
@@ -88,12 +89,12 @@ def fit_signatures(
             "Fix: convert the arguments (::1 asks for a contiguous array), or add a signature."
         )
     declared = (fitting[0] if fitting else signatures[0]).parameters
-    for (name, thing), wanted, kind in zip(given.items(), declared, types, strict=False):
+    for (name, value), wanted, kind in zip(given.items(), declared, types, strict=False):
         if isinstance(wanted, DeclaredArray):
             expected = ArrayType(wanted.scalar, wanted.ndim)
             if not can_convert(kind, expected):
                 raise _contradiction(kernel, name, describe(kind), describe(expected))
-            if wanted.layout != "A" and not thing.flags[f"{wanted.layout}_CONTIGUOUS"]:
+            if wanted.layout != "A" and not value.flags[f"{wanted.layout}_CONTIGUOUS"]:
                 contiguous = f"{wanted.layout}-contiguous"
                 raise _contradiction(kernel, name, f"not {contiguous}", contiguous)
         elif isinstance(kind, ReferenceType) and kind.array.scalar == wanted:
@@ -111,9 +112,9 @@ def fit_signatures(
 
 def _layouts_fit(signature: Signature, given: Iterable[Any]) -> bool:
     return all(
-        thing.flags[f"{wanted.layout}_CONTIGUOUS"]
-        for wanted, thing in zip(signature.parameters, given, strict=False)
-        if isinstance(wanted, DeclaredArray) and wanted.layout != "A" and _is_array(thing)
+        value.flags[f"{wanted.layout}_CONTIGUOUS"]
+        for wanted, value in zip(signature.parameters, given, strict=False)
+        if isinstance(wanted, DeclaredArray) and wanted.layout != "A" and _is_array(value)
     )
 
 
@@ -127,41 +128,40 @@ def _contradiction(kernel: str, name: str, actual: str, declared: str) -> Signat
 
 
 class Arguments:
-    """Moves what is not yet in the emulator's memory there, and back again afterwards."""
+    """The arguments as the runtime takes them. Arrays outside the emulator's memory are copied."""
 
-    def __init__(self, given: dict[str, Any]) -> None:
-        self._given = given
-        self._outside = {name: thing for name, thing in _arrays_in(given)}
-        real = {name: a for name, a in self._outside.items() if mirror.is_on_real_gpu(a)}
+    def __init__(self, given: dict[str, Any], types: Sequence[Type]) -> None:
+        self._arrays = dict(_arrays_in(given))
+        real = {name: a for name, a in self._arrays.items() if mirror.is_on_real_gpu(a)}
         self.from_real_gpu = bool(real)
-        self._inside = dict(zip(real, mirror.mirror(list(real.values())), strict=True))
-        for name, thing in self._outside.items():
-            if name not in real:
-                on_host = isinstance(thing, np.ndarray)
-                self._inside[name] = arrays.upload(thing) if on_host else thing
-        self.regions = {name: _region(name, self._inside[name]) for name in self._outside}
+        self._copies = mirror.mirror(real)
+        for name, array in self._arrays.items():
+            if isinstance(array, np.ndarray) and name not in real:
+                self._copies[name] = allocate_for(array, initialized=True)
+                self._copies[name]._elements[...] = array
+                log_copy("to_device", array.nbytes, hidden=True)
+        on_device = self._arrays | self._copies
+        self._regions = {name: _region(name, array) for name, array in on_device.items()}
+        self.regions = list(self._regions.values())
+        self.values = tuple(map(self._value, given, given.values(), types))
 
-    def values(self, types: Sequence[Type]) -> list[Value]:
-        pairs = zip(self._given.items(), types, strict=True)
-        return [self._value(name, thing, kind) for (name, thing), kind in pairs]
-
-    def _value(self, name: str, thing: Any, kind: Type) -> Value:
-        if isinstance(thing, tuple):
-            items = enumerate(zip(thing, kind, strict=True))
+    def _value(self, name: str, value: Any, kind: Type) -> Value:
+        if isinstance(value, tuple):
+            items = enumerate(zip(value, kind, strict=True))
             return tuple(self._value(f"{name}[{n}]", *item) for n, item in items)
         if isinstance(kind, ReferenceType):
-            return self.regions[name].view(), (np.int64(0),)
-        if name in self.regions:
-            return self.regions[name].view()
-        value = number(thing.value if isinstance(thing, enum.Enum) else thing)
+            return self._regions[name].view(), (np.int64(0),)
+        if name in self._regions:
+            return self._regions[name].view()
+        scalar = number(value.value if isinstance(value, enum.Enum) else value)
         if isinstance(kind, EnumType):
-            return value
+            return scalar
         with np.errstate(all="ignore"):
-            return caster(value.dtype.type, kind)(value)
+            return caster(scalar.dtype.type, kind)(scalar)
 
     def passed_twice(self, written: frozenset[str]) -> tuple[str, str] | None:
-        """Two arguments that are one host array, of which the kernel writes at least one."""
-        hosts = [pair for pair in self._outside.items() if isinstance(pair[1], np.ndarray)]
+        """Return the names of two host arrays that overlap, if the kernel writes either."""
+        hosts = [pair for pair in self._arrays.items() if isinstance(pair[1], np.ndarray)]
         for position, (name, array) in enumerate(hosts):
             for other_name, other in hosts[:position]:
                 if written & {name, other_name} and np.may_share_memory(array, other):
@@ -170,23 +170,30 @@ class Arguments:
 
     def copy_back(self, written: frozenset[str]) -> None:
         """Like Numba, copy every host array back, in order, whether it was written or not."""
-        for name, thing in self._outside.items():
-            if isinstance(thing, np.ndarray):
-                result = arrays.download(self._inside[name])
-                if thing.flags.writeable:
-                    thing[...] = result
-            elif name in written and mirror.is_on_real_gpu(thing):
-                mirror.write_back(thing, self._inside[name])
+        for name, array in self._arrays.items():
+            if isinstance(array, np.ndarray):
+                log_copy("to_host", array.nbytes, hidden=True)
+                if array.flags.writeable:
+                    array[...] = self._copies[name]._elements
+            elif name in written and mirror.is_on_real_gpu(array):
+                mirror.write_back(array, self._copies[name])
+
+
+def flattened(given: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield each argument with its name. A tuple yields its items, with names like `pair[0]`."""
+    for name, value in given.items():
+        if isinstance(value, tuple):
+            yield from flattened({f"{name}[{n}]": item for n, item in enumerate(value)})
+        else:
+            yield name, value
 
 
 def _arrays_in(given: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    for name, thing in given.items():
-        if isinstance(thing, tuple):
-            yield from _arrays_in({f"{name}[{n}]": item for n, item in enumerate(thing)})
-        elif isinstance(thing, np.void):  # One record is an array of one, in the same memory.
-            yield name, np.asarray(thing).reshape(1)
-        elif _is_array(thing):
-            yield name, thing
+    for name, value in flattened(given):
+        if isinstance(value, np.void):  # One record is an array of one, in the same memory.
+            yield name, np.asarray(value).reshape(1)
+        elif _is_array(value):
+            yield name, value
 
 
 def _region(name: str, array: DeviceArray) -> Region:

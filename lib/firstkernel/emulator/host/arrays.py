@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator import settings
 from firstkernel.emulator.host import copies, layouts
 from firstkernel.emulator.host.layouts import DtypeError
 from firstkernel.emulator.host.missing import PartialClass
-from firstkernel.emulator.host.streams import queue_of, wait_for
+from firstkernel.emulator.host.order import synchronize
 from firstkernel.emulator.runtime.memory import Buffer
 from firstkernel.emulator.tracebacks import trim_method_tracebacks, trim_traceback
 from firstkernel.errors import TransferError, out_of_memory
@@ -30,9 +29,7 @@ def free_bytes() -> int:
 
 def allocate(shape: Any, dtype: Any, order: Any = "C", initialized: bool = False) -> DeviceArray:
     """Allocate a device array. `order` is "C", "F" or the strides."""
-    shape, dtype = layouts.layout(shape, dtype)
-    strides = layouts.strides_for(shape, dtype.itemsize, order)
-    nbytes = layouts.extent(shape, strides, dtype.itemsize)
+    shape, dtype, strides, nbytes = layouts.layout(shape, dtype, order)
     if free_bytes() < nbytes <= MEMORY_BYTES:
         gc.collect()
     if nbytes > free_bytes():
@@ -47,20 +44,6 @@ def allocate_for(host: np.ndarray, initialized: bool) -> DeviceArray:
     layouts.require_contiguous(host, "host")
     order = "F" if host.flags.fnc else "C"
     return allocate(host.shape, host.dtype, order, initialized)
-
-
-def upload(host: np.ndarray) -> DeviceArray:
-    """Copy a launch's host argument to the device. The copy is part of the launch's `Work`."""
-    array = allocate_for(host, initialized=True)
-    array._elements[...] = host
-    settings.log_copy("to_device", host.nbytes, hidden=True)
-    return array
-
-
-def download(uploaded: DeviceArray) -> np.ndarray:
-    """Log the copy back of an `upload`ed argument, and return its elements."""
-    settings.log_copy("to_host", uploaded.nbytes, hidden=True)
-    return uploaded._elements
 
 
 @trim_method_tracebacks
@@ -107,7 +90,7 @@ class DeviceArray(
         if isinstance(value, DeviceArray):
             part._copy_from_device(value, part.stream)
             if not part.stream:
-                wait_for(queue_of(0))
+                synchronize()
         else:
             host = np.asarray(value).astype(self.dtype)
             copies.to_device(part._endpoint, host, part.stream, hidden=True)

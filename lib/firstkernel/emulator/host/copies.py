@@ -11,7 +11,7 @@ import numpy as np
 
 from firstkernel.emulator import settings
 from firstkernel.emulator.host import hazards, order, pinned
-from firstkernel.emulator.host.streams import Stream, queue_of, wait_for
+from firstkernel.emulator.host.streams import Stream, queue_of
 from firstkernel.emulator.runtime.memory import Buffer
 from firstkernel.emulator.trace import Work
 
@@ -39,7 +39,7 @@ def to_device(target: Endpoint, host: np.ndarray, stream: object, hidden: bool) 
     settings.log_copy("to_device", work.nbytes, hidden)
     _copy(work, target, source)
     if not isinstance(stream, Stream):
-        wait_for(queue)
+        order.synchronize(queue)
     elif isinstance(source.buffer, pinned.HostBuffer):
         source.buffer.guard_source(work, host)
 
@@ -54,7 +54,7 @@ def to_host(host: np.ndarray, source: Endpoint, stream: object, hidden: bool) ->
         with source.device_view():
             target.buffer.write_async(work, host, source.elements)
         return
-    wait_for(queue)
+    order.synchronize(queue)
     host[...] = source.elements
 
 

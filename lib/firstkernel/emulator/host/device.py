@@ -99,12 +99,11 @@ class Context(PartialClass, of="a context"):
     def defer_cleanup(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def reset(self) -> None:
-        """Wait for the device. Unlike Numba, leave arrays allocated until they are collected."""
-        order.wait_for_device()
-
     def synchronize(self) -> None:
-        order.wait_for_device()
+        order.synchronize()
+
+    #: Unlike Numba's, it leaves arrays allocated until they are collected.
+    reset = synchronize
 
 
 CONTEXT = Context()

@@ -164,7 +164,7 @@ def _finding(
 
 def report(finding: Finding, work: Work) -> None:
     """Issue a warning, or under `watch` log it. A launch's trace gets it too."""
-    finding.message = wording.order_message(finding)
+    finding.message = wording.warning_message(finding)
     if work.trace:
         work.trace.suspicions.append(finding)
         work.trace.warnings.append(finding.message)

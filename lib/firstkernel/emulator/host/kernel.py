@@ -21,9 +21,7 @@ from firstkernel.emulator.settings import override_settings
 from firstkernel.emulator.trace import Trace
 from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_traceback
 from firstkernel.errors import CompileError, LaunchError, UnsupportedError
-from firstkernel.limits import (
-    MAX_THREADS_PER_BLOCK,
-)
+from firstkernel.limits import MAX_THREADS_PER_BLOCK
 
 
 class Kernel(
@@ -47,12 +45,11 @@ class Kernel(
         self._specializations: dict[tuple, Specialization] = {}
 
     def __repr__(self) -> str:
-        return (
-            f"<{'device function' if self.device else 'kernel'} {self.py_func.__name__}, emulated>"
-        )
+        kind = "device function" if self.device else "kernel"
+        return f"<{kind} {self.py_func.__name__}, emulated>"
 
     def __reduce__(self) -> str:
-        """By name, as a function is pickled, so that a pool of processes can be given one."""
+        """Pickle by name, like a function, so that a process pool can be given a kernel."""
         return self.py_func.__qualname__
 
     @trim_launch_traceback
@@ -69,7 +66,12 @@ class Kernel(
 
     @trim_launch_traceback
     def _launch(self, configuration: Configuration, /, *given: Any, **keywords: Any) -> None:
-        self.run(configuration, given, keywords)
+        if keywords:
+            raise LaunchError(
+                f"a kernel takes no keyword arguments, and got {next(iter(keywords))}=.\n"
+                "Fix: pass the arguments by position."
+            )
+        self.run(configuration, given)
 
     @trim_traceback
     def configure(self, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0) -> Any:
@@ -90,7 +92,7 @@ class Kernel(
 
     @trim_launch_traceback
     def specialize(self, *given: Any) -> Self:
-        """Compile it now. Numba's result no longer looks at its arguments' types: this one does."""
+        """Compile now. Unlike Numba's, the result still checks its arguments' types."""
         self.prepare(given)
         return self
 
@@ -123,9 +125,9 @@ class Kernel(
             )
 
     def prepare(self, given: tuple) -> tuple[Specialization, dict[str, Any], list[Type]]:
-        """Type it for these arguments, refusing all that can be refused before a thread runs.
+        """Type the kernel for these arguments, and raise every error that needs no thread to run.
 
-        Also returns the arguments by name, with any captured arrays, and their types.
+        Also return the arguments by name, with any captured arrays, and their types.
         """
         try:
             prepared = self._type(given)
@@ -163,12 +165,7 @@ class Kernel(
         arguments.require_writable(named, typed.executable.kernel.written)
         return typed, named, types
 
-    def run(self, configuration: Configuration, given: tuple, keywords: dict[str, Any]) -> Trace:
-        if keywords:
-            raise LaunchError(
-                f"a kernel takes no keyword arguments, and got {next(iter(keywords))}=.\n"
-                "Fix: pass the arguments by position."
-            )
+    def run(self, configuration: Configuration, given: tuple) -> Trace:
         self.check_launch_bounds(configuration)
         return launch(configuration, *self.prepare(given), self._warnings_shown)
 
@@ -193,21 +190,16 @@ class Kernel(
         return self._specializations[key]
 
 
-def is_kernel(thing: object) -> bool:
-    """Whether it was marked with `cuda.jit`, the emulator's or Numba's."""
-    return is_jitted(thing)
-
-
-def as_kernel(thing: Any) -> Kernel:
-    """A new kernel from ours, Numba's or a plain function, which sees today's globals."""
-    if is_jitted(thing):
-        options = thing.options if isinstance(thing, Jitted) else thing.targetoptions
+def as_kernel(value: Any) -> Kernel:
+    """Return a new kernel for ours, Numba's or a plain function. It reads its globals anew."""
+    if is_jitted(value):
+        options = value.options if isinstance(value, Jitted) else value.targetoptions
         kept = {name: value for name, value in options.items() if name != "device"}
-        return Kernel(*unpack_jitted(thing), afresh=True, **kept)
-    if isinstance(thing, FunctionType):
-        return Kernel(thing, afresh=True)
+        return Kernel(*unpack_jitted(value), afresh=True, **kept)
+    if isinstance(value, FunctionType):
+        return Kernel(value, afresh=True)
     raise LaunchError(
-        f"a {type(thing).__name__} is not a kernel.\n"
+        f"a {type(value).__name__} is not a kernel.\n"
         "Fix: give the function that @cuda.jit marks, without brackets or arguments."
     )
 
@@ -216,4 +208,4 @@ def as_kernel(thing: Any) -> Kernel:
 def trace_launch(kernel: Any, config: Any, given: tuple) -> Trace:
     """Launch with checks and recording on. A bug's error carries the trace."""
     with override_settings(checked=True, record=True):
-        return as_kernel(kernel).run(configure(config), tuple(given), {})
+        return as_kernel(kernel).run(configure(config), tuple(given))

@@ -9,7 +9,7 @@ from typing import Any
 from firstkernel.emulator import settings, wording
 from firstkernel.emulator.form import Kernel, Type
 from firstkernel.emulator.host import mapped, order
-from firstkernel.emulator.host.arguments import Arguments
+from firstkernel.emulator.host.arguments import Arguments, flattened
 from firstkernel.emulator.host.streams import is_stream, queue_of
 from firstkernel.emulator.language.frozen import FrozenName
 from firstkernel.emulator.observers import rerun
@@ -20,12 +20,7 @@ from firstkernel.emulator.runtime.observer import Observer
 from firstkernel.emulator.settings import current_settings
 from firstkernel.emulator.site import warn
 from firstkernel.emulator.trace import Finding, Trace
-from firstkernel.errors import (
-    CudaError,
-    KernelBugError,
-    LaunchError,
-    UnsupportedError,
-)
+from firstkernel.errors import CudaError, KernelBugError, LaunchError, UnsupportedError
 from firstkernel.limits import Dim3, check_python_integers, check_shared_bytes, launch_shape
 
 
@@ -47,7 +42,7 @@ class Specialization:
 
 
 def configure(config: Any) -> Configuration:
-    """Check what stands in a launch's square brackets."""
+    """Validate and normalize the contents of a launch's square brackets."""
     if not isinstance(config, tuple) or not 2 <= len(config) <= 4:
         raise LaunchError(
             "a launch needs two numbers in its brackets: the blocks, and the threads in each.\n"
@@ -74,7 +69,7 @@ def configure(config: Any) -> Configuration:
 
 
 def new_trace(kernel: Kernel, configuration: Configuration) -> Trace:
-    """The empty trace of a launch, if that is within a card's limits and the emulator's."""
+    """Return a launch's empty trace. Refuse a launch over a card's limits or the emulator's."""
     check_shared_bytes(kernel.allocated_bytes("shared") + configuration.dynamic_bytes)
     trace = Trace(kernel.entry.site.function, configuration.grid, configuration.block)
     if trace.thread_count > MAX_THREADS:
@@ -92,11 +87,13 @@ def launch(
     types: Sequence[Type],
     warnings_shown: dict,
 ) -> Trace:
+    """Run a launch in its stream, copy its host arrays back, and issue its warnings."""
     chosen, trace = current_settings(), new_trace(typed.executable.kernel, configuration)
-    with mapped.submit_launch(configuration.queue, trace.kernel, tuple(given.values())) as work:
+    values = [value for _, value in flattened(given)]
+    with mapped.submit_launch(configuration.queue, trace.kernel, values) as work:
         work.trace = trace if chosen.log else None
-        arguments = Arguments(given)
-        found = _run(typed.executable, trace, configuration.dynamic_bytes, arguments, types)
+        arguments = Arguments(given, types)
+        found = _run(typed.executable, trace, configuration.dynamic_bytes, arguments)
         arguments.copy_back(typed.executable.kernel.written)
         trace.suspicions = [*_host_warnings(typed, arguments), *found]
         for warning in trace.suspicions:
@@ -108,18 +105,10 @@ def launch(
 
 
 def _run(
-    executable: Executable,
-    trace: Trace,
-    dynamic_bytes: int,
-    arguments: Arguments,
-    types: Sequence[Type],
+    executable: Executable, trace: Trace, dynamic_bytes: int, arguments: Arguments
 ) -> list[Finding]:
     """Run the launch under the present settings, print its output, and return its warnings."""
-    chosen, values, regions = (
-        current_settings(),
-        arguments.values(types),
-        [*arguments.regions.values()],
-    )
+    chosen, values, regions = current_settings(), arguments.values, arguments.regions
     if arguments.from_real_gpu:
         trace.notes.append("Arrays from the real GPU are taken as initialized.")
     if chosen.record and rerun.fits(regions):
@@ -145,7 +134,7 @@ def _run(
 def _recorded(
     run: Callable[..., list[Finding]], trace: Trace, written: set[Buffer]
 ) -> list[Finding]:
-    """Run it with a recorder, which keeps only some blocks of a large launch."""
+    """Run the launch with a recorder, which keeps only some blocks of a large launch."""
     recorder = Recorder(trace)
     if len(trace.recorded_blocks) == trace.block_count:
         return run(recorder, *settings.observers())

@@ -13,8 +13,8 @@ class DtypeError(TransferError, TypeError):
     """Also a TypeError, which is what Numba raises."""
 
 
-def layout(shape: Any, dtype: Any) -> tuple[tuple[int, ...], np.dtype]:
-    """Validate the shape and dtype of a new array, and return them normalized."""
+def layout(shape: Any, dtype: Any, order: Any = "C") -> tuple[tuple, np.dtype, tuple, int]:
+    """Validate the arguments for a new array. Return its shape, dtype, strides and bytes."""
     if isinstance(shape, np.integer):  # Numba takes these only inside a tuple.
         raise DtypeError(
             f"an array's length must be Python's own integer, and {shape} is a NumPy "
@@ -39,10 +39,12 @@ def layout(shape: Any, dtype: Any) -> tuple[tuple[int, ...], np.dtype]:
             f"the device can't hold elements of type {dtype}.\n"
             "Fix: use a rectangular array of numbers, such as np.array(data, dtype=np.float32)."
         )
-    return tuple(map(int, sizes)), dtype
+    shape = tuple(map(int, sizes))
+    strides = _strides(shape, dtype.itemsize, order)
+    return shape, dtype, strides, extent(shape, strides, dtype.itemsize)
 
 
-def strides_for(shape: tuple[int, ...], itemsize: int, order: Any) -> tuple[int, ...]:
+def _strides(shape: tuple[int, ...], itemsize: int, order: Any) -> tuple[int, ...]:
     """Return the strides in bytes. `order` is "C", "F", or the strides themselves."""
     if isinstance(order, str):
         if order not in ("C", "F"):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -16,7 +16,7 @@ from firstkernel.emulator.settings import current_settings, override_settings
 from firstkernel.emulator.site import callers_site
 from firstkernel.emulator.trace import Finding, Work
 from firstkernel.emulator.tracebacks import trim_method_tracebacks
-from firstkernel.errors import LaunchError, OutOfMemoryError
+from firstkernel.errors import LaunchError, out_of_pinned_memory
 from firstkernel.verify import is_device_array
 
 
@@ -47,16 +47,11 @@ class MappedArray(
 
 
 def pinned_array(shape: Any, dtype: Any, order: Any) -> np.ndarray:
-    shape, dtype = layouts.layout(shape, dtype)
-    strides = layouts.strides_for(shape, dtype.itemsize, order)
-    nbytes = layouts.extent(shape, strides, dtype.itemsize)
+    shape, dtype, strides, nbytes = layouts.layout(shape, dtype, order)
     try:
         buffer = pinned.HostBuffer(np.zeros(nbytes, np.uint8), dtype.itemsize)
     except (MemoryError, ValueError):
-        raise OutOfMemoryError(
-            f"the host has no room for {nbytes:,} bytes of pinned memory.\n"
-            "Fix: pin less. Pinned memory must fit in RAM, since it is never swapped out."
-        ) from None
+        raise out_of_pinned_memory(nbytes) from None
     return np.ndarray(shape, dtype, np.asarray(buffer), 0, strides)
 
 
@@ -83,7 +78,7 @@ class Pinning:
         return on_device[0] if len(on_device) == 1 else on_device
 
     def __exit__(self, *_: object) -> None:
-        order.wait_for_device()  # The driver also waits before it unpins memory.
+        order.synchronize()  # The driver also waits before it unpins memory.
         for buffer in self._buffers:
             buffer.release()
 
@@ -116,7 +111,7 @@ def refuse_host_array_in_stream(queue: order.Queue, value: object) -> None:
 
 
 @contextmanager
-def submit_launch(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]:
+def submit_launch(queue: order.Queue, name: str, given: Iterable) -> Iterator[Work]:
     """Submit a launch to its stream. The launch itself runs inside the `with` block.
 
     Meanwhile its pinned arguments show the device's view. If any argument is a host array, which
@@ -124,7 +119,7 @@ def submit_launch(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]
     """
     on_host, copies_back = [], False
     mapped_arrays: dict[pinned.HostBuffer, list[np.ndarray]] = {}
-    for value in _flattened(given):
+    for value in given:
         if isinstance(value, np.ndarray):
             refuse_host_array_in_stream(queue, value)
             on_host.append(copies.host_endpoint(value))
@@ -136,9 +131,7 @@ def submit_launch(queue: order.Queue, name: str, given: tuple) -> Iterator[Work]
     with ExitStack() as stack:
         for side in on_host:
             stack.enter_context(side.device_view(writer=work))
-        if hazards.needs_hazard_tracking(work) or (
-            mapped_arrays and "race" in current_settings().checks
-        ):
+        if (work.stream or mapped_arrays) and "race" in current_settings().checks:
             stack.enter_context(_tracking_hazards(work, mapped_arrays))
         yield work
     if copies_back:
@@ -161,12 +154,6 @@ def _tracking_hazards(
     for region, access in accesses:
         if isinstance(buffer := region.buffer, pinned.HostBuffer) and buffer in snapshots:
             facts = {"kernel": work.name, "kind": access.kind}
-            finding = Finding(
-                "changed early", work.site or callers_site(), access.name, facts=facts
-            )
+            site = work.site or callers_site()
+            finding = Finding("changed early", site, access.name, facts=facts)
             buffer.guard(access, snapshots[buffer], finding)
-
-
-def _flattened(given: tuple) -> Iterator[Any]:
-    for value in given:
-        yield from _flattened(value) if isinstance(value, tuple) else [value]

@@ -14,27 +14,26 @@ def is_on_real_gpu(value: object) -> bool:
     return hasattr(type(value), "__cuda_array_interface__") and is_device_array(value)
 
 
-def mirror(arrays: list[Any]) -> list[DeviceArray]:
+def mirror(arrays: dict[str, Any]) -> dict[str, DeviceArray]:
     """Return emulator copies of real device arrays. Arrays that overlap share a buffer."""
-    spans = sorted((_address_range(array), number) for number, array in enumerate(arrays))
-    clusters: list[tuple[int, int, list[int]]] = []
-    for (low, high), number in spans:
+    clusters: list[tuple[int, int, list[str]]] = []
+    for (low, high), name in sorted((_address_range(arrays[name]), name) for name in arrays):
         if clusters and low <= clusters[-1][1]:
-            start, end, members = clusters.pop()
-            clusters.append((start, max(end, high), [*members, number]))
+            start, end, names = clusters.pop()
+            clusters.append((start, max(end, high), [*names, name]))
         else:
-            clusters.append((low, high, [number]))
-    copies: dict[int, DeviceArray] = {}
-    for low, high, members in clusters:
+            clusters.append((low, high, [name]))
+    copies = {}
+    for low, high, names in clusters:
         buffer = allocate(high - low, np.uint8, initialized=True)._buffer
-        buffer.cell_bytes = math.gcd(*(arrays[number].dtype.itemsize for number in members))
-        for number in members:
-            real = arrays[number]
+        buffer.cell_bytes = math.gcd(*(arrays[name].dtype.itemsize for name in names))
+        for name in names:
+            real = arrays[name]
             offset = _pointer(real) - low if real.size else 0
             elements = np.ndarray(real.shape, real.dtype, buffer.bytes, offset, real.strides)
             elements[...] = real.copy_to_host()
-            copies[number] = DeviceArray(buffer, elements)
-    return [copies[number] for number in range(len(arrays))]
+            copies[name] = DeviceArray(buffer, elements)
+    return copies
 
 
 def _pointer(array: Any) -> int:

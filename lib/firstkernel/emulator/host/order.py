@@ -69,8 +69,9 @@ def wait(clock: Clock, awaited: object = None) -> None:
     run_callbacks(clock)
 
 
-def wait_for_device() -> None:
-    wait(advance(DEFAULT))
+def synchronize(queue: Queue = DEFAULT) -> None:
+    """Block the host until a queue's work is done. For the default one, that is all work."""
+    wait(advance(queue) if queue is DEFAULT else queue.clock)
 
 
 def has_waited_for(work: Work) -> bool:

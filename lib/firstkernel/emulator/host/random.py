@@ -20,7 +20,6 @@ def create_xoroshiro128p_states(
     n: int, seed: int, subsequence_start: int = 0, stream: Any = 0
 ) -> DeviceArray:
     """Return a device array of `n` generators, whose sequences lie 2**64 draws apart."""
-    __tracebackhide__ = True
     states = arrays.allocate(n, xoroshiro128p_dtype)
     init_xoroshiro128p_states(states, seed, subsequence_start, stream)
     return states
@@ -29,7 +28,6 @@ def create_xoroshiro128p_states(
 def init_xoroshiro128p_states(
     states: DeviceArray, seed: int, subsequence_start: int = 0, stream: Any = 0
 ) -> None:
-    __tracebackhide__ = True
     on_host = np.empty(states.shape, xoroshiro128p_dtype)
     init_xoroshiro128p_states_cpu(on_host, seed, subsequence_start)
     states.copy_to_device(on_host, stream=stream)
@@ -37,7 +35,6 @@ def init_xoroshiro128p_states(
 
 @np.errstate(all="ignore")
 def init_xoroshiro128p_states_cpu(states: np.ndarray, seed: int, subsequence_start: int) -> None:
-    __tracebackhide__ = True
     if states.ndim != 1:
         raise DtypeError(
             f"random states lie in a 1D array, and this has the shape {states.shape}.\n"

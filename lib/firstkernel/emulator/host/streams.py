@@ -32,7 +32,7 @@ class Stream(PartialClass, of="a stream", fix=_SPELLING, lacks="handle async_don
         return f"<{'default ' * (self._queue is order.DEFAULT)}stream, emulated>"
 
     def synchronize(self) -> None:
-        wait_for(self._queue)
+        order.synchronize(self._queue)
 
     def auto_synchronize(self) -> _AutoSynchronize:
         return _AutoSynchronize(self)
@@ -75,11 +75,6 @@ def queue_of(stream: object) -> order.Queue:
             "Fix: give one from cuda.stream(), or leave it out."
         )
     return order.DEFAULT
-
-
-def wait_for(queue: order.Queue) -> None:
-    """Block the host until the work in a queue is done."""
-    order.wait(order.advance(queue) if queue is order.DEFAULT else queue.clock)
 
 
 @trim_method_tracebacks

@@ -2,11 +2,10 @@
 
 from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.device import Context, Device
-from firstkernel.emulator.host.gufuncs import GUfunc
 from firstkernel.emulator.host.kernel import Kernel
 from firstkernel.emulator.host.missing import PartialModule
 from firstkernel.emulator.host.streams import Event, Stream
-from firstkernel.emulator.host.ufuncs import Ufunc
+from firstkernel.emulator.host.ufuncs import GUfunc, Ufunc
 from firstkernel.errors import OutOfMemoryError
 
 
@@ -16,10 +15,8 @@ def _exception_classes(base: type, names: str) -> dict[str, type]:
 
 #: Programs filter and catch these. The emulator raises its own, from `firstkernel.errors`.
 ERRORS = _exception_classes(Exception, "NumbaError TypingError")
-ERRORS |= _exception_classes(
-    Warning, "NumbaWarning NumbaPerformanceWarning NumbaDeprecationWarning"
-)
-ERRORS |= _exception_classes(Warning, "NumbaPendingDeprecationWarning")
+ERRORS |= _exception_classes(Warning, "NumbaWarning NumbaPerformanceWarning")
+ERRORS |= _exception_classes(Warning, "NumbaDeprecationWarning NumbaPendingDeprecationWarning")
 _DRIVER_ERRORS = _exception_classes(Exception, "CudaSupportError CudaDriverError")
 
 #: Programs set these, mostly to silence warnings that the emulator does not give.

@@ -1,13 +1,14 @@
-"""Launches in the sampling mode, which take no place in a stream and change no array."""
+"""Dry runs: launches that take no place in a stream, have no checks and change no array."""
 
 from typing import Any
 
 import numpy as np
 
+from firstkernel.emulator.form import Print
 from firstkernel.emulator.host.arguments import Arguments
 from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.kernel import Kernel
-from firstkernel.emulator.host.launching import Configuration, new_trace
+from firstkernel.emulator.host.launching import Configuration, configure, new_trace
 from firstkernel.emulator.observers import rerun
 from firstkernel.emulator.observers.alignment import Alignment
 from firstkernel.emulator.runtime.launch import Launch
@@ -17,6 +18,8 @@ from firstkernel.emulator.runtime.sampled_batch import CopyOnAccess
 from firstkernel.emulator.runtime.sampling import Sampling
 from firstkernel.emulator.settings import Settings
 from firstkernel.errors import CudaError
+
+_UNCHECKED = Settings(checked=False)
 
 
 class SampledLaunch:
@@ -29,29 +32,36 @@ class SampledLaunch:
         #: The typed form.
         self.kernel = typed.executable.kernel
         self.alignment = Alignment(kernel.source.signature.parameters, given)
-        self._arguments = Arguments({name: _in_place(each) for name, each in named.items()})
-        self._values = tuple(self._arguments.values(types))
+        self._arguments = Arguments({name: _in_place(each) for name, each in named.items()}, types)
 
     def run(self, sampling: Sampling, observer: Observer) -> None:
         """Run a sample with no checks. An index out of bounds still raises its error."""
-        trace, regions = (
-            new_trace(self.kernel, self._configuration),
-            self._arguments.regions.values(),
-        )
-        copier = CopyOnAccess(self._executable.written_buffers(list(regions)))
+        trace, regions = new_trace(self.kernel, self._configuration), self._arguments.regions
+        copier = CopyOnAccess(self._executable.written_buffers(regions))
         copies = rerun.regions_in(copier.private, regions)
         observers, dynamic_bytes = (copier, sampling, observer), self._configuration.dynamic_bytes
-        settings = Settings(checked=False)
-        launch = Launch(self._executable, trace, dynamic_bytes, settings, observers, sampling)
+        launch = Launch(self._executable, trace, dynamic_bytes, _UNCHECKED, observers, sampling)
         try:
-            launch.run(rerun.moved(self._values, copies), list(copies.values()))
+            launch.run(rerun.moved(self._arguments.values, copies), list(copies.values()))
         except CudaError as error:
             error.trace = trace
             raise
 
 
+def printed_lines(kernel: Kernel, config: tuple, given: tuple) -> list[str]:
+    """Return what a real GPU's launch will print, by running it on copies of its arrays."""
+    typed, named, types = kernel.prepare(given)
+    if not any(isinstance(node, Print) for node in typed.executable.kernel.nodes):
+        return []
+    configuration, arguments = configure(config), Arguments(named, types)
+    trace = new_trace(typed.executable.kernel, configuration)
+    launch = Launch(typed.executable, trace, configuration.dynamic_bytes, _UNCHECKED, ())
+    launch.run(arguments.values, arguments.regions)
+    return trace.printed
+
+
 def _in_place(argument: Any) -> Any:
-    """A sample writes to private buffers, so a host array can stand for its own copy."""
+    """Wrap a host array without copying it, since a sample writes only to private buffers."""
     is_dense = type(argument) is np.ndarray and argument.flags.forc
     if not (is_dense and argument.size and argument.ndim):
         return argument
