@@ -51,16 +51,29 @@ def translate(error: BaseException) -> CudaError | None:
     code = found[1] if found and from_driver else None
     if not isinstance(error, Exception) or not (frames or code):
         return None
-    explained = (
-        _sticky_error(code)
-        or _out_of_memory(code, frames)
-        or _bad_configuration(frames)
-        or _bad_transfer(error, frames)
-        or _bad_launch(code, frames)
-        or _refused_kernel(code, frames)
-        or _other_driver_error(code)
-    )
+    explained = _explain(error, code, frames)
     return explained and with_original(explained, error)
+
+
+def _explain(error: Exception, code: str | None, frames: Frames) -> CudaError | None:
+    """Try the possible causes in turn. `code` is the driver's, without its CUDA_ERROR_ prefix."""
+    if code in _STICKY_ERRORS:
+        kind = errors.IllegalAddressError if "ADDRESS" in code else CudaError
+        return kind(f"{_STICKY_ERRORS[code]}\n{_RESTART}")
+    if code == "OUT_OF_MEMORY":
+        return _out_of_memory(frames)
+    found = _bad_configuration(frames) or _bad_transfer(error, frames) or _bad_launch(code, frames)
+    if found:
+        return found
+    call = frames.get("CUDADispatcher.call") or frames.get("CUDADispatcher.specialize")
+    if call and "_Kernel.launch" not in frames and code in (None, "INVALID_PTX", "INVALID_VALUE"):
+        return refusal(call["self"], call["args"])
+    if code is None:
+        return None
+    return CudaError(
+        f"the driver refused a call with CUDA_ERROR_{code}.\n"
+        "Fix: check the call's arguments. If every call fails, run `firstkernel doctor`."
+    )
 
 
 def with_original(explained: CudaError, error: BaseException) -> CudaError:
@@ -94,16 +107,7 @@ def _emulators_error(attempt: Callable[[Any], object]) -> CudaError | None:
     return None
 
 
-def _sticky_error(code: str | None) -> CudaError | None:
-    if code not in _STICKY_ERRORS:
-        return None
-    kind = errors.IllegalAddressError if "ADDRESS" in code else CudaError
-    return kind(f"{_STICKY_ERRORS[code]}\n{_RESTART}")
-
-
-def _out_of_memory(code: str | None, frames: Frames) -> CudaError | None:
-    if code != "OUT_OF_MEMORY":
-        return None
+def _out_of_memory(frames: Frames) -> CudaError:
     if pinned := frames.get("Context.memhostalloc"):
         return errors.out_of_pinned_memory(pinned["bytesize"])
     if allocation := frames.get("Context.memalloc"):
@@ -155,15 +159,6 @@ def _bad_launch(code: str | None, frames: Frames) -> CudaError | None:
     return _emulators_error(check)
 
 
-def _refused_kernel(code: str | None, frames: Frames) -> CudaError | None:
-    call = frames.get("CUDADispatcher.call") or frames.get("CUDADispatcher.specialize")
-    if call is None or "_Kernel.launch" in frames:
-        return None
-    if code in (None, "INVALID_PTX", "INVALID_VALUE"):
-        return refusal(call["self"], call["args"])
-    return None
-
-
 def _bad_transfer(error: BaseException, frames: Frames) -> CudaError | None:
     argument = frames.get("_Kernel._prepare_args", {}).get("val")
     array = frames.get("sentry_contiguous", {}).get("ary", argument)
@@ -178,12 +173,3 @@ def _bad_transfer(error: BaseException, frames: Frames) -> CudaError | None:
     else:
         return None
     return errors.TransferError(f"{error}\nFix: {fix}")
-
-
-def _other_driver_error(code: str | None) -> CudaError | None:
-    if code is None:
-        return None
-    return CudaError(
-        f"the driver refused a call with CUDA_ERROR_{code}.\n"
-        "Fix: check the call's arguments. If every call fails, run `firstkernel doctor`."
-    )
