@@ -25,11 +25,6 @@ TOOLS = ("memcheck", "initcheck", "racecheck", "synccheck")
 # Start-up probes the driver for optional functions, and memcheck would count each miss as an error.
 SANITIZER_OPTIONS = ("--report-api-errors", "no", "--print-limit", "1", "--show-backtrace", "no")
 IMPORTS = "import numpy as np\nfrom firstkernel import cuda, cuda_check\n"
-RUN_EACH_STATEMENT = """
-from firstkernel.child import _run_and_report
-for _statement in {statements!r}:
-    _run_and_report(_statement, globals())
-"""
 
 
 def run_in_child(kernel: Any, program: str) -> None:
@@ -39,9 +34,8 @@ def run_in_child(kernel: Any, program: str) -> None:
     """
     program = textwrap.dedent(program)
     statements = [ast.get_source_segment(program, one) for one in ast.parse(program).body]
-    finished = _run(
-        _definitions(kernel, set()) + RUN_EACH_STATEMENT.format(statements=statements), []
-    )
+    call = f"from firstkernel.child import _run_each\n_run_each({statements!r}, globals())"
+    finished = _run(kernel, call, [])
     print(finished.stdout, end="")
     if finished.returncode:
         raise CudaError(
@@ -62,8 +56,8 @@ def compute_sanitizer(kernel: Any, program: str, tool: str = "memcheck") -> str:
             "compute-sanitizer needs a GPU, and has to be on the PATH.\n"
             "Fix: install NVIDIA's CUDA Toolkit, or use sanitize(kernel), which needs neither."
         )
-    script = f"{_definitions(kernel, set())}\n{textwrap.dedent(program)}\ncuda.synchronize()\n"
-    finished = _run(script, [path, "--tool", tool, *SANITIZER_OPTIONS])
+    program = f"{textwrap.dedent(program)}\ncuda.synchronize()"
+    finished = _run(kernel, program, [path, "--tool", tool, *SANITIZER_OPTIONS])
     report = _clean_report(finished.stdout)
     # A fault ends the program with an error too. Any other failure means that nothing was checked.
     if finished.returncode and not re.search(r"SUMMARY: [1-9]", report):
@@ -105,7 +99,8 @@ def _definitions(kernel: Any, seen: set[str]) -> str:
     return source + textwrap.dedent(inspect.getsource(function))
 
 
-def _run(script: str, wrapper: list[str]) -> subprocess.CompletedProcess[str]:
+def _run(kernel: Any, program: str, wrapper: list[str]) -> subprocess.CompletedProcess[str]:
+    script = f"{IMPORTS}{_definitions(kernel, set())}\n{program}\n"
     search_path = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
     environment = os.environ | {
         "FIRSTKERNEL_BACKEND": backend.current().name,
@@ -113,7 +108,7 @@ def _run(script: str, wrapper: list[str]) -> subprocess.CompletedProcess[str]:
         "PYTHONUTF8": "1",
     }
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "program.py").write_text(IMPORTS + script, encoding="utf-8")
+        Path(folder, "program.py").write_text(script, encoding="utf-8")
         try:
             return subprocess.run(
                 [*wrapper, sys.executable, str(Path(folder, "program.py"))],
@@ -131,19 +126,16 @@ def _run(script: str, wrapper: list[str]) -> subprocess.CompletedProcess[str]:
             ) from None
 
 
-def _run_and_report(statement: str, names: dict[str, Any]) -> None:
-    """Run one statement in the child, and print whether it raised."""
-    shown = statement.replace("\n", "\n" + " " * 8)
-    try:
-        exec(statement, names)
-    except Exception as error:
-        message = str(error).partition("\n")[0]
-        code = re.search(r"CUDA_ERROR_\w+", message)
-        cause = (
-            code[0]
-            if code and not isinstance(error, CudaError)
-            else f"{type(error).__name__}: {message}"
-        )
-        print(f"FAILED  {shown}\n          -> {cause}")
-    else:
-        print(f"ok      {shown}")
+def _run_each(statements: list[str], names: dict[str, Any]) -> None:
+    """Run the statements in the child, and print whether each raised."""
+    for statement in statements:
+        shown = statement.replace("\n", "\n" + " " * 8)
+        try:
+            exec(statement, names)
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+            if not isinstance(error, CudaError) and (code := re.search(r"CUDA_ERROR_\w+", cause)):
+                cause = code[0]
+            print(f"FAILED  {shown}\n          -> {cause}")
+        else:
+            print(f"ok      {shown}")

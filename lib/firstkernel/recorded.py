@@ -6,15 +6,13 @@ import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from firstkernel import backend
 from firstkernel.course import notebooks_folder
 from firstkernel.device import device_info
 from firstkernel.notebook import history, store
-
-if TYPE_CHECKING:
-    from firstkernel.notebook.fingerprint import Fingerprint
+from firstkernel.notebook.fingerprint import Fingerprint
 
 __all__ = ["runs_here"]
 
@@ -64,7 +62,7 @@ def _available(need: str) -> bool:
     return shutil.which(need) is not None
 
 
-def _recorded_text(name: str, code: "Fingerprint | None") -> str:
+def _recorded_text(name: str, code: Fingerprint | None) -> str:
     """Return the end of the label, followed by the recorded output if it is of this code."""
     recording, problem = store.find(name, code)
     if recording is None:
@@ -79,7 +77,7 @@ def _recorded_text(name: str, code: "Fingerprint | None") -> str:
 class _StdoutCapture:
     """Wraps sys.stdout until the cell ends, and records the text if the cell raised nothing."""
 
-    def __init__(self, name: str, code: "Fingerprint", card: str) -> None:
+    def __init__(self, name: str, code: Fingerprint, card: str) -> None:
         self._name, self._code, self._card = name, code, card
         self._text = ""
         self._stdout, sys.stdout = sys.stdout, self

@@ -29,7 +29,8 @@ def released(kind, release):
 
 
 def problem(call, history):
-    return store.find(call.name, call.code(history)).problem
+    _, problem = store.find(call.name, call.code(history))
+    return problem
 
 
 @every_call

@@ -47,7 +47,8 @@ class InterpreterPointer(DevicePointer):
     size = stride = storage_offset
 
     def copy_(self, copy: "_HostCopy") -> None:
-        if (copy.margins != MARGIN_FILL).any():
+        margins = np.concatenate([copy.padded[:MARGIN_BYTES], copy.padded[-MARGIN_BYTES:]])
+        if (margins != MARGIN_FILL).any():
             raise OutOfBoundsError(
                 f"the Triton kernel stored outside an array of {self.array.size:,} elements.\n"
                 "Fix: give tl.store a mask that is False for every offset past the array's end."
@@ -65,13 +66,9 @@ class _HostCopy:
 
     def __init__(self, values: np.ndarray) -> None:
         self.before = values.reshape(-1).view(np.uint8)
-        self._whole = np.pad(self.before, MARGIN_BYTES, constant_values=MARGIN_FILL)
-        self.bytes = self._whole[MARGIN_BYTES:-MARGIN_BYTES]
-        self.address = self._whole.ctypes.data + MARGIN_BYTES
-
-    @property
-    def margins(self) -> np.ndarray:
-        return np.concatenate([self._whole[:MARGIN_BYTES], self._whole[-MARGIN_BYTES:]])
+        self.padded = np.pad(self.before, MARGIN_BYTES, constant_values=MARGIN_FILL)
+        self.bytes = self.padded[MARGIN_BYTES:-MARGIN_BYTES]
+        self.address = self.padded.ctypes.data + MARGIN_BYTES
 
 
 class _HostTensor:

@@ -97,20 +97,15 @@ def _load_shipped() -> Recording:
     """Return the newest figures of each name, which are those of the installed chapters."""
     figures, machines = {}, []
     for name in store.names():
-        recording = store.find(name, None).recording
+        recording, _ = store.find(name, None)
         if recording and "values" in recording:
             figures[name] = from_json(name, recording, recording["card"])
             machines.append(recording["machine"])
-    return Recording(_merge_machines(machines), figures)
-
-
-def _merge_machines(machines: list[dict[str, Any]]) -> dict[str, Any]:
-    """Describe several machines as one. Where they differ, join their values with "and"."""
     merged = {}
-    for key in machines[0]:
+    for key in machines[0]:  # Where the machines differ, name all their values.
         values = sorted({machine[key] for machine in machines if key in machine})
         merged[key] = values[0] if len(values) == 1 else " and ".join(map(str, values))
-    return merged
+    return Recording(merged, figures)
 
 
 def to_json(figures: Measurement) -> store.CellRecording:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from firstkernel import backend
 from firstkernel.measurements import figures, files, machine
@@ -13,9 +13,7 @@ from firstkernel.measurements.figures import Measurement
 from firstkernel.measurements.files import MeasurementError, Recording
 from firstkernel.measurements.withheld import Withheld
 from firstkernel.notebook import history, store
-
-if TYPE_CHECKING:
-    from firstkernel.notebook.fingerprint import Fingerprint
+from firstkernel.notebook.fingerprint import Fingerprint
 
 #: The environment variable that names a file to which every live measurement is saved.
 SAVE_VARIABLE = "FIRSTKERNEL_RECORD"
@@ -49,8 +47,7 @@ def measure(function: Callable[[], Mapping[str, Any]], *, unit: str = "s") -> Me
         if path := os.environ.get(SAVE_VARIABLE):
             save(path)
         if should_record and code:
-            payload = files.to_json(result)
-            payload["machine"] = machine.describe()
+            payload = files.to_json(result) | {"machine": machine.describe()}
             store.record(name, code, result.card, payload)
     elif os.environ.get(SAVE_VARIABLE):
         result = _run(function, unit, "the emulator (a dry run, not a GPU's figures)")
@@ -73,7 +70,7 @@ def measure(function: Callable[[], Mapping[str, Any]], *, unit: str = "s") -> Me
     return result
 
 
-def _track_edits(result: Measurement, code: "Fingerprint") -> None:
+def _track_edits(result: Measurement, code: Fingerprint) -> None:
     """Make `result` notice later edits to its code, and then be withheld or marked as outdated."""
 
     @lru_cache(maxsize=1)
@@ -103,13 +100,11 @@ def save(path: str | Path) -> None:
             "there is nothing to save: nothing has been measured on a GPU.\n"
             "Fix: run the cells that call measure() first, on a machine that has one."
         )
-    earlier: Mapping[str, Measurement] = {}
-    if path.exists():
-        earlier = _load_same_card(path)
+    earlier = _load_same_card(path) if path.exists() else {}
     files.write(path, Recording(machine.describe(), {**earlier, **_measured}))
 
 
-def _load_same_card(path: Path) -> Recording:
+def _load_same_card(path: Path) -> Mapping[str, Measurement]:
     try:
         recording = files.load(path)
     except MeasurementError:
@@ -129,7 +124,7 @@ def _run(function: Callable[[], object], unit: str, card: str) -> Measurement:
         raise MeasurementError(f"can't use what {function.__name__}() returned: {error}") from None
 
 
-def _find_recorded(name: str, code: "Fingerprint | None") -> Measurement | None:
+def _find_recorded(name: str, code: Fingerprint | None) -> Measurement | None:
     recording, problem = store.find(name, code)
     if recording is None or "values" not in recording:
         return None

@@ -7,8 +7,6 @@ import warnings
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from IPython.core.inputtransformer2 import TransformerManager
-
 #: Methods that change an array, a list, a dict or a set. Others, such as `a.sum()`, only read.
 _MUTATORS = {"copy_to_device", "fill", "put", "resize", "sort", "append", "extend", "insert"}
 _MUTATORS |= {"reverse", "update", "setdefault", "add", "pop", "remove", "discard", "clear"}
@@ -48,6 +46,8 @@ class NameUsage:
 
 def parse(cell: str) -> tuple[str, ast.Module] | None:
     """Return the cell as plain Python and as a tree, or None if it would not compile."""
+    from IPython.core.inputtransformer2 import TransformerManager  # Slow to import.
+
     try:
         with warnings.catch_warnings(action="ignore"):
             python = TransformerManager().transform_cell(cell)

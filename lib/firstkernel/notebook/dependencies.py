@@ -6,18 +6,16 @@ the code behind a result.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from firstkernel.notebook import dataflow
 from firstkernel.notebook.dataflow import NameUsage
 
 #: Two cells with at least this difflib ratio are taken for one cell before and after an edit.
 _MIN_SIMILARITY = 0.8
-
-_Read = TypeVar("_Read")
 
 
 class Piece(NamedTuple):
@@ -32,13 +30,11 @@ def backward_slice(names: Iterable[str], pieces: Sequence[Piece]) -> tuple[set[i
 
     The slice is flow-insensitive: every piece that writes a needed name is in it, in any order.
     """
-    needed = set(names)
-
-    def writers(name: str) -> Iterator[int]:
-        return (index for index, piece in enumerate(pieces) if name in piece.writes)
-
-    indices = set(_follow(needed, writers, lambda index: pieces[index].reads))
-    return indices, needed.union(*(pieces[index].reads for index in indices))
+    needed, indices = set(names), set[int]()
+    while found := {i for i, piece in enumerate(pieces) if piece.writes & needed} - indices:
+        indices |= found
+        needed.update(*(pieces[index].reads for index in found))
+    return indices, needed
 
 
 @dataclass
@@ -80,8 +76,7 @@ def slice_history(cells: Sequence[str]) -> HistorySlice:
         candidates = {cells[i] for i in later if usage[i].changed_in_place == changed}
         return bool(get_close_matches(cells[index], candidates, 1, _MIN_SIMILARITY))
 
-    def writers(read: tuple[str, int]) -> Iterator[int]:
-        name, cells_run = read
+    def writers(name: str, cells_run: int) -> Iterator[int]:
         for index in reversed(range(cells_run)):
             if name in usage[index].imported:
                 break
@@ -94,25 +89,15 @@ def slice_history(cells: Sequence[str]) -> HistorySlice:
         unassigned.add(name)
 
     last = len(cells) - 1
-    reached = _follow(reads(last), writers, reads)
-    earlier = {index: name for index, (name, _) in reached.items() if index != last}
-    return HistorySlice(earlier, assigned, unassigned - assigned)
-
-
-def _follow(
-    start: Iterable[_Read],
-    writers: Callable[[_Read], Iterable[int]],
-    reads: Callable[[int], Iterable[_Read]],
-) -> dict[int, _Read]:
-    """Search breadth-first from reads to writers. Map each writer to the read that led to it."""
-    reached: dict[int, _Read] = {}
-    queue = list(start)
-    for read in queue:
-        for index in writers(read):
+    reached: dict[int, str] = {}
+    queue = reads(last)
+    for name, cells_run in queue:  # Breadth first.
+        for index in writers(name, cells_run):
             if index not in reached:
-                reached[index] = read
-                queue.extend(reads(index))
-    return reached
+                reached[index] = name
+                queue += reads(index)
+    reached.pop(last, None)
+    return HistorySlice(reached, assigned, unassigned - assigned)
 
 
 def _intended_writes(broken: str, earlier: Sequence[str]) -> NameUsage:
@@ -120,9 +105,8 @@ def _intended_writes(broken: str, earlier: Sequence[str]) -> NameUsage:
 
     The cell did not run, but its author believes that the old values are gone.
     """
-    usage = NameUsage(
-        compiles=False, assigned=set(re.findall(r"(?m)^[ \t]*def[ \t]+(\w+)", broken))
-    )
+    usage = NameUsage(compiles=False)
+    usage.assigned = set(re.findall(r"(?m)^[ \t]*def[ \t]+(\w+)", broken))
     valid = {cell for cell in earlier if dataflow.names_in(cell).compiles}
     for before_edit in get_close_matches(broken, valid, 1, _MIN_SIMILARITY):
         usage.assigned |= dataflow.names_in(before_edit).assigned

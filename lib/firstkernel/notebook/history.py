@@ -4,10 +4,9 @@ import linecache
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from firstkernel.notebook.fingerprint import Fingerprint
+from firstkernel.notebook.fingerprint import Fingerprint, fingerprint
 
 shell: Any = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
@@ -27,13 +26,9 @@ if shell is not None:
     shell.events.register("pre_run_cell", lambda info: cells.append(info.raw_cell))
 
 
-def current_fingerprint(files: Iterable[Path] = (), *, of: str = "") -> "Fingerprint | None":
+def current_fingerprint(files: Iterable[Path] = (), *, of: str = "") -> Fingerprint | None:
     """Fingerprint the running cell, or the global name `of`. Return None outside a notebook."""
-    if not cells:
-        return None
-    from firstkernel.notebook.fingerprint import fingerprint  # Late, since it imports IPython.
-
-    return fingerprint([*cells, of] if of else cells, files)
+    return fingerprint([*cells, of] if of else cells, files) if cells else None
 
 
 def global_name(function: Any) -> str:

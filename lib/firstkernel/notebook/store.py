@@ -9,14 +9,12 @@ import json
 import os
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 from firstkernel import backend
 from firstkernel.errors import CudaError
+from firstkernel.notebook.fingerprint import Fingerprint
 from firstkernel.notebook.writing import write_atomically
-
-if TYPE_CHECKING:
-    from firstkernel.notebook.fingerprint import Fingerprint
 
 FORMAT = 1
 FOLDER = Path(__file__).with_name("recordings")
@@ -44,13 +42,6 @@ class CellRecording(TypedDict, total=False):
     machine: dict[str, Any]
 
 
-class Lookup(NamedTuple):
-    #: The recording that is closest to the code, if the name has one that can be read.
-    recording: CellRecording | None
-    #: Why it must not be shown as the code's result, worded for the reader. Empty if it may be.
-    problem: str
-
-
 def names() -> list[str]:
     return sorted({path.name.partition(".")[0] for path in FOLDER.glob("*.json")})
 
@@ -62,28 +53,29 @@ def recordings(name: str) -> list[CellRecording]:
     return sorted(found, key=lambda recording: -recording.get("revision", 0))
 
 
-def find(name: str, code: "Fingerprint | None") -> Lookup:
+def find(name: str, code: Fingerprint | None) -> tuple[CellRecording | None, str]:
     """Return the recording with the hash of `code`, or else the one with the fewest mismatches.
 
+    With it comes why it must not be shown as the code's result, worded for the reader, or "".
     Among equals the newest wins. Outside a notebook there is no `code`, so all are equal.
     """
     candidates = recordings(name)
     if not candidates:
-        return Lookup(None, "There is no recording of it.")
+        return None, "There is no recording of it."
     candidates = [each for each in candidates if each["format"] <= FORMAT]
     if not candidates:
-        return Lookup(None, "Its recording needs a newer firstkernel.")
+        return None, "Its recording needs a newer firstkernel."
     if code is None:
-        return Lookup(candidates[0], "Outside a notebook, edits can't be seen.")
+        return candidates[0], "Outside a notebook, edits can't be seen."
     for recording in candidates:
         if recording["code"] == code.digest:
-            return Lookup(recording, "")
+            return recording, ""
 
     def mismatches(recording: CellRecording) -> list[str]:
         return code.mismatches(recording["basis"]) if "basis" in recording else [EDITED]
 
     closest = min(candidates, key=lambda recording: len(mismatches(recording)))
-    return Lookup(closest, next(iter(mismatches(closest)), ""))
+    return closest, next(iter(mismatches(closest)), "")
 
 
 def should_record(name: str) -> bool:
@@ -97,7 +89,7 @@ def should_record(name: str) -> bool:
     return asked
 
 
-def record(name: str, code: "Fingerprint", card: str, payload: CellRecording) -> None:
+def record(name: str, code: Fingerprint, card: str, payload: CellRecording) -> None:
     """Save the newest recording of this name, replacing only an earlier one of the same code."""
     recording = CellRecording(
         format=FORMAT, card=card, date=str(date.today()), code=code.digest, revision=1
@@ -111,7 +103,7 @@ def record(name: str, code: "Fingerprint", card: str, payload: CellRecording) ->
     write(path_of(name, code, Path(os.environ[RECORD_VARIABLE])), recording)
 
 
-def path_of(name: str, code: "Fingerprint", folder: Path) -> Path:
+def path_of(name: str, code: Fingerprint, folder: Path) -> Path:
     return folder / f"{name}.{code.digest}.json"
 
 
