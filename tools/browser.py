@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import run
-from firstkernel.cli import working_copy
+from firstkernel.course import working_copy
 from tools import course
 
 SCREEN = {"width": 1280, "height": 720}

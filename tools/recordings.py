@@ -8,7 +8,7 @@ from pathlib import Path
 
 import nbformat
 
-from firstkernel.measurements.notebooks import measured_names
+from firstkernel.cli.measure import measured_names
 from firstkernel.notebook import dataflow, store
 from firstkernel.notebook.fingerprint import Fingerprint, fingerprint
 

@@ -4,6 +4,7 @@ import io
 import json
 import warnings
 import zipfile
+from types import SimpleNamespace
 
 from firstkernel import course
 from firstkernel.grading import submissions
@@ -38,7 +39,8 @@ def below(folder, files):
 
 
 def find(place, *chapters):
-    return submissions.find(place, Assignment(course.exercises(), chapters, Limits()))
+    found, set_aside = submissions.find(place, Assignment(course.exercises(), chapters, Limits()))
+    return SimpleNamespace(submissions=found, set_aside=set_aside)
 
 
 def row_texts(place, *chapters):

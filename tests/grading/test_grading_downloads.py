@@ -11,8 +11,7 @@ from handed_in import PDF, WORK, below, find, notebook, put, row_texts, zipped
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from firstkernel.cli import working_copy
-from firstkernel.course import CHAPTERS, notebooks_folder
+from firstkernel.course import CHAPTERS, notebooks_folder, working_copy
 from firstkernel.grading import contents
 
 CLASS = {

@@ -1,6 +1,5 @@
 """What the grader reads and writes. No notebook is run here."""
 
-import argparse
 import csv
 import json
 import re
@@ -10,10 +9,10 @@ from html.parser import HTMLParser
 
 import pytest
 
-from firstkernel.cli import grade
+from firstkernel.cli import main
 from firstkernel.course import CHAPTERS, exercises
 from firstkernel.grading import feedback, reading, sheet, submissions
-from firstkernel.grading.records import Assignment, Grade, Incident, Limits, Verdict
+from firstkernel.grading.records import Assignment, Grade, Incident, Limits, Submission, Verdict
 
 NOTEBOOK = {
     "cells": [
@@ -51,10 +50,11 @@ def test_finding_notebooks_as_students_send_them(tmp_path):
     touch(tmp_path, "eve/essay.docx", "old.csv", "old.2.csv", "old-feedback/ana.html")
     touch(tmp_path, "week 1/g.csv", "week 1/g-feedback/ana.html")
     assignment = Assignment(exercises(), (), Limits())
-    found = submissions.find(tmp_path, assignment, {(tmp_path / "marks/g-feedback").resolve()})
-    assert [item.name for item in found.submissions] == [*wanted[:4], "eve", wanted[4]]
-    assert "no notebook (it holds essay.docx)" in found.submissions[4].problem
-    assert found.set_aside == ["roster.csv"]
+    excluded = {(tmp_path / "marks/g-feedback").resolve()}
+    found, set_aside = submissions.find(tmp_path, assignment, excluded)
+    assert [item.name for item in found] == [*wanted[:4], "eve", wanted[4]]
+    assert "no notebook (it holds essay.docx)" in found[4].problem
+    assert set_aside == ["roster.csv"]
 
 
 @pytest.mark.parametrize(
@@ -129,8 +129,7 @@ def test_a_broken_file_says_why(text, why):
 
 
 def table(*grades):
-    rows = [sheet.summarize(item, "page.html") for item in grades]
-    return list(csv.DictReader(sheet.as_csv(rows, exercises()).decode("utf-8-sig").splitlines()))
+    return list(csv.DictReader(sheet.as_csv(grades, exercises()).decode("utf-8-sig").splitlines()))
 
 
 @pytest.mark.parametrize(
@@ -146,15 +145,15 @@ def table(*grades):
     ],
 )
 def test_names_stay_text_in_a_spreadsheet(name, written):
-    assert table(Grade(name))[0]["submission"] == written
+    assert table(Grade(Submission(name)))[0]["submission"] == written
 
 
 def test_zero_is_for_the_students_failures_only():
     three, four, broken, ungraded = table(
-        Grade("a", (3,), {"fill_squares": Verdict(True, "passed")}),
-        Grade("b", (4,), {"vector_add": Verdict(False, "wrong answer")}),
-        Grade("c", incidents=[Incident("the file is empty")]),
-        Grade("d", incidents=[Incident("not graded: no kernel")], graded=False),
+        Grade(Submission("a"), (3,), {"fill_squares": Verdict(True, "passed")}),
+        Grade(Submission("b"), (4,), {"vector_add": Verdict(False, "wrong answer")}),
+        Grade(Submission("c"), incidents=[Incident("the file is empty")]),
+        Grade(Submission("d"), incidents=[Incident("not graded: no kernel")], graded=False),
     )
     assert (three["fill_squares"], three["vector_add"], three["notes"]) == ("1", "", "")
     assert (four["vector_add"], four["notes"]) == ("0", "vector_add: wrong answer")
@@ -165,7 +164,9 @@ def test_zero_is_for_the_students_failures_only():
 def test_a_students_text_stays_text_in_the_page():
     markup = '</title></pre><script>alert(1)</script><a href="x">{name}'
     verdicts = {"vector_add": Verdict(False, markup, markup, markup)}
-    page = feedback.page(Grade(markup, (4,), verdicts, [Incident(markup, 3, markup)]), exercises())
+    page = feedback.page(
+        Grade(Submission(markup), (4,), verdicts, [Incident(markup, 3, markup)]), exercises()
+    )
     tags, texts = set(), []
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.add(tag)
@@ -181,7 +182,7 @@ def test_a_students_text_stays_text_in_the_page():
 def test_a_page_numbers_the_exercises_as_the_chapter_does(chapter):
     items = exercises().of_chapters([chapter.number])
     verdicts = {item.name: Verdict(True, "passed") for item in items}
-    page = feedback.page(Grade("a", (chapter.number,), verdicts), exercises())
+    page = feedback.page(Grade(Submission("a"), (chapter.number,), verdicts), exercises())
     texts = dict(reading.read(chapter.notebook.read_bytes()).texts)
     title = re.search(rf"(?m)^# {chapter.number}\. (.+)", "\n".join(texts.values()))[1]
     assert f"<h2>Chapter {chapter.number}: {escape(title)}</h2>" in page
@@ -224,10 +225,8 @@ def test_bad_arguments(tmp_path, monkeypatch, capsys, words, said):
     monkeypatch.chdir(tmp_path)
     touch(tmp_path, "class/a.ipynb", "class.zip")
     (tmp_path / "empty").mkdir()
-    parser = argparse.ArgumentParser()
-    grade.add_arguments(parser)
     with pytest.raises(SystemExit, match="2"):
-        raise SystemExit(grade.run(parser.parse_args(words)))
+        raise SystemExit(main(["grade", *words]))
     assert said in capsys.readouterr().err
     assert (tmp_path / "class/a.ipynb").read_text("utf-8") == TEXT
     assert not (tmp_path / "grades.csv").exists()

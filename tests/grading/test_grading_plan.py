@@ -100,7 +100,7 @@ def test_a_notebook_installs_nothing(source, runnable):
 )
 def test_an_added_check_counts_above_the_untouched_one(check):
     asked = question("def add(): pass", check, "exercise('vector_add').check(my_vector_add)")
-    assert (asked.expressions, asked.answer_cell.number) == (("my_vector_add", "add"), 1)
+    assert (asked.expressions, asked.cell.number) == (("my_vector_add", "add"), 1)
 
 
 def test_a_chapter_without_its_exercises_is_still_recognized():
@@ -127,7 +127,7 @@ def test_only_settings_that_are_safe_to_repeat_outlive_an_error():
 @pytest.mark.parametrize("tidying", ["del my_vector_add", "del helper, my_vector_add\nx = 1"])
 def test_an_answer_is_judged_before_it_is_deleted(tidying):
     asked = question("def helper(): pass", "def my_vector_add(): helper()", tidying)
-    assert (asked.check_after, asked.answer_cell.number, asked.replaced_cell) == (2, 2, None)
+    assert (asked.check_after, asked.cell.number, asked.replaced_cell) == (2, 2, None)
 
 
 @pytest.mark.parametrize("taking", ["from k import my_vector_add", "from k import *", "%run k.py"])
@@ -140,8 +140,8 @@ def test_an_answer_in_a_file_is_set_by_the_cell_that_imports_it(taking):
     ):
         cells = modules.resolve(cells, modules.written(cells) | files)
         asked = plan.answer_plans(cells, (4,), COURSE)[0]
-        assert (asked.check_after, asked.answer_cell.number, asked.replaced_cell) == (2, 2, None)
-        assert code in asked.answer_cell.imported_source
+        assert (asked.check_after, asked.cell.number, asked.replaced_cell) == (2, 2, None)
+        assert code in asked.cell.imported_source
 
 
 @pytest.mark.parametrize("name", ["../k.py", "/tmp/k.py", "a/../../k.py", "C:/k.py", "~/k.py"])

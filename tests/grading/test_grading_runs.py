@@ -1,6 +1,5 @@
 """One class of awkward submissions, graded once by the real command."""
 
-import argparse
 import csv
 import errno
 import json
@@ -13,7 +12,7 @@ import time
 import psutil
 import pytest
 
-from firstkernel.cli import grade
+from firstkernel.cli import main
 from firstkernel.course import CHAPTERS, notebooks_folder
 from firstkernel.exercises import catalog
 from firstkernel.grading import runner
@@ -111,9 +110,7 @@ def write(path, sources):
 
 
 def run(folder, out, *options, status=0):
-    parser = argparse.ArgumentParser()
-    grade.add_arguments(parser)
-    assert grade.run(parser.parse_args([str(folder), "--out", str(out), *options])) == status
+    assert main(["grade", str(folder), "--out", str(out), *options]) == status
     with out.open(encoding="utf-8-sig", newline="") as file:
         return {row["submission"]: row for row in csv.DictReader(file)}
 

@@ -6,8 +6,8 @@ import nbformat
 import pytest
 from nbval.plugin import get_sanitize_patterns
 
+from firstkernel.cli.measure import timing_cells
 from firstkernel.course import CHAPTERS, course_files
-from firstkernel.measurements.notebooks import timing_cells
 from tools import course, slides
 from tools.outputs import clean_outputs
 from tools.strict_nbval import SANITIZE

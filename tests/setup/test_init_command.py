@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from firstkernel.cli import init, main, working_copy
+from firstkernel.cli import init, main
+from firstkernel.course import working_copy
 
 SOLUTIONS = "solutions/03_indexing_and_bounds.ipynb"
 

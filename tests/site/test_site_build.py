@@ -13,8 +13,7 @@ from packaging.requirements import Requirement
 
 pytest.importorskip("jupyterlite_pyodide_kernel", reason="needs the `site` extra")
 
-from firstkernel.cli import working_copy
-from firstkernel.course import CHAPTERS
+from firstkernel.course import CHAPTERS, working_copy
 from tools.course import NOTEBOOKS, ROOT
 from tools.site import __main__ as command
 from tools.site import book, bundle, links, lite, publishing

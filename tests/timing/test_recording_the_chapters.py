@@ -1,19 +1,17 @@
-import argparse
-
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from firstkernel import backend
-from firstkernel.cli import measure as command
+from firstkernel.cli import main, measure
 from firstkernel.course import notebooks_folder
-from firstkernel.measurements import MeasurementError, load, notebooks
+from firstkernel.measurements import MeasurementError, load
 
 CHAPTERS = sorted(notebooks_folder().glob("*.ipynb"))
 
 
 def run_command(path, replace=False):
-    return command.run(argparse.Namespace(file=path, replace=replace))
+    return main(["measure", str(path), *["--replace"] * replace])
 
 
 def write_chapter(folder, *sources):
@@ -26,8 +24,8 @@ def test_the_shipped_recording_holds_exactly_what_the_chapters_measure():
     names = [
         name
         for chapter in CHAPTERS
-        for cell in notebooks.timing_cells(chapter)
-        for name in notebooks.measured_names(cell.source)
+        for cell in measure.timing_cells(chapter)
+        for name in measure.measured_names(cell.source)
     ]
     assert sorted(names) == sorted(load())
 
@@ -43,13 +41,13 @@ def test_only_the_cells_up_to_the_last_measurement_are_run(tmp_path):
     cells = [*map(new_code_cell, sources), new_markdown_cell("## Exercises", id="exercises")]
     cells.append(new_code_cell("measure(my_own)"))
     nbformat.write(new_notebook(cells=cells), tmp_path / "chapter.ipynb")
-    kept = notebooks.timing_cells(tmp_path / "chapter.ipynb")
+    kept = measure.timing_cells(tmp_path / "chapter.ipynb")
     assert [cell.source for cell in kept] == sources[:2]
 
 
 def test_a_chapter_that_fails_is_named(tmp_path):
     with pytest.raises(MeasurementError, match="01_chapter.ipynb failed, so nothing was saved"):
-        notebooks.record([write_chapter(tmp_path, "1 / 0", "measure(time_it)")])
+        measure.record([write_chapter(tmp_path, "1 / 0", "measure(time_it)")])
 
 
 def test_the_command_needs_a_gpu(no_gpu, tmp_path, capsys):
@@ -60,7 +58,7 @@ def test_the_command_needs_a_gpu(no_gpu, tmp_path, capsys):
 
 def test_the_command_replaces_a_file_only_when_told_to(monkeypatch, tmp_path, capsys):
     monkeypatch.setattr(backend, "on_gpu", lambda: True)
-    monkeypatch.setattr(notebooks, "record", lambda chapters: load())
+    monkeypatch.setattr(measure, "record", lambda chapters: load())
     path = tmp_path / "card.json"
     path.write_text("mine")
     assert run_command(path) == 2
@@ -78,5 +76,5 @@ def test_the_command_checks_the_folder_before_it_measures(tmp_path, capsys):
 @pytest.mark.gpu
 def test_a_chapter_is_recorded_on_a_card(tmp_path):
     source = "from firstkernel.measurements import measure\ndef time_it(): return {'a': 0.5}"
-    recording = notebooks.record([write_chapter(tmp_path, source, "measure(time_it)")])
+    recording = measure.record([write_chapter(tmp_path, source, "measure(time_it)")])
     assert recording == {"time_it": {"a": 0.5}}

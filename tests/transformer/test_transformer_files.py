@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from firstkernel import cuda
-from firstkernel.cli import working_copy
-from firstkernel.course import notebooks_folder
+from firstkernel.course import notebooks_folder, working_copy
 from notebooks.tiny_transformer import files, text
 from notebooks.tiny_transformer.files import RELU, load, save
 from notebooks.tiny_transformer.model import Transformer, random_weights

@@ -8,8 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from firstkernel.cli import working_copy
-from firstkernel.course import CHAPTERS
+from firstkernel.course import CHAPTERS, working_copy
 from tools.course import NOTEBOOKS, ROOT
 from tools.site import SiteError
 

@@ -15,7 +15,7 @@ from jupyterlite_pyodide_kernel.constants import (
     PYODIDE_VERSION,
 )
 
-from firstkernel.cli import working_copy
+from firstkernel.course import working_copy
 from tools.course import NOTEBOOKS, ROOT
 from tools.site import SiteError, bundle
 

@@ -1,4 +1,4 @@
-"""Report the back end, try a real launch, and name the fix for what is wrong."""
+"""`firstkernel doctor`: describes the machine, and tries a launch on its back end."""
 
 import argparse
 import platform
@@ -46,21 +46,16 @@ def _show_machine() -> None:
         except metadata.PackageNotFoundError:
             _print_row(package, "not installed")
     driver = diagnosis.read_driver()
-    if driver.cuda_version:
-        _print_row("NVIDIA driver", "runs CUDA up to {}.{}".format(*driver.cuda_version))
-    else:
-        _print_row("NVIDIA driver", "none")
-    if driver.compute_capability:
-        _print_row(
-            "Card", "{}, compute capability {}.{}".format(driver.card, *driver.compute_capability)
-        )
+    cuda, capability = driver.cuda_version, driver.compute_capability
+    _print_row("NVIDIA driver", f"runs CUDA up to {cuda[0]}.{cuda[1]}" if cuda else "none")
+    if capability:
+        _print_row("Card", f"{driver.card}, compute capability {capability[0]}.{capability[1]}")
 
 
 def _show_backend() -> bool:
     """Print the back end that the notebooks would get, and return whether it works."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the fallback's warning is among the problems
+        with warnings.catch_warnings(action="ignore"):  # The fallback is among the problems.
             chosen = backend.current()
         _print_row("Back end", f"{chosen.name} ({chosen.reason.rstrip('.')})")
         _add_vectors(chosen.cuda)

@@ -1,4 +1,4 @@
-"""Run a folder of submitted notebooks, and write their marks and feedback pages."""
+"""`firstkernel grade`: checks the arguments, runs grading/, and reports what was written."""
 
 import argparse
 import glob
@@ -8,14 +8,16 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from firstkernel import course
-from firstkernel.grading import saving, sheet
-from firstkernel.grading.records import Assignment, Limits
-from firstkernel.judging import ChapterId, ExerciseSet
-from firstkernel.notebook.writing import Backup
+from firstkernel.backend import swap
+from firstkernel.cli import CommandError
+from firstkernel.grading import archives, batch, sheet, submissions
+from firstkernel.grading.records import Assignment, Grade, Limits
+from firstkernel.homework import handout, loading, verifying
+from firstkernel.homework.task import HomeworkError
+from firstkernel.notebook.writing import Backup, save
 
 #: A student's right answer may take this many times as long to check as the teacher's.
 _SLOWDOWN_ALLOWED = 10
@@ -67,107 +69,90 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run(args: argparse.Namespace, scratch: Path) -> int:
-    from firstkernel.grading import archives, batch, submissions
-
+    out, jobs = args.out, args.jobs
     try:
-        if not args.folder.exists():
-            raise ValueError(f"{args.folder} does not exist. Name the folder of submissions.")
-        if args.out.suffix.lower() != ".csv":
-            raise ValueError(f"--out must name a .csv file, such as grades.csv, not {args.out}.")
-        pages, backup = batch.feedback_folder(args.out), batch.backup_for(args.out)
-        _check_writable(args.out)
-        assignment = _assignment(args, scratch)
-        exercises = assignment.exercises
-        outputs = [args.out, pages, backup.home]
-        outputs += args.out.parent.glob(f"{glob.escape(args.out.stem)}.*.csv")
-        outputs += [args.exercises] if args.exercises else []
-        found = submissions.find(args.folder, assignment, {path.resolve() for path in outputs})
-        if not found.submissions:
-            raise ValueError(f"{args.folder} holds no notebooks (.ipynb).")
+        _check_paths(args.folder, out)
+        pages = out.with_name(f"{out.stem}-feedback")
+        backup = Backup(out.parent, out.with_name(f"{out.stem}-earlier"))
+        assignment = _homework(args, scratch) if args.exercises else _course_assignment(args)
+        ours = [out, pages, backup.home, *out.parent.glob(f"{glob.escape(out.stem)}.*.csv")]
+        ours += [args.exercises] if args.exercises else []
+        found, set_aside = submissions.find(args.folder, assignment, {p.resolve() for p in ours})
     except archives.ArchiveError as error:
-        _log(f"firstkernel grade: can't open {args.folder}: {error}.")
-        return 2
+        raise CommandError(f"can't open {args.folder}: {error}.") from None
     except (ValueError, OSError) as error:
-        _log(f"firstkernel grade: {error}")
-        return 2
+        raise CommandError(error) from None
     except KeyboardInterrupt:
         return 130
-    total = len(found.submissions)
+    if not found:
+        raise CommandError(f"{args.folder} holds no notebooks (.ipynb).")
+    exercises = assignment.exercises
 
-    def progress(done: int, row: sheet.SheetRow) -> None:
-        scored = row.marks and not row.is_solutions
-        score = f"{exercises.points(row.passed):g} of {exercises.points(row.marks):g}"
-        result = score if scored else row.notes
-        _log(sheet.one_line(f"[{done}/{total}] {row.submission}: {result}", limit=400))
+    def progress(done: int, grade: Grade) -> None:
+        score = f"{exercises.points(grade.passed):g} of {exercises.points(grade.verdicts):g}"
+        result = score if grade.verdicts and not grade.is_solutions else sheet.notes(grade)
+        _log(sheet.one_line(f"[{done}/{len(found)}] {grade.submission.name}: {result}", limit=400))
 
-    _log(f"Grading {total}, {args.jobs} at a time. This runs the students' code: no sandbox.")
-    outcome = batch.grade_all(
-        found.submissions, pages, assignment, backup=backup, jobs=args.jobs, progress=progress
-    )
-    rows = outcome.rows
-    if outcome.stopped:
-        _log(f"Stopped. {args.out} was not written.")
-        unfinished = args.out.with_suffix(".unfinished.csv")
-        if any(row.marks for row in rows) and (
-            saved := _save_sheet(sheet.as_csv(rows, exercises), unfinished, replace=False)
-        ):
+    _log(f"Grading {len(found)}, {jobs} at a time. This runs the students' code: no sandbox.")
+    grades, stopped = batch.grade_all(found, assignment, pages, backup, jobs, progress)
+    table = sheet.as_csv(grades, exercises)
+    if stopped:
+        _log(f"Stopped. {out} was not written.")
+        unfinished, has_marks = out.with_suffix(".unfinished.csv"), any(g.verdicts for g in grades)
+        if has_marks and (saved := _save_sheet(table, unfinished, backup, replace=False)):
             _log(f"The marks so far are in {saved}.")
         _log_backup(backup)
         return 130
     # A sheet with ungraded rows must not replace an earlier run's marks.
-    complete = all(row.graded for row in rows)
-    saved = _save_sheet(sheet.as_csv(rows, exercises), args.out, replace=complete, backup=backup)
+    complete = all(grade.graded for grade in grades)
+    saved = _save_sheet(table, out, backup, replace=complete)
     if saved:
         _log(f"Wrote {saved}, and the feedback pages in {pages}.")
-    if saved and saved != args.out:
+    if saved and saved != out:
         why = "it is open elsewhere or can't be written" if complete else "some rows have no marks"
-        _log(f"That is not {args.out}, which was left as it was: {why}.")
+        _log(f"That is not {out}, which was left as it was: {why}.")
     _log_backup(backup)
-    _log_problems(rows, found.set_aside)
-    return 0 if complete and saved == args.out and all(row.feedback for row in rows) else 1
+    _log_problems(grades, set_aside)
+    return 0 if complete and saved == out and all(grade.page for grade in grades) else 1
 
 
-def _assignment(args: argparse.Namespace, scratch: Path) -> Assignment:
+def _course_assignment(args: argparse.Namespace) -> Assignment:
+    exercises, asked = course.exercises(), set(args.chapter or [])
+    known = sorted({exercise.chapter for exercise in exercises.items})
+    if unknown := asked - set(known):
+        raise CommandError(
+            f"chapter {min(unknown)} has no exercises. Choose from {known[0]} to {known[-1]}."
+        )
     limits = Limits(args.cell_timeout, args.timeout, args.memory)
-    if args.exercises is None:
-        exercises = course.exercises()
-        return Assignment(exercises, _validate_chapters(args.chapter or [], exercises), limits)
+    return Assignment(exercises, tuple(sorted(asked)), limits)
+
+
+def _homework(args: argparse.Namespace, scratch: Path) -> Assignment:
+    """Verify the teacher's solutions, and extend the time limits by what checking them took."""
     if args.chapter:
-        raise ValueError("--chapter is for the course's exercises. Leave out it or --exercises.")
-    return _homework_assignment(args.exercises, limits, scratch)
-
-
-def _homework_assignment(file: Path, limits: Limits, scratch: Path) -> Assignment:
-    from firstkernel.backend import swap
-    from firstkernel.homework import handout, loading, verifying
-    from firstkernel.homework.task import HomeworkError
-
-    notebook = scratch / f"{file.stem}.ipynb"
+        raise CommandError("--chapter is for the course's exercises. Leave out it or --exercises.")
+    notebook = scratch / f"{args.exercises.stem}.ipynb"
     try:
         with swap.installed():
-            homework = loading.from_file(file)
+            homework = loading.from_file(args.exercises)
             seconds = verifying.verify(homework, _log, handed_out=True).values()
             notebook.write_bytes(handout.notebook(homework))
     except HomeworkError as error:
-        raise ValueError(f"nobody was marked: the mistake is in your file. {error}") from None
-    limits = replace(
-        limits,
-        min_check_seconds=max(limits.min_check_seconds, _SLOWDOWN_ALLOWED * max(seconds)),
-        notebook_seconds=limits.notebook_seconds + round(_SLOWDOWN_ALLOWED * sum(seconds)),
-    )
+        raise CommandError(f"nobody was marked: the mistake is in your file. {error}") from None
+    notebook_seconds = args.timeout + round(_SLOWDOWN_ALLOWED * sum(seconds))
+    check_seconds = max(Limits.min_check_seconds, _SLOWDOWN_ALLOWED * max(seconds))
+    limits = Limits(args.cell_timeout, notebook_seconds, args.memory, check_seconds)
     return Assignment(homework.exercises(notebook), (homework.title,), limits)
 
 
-def _save_sheet(
-    table: bytes, path: Path, *, replace: bool, backup: Backup | None = None
-) -> Path | None:
+def _save_sheet(table: bytes, path: Path, backup: Backup, *, replace: bool) -> Path | None:
     """Save the spreadsheet. Failing that, save it in a temporary folder, or else print it."""
     try:
-        return saving.save(path, table, replace=replace, backup=backup)
+        return save(path, table, replace=replace, backup=backup)
     except OSError as error:
         _log(f"firstkernel grade: can't write {path} ({error.strerror}).")
     with suppress(OSError):
-        return saving.save(Path(tempfile.mkdtemp(prefix="firstkernel-marks-"), path.name), table)
+        return save(Path(tempfile.mkdtemp(prefix="firstkernel-marks-"), path.name), table)
     _log("No file can be written, so the spreadsheet follows. Copy it now.")
     print(table.decode("utf-8-sig").replace("\r\n", "\n"), end="", flush=True)
     return None
@@ -178,12 +163,12 @@ def _log_backup(backup: Backup) -> None:
         _log(f"The earlier spreadsheet and pages, where they differ, are kept in {backup.folder}.")
 
 
-def _log_problems(rows: list[sheet.SheetRow], set_aside: list[str]) -> None:
-    if unchecked := sum(not row.marks for row in rows):
-        _log(f"{unchecked} of {len(rows)} could not be checked: the notes column says why.")
-    if without_page := sum(not row.feedback for row in rows):
-        _log(f"{without_page} of {len(rows)} have no new page: the notes column says why.")
-    solutions = [row.submission for row in rows if row.is_solutions]
+def _log_problems(grades: list[Grade], set_aside: list[str]) -> None:
+    if unchecked := sum(not grade.verdicts for grade in grades):
+        _log(f"{unchecked} of {len(grades)} could not be checked: the notes column says why.")
+    if without_page := sum(not grade.page for grade in grades):
+        _log(f"{without_page} of {len(grades)} have no new page: the notes column says why.")
+    solutions = [grade.submission.name for grade in grades if grade.is_solutions]
     for heading, names in (
         ("The course's own solutions, given no score", solutions),
         ("Taken for nobody's submission, and given no row", set_aside),
@@ -192,28 +177,23 @@ def _log_problems(rows: list[sheet.SheetRow], set_aside: list[str]) -> None:
             _log(f"{heading}: {', '.join(sheet.one_line(name, limit=400) for name in names)}")
 
 
-def _validate_chapters(asked: list[int], exercises: ExerciseSet) -> tuple[ChapterId, ...]:
-    known = sorted({exercise.chapter for exercise in exercises.items})
-    if unknown := set(asked) - set(known):
-        raise ValueError(
-            f"chapter {min(unknown)} has no exercises. Choose from {known[0]} to {known[-1]}."
-        )
-    return tuple(sorted(set(asked)))
-
-
-def _check_writable(path: Path) -> None:
-    """Raise ValueError before grading starts if `path` can't be written. Don't change the file."""
-    existed = path.exists()
+def _check_paths(folder: Path, out: Path) -> None:
+    """Refuse before grading starts if `out` can't be written. An existing file is not changed."""
+    if not folder.exists():
+        raise CommandError(f"{folder} does not exist. Name the folder of submissions.")
+    if out.suffix.lower() != ".csv":
+        raise CommandError(f"--out must name a .csv file, such as grades.csv, not {out}.")
+    existed = out.exists()
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.open("ab").close()
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.open("ab").close()
     except OSError as error:
-        raise ValueError(
-            f"can't write {path} ({error.strerror}). Close it if a spreadsheet program has it "
+        raise CommandError(
+            f"can't write {out} ({error.strerror}). Close it if a spreadsheet program has it "
             "open, or choose another with --out."
         ) from None
     if not existed:
-        path.unlink()
+        out.unlink()
 
 
 def _positive(kind: type) -> Callable[[str], float]:

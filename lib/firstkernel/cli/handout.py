@@ -1,8 +1,13 @@
-"""Make the students' notebook from a file of your own exercises, once your solutions pass."""
+"""`firstkernel handout`: verifies a teacher's homework, and writes the students' notebook."""
 
 import argparse
-import sys
 from pathlib import Path
+
+from firstkernel.backend import swap
+from firstkernel.cli import CommandError
+from firstkernel.homework import handout, loading, verifying
+from firstkernel.homework.task import HomeworkError
+from firstkernel.notebook import writing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,30 +17,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
-    from firstkernel.backend import swap
-    from firstkernel.grading import saving
-    from firstkernel.homework import handout, loading, verifying
-    from firstkernel.homework.task import HomeworkError
-
+def run(args: argparse.Namespace) -> None:
     out = args.out or args.file.parent / f"{args.file.stem}.ipynb"
     if out.suffix != ".ipynb":
-        return _fail(f"--out must name a notebook, such as homework.ipynb, not {out}.")
+        raise CommandError(f"--out must name a notebook, such as homework.ipynb, not {out}.")
     if out.exists() and not handout.is_untouched(out):
-        return _fail(f"{out} holds somebody's work.\nFix: move it, or choose another with --out.")
+        raise CommandError(
+            f"{out} holds somebody's work.\nFix: move it, or choose another with --out."
+        )
     try:
         with swap.installed():
             homework = loading.from_file(args.file)
             verifying.verify(homework, print)
-            saved = saving.save(out, handout.notebook(homework))
+            saved = writing.save(out, handout.notebook(homework))
     except HomeworkError as error:
-        return _fail(f"no handout was made. {error}")
+        raise CommandError(f"no handout was made. {error}") from None
     except OSError as error:
-        return _fail(f"can't write {out} ({error.strerror}).")
+        raise CommandError(f"can't write {out} ({error.strerror}).") from None
     print(f"Wrote {saved}. Give students that notebook, and keep {args.file.name} to yourself.")
-    return 0
-
-
-def _fail(message: str) -> int:
-    print(f"firstkernel handout: {message}", file=sys.stderr)
-    return 2

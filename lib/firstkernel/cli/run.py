@@ -1,4 +1,4 @@
-"""Run a Python script with numba.cuda as the emulator, on a machine with or without a GPU."""
+"""`firstkernel run`: runs a script as Python would, with the emulator in place of numba.cuda."""
 
 import argparse
 import atexit
@@ -9,7 +9,9 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
+from firstkernel import emulator
 from firstkernel.backend import swap
+from firstkernel.cli import CommandError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,14 +24,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     script = Path(args.command[0])
     if script.suffix == ".ipynb":
-        return _fail(f"{script} is a notebook.\nFix: begin it with `%load_ext firstkernel`.")
+        raise CommandError(f"{script} is a notebook.\nFix: begin it with `%load_ext firstkernel`.")
     try:
         source = script.read_bytes()
     except OSError as error:
-        return _fail(f"can't read {script}: {error.strerror}.\nFix: name a Python file.")
+        raise CommandError(
+            f"can't read {script}: {error.strerror}.\nFix: name a Python file."
+        ) from None
     swap.install()
     sys.argv = args.command
     if not sys.flags.safe_path:
@@ -37,11 +41,9 @@ def run(args: argparse.Namespace) -> int:
     if args.profile:
         _profile_until_exit()
     _run_as_main(source, os.path.abspath(script))
-    return 0
 
 
 def _profile_until_exit() -> None:
-    from firstkernel import emulator
     from firstkernel.profiling import Profiler
 
     emulator.standing_observers.append(profiler := Profiler())
@@ -71,16 +73,6 @@ def _run_as_main(source: bytes, filename: str) -> None:
         exec(compile(source, filename, "exec", dont_inherit=True), vars(main))
     except BaseException as uncaught:
         # Let Python set the exit status as usual, but show only the script's frames.
-        show, script_frames = (
-            sys.excepthook,
-            uncaught.__traceback__ and uncaught.__traceback__.tb_next,
-        )
-        sys.excepthook = lambda kind, error, _: show(
-            kind, error.with_traceback(script_frames), script_frames
-        )
+        show, frames = sys.excepthook, uncaught.__traceback__ and uncaught.__traceback__.tb_next
+        sys.excepthook = lambda kind, error, _: show(kind, error.with_traceback(frames), frames)
         raise
-
-
-def _fail(message: str) -> int:
-    print(f"firstkernel run: {message}", file=sys.stderr)
-    return 2

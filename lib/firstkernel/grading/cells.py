@@ -22,6 +22,7 @@ _WRAPPER_MAGIC = re.compile(r"\A\s*%%(?:time|capture)\b.*\n")
 _CHECK_OR_HINT = re.compile(r"exercise\('(\w+)'\)\.(?:hint\(\)|check\(my_\1\))")
 _ARITHMETIC = (ast.BinOp, ast.operator, ast.UnaryOp, ast.unaryop)
 _CONSTANT_NODES = (ast.Constant, ast.Name, ast.Tuple, ast.Load, *_ARITHMETIC)
+_CONTAINER_NODES = (ast.List, ast.Dict, ast.Set)
 
 
 @dataclass
@@ -128,11 +129,7 @@ def _repeatable_statements(tree: ast.Module, python: str) -> Iterator[tuple[ast.
                 yield node, "\n".join(lines[first - 1 : node.end_lineno])
             case ast.Assign([ast.Name(name)], value) if stores[name] == 1:
                 # A list or a dict that the cell goes on to use may have been filled since.
-                allowed = (
-                    _CONSTANT_NODES
-                    if name in read
-                    else (*_CONSTANT_NODES, ast.List, ast.Dict, ast.Set)
-                )
+                allowed = _CONSTANT_NODES if name in read else _CONSTANT_NODES + _CONTAINER_NODES
                 is_constant = all(isinstance(part, allowed) for part in ast.walk(value))
                 if is_constant and not_constant.isdisjoint(_names(value, ast.Load)):
                     not_constant.remove(name)

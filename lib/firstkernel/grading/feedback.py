@@ -60,9 +60,8 @@ def page_names(submissions: list[str]) -> list[str]:
 
 def page(grade: Grade, exercises: ExerciseSet) -> str:
     if grade.is_solutions:
-        parts = [
-            _incident_html(Incident(f"{SOLUTIONS_NOTE}. Hand in the chapter that you worked in."))
-        ]
+        advice = f"{SOLUTIONS_NOTE}. Hand in the chapter that you worked in."
+        parts = [_incident_html(Incident(advice))]
     elif grade.verdicts and exercises.title:
         points = f"{exercises.points(grade.passed):g} of {exercises.points(grade.verdicts):g}"
         parts = [f"<p><b>{points}</b> points.</p>"]
@@ -76,10 +75,10 @@ def page(grade: Grade, exercises: ExerciseSet) -> str:
             if item.name in grade.verdicts:
                 number = f"{position}." if exercises.title else f"{chapter}.{position}"
                 parts.append(_verdict_html(number, item, grade.verdicts[item.name]))
-    if grade.incidents or grade.notes:
+    if incidents := grade.incidents + grade.submission.notes:
         parts.append("<h2>Notes on your submission</h2>")
-        parts += map(_incident_html, (*grade.incidents, *grade.notes))
-    return _PAGE.format(name=escape(grade.submission), body="\n".join(parts))
+        parts += map(_incident_html, incidents)
+    return _PAGE.format(name=escape(grade.submission.name), body="\n".join(parts))
 
 
 @cache

@@ -23,7 +23,7 @@ from firstkernel.notebook.jupyter import kernel_manager
 _FLAGS = ["--IPKernelApp.capture_fd_output=False", "--InteractiveShell.xmode=Minimal"]
 #: The allowlist for the teacher's environment, which may hold passwords and tokens. It has what
 #: Python needs to start and to find its packages, its caches and the locale.
-_INHERITED_VARIABLES = re.compile(
+_INHERITED = re.compile(
     r"PATH|HOME|LANG|LANGUAGE|LC_(ALL|CTYPE|COLLATE|MESSAGES|NUMERIC|TIME)|TZ"
     r"|PYTHON(HOME|PATH|USERBASE|NOUSERSITE|UTF8|DONTWRITEBYTECODE|PYCACHEPREFIX)"
     r"|VIRTUAL_ENV|CONDA_PREFIX|(DY)?LD_LIBRARY_PATH|CUDA_(HOME|PATH)|MPLCONFIGDIR|XDG_CACHE_HOME"
@@ -85,11 +85,7 @@ class SupervisedKernel:
 
     def _environment(self) -> dict[str, str]:
         return {
-            **{
-                name: text
-                for name, text in os.environ.items()
-                if _INHERITED_VARIABLES.fullmatch(name)
-            },
+            **{name: text for name, text in os.environ.items() if _INHERITED.fullmatch(name)},
             **dict.fromkeys(("TMPDIR", "TEMP", "TMP", "IPYTHONDIR"), str(self._scratch / "temp")),
             **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
             "FIRSTKERNEL_BACKEND": "emulator",
@@ -116,9 +112,8 @@ class SupervisedKernel:
             raise error
         if error.ename == "StdinNotImplementedError":
             return CellFailure("asked for input(), and nobody is there to type")
-        message = re.sub(
-            r"\(\d+\.py, line", "(line", error.evalue[:2000]
-        )  # IPython's name for a cell.
+        # A syntax error names the cell as IPython does, by a numbered file.
+        message = re.sub(r"\(\d+\.py, line", "(line", error.evalue[:2000])
         return CellFailure(f"raised {error.ename}: {message}".rstrip(": "))
 
     async def _supervise(self, running: asyncio.Future[Any], seconds: float) -> CellFailure | None:
@@ -156,9 +151,8 @@ class SupervisedKernel:
 
     def _kill(self) -> None:
         self.alive = False
-        for process in (
-            self._list_processes() + self._process_tree
-        ):  # A crash may have left orphans.
+        # After a crash, only the earlier list has the orphaned children.
+        for process in self._list_processes() + self._process_tree:
             with suppress(psutil.Error):
                 process.kill()
 

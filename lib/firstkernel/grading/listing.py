@@ -5,19 +5,28 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
 
-from firstkernel.grading import archives, platforms, reading
-from firstkernel.grading.archives import Member
+from firstkernel.grading import archives, filenames
+from firstkernel.grading.archives import Member, Unpacker
+from firstkernel.judging import ChapterId
 
-#: What `firstkernel init` leaves in a working copy: the hashes of the files as handed out.
-MANIFEST = ".firstkernel.json"
-_CLUTTER = re.compile(
-    r"__MACOSX|__pycache__|site-packages|node_modules|(?i:thumbs\.db|desktop\.ini)|Icon\r"
-    r"|(\._|\.~|~\$).*|.*Zone\.Identifier"
-)
 _MAX_FOLDERS_DEEP = 30
+
+
+class FileKind(Enum):
+    #: A notebook in which an exercise was attempted.
+    WORK = auto()
+    #: A chapter in which no exercise was attempted.
+    BLANK = auto()
+    SOLUTIONS = auto()
+    #: A notebook with none of the exercises.
+    UNRELATED = auto()
+    #: It should be a notebook, or may hold one, and can't be read.
+    BROKEN = auto()
+    OTHER = auto()
 
 
 @dataclass(eq=False)
@@ -29,24 +38,42 @@ class Entry:
     def name(self) -> str:
         return self.path.rpartition("/")[2]
 
+    @property
+    def sender(self) -> str:
+        return filenames.split_sender(self.name)[0]
+
 
 @dataclass(eq=False)
 class File(Entry):
+    """A submitted file. contents.py fills in what it holds."""
+
     #: Where it is on the disk, or else why it can't be read.
     disk_path: Path | None = None
     problem: str = ""
-    #: Whether it is an archive or a folder that could not be opened, and so may hold a notebook.
-    is_opaque: bool = False
+    kind: FileKind = FileKind.OTHER
+    digest: str = ""
+    code: dict[int, str] = field(default_factory=dict)
+    chapters: tuple[ChapterId, ...] = ()
+    has_course_name: bool = False
+    #: Whether it is one of the course's own files, with no student's work in it.
+    is_course_file: bool = False
+    #: The student's .py files that this notebook imports, by their paths relative to it.
+    imports: dict[str, "File"] = field(default_factory=dict)
 
     @property
     def files(self) -> list["File"]:
         return [self]
+
+    def read(self) -> bytes:
+        return self.disk_path.read_bytes() if self.disk_path else b""
 
 
 @dataclass(eq=False)
 class Folder(Entry):
     entries: list["File | Folder"] = field(default_factory=list)
     is_repository: bool = False
+    #: Whether it is a working copy, or a checkout of the course's repository.
+    is_working_copy: bool = False
 
     @cached_property
     def files(self) -> list[File]:
@@ -57,27 +84,17 @@ class Folder(Entry):
         return f"{self.path}/{name}" if self.path else name
 
 
-def is_clutter(name: str) -> bool:
-    """Return whether to ignore a name, such as .ipynb_checkpoints. Keep hidden notebooks."""
-    is_work = reading.is_named_as_notebook(name) or archives.is_named_as_archive(name)
-    is_work = is_work or name.endswith(".icloud") or name.startswith(". ")
-    hidden = name.startswith(".") and not (is_work or platforms.sender(name) or name == MANIFEST)
-    return hidden or bool(_CLUTTER.fullmatch(name))
-
-
 def tree(source: Path, scratch: Path, excluded: Collection[Path]) -> Folder:
     """List a folder, a zip file or a single file. Raise ArchiveError if it can't be opened."""
-    unpacker = archives.Unpacker(scratch, is_clutter)
+    unpacker = Unpacker(scratch)
     if source.is_dir():
         root = _build_tree("", _walk_disk(source, excluded), unpacker, 0)
         _drop_earlier_output(root, {path.parent for path in excluded}, source.resolve())
         return root
-    first_bytes = _first_bytes(source)
-    if archives.is_zip(source.name, first_bytes):
-        return _build_tree("", unpacker.unpack(source, 1, archives.TOTAL_QUOTA), unpacker, 1)
-    if archives.is_named_as_archive(source.name) and not reading.looks_like_notebook(first_bytes):
-        raise archives.ArchiveError(archives.not_a_zip_message(source.name))
-    return Folder("", [File(_normalize_name(source.name), source)])
+    members = unpacker.unpack(source.name, source, 1, archives.TOTAL_QUOTA)
+    if members is None:
+        return Folder("", [File(_normalize_name(source.name), source)])
+    return _build_tree("", members, unpacker, 1)
 
 
 def _walk_disk(root: Path, excluded: Collection[Path]) -> Iterator[Member]:
@@ -85,7 +102,7 @@ def _walk_disk(root: Path, excluded: Collection[Path]) -> Iterator[Member]:
     while pending:
         disk_path, parts = pending.pop()
         try:
-            if parts and is_clutter(parts[-1]):
+            if parts and filenames.is_clutter(parts[-1]):
                 yield Member(parts)  # Listed but not entered, since a .git marks a repository.
             elif parts and Path(os.path.realpath(disk_path)) in excluded:
                 continue
@@ -96,24 +113,21 @@ def _walk_disk(root: Path, excluded: Collection[Path]) -> Iterator[Member]:
                 pending += [(child, (*parts, child.name)) for child in disk_path.iterdir()]
                 yield Member(parts, is_folder=True)
             else:
-                yield Member(
-                    parts, problem="this is a link that is not followed, or no file at all"
-                )
+                problem = "this is a link that is not followed, or no file at all"
+                yield Member(parts, problem=problem)
         except OSError as error:
             if not parts:
                 raise
             yield Member(parts, True, problem=f"it can't be opened ({error.strerror})")
 
 
-def _build_tree(
-    path: str, members: Iterable[Member], unpacker: archives.Unpacker, nesting: int
-) -> Folder:
+def _build_tree(path: str, members: Iterable[Member], unpacker: Unpacker, nesting: int) -> Folder:
     root = Folder(path)
     folders = {tuple[str, ...](): root}
     for member in sorted(members, key=lambda member: member.parts):
         parts, folder = tuple(map(_normalize_name, member.parts)), root
         for depth, name in enumerate(parts, start=1):
-            if is_clutter(name):
+            if filenames.is_clutter(name):
                 folder.is_repository |= name.startswith(".git")
                 break
             if depth == len(parts) and (member.problem or not member.is_folder):
@@ -128,30 +142,18 @@ def _build_tree(
     return root
 
 
-def _make_entry(
-    path: str, member: Member, unpacker: archives.Unpacker, nesting: int
-) -> File | Folder:
-    is_archive = archives.is_named_as_archive(path)
+def _make_entry(path: str, member: Member, unpacker: Unpacker, nesting: int) -> File | Folder:
     if member.disk_path is None:
-        return File(path, problem=member.problem, is_opaque=is_archive or member.is_folder)
-    first_bytes = _first_bytes(member.disk_path)
-    if archives.is_zip(path, first_bytes):
-        try:
-            members = unpacker.unpack(member.disk_path, nesting + 1, archives.QUOTA_PER_ZIP)
-        except archives.ArchiveError as error:
-            return File(path, problem=str(error), is_opaque=True)
-        return _build_tree(path, members, unpacker, nesting + 1)
-    if is_archive and not reading.looks_like_notebook(first_bytes):
-        return File(path, problem=archives.not_a_zip_message(path), is_opaque=True)
-    return File(path, member.disk_path)
-
-
-def _first_bytes(disk_path: Path) -> bytes:
+        may_hold_notebook = member.is_folder or filenames.ARCHIVE.search(path)
+        kind = FileKind.BROKEN if may_hold_notebook else FileKind.OTHER
+        return File(path, problem=member.problem, kind=kind)
     try:
-        with disk_path.open("rb") as file:
-            return file.read(4096)
-    except OSError:  # The error is reported when the whole file is read.
-        return b""
+        members = unpacker.unpack(path, member.disk_path, nesting + 1, archives.QUOTA_PER_ZIP)
+    except archives.ArchiveError as error:
+        return File(path, problem=str(error), kind=FileKind.BROKEN)
+    if members is None:
+        return File(path, member.disk_path)
+    return _build_tree(path, members, unpacker, nesting + 1)
 
 
 def _normalize_name(name: str) -> str:

@@ -1,23 +1,24 @@
 """Finds a student's own .py files: those that a notebook writes, and those sent with it."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from firstkernel.grading.cells import Cell
+from firstkernel.grading.listing import File
 from firstkernel.notebook import dataflow
 
-MAX_BYTES = 2**20
+_MAX_BYTES = 2**20
 #: A path that is safe to write to, below the notebook's folder.
-FILE_NAME = re.compile(r"(?:\w+/)*[\w-]+\.py")
+_FILE_NAME = re.compile(r"(?:\w+/)*[\w-]+\.py")
 _WRITEFILE = re.compile(
-    rf"\s*%%(?:write)?file[ \t]+(-a[ \t]+|--append[ \t]+)?[\"']?(?:\./)?({FILE_NAME.pattern}).*\n"
+    rf"\s*%%(?:write)?file[ \t]+(-a[ \t]+|--append[ \t]+)?[\"']?(?:\./)?({_FILE_NAME.pattern}).*\n"
 )
 _IMPORTS = re.compile(
     r"(?:^|[;:])[ \t]*(?:from[ \t]+(?P<module>[\w.]+)[ \t]+import[ \t]*(?P<star>\*)?"
     r"|import[ \t]+(?P<several>[\w., \t]+)"
-    rf"|%run\b.*?[ \"'](?:\./)?(?P<script>{FILE_NAME.pattern}))",
+    rf"|%run\b.*?[ \"'](?:\./)?(?P<script>{_FILE_NAME.pattern}))",
     re.MULTILINE,
 )
 
@@ -33,17 +34,24 @@ def imports(source: str) -> Iterator[tuple[str, bool]]:
                 yield words[0].replace(".", "/") + ".py", bool(found["star"])
 
 
-def needed(sources: Iterable[str], available: Mapping[str, Path]) -> dict[str, bytes]:
-    """Return those of the `available` files that a notebook imports, directly or indirectly."""
-    files: dict[str, bytes] = {}
-    pending = list(sources)
+def needed(notebook: File, nearby: Mapping[str, File]) -> dict[str, File]:
+    """Return those of the `nearby` files that a notebook imports, directly or indirectly."""
+    files: dict[str, File] = {}
+    pending = list(notebook.code.values())
     while pending:
         packages = {_package(name) for name, _ in imports(pending.pop())}
-        for name, disk_path in available.items():
-            if name not in files and _package(name) in packages:
-                files[name] = disk_path.read_bytes()
-                pending.append(_text(files[name]))
+        for name, file in nearby.items():
+            if name not in files and _package(name) in packages and _is_usable(name, file):
+                files[name] = file
+                pending.append(_text(file.read()))
     return files
+
+
+def _is_usable(name: str, file: File) -> bool:
+    path = file.disk_path
+    if not (path and _FILE_NAME.fullmatch(name) and os.access(path, os.R_OK)):
+        return False
+    return path.is_file() and path.stat().st_size <= _MAX_BYTES
 
 
 def _package(name: str) -> str:
@@ -70,17 +78,13 @@ def resolve(cells: list[Cell], files: Mapping[str, bytes]) -> list[Cell]:
             texts[writes[2]] = start + cell.source[writes.end() :]
             resolved.append(Cell(cell.number, cell.source))
             continue
+        cell = replace(cell)  # The caller's is not changed.
         for name, is_star in dict(imports(cell.source)).items():
             if name in texts:
-                cell = replace(
-                    cell, imported_source=f"{cell.imported_source}\n\n# {name}\n{texts[name]}"
-                )
+                cell.imported_source += f"\n\n# {name}\n{texts[name]}"
             if name in texts and is_star:
                 names = dataflow.names_in(texts[name])
-                cell = replace(
-                    cell,
-                    binds=cell.binds | names.bound,
-                    uses=cell.uses | names.read | names.read_when_called,
-                )
+                cell.binds = cell.binds | names.bound
+                cell.uses = cell.uses | names.read | names.read_when_called
         resolved.append(cell)
     return resolved

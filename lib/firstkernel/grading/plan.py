@@ -19,7 +19,7 @@ class AnswerPlan:
     #: Where to look for the answer: its variable, then whatever the student's own check was given.
     expressions: tuple[str, ...]
     #: The last cell that sets the answer.
-    answer_cell: Cell | None
+    cell: Cell | None
     #: The number of the cell after which the answer is final.
     check_after: int
     #: A later cell of the student's that redefines something that it uses, and may have fixed it.

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from charset_normalizer import from_bytes
 
+from firstkernel.grading import filenames
+
 MAX_BYTES = 100 * 2**20
 _WIDE_ENCODINGS = [f"utf_{bits}{order}" for bits in (16, 32) for order in ("", "_le", "_be")]
 #: Latin-1 decodes any bytes, so an unknown encoding garbles some letters and never fails.
 _ENCODINGS = ["utf_8", *_WIDE_ENCODINGS, "cp1252", "latin_1"]
-# Browsers and mail programs number a second copy, and add a suffix to a type that they don't know.
-_NOTEBOOK_NAME = re.compile(r"(?i)\.ipynb( ?\(\d+\)|\.\d+)?(\.txt|\.json|\.icloud)?$")
 _NOTEBOOK_JSON = re.compile(rb'\{.*"(cell_type|nbformat|worksheets)"\s*:', re.DOTALL)
 
 
@@ -41,12 +41,8 @@ def to_text(data: bytes, encodings: list[str]) -> str:
     return str(match or "")
 
 
-def is_named_as_notebook(name: str) -> bool:
-    return bool(_NOTEBOOK_NAME.search(name))
-
-
 def too_large_message(name: str, limit: int) -> str:
-    advice = ": clear its outputs" if is_named_as_notebook(name) else ""
+    advice = ": clear its outputs" if filenames.NOTEBOOK.search(name) else ""
     return f"the file is over {limit >> 20} MiB{advice}"
 
 

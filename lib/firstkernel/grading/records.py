@@ -35,10 +35,8 @@ class Verdict:
     #: The cell that defines the answer.
     source: str = ""
     png: bytes | None = None
-    #: Whether the checker rejected an attempt, in which case `message` holds the reason.
-    wrong: bool = False
-    #: What went wrong in a hidden case. It goes in the teacher's spreadsheet, and on no page.
-    secret: str = ""
+    #: Why it failed, for the teacher's spreadsheet only: it may describe a hidden case.
+    reason: str = ""
 
 
 @dataclass
@@ -55,7 +53,7 @@ class Incident:
         return self.description if self.cell is None else f"cell {self.cell} {self.description}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Submission:
     """The input for one row of the spreadsheet: a notebook, or what was sent in place of one."""
 
@@ -68,20 +66,24 @@ class Submission:
     files: dict[str, bytes] = field(default_factory=dict)
     is_solutions: bool = False
     #: Notes on the other files that came with it.
-    notes: tuple[Incident, ...] = ()
+    notes: list[Incident] = field(default_factory=list)
 
 
 @dataclass
 class Grade:
-    submission: str
+    submission: Submission
     chapters: tuple[ChapterId, ...] = ()
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     incidents: list[Incident] = field(default_factory=list)
     #: False if the grader itself failed, so that the student has no mark rather than a zero.
     graded: bool = True
-    #: Whether this is the course's solutions notebook, which is checked but gets no score.
-    is_solutions: bool = False
-    notes: tuple[Incident, ...] = ()
+    #: The path of its feedback page relative to the spreadsheet, once that is written.
+    page: str = ""
+
+    @property
+    def is_solutions(self) -> bool:
+        """The course's solutions notebook is checked, but gets no score."""
+        return self.graded and self.submission.is_solutions
 
     @property
     def passed(self) -> list[str]:

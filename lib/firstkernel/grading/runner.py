@@ -3,7 +3,6 @@
 import json
 import secrets
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import firstkernel
@@ -24,9 +23,7 @@ class MachineError(Exception):
 
 async def grade(submission: Submission, assignment: Assignment) -> Grade:
     exercises, chapters = assignment.exercises, assignment.chapters
-    result = Grade(
-        submission.name, chapters, is_solutions=submission.is_solutions, notes=submission.notes
-    )
+    result = Grade(submission, chapters)
     if submission.problem:
         result.incidents.append(Incident(submission.problem))
         return result
@@ -60,7 +57,7 @@ class _NotebookRun:
         self._kernel: SupervisedKernel | None = None
         #: The code to replay in a new kernel, to restore the state of one that died.
         self._replay_log: list[str] = []
-        self._failures: dict[int, CellFailure] = {}
+        self._failures: dict[int, str] = {}
         self._clock = AwakeClock()
         self._preload: list[str] = []
 
@@ -82,11 +79,13 @@ class _NotebookRun:
                     name = answer.exercise.name
                     if answer.check_after == cell.number:
                         verdicts[name] = await self._check_answer(answer)
+                        if answer.cell:
+                            verdicts[name].source = answer.cell.source + answer.cell.imported_source
                     elif answer.recheck_after == cell.number and not verdicts[name].passed:
                         second = await self._check_answer(answer)
                         if second.passed:
-                            source = cell.source + cell.imported_source
-                            verdicts[name] = replace(second, source=source)
+                            second.source = cell.source + cell.imported_source
+                            verdicts[name] = second
         except TimeoutError:
             limit = self._limits.notebook_seconds
             self._result.incidents.append(Incident(f"the notebook timed out after {limit:g} s"))
@@ -103,7 +102,7 @@ class _NotebookRun:
         is_expected = plan.is_meant_to_fail(cell, self._exercises)
         if failure is None or (is_expected and not failure.is_fatal):
             return
-        self._failures[cell.number] = failure
+        self._failures[cell.number] = failure.description
         self._add_incident(cell, failure.description)
         # Keep the cell's definitions even if, say, a missing package or an input() stopped it.
         if cell.repeatable != [cell.runnable]:
@@ -115,34 +114,31 @@ class _NotebookRun:
         self._result.incidents.append(Incident(description, cell.number, cell.source))
 
     async def _check_answer(self, answer: AnswerPlan) -> Verdict:
-        exercise, cell = answer.exercise, answer.answer_cell
-        source = cell.source + cell.imported_source if cell else ""
+        exercise, cell = answer.exercise, answer.cell
         report = self._scratch / secrets.token_hex(8)
         seconds = max(self._limits.cell_seconds, self._limits.min_check_seconds)
         arguments = (exercise.name, answer.expressions, str(report))
         if failure := await self._run(f"{self._judge_name}.check{arguments!r}", seconds):
             if self._exercises.title:  # What a homework's check raises may quote a hidden case.
-                kind, _, secret = failure.description.partition(": ")
-                return Verdict(False, f"checking it {kind}", source=source, secret=secret)
-            return Verdict(False, f"checking it {failure.description}", source=source)
+                kind, _, reason = failure.description.partition(": ")
+                return Verdict(False, f"checking it {kind}", reason=reason)
+            return Verdict(False, f"checking it {failure.description}")
         if not report.exists():
-            return Verdict(False, "the notebook kept the checker from running", source=source)
+            return Verdict(False, "the notebook kept the checker from running")
         reported = json.loads(report.read_bytes())
         status = reported["status"]
         if cell and cell.number in self._failures and status in ("missing", "unsolved"):
-            summary = f"its cell ({cell.number}) {self._failures[cell.number].description}"
-            return Verdict(False, summary, source=source)
+            return Verdict(False, f"its cell ({cell.number}) {self._failures[cell.number]}")
         if status == "missing" and cell:
             last = answer.check_after
             why = f"cell {cell.number} should set it, but it is gone after cell {last}"
             if cell.number == last:
                 why = f"cell {cell.number} ends without it"
-            return Verdict(False, f"{exercise.variable} is not defined: {why}", source=source)
+            return Verdict(False, f"{exercise.variable} is not defined: {why}")
         if status == "missing":
-            names = " or ".join(answer.expressions)
-            return Verdict(False, f"no cell defines {names}", source=source)
-        verdict = Verdict(status == "passed", _SUMMARIES[status], reported["message"], source)
-        verdict.wrong, verdict.secret = status == "failed", reported["secret"]
+            return Verdict(False, f"no cell defines {' or '.join(answer.expressions)}")
+        verdict = Verdict(status == "passed", _SUMMARIES[status], reported["message"])
+        verdict.reason = reported["secret"] or (verdict.message if status == "failed" else "")
         if cell and answer.replaced_cell and not verdict.passed:
             verdict.summary += f" in cell {cell.number}, which replaces cell {answer.replaced_cell}"
         if status == "failed" and self._kernel and self._kernel.alive:
@@ -162,13 +158,12 @@ class _NotebookRun:
 
     def _check_disk_space(self) -> None:
         """Raise MachineError if the disk is full, so that the student is not blamed for it."""
+        folder = self._scratch.parent
         try:
-            with tempfile.TemporaryFile(dir=self._scratch.parent) as file:
+            with tempfile.TemporaryFile(dir=folder) as file:
                 file.write(bytes(4096))
         except OSError as error:
-            raise MachineError(
-                f"can't write in {self._scratch.parent} ({error.strerror})"
-            ) from None
+            raise MachineError(f"can't write in {folder} ({error.strerror})") from None
 
     def _cap_timeout(self, seconds: float) -> float:
         """Limit `seconds` to the notebook's remaining time. Raise TimeoutError if there is none."""

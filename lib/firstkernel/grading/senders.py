@@ -9,9 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from firstkernel.grading import platforms
-from firstkernel.grading.contents import ContentIndex, FileKind
-from firstkernel.grading.listing import MANIFEST, File, Folder
+from firstkernel.course.working_copy import MANIFEST
+from firstkernel.grading.listing import File, FileKind, Folder
 
 #: The course's files and folders that are recognized outside a working copy too.
 _COURSE_ENTRIES = {"solutions", "cuda_c", "tiny_transformer", MANIFEST}
@@ -36,91 +35,87 @@ class FileGroup:
     has_no_sender: bool = False
 
 
-def group_by_sender(
-    folder: Folder, contents: ContentIndex, *, at_top: bool = True
-) -> Iterator[FileGroup]:
+def group_by_sender(folder: Folder, *, at_top: bool = True) -> Iterator[FileGroup]:
     """Yield a group for each student who has files in the folder.
 
     `at_top` is true for the graded folder, and for each lone wrapper folder within it.
     """
-    at_top = at_top and folder not in contents.working_copies
-    if not (at_top or _is_shared(folder, contents)):
+    at_top = at_top and not folder.is_working_copy
+    if not (at_top or _is_shared(folder)):
         yield FileGroup(folder.path or ".", folder.files, folder)
         return
     entries = []
     for entry in folder.entries:
-        if is_course_file(entry, folder, contents) or _is_admin_file(entry, contents):
+        if _is_course_entry(entry, folder) or _is_admin_file(entry):
             yield FileGroup(entry.path, entry.files, has_no_sender=True)
         else:
             entries.append(entry)
-    candidates = [e for e in entries if isinstance(e, Folder) or _has_notebook(e, contents)]
+    candidates = [e for e in entries if isinstance(e, Folder) or _has_notebook(e)]
     at_top = at_top and len(candidates) == 1
-    for group in _join_related(entries, contents):
+    for group in _join_related(entries):
         first, files = group[0], [file for entry in group for file in entry.files]
         if len(group) > 1:
-            yield FileGroup(folder.child_path(platforms.sender(first.name) or first.name), files)
+            yield FileGroup(folder.child_path(first.sender or first.name), files)
         elif isinstance(first, File):
             yield FileGroup(first.path, files)
-        elif platforms.sender(first.name):
+        elif first.sender:
             yield FileGroup(first.path, files, first)
         else:
-            yield from group_by_sender(first, contents, at_top=at_top)
+            yield from group_by_sender(first, at_top=at_top)
 
 
-def _is_shared(folder: Folder, contents: ContentIndex) -> bool:
+def _is_shared(folder: Folder) -> bool:
     """Return whether more than one student may have files in the folder."""
-    if any(platforms.sender(entry.name) for entry in folder.entries):
+    if any(entry.sender for entry in folder.entries):
         return True
-    entries = [entry for entry in folder.entries if not is_course_file(entry, folder, contents)]
+    entries = [entry for entry in folder.entries if not _is_course_entry(entry, folder)]
     folders = [entry for entry in entries if isinstance(entry, Folder)]
-    with_notebooks = [each for each in folders if _has_notebook(each, contents)]
-    notebooks = [e for e in entries if isinstance(e, File) and _has_notebook(e, contents)]
-    is_project = folder.is_repository or folder in contents.working_copies
+    with_notebooks = [each for each in folders if _has_notebook(each)]
+    notebooks = [e for e in entries if isinstance(e, File) and _has_notebook(e)]
+    is_project = folder.is_repository or folder.is_working_copy
     named = [each for each in folders if not _PROJECT_FOLDERS.fullmatch(each.name)]
     if len(named) > 1 and not (notebooks or is_project):
         return True
-    own = [file for file in notebooks if file not in contents.course_files]
+    own = [file for file in notebooks if not file.is_course_file]
     own = [file for file in own if not _DEFAULT_NAME.fullmatch(file.name)]
-    worked = [contents[file] for file in own if contents[file].kind is FileKind.WORK]
+    worked = [file for file in own if file.kind is FileKind.WORK]
     # One student may well send several chapters, but seldom one of them twice.
-    copies = Counter(chapter for content in worked for chapter in content.chapters)
+    copies = Counter(chapter for file in worked for chapter in file.chapters)
     loose_senders = max(copies.values(), default=0) + len(own) - len(worked)
     if len(with_notebooks) + max(loose_senders, bool(notebooks)) > 1:
         return True
-    return any(_is_shared(each, contents) for each in with_notebooks)
+    return any(_is_shared(each) for each in with_notebooks)
 
 
-def _has_notebook(entry: File | Folder, contents: ContentIndex) -> bool:
-    return any(contents[file].kind is not FileKind.OTHER for file in entry.files)
+def _has_notebook(entry: File | Folder) -> bool:
+    return any(file.kind is not FileKind.OTHER for file in entry.files)
 
 
-def is_course_file(entry: File | Folder, folder: Folder, contents: ContentIndex) -> bool:
+def _is_course_entry(entry: File | Folder, folder: Folder) -> bool:
     """Return whether the entry has only the course's own files, where the course puts them."""
-    is_expected_here = folder in contents.working_copies or entry.name in _COURSE_ENTRIES
-    return is_expected_here and bool(entry.files) and contents.course_files.issuperset(entry.files)
+    is_expected_here = folder.is_working_copy or entry.name in _COURSE_ENTRIES
+    return is_expected_here and bool(entry.files) and all(f.is_course_file for f in entry.files)
 
 
-def _is_admin_file(entry: File | Folder, contents: ContentIndex) -> bool:
+def _is_admin_file(entry: File | Folder) -> bool:
     """Return whether the entry is a roster, a README or the like."""
-    if isinstance(entry, Folder) or platforms.sender(entry.name):
+    if isinstance(entry, Folder) or entry.sender:
         return False
-    return contents[entry].kind is FileKind.OTHER and bool(_ADMIN_FILES.fullmatch(entry.name))
+    return entry.kind is FileKind.OTHER and bool(_ADMIN_FILES.fullmatch(entry.name))
 
 
-def _join_related(
-    entries: list[File | Folder], contents: ContentIndex
-) -> list[list[File | Folder]]:
+def _join_related(entries: list[File | Folder]) -> list[list[File | Folder]]:
     """Group entries that a platform names after one student, and ana.pdf with ana.ipynb."""
     notebooks = {
         entry.name.rpartition(".")[0]: entry
         for entry in entries
-        if isinstance(entry, File) and _has_notebook(entry, contents)
-        if not contents.has_course_name(entry) and entry.name.lower().endswith(".ipynb")
+        if isinstance(entry, File) and _has_notebook(entry)
+        if not entry.has_course_name and entry.name.lower().endswith(".ipynb")
     }
     groups: dict[object, list[File | Folder]] = defaultdict(list)
     for entry in entries:
         owner = entry
-        if isinstance(entry, File) and not _has_notebook(entry, contents):
+        if isinstance(entry, File) and not _has_notebook(entry):
             owner = notebooks.get(entry.name.rpartition(".")[0], entry)
-        groups[platforms.sender(entry.name) or owner].append(entry)
+        groups[entry.sender or owner].append(entry)
     return list(groups.values())

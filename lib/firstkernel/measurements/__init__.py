@@ -1,7 +1,7 @@
 """Timings for the chapters: live on a GPU, and from a recording of a real card without one.
 
 live.py has `measure`, figures.py and withheld.py what it returns, and files.py the user's own files
-of figures. notebooks.py measures whole chapters, and machine.py describes the machine.
+of figures. machine.py describes the machine for those files.
 """
 
 from firstkernel.measurements.figures import Measurement

@@ -44,7 +44,6 @@ class Backup:
     folder: Path | None = None
 
     def keep(self, path: Path) -> None:
-        """Copy `path` into the backup."""
         if self.folder is None:
             numbered = (self.home / str(number) for number in itertools.count(1))
             folder = next(each for each in numbered if not os.path.lexists(each))
@@ -54,3 +53,21 @@ class Backup:
         write_atomically(copy, path.read_bytes(), make_folders=True)
         with suppress(OSError):  # The copy of a private file must be private too.
             shutil.copystat(path, copy)
+
+
+def save(path: Path, data: bytes, *, replace: bool = True, backup: Backup | None = None) -> Path:
+    """Write to `path`, or else to NAME.2.csv or the like beside it. Return the path written.
+
+    If the file that it replaces has any line that `data` lacks, that file goes to `backup` first.
+    """
+    lines = set(data.splitlines())
+    if replace or not os.path.lexists(path):
+        with suppress(OSError):
+            if backup and path.exists() and set(path.read_bytes().splitlines()) - lines:
+                backup.keep(path)
+            write_atomically(path, data, make_folders=True)
+            return path
+    others = (path.with_suffix(f".{number}{path.suffix}") for number in itertools.count(2))
+    other = next(other for other in others if not os.path.lexists(other))
+    write_atomically(other, data, make_folders=True)
+    return other

@@ -11,7 +11,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from firstkernel.course import course_files
+from firstkernel.course.manifest import course_files
 from firstkernel.notebook.writing import write_atomically
 
 MANIFEST = ".firstkernel.json"
@@ -31,7 +31,7 @@ class UpdateReport:
 
 def update(source: Path, copy: Path, *, solutions: bool) -> UpdateReport:
     """Add the files that `copy` lacks, and replace those that the student has not changed."""
-    handed_out = _read_manifest(copy)
+    handed_out = read_manifest(copy / MANIFEST)
     report = UpdateReport()
     has_solutions = solutions or (copy / "solutions").is_dir()
     for name in course_files(solutions=solutions):
@@ -40,8 +40,8 @@ def update(source: Path, copy: Path, *, solutions: bool) -> UpdateReport:
         content, target = (source / name).read_bytes(), copy / name
         if name.endswith(".ipynb") and not has_solutions:
             content = _SOLUTIONS_LINK.sub(_HOW_TO_GET_SOLUTIONS, content)
-        newest = _digest(content)
-        on_disk = _digest(target.read_bytes()) if target.is_file() else None
+        newest = digest(content)
+        on_disk = digest(target.read_bytes()) if target.is_file() else None
         if not os.path.lexists(target):
             write_atomically(target, content, make_folders=True)
             report.added.append(name)
@@ -61,14 +61,14 @@ def update(source: Path, copy: Path, *, solutions: bool) -> UpdateReport:
     return report
 
 
-def _read_manifest(copy: Path) -> dict[str, str]:
+def read_manifest(path: Path) -> dict[str, str]:
     """Return each file's hash as handed out. With none, any file that differs counts as edited."""
     try:
-        manifest = json.loads((copy / MANIFEST).read_bytes())
+        manifest = json.loads(path.read_bytes())
         return dict(manifest["files"]) if manifest["format"] == _FORMAT else {}
     except (OSError, ValueError, KeyError, TypeError):
         return {}
 
 
-def _digest(content: bytes) -> str:
+def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
