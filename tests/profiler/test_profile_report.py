@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from firstkernel import cuda, profile
-from firstkernel.pictures.banks import wavefronts
+from firstkernel.pictures.warp_requests import wavefronts
 
 
 @cuda.jit(device=True)

@@ -5,8 +5,8 @@ launch: with `trace_1d`, `trace_2d` or `phases`. `replay` draws it one step at a
 `diagrams` holds the figures that explain a concept.
 """
 
-from firstkernel.pictures.arrays import draw_arrays
-from firstkernel.pictures.diagrams.block_program import draw_program
+from firstkernel.pictures.arrays import draw_arrays, draw_images
+from firstkernel.pictures.diagrams.block_program import draw_layout, draw_program
 from firstkernel.pictures.diagrams.compilers import draw_compilers, draw_nvcc
 from firstkernel.pictures.diagrams.hardware import (
     draw_cpu_and_gpu,
@@ -15,9 +15,7 @@ from firstkernel.pictures.diagrams.hardware import (
 )
 from firstkernel.pictures.diagrams.host_program import draw_queue, draw_steps
 from firstkernel.pictures.diagrams.lost_update import draw_lost_update
-from firstkernel.pictures.diagrams.triton_layout import draw_layout
 from firstkernel.pictures.grid import draw_grid
-from firstkernel.pictures.images import draw_images
 from firstkernel.pictures.mask import draw_mask
 from firstkernel.pictures.phases import draw_phases
 from firstkernel.pictures.picture import Picture

@@ -1,7 +1,7 @@
 """Indexes a trace's accesses by array and by thread, for the pictures and their descriptions."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -17,27 +17,23 @@ ThreadState = Literal["working", "idle", "stray", "unknown"]
 class ArrayAccesses:
     """The recorded accesses to one array, as parallel columns in the order of execution."""
 
-    info: ArrayInfo
+    name: str
+    space: str
+    shape: tuple[int, ...]
     threads: np.ndarray
     index: np.ndarray
     kinds: np.ndarray
     #: True where the access is out of bounds.
     stray: np.ndarray
 
-    @property
-    def name(self) -> str:
-        return self.info.name
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.info.shape or (1,)
-
     def __len__(self) -> int:
         return len(self.threads)
 
     def where(self, keep: np.ndarray) -> "ArrayAccesses":
         columns = (self.threads, self.index, self.kinds, self.stray)
-        return ArrayAccesses(self.info, *(column[keep] for column in columns))
+        return ArrayAccesses(
+            self.name, self.space, self.shape, *(column[keep] for column in columns)
+        )
 
     def by_threads(self, threads: set[int]) -> "ArrayAccesses":
         return self.where(np.isin(self.threads, list(threads)))
@@ -61,7 +57,7 @@ class Activity:
     @cached_property
     def busy(self) -> set[int]:
         """The threads that accessed global memory."""
-        return _union([array.threads for array in self._all_copies if array.info.space == "global"])
+        return _union([array.threads for array in self._all_copies if array.space == "global"])
 
     @cached_property
     def stray_threads(self) -> set[int]:
@@ -109,10 +105,8 @@ class Activity:
         return index + (0,) * (len(array.shape) - len(index))
 
     def _focus_copy(self, array: ArrayAccesses) -> ArrayAccesses:
-        size = {"shared": self.trace.block_size, "local": 1}.get(array.info.space)
-        if size is None:
-            return array
-        return array.where(array.threads // size == self.focus // size)
+        size = {"shared": self.trace.block_size, "local": 1}.get(array.space)
+        return array.where(array.threads // size == self.focus // size) if size else array
 
 
 def require_trace(trace: object) -> None:
@@ -153,7 +147,8 @@ def _gather(trace: Trace, info: ArrayInfo) -> ArrayAccesses:
             index = access.index if info.shape else np.zeros((count, 1), int)
             kinds = np.full(count, access.kind)
             parts.append((access.threads.astype(int), index.astype(np.int64), kinds, access.stray))
-    return ArrayAccesses(info, *(np.concatenate(column) for column in zip(*parts, strict=True)))
+    columns = map(np.concatenate, zip(*parts, strict=True))
+    return ArrayAccesses(info.name, info.space, info.shape or (1,), *columns)
 
 
 def _unrecorded_fault(trace: Trace, info: ArrayInfo) -> Iterator[Access]:
@@ -170,3 +165,20 @@ def _unrecorded_fault(trace: Trace, info: ArrayInfo) -> Iterator[Access]:
 
 def _union(groups: list[np.ndarray]) -> set[int]:
     return {thread for group in groups for thread in np.unique(group).tolist()}
+
+
+def in_bounds(index: Sequence[int], shape: Sequence[int]) -> bool:
+    """Return whether an index, or the leading part of one, lies inside a shape."""
+    return all(0 <= position < size for position, size in zip(index, shape, strict=False))
+
+
+def slice_through(
+    point: Sequence[int], kept_axes: Sequence[int], indices: np.ndarray
+) -> tuple[str, np.ndarray]:
+    """Slice an array through `point`, keeping only `kept_axes`.
+
+    Return the slice's subscript, such as "[2, :, :]", and which rows of `indices` lie in it.
+    """
+    fixed = [axis for axis in range(len(point)) if axis not in kept_axes]
+    subscript = ", ".join(str(at) if axis in fixed else ":" for axis, at in enumerate(point))
+    return f"[{subscript}]", (indices[:, fixed] == [point[axis] for axis in fixed]).all(axis=1)

@@ -1,4 +1,4 @@
-"""Draws the current values of arrays, each in host memory or in device memory."""
+"""Draws the current values of arrays: as numbers in host or device memory, or as images."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import MARGIN, RIGHT, Canvas, canvas_picture
+from firstkernel.pictures.canvas import CONTENT_WIDTH, MARGIN, RIGHT, Canvas
 from firstkernel.pictures.picture import Picture
 from firstkernel.pictures.style import DEVICE, HOST, tint
 from firstkernel.verify import is_device_array
 
 MAX_VALUES = 8
 SIDE_WIDTH = 386
+MAX_IMAGES, MAX_IMAGE_HEIGHT, IMAGE_GAP = 6, 280, 16
 DIFFERENT = dict(fill=style.tint(style.ORANGE, 0.45), edge=style.INK, weight=2)
 
 
@@ -32,7 +33,7 @@ class ArraySnapshot:
         return [_short_text(value) for value in self.values.tolist()]
 
 
-def to_numpy(array: Any, name: str) -> np.ndarray:
+def _to_numpy(array: Any, name: str) -> np.ndarray:
     """Return a host copy of a NumPy array or a device array. `name` is for the error."""
     if is_device_array(array):
         return np.asarray(array.copy_to_host())
@@ -54,7 +55,7 @@ def draw_arrays(*, title: str = "", garbage: Sequence[str] = (), **arrays: Any) 
         )
     snapshots = {}
     for name, array in arrays.items():
-        values = to_numpy(array, name).ravel()
+        values = _to_numpy(array, name).ravel()
         first = None if name in garbage else values[:MAX_VALUES].copy()
         snapshots[name] = ArraySnapshot(name, is_device_array(array), values.size, first)
     rows: list[list[ArraySnapshot]] = []
@@ -64,27 +65,24 @@ def draw_arrays(*, title: str = "", garbage: Sequence[str] = (), **arrays: Any) 
             row.append(snapshot)
         else:
             rows.append([snapshot])
-
-    def draw(canvas: Canvas) -> float:
-        top, height = 44 if title else 14, 44 + 40 * len(rows)
-        canvas.title(title)
-        draw_side_panel(canvas, MARGIN, top, SIDE_WIDTH, height, "Host memory")
-        draw_side_panel(canvas, RIGHT - SIDE_WIDTH, top, SIDE_WIDTH, height, "Device memory")
-        canvas.line([(MARGIN + SIDE_WIDTH, top + 28), (454, top + 28)], style.MUTED, 2)
-        canvas.text(430, top + 16, "bus", 12, style.MUTED)
-        for number, row in enumerate(rows):
-            _draw_row(canvas, row, top + 56 + 40 * number)
-        bottom: float = top + height
-        if any(map(_differences, rows)):
-            bottom = canvas.legend(bottom + 18, [("the two copies differ here", DIFFERENT)]) + 2
-        return bottom + 14
-
+    canvas = Canvas()
+    top, height = 44 if title else 14, 44 + 40 * len(rows)
+    canvas.title(title)
+    draw_side_panel(canvas, MARGIN, top, SIDE_WIDTH, height, "Host memory")
+    draw_side_panel(canvas, RIGHT - SIDE_WIDTH, top, SIDE_WIDTH, height, "Device memory")
+    canvas.line([(MARGIN + SIDE_WIDTH, top + 28), (454, top + 28)], style.MUTED, 2)
+    canvas.text(430, top + 16, "bus", 12, style.MUTED)
+    for number, row in enumerate(rows):
+        _draw_row(canvas, row, top + 56 + 40 * number)
+    bottom, legend = top + height, None
+    if any(map(_differences, rows)):
+        bottom, legend = bottom + 20, (bottom + 18, [("the two copies differ here", DIFFERENT)])
     lines = [title] * bool(title)
     for snapshot in snapshots.values():
         values_text = " ".join(snapshot.labels) + " ..." * (snapshot.size > MAX_VALUES)
         lines.append(f"{'device' if snapshot.on_device else 'host'} {snapshot.name}: {values_text}")
     lines += [f"{row[0].name} and {row[1].name} differ." for row in rows if _differences(row)]
-    return canvas_picture("\n".join(lines), draw)
+    return canvas.as_picture("\n".join(lines), bottom + 14, legend)
 
 
 def draw_side_panel(
@@ -129,3 +127,74 @@ def _draw_row(canvas: Canvas, row: list[ArraySnapshot], y: float) -> None:
             canvas.text(left + 379, y, "⋯", 10, style.MUTED)
     if different:
         canvas.text(430, y, "≠", 22, bold=True)
+
+
+def draw_images(**images: Any) -> Picture:
+    """Show gray (height, width) or color (height, width, 3) arrays, each under its keyword.
+
+    Black to white is 0 to 1, or 0 to 255 for uint8. A gray image that goes far beyond that is
+    stretched to fit. NaN and infinity show in magenta.
+    """
+    if not 1 <= len(images) <= MAX_IMAGES:
+        raise ValueError(f"name 1 to {MAX_IMAGES} images: draw_images(before=image, after=out).")
+    arrays = {name: _require_image(_to_numpy(image, name), name) for name, image in images.items()}
+
+    def draw() -> "style.Figure":
+        canvas = Canvas()
+        ratios = [max(0.5, min(4, image.shape[1] / image.shape[0])) for image in arrays.values()]
+        room = CONTENT_WIDTH - IMAGE_GAP * (len(arrays) - 1)
+        height, x = min(MAX_IMAGE_HEIGHT, room / sum(ratios)), float(MARGIN)
+        for (name, array), ratio in zip(arrays.items(), ratios, strict=True):
+            width = height * ratio
+            canvas.text(x, 22, name.replace("_", " "), 15, align="left", bold=True, room=width)
+            canvas.pixels(x, 38, width, height, _to_rgb(array))
+            canvas.box(x, 38, width, height, edge=style.FAINT)
+            canvas.text(x, height + 52, _caption(array), 11, style.MUTED, align="left", room=width)
+            x += width + IMAGE_GAP
+        return canvas.finish(height + 70)
+
+    lines = [f"{name}: {_caption(array)}, {_mean_text(array)}." for name, array in arrays.items()]
+    return Picture("\n".join(lines), draw)
+
+
+def _require_image(array: np.ndarray, name: str) -> np.ndarray:
+    shaped = array.ndim == 2 or (array.ndim == 3 and array.shape[2] == 3)
+    if not shaped or not array.size or array.dtype.kind == "c":
+        raise ValueError(
+            f"{name} is a {array.dtype} array of shape {array.shape}, which is no image.\n"
+            "Fix: pass real numbers in the shape (height, width), or (height, width, 3) for color."
+        )
+    return array
+
+
+def _value_range(array: np.ndarray) -> tuple[float, float]:
+    """Return the values that are drawn as black and as white."""
+    finite = array[np.isfinite(array)]
+    white = 255 if array.dtype == np.uint8 or (array.ndim == 3 and array.dtype.kind in "iu") else 1
+    if array.ndim == 3 or not finite.size:
+        return 0, white
+    lowest, highest = float(finite.min()), float(finite.max())
+    if lowest >= -0.25 * white and highest <= 1.25 * white:
+        return 0, white
+    return min(lowest, 0), max(highest, 0)
+
+
+def _to_rgb(array: np.ndarray) -> np.ndarray:
+    """Convert an image to 8-bit RGB, with magenta where it is not finite."""
+    black, white = _value_range(array)
+    levels = np.atleast_3d((array.astype(float) - black) / (white - black)) * np.ones(3)
+    broken = ~np.isfinite(levels).all(axis=2)
+    levels[broken] = (1, 0, 1)
+    return (levels.clip(0, 1) * 255).round().astype(np.uint8)
+
+
+def _caption(array: np.ndarray) -> str:
+    black, white = _value_range(array)
+    return f"{array.shape[1]} wide, {array.shape[0]} high, black {black:.3g}, white {white:.3g}"
+
+
+def _mean_text(array: np.ndarray) -> str:
+    finite = np.isfinite(array)
+    if not finite.all():
+        return f"{np.count_nonzero(~finite):,} of its values not finite"
+    return f"mean {array.mean(dtype=float):.3g}"

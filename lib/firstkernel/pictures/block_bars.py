@@ -5,16 +5,15 @@ from itertools import groupby
 from firstkernel.pictures import style
 from firstkernel.pictures.activity import Activity
 from firstkernel.pictures.broken_axis import BrokenAxis, fit_slots, slot_count
-from firstkernel.pictures.canvas import MARGIN, RIGHT, BoxStyle, text_width
-from firstkernel.pictures.marks import MARKS
+from firstkernel.pictures.canvas import MARGIN, RIGHT, text_width
 from firstkernel.pictures.trace_canvas import TraceCanvas
 
 MAX_BARS = 40
-_FILLS: dict[str, BoxStyle] = {
+_FILLS: dict[str, style.BoxStyle] = {
     "working": dict(fill=style.tint(style.GREEN, 0.35), edge=style.GREEN),
     "idle": dict(fill=style.PAPER, edge=style.MUTED, dashed=True),
     "stray": dict(fill=style.tint(style.FAULT, 0.15), edge=style.FAULT, hatch="////"),
-    "unknown": dict(fill=MARKS["unknown"].box["fill"]),
+    "unknown": dict(fill=style.MARKS["unknown"].box["fill"]),
 }
 
 
@@ -40,19 +39,19 @@ def draw_bar(
     canvas: TraceCanvas, block: int, x: float, y: float, width: float, height: float
 ) -> None:
     """Draw one block, with its threads from left to right."""
-    size = canvas.activity.trace.block_size
+    size = canvas.trace.block_size
     states = map(canvas.activity.state, range(block * size, (block + 1) * size))
     runs = [(state, len(list(run))) for state, run in groupby(states)]
     for state, length in runs:
         box_style = _FILLS[state] if len(runs) < 16 else dict(fill=_FILLS[state]["fill"])
         canvas.box(x, y, width * length / size, height, **box_style)
-        canvas.add_to_legend(state)
+        canvas.legend_marks.add(state)
         x += width * length / size
 
 
 def draw_overview(canvas: TraceCanvas, left: float) -> None:
     """Draw the whole grid as one row of bars, with a pointer at each thread of the fault."""
-    activity, size = canvas.activity, canvas.activity.trace.block_size
+    activity, size = canvas.activity, canvas.trace.block_size
     blocks = choose_blocks(activity, MAX_BARS, 9)
     axis = BrokenAxis(blocks, left, (RIGHT - left) / slot_count(blocks))
     y = canvas.y + 8
@@ -67,8 +66,7 @@ def draw_overview(canvas: TraceCanvas, left: float) -> None:
             if thread // size == block:
                 tip = x + width * (thread % size + 0.5) / size
                 canvas.polygon([(tip, y - 4), (tip - 6, y - 15), (tip + 6, y - 15)], style.FAULT)
-    for x in axis.breaks():
-        canvas.text(x, y, "⋯", 16, style.MUTED)
+    canvas.draw_ellipses(axis.breaks(), y, 16)
     canvas.y += 42
     canvas.line([(MARGIN, canvas.y - 3), (RIGHT, canvas.y - 3)], style.FAINT)
     canvas.y += 10

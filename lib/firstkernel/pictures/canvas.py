@@ -1,33 +1,36 @@
 """Draws boxes, arrows and labels in screen pixels, with y running down from the top left."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Literal
+from operator import attrgetter
+from typing import Any, Literal
 
 import numpy as np
 
 from firstkernel.pictures import style
 from firstkernel.pictures.picture import Picture
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 MARGIN = 20
 RIGHT = style.WIDTH - MARGIN
 CONTENT_WIDTH = RIGHT - MARGIN
 Point = tuple[float, float]
-#: Keyword arguments of `Canvas.box`.
-BoxStyle = dict[str, Any]
+#: The arguments of `Canvas.legend`.
+Legend = tuple[float, Sequence[tuple[str, style.BoxStyle]]]
 
 
 class Canvas:
-    """A drawing surface. Shapes are painted in the order of the calls, and all text on top."""
+    """A drawing surface. Shapes are painted in the order of the calls, and all text on top.
+
+    It only takes note of the calls, so Matplotlib is not loaded until `finish` or `text_width`.
+    """
 
     def __init__(self, height: float = 400) -> None:
         self.height = height
-        self._figure = style.figure(height)
-        self._artists: list[Any] = []
+        #: For each shape, the path of its class in Matplotlib and the arguments for it.
+        self._shapes: list[tuple[str, tuple, dict[str, Any]]] = []
+        self._texts: list[Callable[[], Any]] = []
 
     def box(
         self,
@@ -44,23 +47,17 @@ class Canvas:
         dashed: bool = False,
     ) -> None:
         """Draw a box from its top left corner. A hatch has the color of the edge."""
-        from matplotlib.patches import FancyBboxPatch
-
         radius = min(radius, width / 2, height / 2)
         shape = f"round,pad=0,rounding_size={radius}" if radius > 0 else "square,pad=0"
-        box = FancyBboxPatch((x, y), width, height, shape, fc=fill, ec=edge, lw=weight, hatch=hatch)
-        box.set_linestyle((0, (3, 2)) if dashed and weight else "-")
-        self._artists.append(box)
+        dashes = (0, (3, 2)) if dashed and weight else "-"
+        paint = dict(fc=fill, ec=edge, lw=weight, ls=dashes, hatch=hatch)
+        self._add("patches.FancyBboxPatch", (x, y), width, height, shape, **paint)
 
     def polygon(self, corners: Sequence[Point], fill: str, opacity: float = 1) -> None:
-        from matplotlib.patches import Polygon
-
-        self._artists.append(Polygon(corners, fc=fill, ec="none", alpha=opacity))
+        self._add("patches.Polygon", list(corners), fc=fill, ec="none", alpha=opacity)
 
     def dot(self, x: float, y: float, radius: float, fill: str, edge: str = "none") -> None:
-        from matplotlib.patches import Circle
-
-        self._artists.append(Circle((x, y), radius, fc=fill, ec=edge, lw=1.2))
+        self._add("patches.Circle", (x, y), radius, fc=fill, ec=edge, lw=1.2)
 
     def line(
         self,
@@ -70,18 +67,13 @@ class Canvas:
         *,
         dashed: bool = False,
     ) -> None:
-        """Draw a polyline through the points."""
-        from matplotlib.lines import Line2D
-
         xs, ys = zip(*points, strict=True)
         dashes = (0, (3, 2)) if dashed else "-"
-        self._artists.append(Line2D(xs, ys, color=color, lw=weight, ls=dashes))
+        self._add("lines.Line2D", xs, ys, color=color, lw=weight, ls=dashes)
 
     def lines(self, paths: Sequence[Sequence[Point]], color: str, weight: float = 1) -> None:
         """Draw many lines at once, which is much quicker than one by one."""
-        from matplotlib.collections import LineCollection
-
-        self._artists.append(LineCollection(paths, colors=color, linewidths=weight))
+        self._add("collections.LineCollection", list(paths), colors=color, linewidths=weight)
 
     def arrow(
         self, start: Point, end: Point, color: str = style.MUTED, weight: float = 1.5
@@ -95,8 +87,6 @@ class Canvas:
 
     def wires(self, ends: Sequence[tuple[Point, Point]], color: str, weight: float = 1.4) -> None:
         """Draw S-curved arrows between (start, end) pairs, leaving and arriving downward."""
-        from matplotlib.collections import LineCollection, PolyCollection
-
         head = 3.5 + 1.6 * weight
         t = np.linspace(0, 1, 25)
         sideways, down = t * t * (3 - 2 * t), t * (1.2 - 0.6 * t + 0.4 * t * t)
@@ -106,8 +96,8 @@ class Canvas:
         ]
         tips = sorted({end for _, end in ends})
         heads = [[(x, y), (x - head * 0.6, y - head), (x + head * 0.6, y - head)] for x, y in tips]
-        self._artists.append(LineCollection(curves, colors=color, linewidths=weight))
-        self._artists.append(PolyCollection(heads, facecolors=color, edgecolors="none"))
+        self._add("collections.LineCollection", curves, colors=color, linewidths=weight)
+        self._add("collections.PolyCollection", heads, facecolors=color, edgecolors="none")
 
     def text(
         self,
@@ -126,28 +116,26 @@ class Canvas:
 
         `room` is the maximum width. Wider text shrinks to 10 pixels, and is then truncated.
         """
-        from matplotlib.text import Text
 
-        if room is not None:
-            while size > 10 and text_width(words, size, bold, code) > room:
-                size -= 1
-            while len(words) > 2 and text_width(words, size, bold, code) > room:
-                words = words[:-2] + "…"
-        # Placing by the baseline keeps neighbors level, whatever their letters.
-        baseline = y + size * (0.36 + 0.6 * words.count("\n"))
-        font = _font(size, bold, code)
-        self._artists.append(
-            Text(x, baseline, words, color=color, ha=align, fontproperties=font, parse_math=False)
-        )
+        def make(words: str, size: float) -> Any:
+            from matplotlib.text import Text
+
+            if room is not None:
+                while size > 10 and text_width(words, size, bold, code) > room:
+                    size -= 1
+                while len(words) > 2 and text_width(words, size, bold, code) > room:
+                    words = words[:-2] + "…"
+            # Placing by the baseline keeps neighbors level, whatever their letters.
+            baseline = y + size * (0.36 + 0.6 * words.count("\n"))
+            font = _font(size, bold, code)
+            return Text(x, baseline, words, color=color, ha=align, font=font, parse_math=False)
+
+        self._texts.append(lambda: make(words, size))
 
     def pixels(self, x: float, y: float, width: float, height: float, colors: Any) -> None:
         """Stretch an array of (rows, columns, RGB or RGBA) over a box."""
-        from matplotlib.image import BboxImage
-        from matplotlib.transforms import Bbox
-
-        image = BboxImage(Bbox.from_bounds(x, y, width, height), interpolation="nearest")
-        image.set_data(colors)
-        self._artists.append(image)
+        corners, data = [(x, y), (x + width, y + height)], np.ma.array(colors, copy=True)
+        self._add("image.BboxImage", corners, interpolation="nearest", data=data)
 
     def title(self, heading: str, detail: str = "") -> None:
         """Write a heading and any subtitle. Drawing can start at y = 40, or 62 with both."""
@@ -155,7 +143,7 @@ class Canvas:
         if detail:
             self.text(MARGIN, 44, detail, 13, style.MUTED, align="left", room=CONTENT_WIDTH)
 
-    def legend(self, y: float, entries: Sequence[tuple[str, BoxStyle]]) -> float:
+    def legend(self, y: float, entries: Sequence[tuple[str, style.BoxStyle]]) -> float:
         """Draw a swatch and a label for each entry, in wrapped rows. Return the last row's y."""
         x: float = MARGIN
         for label, swatch in entries:
@@ -166,35 +154,38 @@ class Canvas:
             x += 42 + text_width(label, 12)
         return y
 
-    def finish(self, height: float | None = None) -> "Figure":
+    def finish(self, height: float | None = None) -> "style.Figure":
         """Return the matplotlib figure. `height` overrides the one given to the constructor."""
-        from matplotlib.image import BboxImage
-        from matplotlib.text import Text
-        from matplotlib.transforms import Affine2D, TransformedBbox
+        import matplotlib
+        from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
 
         height = math.ceil(height or self.height)
-        figure = self._figure
-        figure.set_figheight(height / style.PIXELS_PER_INCH)
+        figure = style.figure(height)  # this also imports the shapes' modules
         to_figure = Affine2D().scale(1 / style.WIDTH, -1 / height).translate(0, 1)
         transform = to_figure + figure.transFigure
-        for artist in self._artists:
-            if isinstance(artist, BboxImage):
-                artist.bbox = TransformedBbox(artist.bbox.frozen(), transform)
-            else:
-                artist.set_transform(transform)
-            artist.set_zorder(2 if isinstance(artist, Text) else 1)
+        for path, args, properties in self._shapes:
+            placement = {"transform": transform}
+            if path == "image.BboxImage":  # its box places it
+                args, placement = (TransformedBbox(Bbox(*args), transform),), {}
+            artist = attrgetter(path)(matplotlib)(*args, **properties, **placement, zorder=1)
             figure.add_artist(artist)
+        for make in self._texts:
+            figure.add_artist(make()).set_transform(transform)
         return figure
 
+    def as_picture(self, description: str, height: float, legend: Legend | None = None) -> Picture:
+        """Return the drawing as a picture. A legend is measured only when that is rendered."""
 
-def canvas_picture(description: str, draw: Callable[[Canvas], float]) -> Picture:
-    """Return a picture that `draw` paints on a new canvas. `draw` returns the picture's height."""
+        def draw() -> "style.Figure":
+            canvas = copy.deepcopy(self)  # an interrupted rendering is done again
+            if legend:
+                canvas.legend(*legend)
+            return canvas.finish(height)
 
-    def render() -> "Figure":
-        canvas = Canvas()
-        return canvas.finish(draw(canvas))
+        return Picture(description, draw)
 
-    return Picture(description, render)
+    def _add(self, path: str, *args: Any, **properties: Any) -> None:
+        self._shapes.append((path, args, properties))
 
 
 @lru_cache(maxsize=4096)

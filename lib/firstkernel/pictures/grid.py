@@ -7,14 +7,13 @@ from firstkernel.emulator import Trace, counted, format_coordinates
 from firstkernel.limits import WARP_SIZE, launch_shape
 from firstkernel.pictures import style
 from firstkernel.pictures.broken_axis import BrokenAxis, fit_slots, slot_count
-from firstkernel.pictures.canvas import CONTENT_WIDTH, MARGIN, Canvas, canvas_picture
-from firstkernel.pictures.descriptions import launch_text
-from firstkernel.pictures.marks import BLOCK_BOX, MARKS, ROUND
+from firstkernel.pictures.canvas import CONTENT_WIDTH, MARGIN, Canvas
+from firstkernel.pictures.labels import block_name, launch_text
 from firstkernel.pictures.picture import Picture
 
 INNER_WIDTH = CONTENT_WIDTH - 24
-THREAD = MARKS["working"].box
-NO_THREAD = dict(edge=style.FAINT, radius=ROUND, dashed=True)
+THREAD = style.MARKS["working"].box
+NO_THREAD = dict(edge=style.FAINT, radius=style.ROUND, dashed=True)
 
 
 def draw_grid(blocks: Trace | int | tuple[int, ...], threads: int | tuple[int, ...] = 1) -> Picture:
@@ -33,24 +32,17 @@ def draw_grid(blocks: Trace | int | tuple[int, ...], threads: int | tuple[int, .
             f"Each block runs as {warps} warps of up to {WARP_SIZE} threads, one warp to a row."
         )
     heading = f"{launch_text(trace)}: {summary}"
-
-    def draw(canvas: Canvas) -> float:
-        canvas.title(heading, detail)
-        small = trace.block_size <= 8 and trace.thread_count <= 18 and trace.block_count <= 8
-        bottom = _draw_side_by_side(canvas, trace) if small else _draw_stacked(canvas, trace, warps)
-        canvas.box(MARGIN, 64, CONTENT_WIDTH, bottom - 52, edge=style.MUTED, radius=10, weight=1.4)
-        canvas.text(MARGIN + 12, 80, "grid", 14, align="left", bold=True)
-        sizes = (format_coordinates(trace, trace.grid), format_coordinates(trace, trace.block))
-        axis = ".x" * (trace.dimensions == 1)
-        label = f"gridDim{axis} = {sizes[0]}   blockDim{axis} = {sizes[1]}"
-        canvas.text(MARGIN + 12 + INNER_WIDTH, 80, label, 13, style.MUTED, align="right", code=True)
-        return bottom + 30
-
-    return canvas_picture(f"{heading}.\n{detail}", draw)
-
-
-def _block_index(trace: Trace, block: int) -> str:
-    return format_coordinates(trace, trace.locate(block * trace.block_size)[0])
+    canvas = Canvas()
+    canvas.title(heading, detail)
+    small = trace.block_size <= 8 and trace.thread_count <= 18 and trace.block_count <= 8
+    bottom = _draw_side_by_side(canvas, trace) if small else _draw_stacked(canvas, trace, warps)
+    canvas.box(MARGIN, 64, CONTENT_WIDTH, bottom - 52, edge=style.MUTED, radius=10, weight=1.4)
+    canvas.text(MARGIN + 12, 80, "grid", 14, align="left", bold=True)
+    sizes = (format_coordinates(trace, trace.grid), format_coordinates(trace, trace.block))
+    axis = ".x" * (trace.dimensions == 1)
+    label = f"gridDim{axis} = {sizes[0]}   blockDim{axis} = {sizes[1]}"
+    canvas.text(MARGIN + 12 + INNER_WIDTH, 80, label, 13, style.MUTED, align="right", code=True)
+    return canvas.as_picture(f"{heading}.\n{detail}", bottom + 30)
 
 
 def _draw_side_by_side(canvas: Canvas, trace: Trace) -> float:
@@ -61,13 +53,11 @@ def _draw_side_by_side(canvas: Canvas, trace: Trace) -> float:
     for block in range(trace.block_count):
         left = MARGIN + 12 + block * (width + 10)
         middle = left + width / 2
-        canvas.box(left, 98, width, 104, **BLOCK_BOX)
-        index = _block_index(trace, block)
-        canvas.text(middle, 114, f"block {index}", 14, bold=True, room=width - 6)
+        canvas.box(left, 98, width, 104, **style.BLOCK_BOX)
+        canvas.text(middle, 114, block_name(trace, block), 14, bold=True, room=width - 6)
         if trace.dimensions == 1:
-            canvas.text(
-                middle, 132, f"blockIdx.x = {index}", 12, style.MUTED, code=True, room=width - 4
-            )
+            label = f"blockIdx.x = {block}"
+            canvas.text(middle, 132, label, 12, style.MUTED, code=True, room=width - 4)
         for thread in range(trace.block_size):
             x = middle + (thread - (trace.block_size - 1) / 2) * pitch
             canvas.box(x - size / 2, 170 - size / 2, size, size, **THREAD)
@@ -77,9 +67,7 @@ def _draw_side_by_side(canvas: Canvas, trace: Trace) -> float:
 
 def _first_and_last(count: int, max_slots: int) -> set[int]:
     """Return all of `count` positions if they fit, or else the first few and the last."""
-    if count <= max_slots:
-        return set(range(count))
-    return fit_slots([0, count - 1, *range(max_slots)], max_slots)
+    return fit_slots([0, count - 1, *range(min(count, max_slots))], max_slots)
 
 
 def _draw_stacked(canvas: Canvas, trace: Trace, warps: int) -> float:
@@ -95,8 +83,8 @@ def _draw_stacked(canvas: Canvas, trace: Trace, warps: int) -> float:
         if block and block - 1 not in blocks:
             canvas.text(left + 36, top + 6, "⋮", 14, style.MUTED)
             top += 20
-        canvas.box(left, top, INNER_WIDTH, height, **BLOCK_BOX)
-        label = f"block {_block_index(trace, block)}"
+        canvas.box(left, top, INNER_WIDTH, height, **style.BLOCK_BOX)
+        label = block_name(trace, block)
         if warps > 1 and len(label) > 8:
             label = label.replace(" ", "\n", 1)
         room = 66 if warps > 1 else 98

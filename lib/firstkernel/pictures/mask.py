@@ -1,21 +1,15 @@
 """Draws a kernel's bounds guard as a mask: which threads pass it, and which are idle."""
 
-from typing import TYPE_CHECKING
-
 from firstkernel.emulator import Trace, format_element
 from firstkernel.pictures import style
 from firstkernel.pictures.activity import Activity
 from firstkernel.pictures.block_bars import choose_blocks, draw_bar
 from firstkernel.pictures.broken_axis import BrokenAxis
 from firstkernel.pictures.canvas import MARGIN, RIGHT
-from firstkernel.pictures.descriptions import fault_summary, launch_text, thread_summary
-from firstkernel.pictures.marks import BLOCK_BOX
+from firstkernel.pictures.labels import fault_summary, launch_text, thread_summary
 from firstkernel.pictures.picture import Picture
 from firstkernel.pictures.trace import draw_trace
-from firstkernel.pictures.trace_canvas import TraceCanvas
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from firstkernel.pictures.trace_canvas import TraceCanvas, trace_picture
 
 LEFT, BAR_RIGHT = 112, 690
 ZOOMED_THREADS = 8
@@ -33,8 +27,7 @@ def draw_mask(trace: Trace) -> Picture:
     within = range(first, min(first + ZOOMED_THREADS, trace.block_size))
     zoomed = [center - offset + thread for thread in within]
 
-    def draw() -> "Figure":
-        canvas = TraceCanvas(activity)
+    def draw(canvas: TraceCanvas) -> None:
         rows = BrokenAxis(blocks, canvas.y - 2, 21)
         top, step = rows.end + 24, (BAR_RIGHT - LEFT) / trace.block_size
         left, right = LEFT + within[0] * step, LEFT + (within[-1] + 1) * step
@@ -43,12 +36,11 @@ def draw_mask(trace: Trace) -> Picture:
         _draw_rows(canvas, rows)
         canvas.box(left, rows[block] - 9, right - left, 18, edge=style.INK, weight=2)
         _draw_zoom(canvas, zoomed, top)
-        return canvas.finish()
 
     lines = [f"{launch_text(trace)}: {thread_summary(trace)}.", fault_summary(trace)]
     lines += [f"Block {block}: {_tally(activity, block)}." for block in sorted(blocks)]
     lines.append(", ".join(f"i = {i} {activity.state(i)}" for i in zoomed) + ".")
-    return Picture("\n".join(filter(None, lines)), draw)
+    return trace_picture(activity, filter(None, lines), draw)
 
 
 def _tally(activity: Activity, block: int) -> str:
@@ -62,7 +54,7 @@ def _tally(activity: Activity, block: int) -> str:
 
 
 def _draw_rows(canvas: TraceCanvas, rows: BrokenAxis) -> None:
-    size = canvas.activity.trace.block_size
+    size = canvas.trace.block_size
     for block in rows.positions:
         y = rows[block]
         canvas.text(MARGIN, y, f"block {block}", 12, align="left", room=LEFT - MARGIN - 4)
@@ -84,7 +76,7 @@ def _draw_zoom(canvas: TraceCanvas, threads: list[int], top: float) -> None:
     """Draw the enlarged threads, each with its index, its mask value and its first write."""
     width = RIGHT - LEFT
     pitch = width / len(threads)
-    canvas.box(LEFT, top, width, 92, **BLOCK_BOX)
+    canvas.box(LEFT, top, width, 92, **style.BLOCK_BOX)
     for y, label in ((20, "index i"), (48, "mask"), (73, "writes")):
         canvas.text(MARGIN, top + y, label, 13, align="left")
     for number, thread in enumerate(threads):

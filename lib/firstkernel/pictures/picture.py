@@ -15,7 +15,6 @@ import numpy as np
 from firstkernel.pictures import style
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
     from PIL.Image import Image
 
 #: Image pixels per screen pixel, so that a picture stays sharp on a dense screen or a projector.
@@ -29,7 +28,7 @@ class Picture:
 
     _css = ""
 
-    def __init__(self, description: str, draw: Callable[[], "Figure"]) -> None:
+    def __init__(self, description: str, draw: Callable[[], "style.Figure"]) -> None:
         self.description = description
         self._draw = draw
 

@@ -2,13 +2,10 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from firstkernel.pictures import style
 from firstkernel.pictures.picture import Picture
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _GIGA = 1e9
 
@@ -32,7 +29,7 @@ def draw_roofline(
     """Plot kernels on a card's roofline. `peaks` has the operations per second of each dtype."""
     title = f"Estimated places on the roofline of the {card}"
 
-    def draw() -> "Figure":
+    def draw() -> "style.Figure":
         from matplotlib.ticker import FuncFormatter, NullLocator
 
         labels = "floating-point operations a byte", "billions of operations a second"

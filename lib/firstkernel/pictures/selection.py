@@ -47,8 +47,9 @@ def is_integer(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
-def never_ran_error(trace: Trace, block: int) -> IndexError:
-    return IndexError(
-        f"{block_name(trace, block)} never ran: the launch was stopped before it came to it.\n"
-        "Fix: choose an earlier block, or leave the block out."
-    )
+def require_reached(trace: Trace, block: int, reached: bool) -> None:
+    if not reached:
+        raise IndexError(
+            f"{block_name(trace, block)} never ran: the launch was stopped before it came to it.\n"
+            "Fix: choose an earlier block, or leave the block out."
+        )

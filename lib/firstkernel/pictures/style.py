@@ -4,7 +4,7 @@ The colors are Okabe and Ito's, which color-blind readers can tell apart. Even s
 on color alone: a label, a marker or a hatch always says the same thing.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,6 +51,49 @@ def tint(color: str, strength: float = 0.2) -> str:
     """Mix a #rrggbb color with white, to make a background for dark text."""
     channels = (int(color[start : start + 2], 16) for start in (1, 3, 5))
     return "#" + "".join(f"{round(255 - (255 - value) * strength):02x}" for value in channels)
+
+
+#: Keyword arguments of `Canvas.box`.
+BoxStyle = dict[str, Any]
+#: A corner radius that makes any small box a disc.
+ROUND = 99
+BLOCK_BOX: BoxStyle = dict(fill=PANEL, edge=FAINT, radius=7)
+
+
+class MarkStyle(NamedTuple):
+    legend: str
+    box: BoxStyle
+    text_color: str = INK
+
+
+#: The style of each kind of mark, in the order of the legend. A mark is the disc of a thread or
+#: the cell of an element.
+MARKS = {
+    "block": MarkStyle("block", dict(fill=PANEL, edge=MUTED, radius=4)),
+    "working": MarkStyle("thread", dict(fill=tint(GREEN, 0.25), edge=GREEN, radius=ROUND)),
+    "idle": MarkStyle(
+        "idle thread", dict(fill=PAPER, edge=MUTED, radius=ROUND, dashed=True), MUTED
+    ),
+    "stray": MarkStyle(
+        "stray thread", dict(fill=tint(FAULT, 0.15), edge=FAULT, radius=ROUND, weight=2.2), FAULT
+    ),
+    "culprit": MarkStyle("the bug", dict(fill=FAULT, edge=FAULT, radius=ROUND), PAPER),
+    "unknown": MarkStyle("not recorded", dict(fill=tint(FAINT, 0.6), radius=ROUND), MUTED),
+    "read": MarkStyle("read", dict(fill=tint(READ, 0.2), edge=READ)),
+    "write": MarkStyle("written", dict(fill=tint(WRITE, 0.5), edge="#a06e00")),
+    "atomic": MarkStyle("atomic update", dict(fill=tint(ATOMIC, 0.4), edge="#9c4a78", radius=5)),
+    "changed": MarkStyle("new value", dict(fill=tint(YELLOW, 0.55), edge=INK)),
+    "unseen": MarkStyle("no access recorded", dict(fill=tint(FAINT, 0.35)), MUTED),
+    "untouched": MarkStyle("untouched", dict(fill=PAPER, edge=FAINT), MUTED),
+    "unwritten": MarkStyle(
+        "never written", dict(fill=tint(FAINT, 0.5), edge=MUTED, dashed=True), MUTED
+    ),
+    "outside": MarkStyle(
+        "out of bounds", dict(fill=PAPER, edge=tint(FAULT, 0.45), hatch="////"), FAULT_TEXT
+    ),
+    "faulty": MarkStyle("the bug", dict(fill=FAULT, edge=FAULT), PAPER),
+    "followed": MarkStyle("one thread, followed", dict(edge=INK, weight=2.2)),
+}
 
 
 def figure(height: float) -> "Figure":

@@ -6,14 +6,12 @@ from firstkernel.measurements import Measurement
 from firstkernel.measurements.figures import format_value, has_series, origin
 from firstkernel.measurements.withheld import Withheld
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import CONTENT_WIDTH, MARGIN, Canvas, canvas_picture
+from firstkernel.pictures.canvas import CONTENT_WIDTH, MARGIN, Canvas
 from firstkernel.pictures.picture import Picture
 from firstkernel.timing import format_seconds
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.axis import Axis
-    from matplotlib.figure import Figure
 
 MAX_PANELS = 3
 #: Values that span more than this factor get a logarithmic axis.
@@ -24,10 +22,8 @@ def plot_bars(measurement: Measurement, *others: Measurement, title: str = "") -
     """Draw a bar for each figure, with a panel for each of `others` or else the recorded card."""
     panels = _choose_panels(measurement, others, series=False)
     title = title or ("Time" if measurement.unit == "s" else "Speed")
-    if notice := _withheld_notice(title, panels):
-        return notice
 
-    def draw() -> "Figure":
+    def draw() -> "style.Figure":
         labels = list(dict.fromkeys(label for panel in panels for label in panel))
         values = [value for panel in panels for value in panel.values()]
         log = min(values) > 0 and max(values) > MAX_LINEAR_RATIO * min(values)
@@ -54,7 +50,9 @@ def plot_bars(measurement: Measurement, *others: Measurement, title: str = "") -
             _label_ticks(axes.xaxis, panel.unit, log, max_ticks=8 // len(panels))
         return figure
 
-    return Picture(f"{title}: a bar for each of {_label_list(measurement)}.", draw)
+    return _withheld_notice(title, panels) or Picture(
+        f"{title}: a bar for each of {_label_list(measurement)}.", draw
+    )
 
 
 def plot_curves(
@@ -63,10 +61,8 @@ def plot_curves(
     """Draw a curve for each series, with a panel for each of `others` or else the recorded card."""
     panels = _choose_panels(measurement, others, series=True)
     title = title or ("Time" if measurement.unit == "s" else "Speed")
-    if notice := _withheld_notice(title, panels):
-        return notice
 
-    def draw() -> "Figure":
+    def draw() -> "style.Figure":
         labels = list(dict.fromkeys(label for panel in panels for label in panel))
         every_series = [series for panel in panels for series in panel.values()]
         xs = sorted({x for series in every_series for x in series})
@@ -95,7 +91,7 @@ def plot_curves(
         )
         return figure
 
-    return Picture(
+    return _withheld_notice(title, panels) or Picture(
         f"{title}: a curve for each of {_label_list(measurement)}, against {xlabel}.", draw
     )
 
@@ -136,19 +132,16 @@ def _withheld_notice(title: str, panels: list[Measurement]) -> Picture | None:
     if withheld is None:
         return None
     text = f"Nothing to plot: {withheld.name}() needs a GPU, and its recording is of other code."
-
-    def draw(canvas: Canvas) -> float:
-        canvas.title(title)
-        canvas.box(MARGIN, 46, CONTENT_WIDTH, 50, edge=style.FAINT, dashed=True)
-        canvas.text(style.WIDTH / 2, 71, text, 14, room=style.WIDTH - 4 * MARGIN)
-        return 110
-
-    return canvas_picture(f"{title}. {text}", draw)
+    canvas = Canvas()
+    canvas.title(title)
+    canvas.box(MARGIN, 46, CONTENT_WIDTH, 50, edge=style.FAINT, dashed=True)
+    canvas.text(style.WIDTH / 2, 71, text, 14, room=style.WIDTH - 4 * MARGIN)
+    return canvas.as_picture(f"{title}. {text}", 110)
 
 
 def _new_figure(
     title: str, panels: list[Measurement], xlabel: str, height: int
-) -> tuple["Figure", list["Axes"]]:
+) -> tuple["style.Figure", list["style.Axes"]]:
     figure, all_axes = style.plot(_escape(title), xlabel, height=height, columns=len(panels))
     for axes, panel in zip(all_axes, panels, strict=True):
         heading = origin(panel) if len(panels) == 1 else origin(panel).replace(" on ", " on\n", 1)
@@ -156,7 +149,7 @@ def _new_figure(
     return figure, all_axes
 
 
-def _size_axis(axes: "Axes", xs: list[int], crowded: bool) -> None:
+def _size_axis(axes: "style.Axes", xs: list[int], crowded: bool) -> None:
     """Set up a logarithmic x axis for the problem sizes `xs`."""
     axes.set_xscale("log")
     axes.set_xlim(xs[0] / 1.3, xs[-1] * 1.3)

@@ -1,20 +1,16 @@
 """The picture of a trace: which thread read and wrote which element. This chooses its layout."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from firstkernel.emulator import Trace
 from firstkernel.pictures.activity import Activity
-from firstkernel.pictures.descriptions import describe
 from firstkernel.pictures.grid import draw_grid
+from firstkernel.pictures.labels import describe
 from firstkernel.pictures.phases import draw_phases
 from firstkernel.pictures.picture import Picture
 from firstkernel.pictures.trace_1d import draw_trace_1d
 from firstkernel.pictures.trace_2d import draw_trace_2d
-from firstkernel.pictures.trace_canvas import TraceCanvas
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from firstkernel.pictures.trace_canvas import TraceCanvas, trace_picture
 
 
 def draw_trace(trace: Trace, notes: Sequence[str] = ()) -> Picture:
@@ -31,13 +27,9 @@ def draw_trace(trace: Trace, notes: Sequence[str] = ()) -> Picture:
     if trace.truncated:
         footnotes.insert(0, "The loops ran long, so only their first accesses were recorded.")
 
-    def draw() -> "Figure":
-        canvas = TraceCanvas(activity)
+    def draw(canvas: TraceCanvas) -> None:
         used = [array for array in activity.arrays if len(array) or activity.fault_index(array)]
         is_1d = trace.dimensions == 1 and all(len(array.shape) == 1 for array in used)
         (draw_trace_1d if is_1d else draw_trace_2d)(canvas)
-        for note in footnotes:
-            canvas.add_note(note)
-        return canvas.finish()
 
-    return Picture("\n".join([describe(activity), *footnotes]), draw)
+    return trace_picture(activity, describe(activity), draw, footnotes)

@@ -10,7 +10,6 @@ from firstkernel.pictures.activity import ArrayAccesses
 from firstkernel.pictures.block_bars import draw_overview
 from firstkernel.pictures.broken_axis import BrokenAxis, fit_slots, neighbors, slot_count
 from firstkernel.pictures.canvas import MARGIN, RIGHT, text_width
-from firstkernel.pictures.marks import BLOCK_BOX
 from firstkernel.pictures.trace_canvas import TraceCanvas
 
 LEFT = 112
@@ -46,7 +45,7 @@ class ArrayStack:
 
 def draw_trace_1d(canvas: TraceCanvas) -> None:
     """Draw the launch of the canvas's trace, starting at its cursor."""
-    trace = canvas.activity.trace
+    trace = canvas.trace
     threads = _choose_threads(canvas)
     inputs, outputs = _group_arrays(canvas, reading=True), _group_arrays(canvas, reading=False)
     for stack in inputs + outputs:
@@ -57,7 +56,7 @@ def draw_trace_1d(canvas: TraceCanvas) -> None:
 
     # The threads are repeated for each further access pattern, so that no wire crosses an array.
     rows = list(zip_longest(inputs, outputs)) or [(None, None)]
-    scratch_first = bool(inputs) and inputs[0].arrays[0].info.space in ("shared", "local")
+    scratch_first = bool(inputs) and inputs[0].arrays[0].space in ("shared", "local")
     if len(inputs) > len(outputs) or scratch_first:
         rows = list(zip_longest(inputs[::-1], outputs[::-1]))[::-1]
     for number, (above, below) in enumerate(rows):
@@ -83,7 +82,7 @@ def draw_trace_1d(canvas: TraceCanvas) -> None:
 
 def _choose_threads(canvas: TraceCanvas) -> set[int]:
     """Return the threads to draw: all, or those near the fault, the boundary and the ends."""
-    activity, trace = canvas.activity, canvas.activity.trace
+    activity, trace = canvas.activity, canvas.trace
     if trace.thread_count <= MAX_SLOTS:
         return set(range(trace.thread_count))
     last, size = trace.thread_count - 1, trace.block_size
@@ -113,7 +112,7 @@ def _group_arrays(canvas: TraceCanvas, reading: bool) -> list[ArrayStack]:
             if len(stack.arrays) < MAX_ARRAYS_PER_STACK:
                 stack.arrays.append(part)
                 stack.faults += (canvas.activity.fault_index(part) or ())[:1]
-    trace = canvas.activity.trace
+    trace = canvas.trace
     order = [access.array for access in trace.accesses if (access.kind == "read") == reading]
     order += trace.arrays
     kept = list(stacks.values())[:MAX_STACKS]
@@ -173,12 +172,12 @@ def _lay_out(threads: set[int], stacks: list[ArrayStack]) -> BrokenAxis:
 
 
 def _shown_threads(canvas: TraceCanvas, axis: BrokenAxis) -> list[int]:
-    thread_count = canvas.activity.trace.thread_count
+    thread_count = canvas.trace.thread_count
     return [position for position in axis.positions if 0 <= position < thread_count]
 
 
 def _draw_threads(canvas: TraceCanvas, axis: BrokenAxis, repeated: bool) -> None:
-    size, top = canvas.activity.trace.block_size, canvas.y
+    size, top = canvas.trace.block_size, canvas.y
     threads, half = _shown_threads(canvas, axis), axis.pitch / 2
     diameter = min(30, axis.pitch - 4)
     canvas.text(MARGIN, top + 20, "the same\nthreads" if repeated else "threads", 13, align="left")
@@ -186,13 +185,12 @@ def _draw_threads(canvas: TraceCanvas, axis: BrokenAxis, repeated: bool) -> None
         centers = [axis[member] for member in members]
         left, width = centers[0] - half, centers[-1] - centers[0] + 2 * half
         inset = min(3, (axis.pitch - diameter) / 2 - 1)
-        canvas.box(left + inset, top, width - 2 * inset, 54, **BLOCK_BOX)
+        canvas.box(left + inset, top, width - 2 * inset, 54, **style.BLOCK_BOX)
         label = f"block {block}" if text_width(f"block {block}", 11) < width - 4 else str(block)
         canvas.text(left + width / 2, top + 44, label, 11, style.MUTED, room=width + 8)
     for thread in threads:
         canvas.draw_thread(thread, axis[thread], top + 20, diameter, diameter, str(thread % size))
-    for x in axis.breaks(threads):
-        canvas.text(x, top + 20, "⋯", 14, style.MUTED)
+    canvas.draw_ellipses(axis.breaks(threads), top + 20)
     canvas.y += 54
 
 
@@ -218,8 +216,7 @@ def _draw_stack(canvas: TraceCanvas, stack: ArrayStack) -> None:
             if not (brackets_fit or fits):
                 label = "✕" * (mark == "faulty")
             canvas.draw_mark(mark, axis[index], y, axis.pitch - 2, CELL_HEIGHT, label)
-        for x in axis.breaks(stack.elements):
-            canvas.text(x, y, "⋯", 14, style.MUTED)
+        canvas.draw_ellipses(axis.breaks(stack.elements), y)
         canvas.y += CELL_HEIGHT + 3
     canvas.y -= 3
     if min(stack.elements, default=0) < stack.size <= max(stack.elements, default=0):
@@ -231,12 +228,12 @@ def _draw_stack(canvas: TraceCanvas, stack: ArrayStack) -> None:
 
 
 def _write_name(canvas: TraceCanvas, array: ArrayAccesses, y: float) -> None:
-    trace, focus = canvas.activity.trace, canvas.activity.focus
+    trace, focus = canvas.trace, canvas.activity.focus
     owner = {
         "shared": f"shared, block {focus // trace.block_size}",
         "local": f"local, thread {focus % trace.block_size}",
         "constant": "constant",
-    }.get(array.info.space)
+    }.get(array.space)
     room = LEFT - MARGIN - 4
     canvas.code_label(MARGIN, y - 6 * bool(owner), array.name, 15, room)
     if owner:

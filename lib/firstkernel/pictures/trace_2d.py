@@ -3,19 +3,23 @@
 A cell of an array names the thread that accessed it. Of three dimensions, one slice is drawn.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, product
 
 import numpy as np
 
 from firstkernel.emulator import format_coordinates
 from firstkernel.pictures import style
-from firstkernel.pictures.activity import ArrayAccesses, grid_position, thread_at
+from firstkernel.pictures.activity import (
+    ArrayAccesses,
+    grid_position,
+    in_bounds,
+    slice_through,
+    thread_at,
+)
 from firstkernel.pictures.broken_axis import BrokenAxis, fit_slots, neighbors, slot_count
 from firstkernel.pictures.canvas import CONTENT_WIDTH, MARGIN, text_width
-from firstkernel.pictures.descriptions import PAST_PARTICIPLES, shape_text
-from firstkernel.pictures.indexing import in_bounds, slice_through
-from firstkernel.pictures.marks import MARKS
+from firstkernel.pictures.labels import PAST_PARTICIPLES, shape_text
 from firstkernel.pictures.trace_canvas import TraceCanvas
 
 MIN_PITCH = 26
@@ -24,6 +28,8 @@ PANEL_HEIGHT = 200
 MAX_ROWS = 10
 TICK_WIDTH = 34
 MAX_ARRAYS = 5
+#: A panel's columns and its rows.
+Axes = tuple[BrokenAxis, BrokenAxis]
 
 
 @dataclass
@@ -34,15 +40,14 @@ class GridPanel:
     detail: str
     rows: set[int]
     columns: set[int]
-    #: For an array: the slice's accesses, its shape and the fault's index, all as (row, column).
+    #: For an array: the slice's accesses and the fault's index, both by (row, column).
     array: ArrayAccesses | None = None
-    shape: tuple[int, int] = (0, 0)
     fault: tuple[int, ...] | None = None
 
 
 def draw_trace_2d(canvas: TraceCanvas) -> None:
     """Draw the launch of the canvas's trace, starting at its cursor."""
-    activity, trace = canvas.activity, canvas.activity.trace
+    activity, trace = canvas.activity, canvas.trace
     ranked = sorted(
         activity.arrays, key=lambda array: (not activity.fault_index(array), not len(array))
     )
@@ -72,12 +77,11 @@ def draw_trace_2d(canvas: TraceCanvas) -> None:
         row = panels[first : first + per_row]
         canvas.y += 14 * bool(first)
         for number, panel in enumerate(row):
-            left = MARGIN + number * room
-            columns, rows = _draw_frame(canvas, panel, left, pitch, room)
+            axes = _draw_frame(canvas, panel, MARGIN + number * room, pitch, room)
             if panel.array is None:
-                _draw_threads(canvas, columns, rows, z, followed)
+                _draw_threads(canvas, axes, z, followed)
             else:
-                _draw_elements(canvas, panel, panel.array, columns, rows, followed)
+                _draw_elements(canvas, panel, axes, followed)
         canvas.y += 52 + pitch * max(slot_count(panel.rows) for panel in row) + 4
 
     if left_out := [array.name for array in activity.arrays if array.name not in kept]:
@@ -86,7 +90,7 @@ def draw_trace_2d(canvas: TraceCanvas) -> None:
 
 def _inputs_first(array: ArrayAccesses) -> int:
     """Return a sort key: global arrays that are only read, other spaces, then global outputs."""
-    return 1 if array.info.space != "global" else 2 if (array.kinds != "read").any() else 0
+    return 1 if array.space != "global" else 2 if (array.kinds != "read").any() else 0
 
 
 def _choose_positions(size: int, first: list[int], then: list[int], max_slots: int) -> set[int]:
@@ -98,7 +102,7 @@ def _choose_positions(size: int, first: list[int], then: list[int], max_slots: i
 
 
 def _thread_panel(canvas: TraceCanvas, z: int, max_slots: int) -> GridPanel:
-    activity, trace = canvas.activity, canvas.activity.trace
+    activity, trace = canvas.activity, canvas.trace
     culprits = grid_position(trace, np.array(activity.culprits, int))
     working = grid_position(trace, np.array(sorted(activity.busy - activity.stray_threads), int))
     chosen = []
@@ -115,7 +119,7 @@ def _thread_panel(canvas: TraceCanvas, z: int, max_slots: int) -> GridPanel:
 def _array_panel(
     canvas: TraceCanvas, array: ArrayAccesses, shown: set[int], z: int, max_slots: int
 ) -> GridPanel:
-    activity, trace = canvas.activity, canvas.activity.trace
+    activity, trace = canvas.activity, canvas.trace
     fault = activity.fault_index(array)
     title, shape, index = array.name, array.shape, array.index
     if len(shape) == 1:
@@ -130,7 +134,7 @@ def _array_panel(
         array, title = array.where(in_slice), title + subscript
         shape, index = tuple(shape[axis] for axis in axes), array.index[:, axes]
         fault = fault and tuple(fault[axis] for axis in axes)
-    flat = ArrayAccesses(array.info, array.threads, index, array.kinds, array.stray)
+    flat = replace(array, shape=shape, index=index)
     seen = flat.by_threads(shown)
     chosen = []
     for axis, limit in ((0, MAX_ROWS), (1, max_slots)):
@@ -143,10 +147,10 @@ def _array_panel(
         "shared": f"shared in block {format_coordinates(trace, trace.locate(activity.focus)[0])}, ",
         "local": "local to one thread, ",
         "constant": "constant, ",
-    }.get(array.info.space, "")
+    }.get(array.space, "")
     kinds = [done for kind, done in PAST_PARTICIPLES.items() if (flat.kinds == kind).any()]
     detail = f"{owner}{shape_text(array)}, {' and '.join(kinds) or 'untouched'}"
-    return GridPanel(title, detail, chosen[0], chosen[1], flat, (shape[0], shape[1]), fault)
+    return GridPanel(title, detail, chosen[0], chosen[1], flat, fault)
 
 
 def _thread_to_follow(
@@ -158,15 +162,15 @@ def _thread_to_follow(
         > len(np.unique(part.index, axis=0))
         for part in (array.by_threads(shown) for array in arrays)
     )
-    if canvas.activity.trace.fault or not crowded:
+    if canvas.trace.fault or not crowded:
         return None
     return min(shown & canvas.activity.busy, default=None)
 
 
 def _draw_frame(
     canvas: TraceCanvas, panel: GridPanel, left: float, pitch: float, room: float
-) -> tuple[BrokenAxis, BrokenAxis]:
-    """Draw a panel's title, ticks and breaks, and return its axes for columns and rows."""
+) -> Axes:
+    """Draw a panel's title, ticks and breaks, and return its axes."""
     start = left + TICK_WIDTH
     columns = BrokenAxis(panel.columns, start, pitch)
     rows = BrokenAxis(panel.rows, canvas.y + 52, pitch)
@@ -188,27 +192,25 @@ def _draw_frame(
 
 def _thread_name(canvas: TraceCanvas, thread: int, pitch: float) -> str:
     """Return a thread's cuda.grid position as a label, on two lines if one is too wide."""
-    trace = canvas.activity.trace
+    trace = canvas.trace
     x, y, _ = grid_position(trace, np.array(thread)).tolist()
     if trace.dimensions == 1:
         return str(x)
     return f"{x},{y}" if text_width(f"{x},{y}", 9, True) < pitch - 8 else f"{x}\n{y}"
 
 
-def _draw_threads(
-    canvas: TraceCanvas, columns: BrokenAxis, rows: BrokenAxis, z: int, followed: int | None
-) -> None:
-    trace, pitch = canvas.activity.trace, columns.pitch
+def _draw_threads(canvas: TraceCanvas, axes: Axes, z: int, followed: int | None) -> None:
+    trace, (columns, rows) = canvas.trace, axes
+    pitch = columns.pitch
 
     def spans(axis: BrokenAxis, size: int) -> list[tuple[float, float]]:
         groups = (list(run) for _, run in groupby(axis.positions, key=lambda at: at // size))
         return [(axis[run[0]] - pitch / 2, axis[run[-1]] - axis[run[0]] + pitch) for run in groups]
 
-    for (x, width), (y, height) in product(
-        spans(columns, trace.block[0]), spans(rows, trace.block[1])
-    ):
-        canvas.box(x + 0.5, y + 0.5, width - 1, height - 1, **MARKS["block"].box)
-    canvas.add_to_legend("block")
+    across, down = spans(columns, trace.block[0]), spans(rows, trace.block[1])
+    for (x, width), (y, height) in product(across, down):
+        canvas.box(x + 0.5, y + 0.5, width - 1, height - 1, **style.MARKS["block"].box)
+    canvas.legend_marks.add("block")
     for x, y in product(columns.positions, rows.positions):
         thread = thread_at(trace, (x, y, z))
         size = pitch * 0.88 - 1
@@ -220,28 +222,21 @@ def _draw_threads(
             canvas.draw_mark("followed", columns[x], rows[y], pitch - 2, pitch - 2)
 
 
-def _draw_elements(
-    canvas: TraceCanvas,
-    panel: GridPanel,
-    array: ArrayAccesses,
-    columns: BrokenAxis,
-    rows: BrokenAxis,
-    followed: int | None,
-) -> None:
+def _draw_elements(canvas: TraceCanvas, panel: GridPanel, axes: Axes, followed: int | None) -> None:
+    array, (columns, rows) = panel.array, axes
     pitch = columns.pitch
-    array = array.where(
-        np.isin(array.index[:, 0], rows.positions) & np.isin(array.index[:, 1], columns.positions)
-    )
+    assert array is not None
+    inside_rows = np.isin(array.index[:, 0], rows.positions)
+    array = array.where(inside_rows & np.isin(array.index[:, 1], columns.positions))
     for row, column in product(rows.positions, columns.positions):
         here = array.where((array.index[:, 0] == row) & (array.index[:, 1] == column))
-        inside = in_bounds((row, column), panel.shape)
+        inside = in_bounds((row, column), array.shape)
         faulty = panel.fault == (row, column)
         if not (inside or len(here) or faulty):
             continue
         # An element that was both read and written names its writers.
-        mark = next(
-            (kind for kind in ("atomic", "write", "read") if kind in here.kinds), "untouched"
-        )
+        kinds = (kind for kind in ("atomic", "write", "read") if kind in here.kinds)
+        mark = next(kinds, "untouched")
         threads = np.unique(here.threads[here.kinds == mark]).tolist()
         label = _thread_name(canvas, threads[0], pitch) if len(threads) == 1 else f"×{len(threads)}"
         if len(threads) > 1:
@@ -253,9 +248,8 @@ def _draw_elements(
         canvas.draw_mark(mark, columns[column], rows[row], pitch - 2, pitch - 2, label)
         if followed is not None and followed in here.threads:
             canvas.draw_mark("followed", columns[column], rows[row], pitch - 3, pitch - 3)
-    if min(panel.shape) > 0 and 0 in rows and 0 in columns:
-        last_row, last_column = panel.shape[0] - 1, panel.shape[1] - 1
-        if last_row in rows and last_column in columns:
-            x, y = columns[0] - pitch / 2, rows[0] - pitch / 2
-            width, height = columns[last_column] - columns[0], rows[last_row] - rows[0]
-            canvas.box(x, y, width + pitch, height + pitch, edge=style.INK, weight=1.6)
+    last_row, last_column = array.shape[0] - 1, array.shape[1] - 1
+    if min(array.shape) and {0, last_row} <= panel.rows and {0, last_column} <= panel.columns:
+        x, y = columns[0] - pitch / 2, rows[0] - pitch / 2
+        width, height = columns[last_column] - columns[0], rows[last_row] - rows[0]
+        canvas.box(x, y, width + pitch, height + pitch, edge=style.INK, weight=1.6)

@@ -1,8 +1,8 @@
 """The canvas for pictures of a trace. It draws marks, and adds the heading and the legend."""
 
 import textwrap
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,35 +10,28 @@ from firstkernel.pictures import style
 from firstkernel.pictures.activity import Activity
 from firstkernel.pictures.broken_axis import BrokenAxis
 from firstkernel.pictures.canvas import CONTENT_WIDTH, MARGIN, RIGHT, Canvas, text_width
-from firstkernel.pictures.descriptions import fault_summary, launch_text, thread_summary
-from firstkernel.pictures.marks import MARKS
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from firstkernel.pictures.labels import fault_summary, launch_text, thread_summary
+from firstkernel.pictures.picture import Picture
 
 
 class TraceCanvas(Canvas):
     """A canvas that is filled from top to bottom, and whose legend lists the marks it has used."""
 
-    def __init__(
-        self, activity: Activity, subtitle: str = "", complete: bool = False, banner: bool = True
-    ) -> None:
-        """Draw the heading and, with `banner`, a red banner for any fault.
-
-        `subtitle` replaces the count of threads. `complete` says that every access in this picture
-        was recorded, even if the trace as a whole is partial.
-        """
+    def __init__(self, activity: Activity, block_heading: str, banner: bool) -> None:
         super().__init__()
-        self.activity, self._complete = activity, complete or activity.complete
-        self._used: set[str] = set()
-        self._labels: dict[str, str] = {}
+        self.activity, self.trace = activity, activity.trace
+        # A picture of one block comes from a rerun, which records all that the block does.
+        self._complete = bool(block_heading) or activity.complete
+        #: The marks that the legend lists, and any labels that replace their usual ones.
+        self.legend_marks: set[str] = set()
+        self.legend_labels: dict[str, str] = {}
         self._notes: dict[str, None] = {}
         #: The layout cursor: the top of the next part to be drawn.
         self.y: float = 48
         launch = launch_text(activity.trace)
         self.code_label(MARGIN, 24, launch, 16, 400)
         left = MARGIN + min(400, text_width(launch, 16, True, True)) + 16
-        self.caption(left, 24.5, subtitle or thread_summary(activity.trace), 14, RIGHT - left)
+        self.caption(left, 24.5, block_heading or thread_summary(activity.trace), 14, RIGHT - left)
         if activity.trace.fault and banner:
             self.box(MARGIN, 42, CONTENT_WIDTH, 26, style.tint(style.FAULT, 0.1), radius=4)
             fault, room = fault_summary(activity.trace), CONTENT_WIDTH - 16
@@ -55,10 +48,14 @@ class TraceCanvas(Canvas):
         """Write secondary text, left-aligned in gray."""
         self.text(x, y, text, size, style.MUTED, align="left", room=room)
 
+    def draw_ellipses(self, xs: Iterable[float], y: float, size: float = 14) -> None:
+        for x in xs:
+            self.text(x, y, "⋯", size, style.MUTED)
+
     def draw_breaks(self, columns: BrokenAxis, rows: BrokenAxis) -> None:
         """Draw ellipses where a grid of cells omits columns or rows."""
-        for x, row in product(columns.breaks(), rows.positions):
-            self.text(x, rows[row], "⋯", 11, style.MUTED)
+        for row in rows.positions:
+            self.draw_ellipses(columns.breaks(), rows[row], 11)
         for y, column in product(rows.breaks(), columns.positions):
             self.text(columns[column], y, "⋮", 11, style.MUTED)
 
@@ -73,8 +70,8 @@ class TraceCanvas(Canvas):
         size: int = 0,
     ) -> None:
         """Draw a mark, named by its key in `MARKS`, centered on (x, y)."""
-        self._used.add(mark)
-        self.box(x - width / 2, y - height / 2, width, height, **MARKS[mark].box)
+        self.legend_marks.add(mark)
+        self.box(x - width / 2, y - height / 2, width, height, **style.MARKS[mark].box)
         self.label_mark(mark, x, y, width, label, size)
 
     def label_mark(
@@ -87,7 +84,7 @@ class TraceCanvas(Canvas):
         sizes = range(size if "\n" not in label else 10, 7, -1)
         size = next((px for px in sizes if text_width(label, px, bold) <= width - padding), 0)
         if label and size:
-            self.text(x, y, label, size, MARKS[mark].text_color, bold=bold)
+            self.text(x, y, label, size, style.MARKS[mark].text_color, bold=bold)
 
     def draw_raster(
         self, marks: np.ndarray, x: float, y: float, width: float, height: float
@@ -95,8 +92,8 @@ class TraceCanvas(Canvas):
         """Fill a box with a 2D array of marks, too small for labels. Circle the faulty one."""
         colors = np.zeros((*marks.shape, 3), np.uint8)
         for mark in set(marks.ravel().tolist()):
-            self._used.add(mark)
-            fill = MARKS[mark].box["edge" if mark == "outside" else "fill"]
+            self.legend_marks.add(mark)
+            fill = style.MARKS[mark].box["edge" if mark == "outside" else "fill"]
             colors[marks == mark] = list(bytes.fromhex(fill[1:]))
         self.pixels(x, y, width, height, colors)
         cell_height, cell_width = height / marks.shape[0], width / marks.shape[1]
@@ -110,7 +107,7 @@ class TraceCanvas(Canvas):
                     left, top = x + start * cell_width, y + row * cell_height
                     box = left, top, (stop - start) * cell_width, cell_height
                     hatch = "////" if mark == "outside" else "...."
-                    self.box(*box, edge=MARKS[mark].text_color, weight=0, hatch=hatch)
+                    self.box(*box, edge=style.MARKS[mark].text_color, weight=0, hatch=hatch)
         self.box(x, y, width, height, edge=style.MUTED, weight=0.8)
         for row, column in np.argwhere(marks == "faulty"):
             ring = x + (column + 0.5) * cell_width - 9, y + (row + 0.5) * cell_height - 9, 18, 18
@@ -123,31 +120,50 @@ class TraceCanvas(Canvas):
         mark = "culprit" if thread in self.activity.culprits else self.activity.state(thread)
         self.draw_mark(mark, x, y, width, height, label)
 
-    def add_to_legend(self, mark: str) -> None:
-        """List a kind of mark in the legend."""
-        self._used.add(mark)
-
-    def set_legend_label(self, mark: str, label: str) -> None:
-        """Replace a mark's legend label in this picture."""
-        self._labels[mark] = label
-
     def add_note(self, sentence: str) -> None:
         """Add a sentence below the legend, unless it is there already."""
         self._notes[sentence] = None
 
-    def finish(self, height: float | None = None) -> "Figure":
-        """Draw the legend and the notes at the cursor, and return the figure."""
-        labels = {mark: MARKS[mark].legend for mark in MARKS}
+    def draw_footer(self) -> float:
+        """Draw the legend and the notes at the cursor, and return the picture's height."""
+        labels = {mark: style.MARKS[mark].legend for mark in style.MARKS}
         if not self._complete:
             labels["untouched"] = "no access recorded"
-        if self.activity.trace.fault and self.activity.trace.fault.kind == "race":
+        if self.trace.fault and self.trace.fault.kind == "race":
             labels |= {"culprit": "racing pair", "faulty": "where they race"}
-        elif "culprit" in self._used:
-            self._used.discard("faulty")
-        labels |= self._labels
-        entries = [(labels[mark], MARKS[mark].box) for mark in MARKS if mark in self._used]
+        elif "culprit" in self.legend_marks:
+            self.legend_marks.discard("faulty")
+        labels |= self.legend_labels
+        entries = [
+            (labels[mark], style.MARKS[mark].box)
+            for mark in style.MARKS
+            if mark in self.legend_marks
+        ]
         y = self.legend(self.y + 20, entries) + 3
         for note in textwrap.wrap(" ".join(self._notes), 138):
             y += 17
             self.caption(MARGIN, y, note, 11, CONTENT_WIDTH)
-        return super().finish(height or y + 17)
+        return y + 17
+
+
+def trace_picture(
+    activity: Activity,
+    description: Iterable[str],
+    draw: Callable[[TraceCanvas], None],
+    notes: Sequence[str] = (),
+    block_heading: str = "",
+    banner: bool = True,
+) -> Picture:
+    """Return the picture that `draw` paints, with `notes` below it and after its description.
+
+    `block_heading` replaces the count of threads. `banner` puts any fault in a red box at the top.
+    """
+
+    def render() -> "style.Figure":
+        canvas = TraceCanvas(activity, block_heading, banner)
+        draw(canvas)
+        for note in notes:
+            canvas.add_note(note)
+        return canvas.finish(canvas.draw_footer())
+
+    return Picture("\n".join([*description, *notes]), render)

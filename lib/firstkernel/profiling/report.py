@@ -55,13 +55,13 @@ class Report:
 
     def draw_sectors(self, array: str | None = None, line: int | None = None) -> "Picture":
         """Draw one warp's access to global memory, by default the most wasteful."""
-        from firstkernel.pictures.sectors import draw_sectors
+        from firstkernel.pictures.warp_requests import draw_sectors
 
         return draw_sectors(self._worst_access("global", array, line))
 
     def draw_banks(self, array: str | None = None, line: int | None = None) -> "Picture":
         """Draw one warp's access to shared memory, by default the one with the most conflicts."""
-        from firstkernel.pictures.banks import draw_banks
+        from firstkernel.pictures.warp_requests import draw_banks
 
         return draw_banks(self._worst_access("shared", array, line))
 

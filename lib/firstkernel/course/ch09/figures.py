@@ -1,21 +1,16 @@
 """Chapter 9's plot of a signal beside its blur, and its test image."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from firstkernel.pictures import style
 from firstkernel.pictures.picture import Picture
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def draw_signals(before: np.ndarray, after: np.ndarray) -> Picture:
     """Plot a signal as dots, under a line for its blur."""
     before, after = np.array(before), np.array(after)
 
-    def draw() -> "Figure":
+    def draw() -> "style.Figure":
         figure, (axes,) = style.plot("A noisy signal, and its blur", "index", height=260)
         axes.plot(before, ".", color=style.SKY, markersize=4, label="before")
         axes.plot(after, color=style.INK, linewidth=2, label="after")

@@ -3,7 +3,7 @@
 from numbers import Integral
 
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import Canvas, canvas_picture
+from firstkernel.pictures.canvas import Canvas
 from firstkernel.pictures.picture import Picture
 
 _MAX_SIDE = 16
@@ -14,16 +14,13 @@ def draw_patch(side: int = 4) -> Picture:
     """Draw one thread's loads and multiplications for one k, with one result and with a patch."""
     if not isinstance(side, Integral) or not 1 <= side <= _MAX_SIDE:
         raise ValueError(f"side is {side!r}.\nFix: give a whole number from 1 to {_MAX_SIDE}.")
-
-    def draw(canvas: Canvas) -> float:
-        canvas.title("What one thread does for one k", "Each value serves a whole row or column.")
-        cell = min(40, _PATCH_HEIGHT / (side + 1))
-        _draw_one_patch(canvas, 220, 1, cell)
-        _draw_one_patch(canvas, 600, side, cell)
-        return 330
-
-    return canvas_picture(
-        f"One result: {_cost_text(1)}. A patch of {side} by {side}: {_cost_text(side)}.", draw
+    canvas = Canvas()
+    canvas.title("What one thread does for one k", "Each value serves a whole row or column.")
+    cell = min(40, _PATCH_HEIGHT / (side + 1))
+    _draw_one_patch(canvas, 220, 1, cell)
+    _draw_one_patch(canvas, 600, side, cell)
+    return canvas.as_picture(
+        f"One result: {_cost_text(1)}. A patch of {side} by {side}: {_cost_text(side)}.", 330
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import MARGIN, Canvas, canvas_picture
+from firstkernel.pictures.canvas import MARGIN, Canvas
 from firstkernel.pictures.picture import Picture
 from firstkernel.pictures.style import tint
 from firstkernel.verify import is_device_array
@@ -25,36 +25,33 @@ def draw_three_steps(a: Sequence[float], tile: int) -> Picture:
     firsts = np.arange(0, values.size, tile)
     totals = np.add.reduceat(values, firsts)
     ends, out = np.cumsum(totals), np.cumsum(values)
-
-    def draw(canvas: Canvas) -> float:
-        canvas.title("A scan across blocks, in three launches")
-        gap = min(24, 120 / len(firsts))
-        pitch = (_PLOT_WIDTH - gap * (len(firsts) - 1)) / values.size
-        indices = np.arange(values.size)
-        xs = _LEFT + pitch * (indices + 0.5) + gap * (indices // tile)
-        lasts = xs[np.minimum(firsts + tile, values.size) - 1]
-        rows = (
-            (50, "a, in tiles", xs, values, style.READ),
-            (114, "1. sum each tile", lasts, totals, style.GREEN),
-            (178, "2. scan the totals", lasts, ends, style.GREEN),
-            (248, "3. scan each tile, from\nwhere the one before ends", xs, out, style.WRITE),
-        )
-        canvas.wires(_wire_ends(xs, 50, lasts[indices // tile], 114), style.MUTED, 1)
-        canvas.wires(_wire_ends(lasts, 114, lasts, 178), style.MUTED, 1)
-        for start, end in pairwise(lasts):
-            canvas.arrow((start + pitch / 2, 192), (end - pitch / 2, 192), style.MUTED, 1)
-        if values.size > tile:
-            later = indices[tile:]
-            canvas.wires(_wire_ends(lasts[later // tile - 1], 178, xs[later], 248), style.MUTED, 1)
-        for y, label, centers, numbers, color in rows:
-            _draw_row(canvas, y, label, centers, pitch, numbers, color)
-        return 290
-
-    return canvas_picture(
+    canvas = Canvas()
+    canvas.title("A scan across blocks, in three launches")
+    gap = min(24, 120 / len(firsts))
+    pitch = (_PLOT_WIDTH - gap * (len(firsts) - 1)) / values.size
+    indices = np.arange(values.size)
+    xs = _LEFT + pitch * (indices + 0.5) + gap * (indices // tile)
+    lasts = xs[np.minimum(firsts + tile, values.size) - 1]
+    rows = (
+        (50, "a, in tiles", xs, values, style.READ),
+        (114, "1. sum each tile", lasts, totals, style.GREEN),
+        (178, "2. scan the totals", lasts, ends, style.GREEN),
+        (248, "3. scan each tile, from\nwhere the one before ends", xs, out, style.WRITE),
+    )
+    canvas.wires(_wire_ends(xs, 50, lasts[indices // tile], 114), style.MUTED, 1)
+    canvas.wires(_wire_ends(lasts, 114, lasts, 178), style.MUTED, 1)
+    for start, end in pairwise(lasts):
+        canvas.arrow((start + pitch / 2, 192), (end - pitch / 2, 192), style.MUTED, 1)
+    if values.size > tile:
+        later = indices[tile:]
+        canvas.wires(_wire_ends(lasts[later // tile - 1], 178, xs[later], 248), style.MUTED, 1)
+    for y, label, centers, numbers, color in rows:
+        _draw_row(canvas, y, label, centers, pitch, numbers, color)
+    return canvas.as_picture(
         f"A scan of {_values_text(values)} in tiles of {tile}. Step 1 sums each tile: "
         f"{_values_text(totals)}. Step 2 scans those totals: {_values_text(ends)}. "
         f"Step 3 scans each tile, from where the one before ends: {_values_text(out)}.",
-        draw,
+        290,
     )
 
 
@@ -69,23 +66,20 @@ def draw_moves(**arrays: Any) -> Picture:
                 f"{name} holds {_values_text(before)}, and {next_name} holds other keys: "
                 f"{_values_text(after)}.\nFix: a pass must give each key a place of its own."
             )
-
-    def draw(canvas: Canvas) -> float:
-        canvas.title("Where each pass moves the keys")
-        count = len(next(iter(rows.values())))
-        pitch = (_PLOT_WIDTH + 100) / count
-        xs = _LEFT - 100 + pitch * (np.arange(count) + 0.5)
-        for number, (before, after) in enumerate(pairwise(rows.values())):
-            starts, ends = (xs[np.argsort(row, kind="stable")] for row in (before, after))
-            y = 50 + 104 * number
-            canvas.wires(_wire_ends(starts, y, ends, y + 104), style.MUTED, 1.1)
-        for number, (name, row) in enumerate(rows.items()):
-            color = style.WRITE if number else style.READ
-            _draw_row(canvas, 50 + 104 * number, name, xs, pitch, row, color)
-        return 104 * len(rows) - 10
-
+    canvas = Canvas()
+    canvas.title("Where each pass moves the keys")
+    count = len(next(iter(rows.values())))
+    pitch = (_PLOT_WIDTH + 100) / count
+    xs = _LEFT - 100 + pitch * (np.arange(count) + 0.5)
+    for number, (before, after) in enumerate(pairwise(rows.values())):
+        starts, ends = (xs[np.argsort(row, kind="stable")] for row in (before, after))
+        y = 50 + 104 * number
+        canvas.wires(_wire_ends(starts, y, ends, y + 104), style.MUTED, 1.1)
+    for number, (name, row) in enumerate(rows.items()):
+        color = style.WRITE if number else style.READ
+        _draw_row(canvas, 50 + 104 * number, name, xs, pitch, row, color)
     contents = " ".join(f"{name}: {_values_text(row)}." for name, row in rows.items())
-    return canvas_picture(f"Where each pass moves the keys. {contents}", draw)
+    return canvas.as_picture(f"Where each pass moves the keys. {contents}", 104 * len(rows) - 10)
 
 
 def _short_row(name: str, array: Any) -> np.ndarray:

@@ -12,7 +12,7 @@ from firstkernel.measurements import Measurement
 from firstkernel.measurements.figures import has_series, origin
 from firstkernel.measurements.withheld import Withheld
 from firstkernel.pictures import plot_curves, style
-from firstkernel.pictures.canvas import MARGIN, Canvas, canvas_picture, text_width
+from firstkernel.pictures.canvas import MARGIN, Canvas, text_width
 from firstkernel.pictures.picture import Picture
 from firstkernel.timing import format_seconds
 
@@ -57,16 +57,17 @@ def draw_order(program: Callable[[], object]) -> Picture:
     bars, fault = _bars(jobs, log), _missing_wait_text(log)
     span = len({bar.row for bar in bars})
 
-    def draw(canvas: Canvas) -> float:
+    def draw() -> "style.Figure":
+        canvas = Canvas()
         canvas.title(title, "A sketch, not a measurement. Each box bears its stream's number.")
         ticks = {span * quarter / 4: f"{quarter / 4:g}" for quarter in range(5)}
         y = _draw_rows(canvas, list(WORKERS.values()), bars, span, ticks)
         for line in textwrap.wrap(fault, 110):
             canvas.text(MARGIN, y + 6, line, 13, style.FAULT, align="left")
             y += 20
-        return y + 4
+        return canvas.finish(y + 4)
 
-    return canvas_picture(f"A sketch of {title}. {fault}".strip(), draw)
+    return Picture(f"A sketch of {title}. {fault}".strip(), draw)
 
 
 def _bars(jobs: Sequence[Job], log: Log) -> list[_Bar]:
@@ -74,16 +75,11 @@ def _bars(jobs: Sequence[Job], log: Log) -> list[_Bar]:
     unordered = {work for each in log.suspicions for work in each.facts.get("work", ())}
     faulty = unordered.union(log.not_waited_for)
     streams = list(dict.fromkeys([0, *(job.work.stream for job in jobs)]))
-    return [
-        _Bar(
-            list(WORKERS).index(job.work.kind),
-            job.start,
-            job.end,
-            str(streams.index(job.work.stream) or "default"),
-            job.work in faulty,
-        )
-        for job in jobs
-    ]
+    bars = []
+    for job in jobs:
+        row, label = list(WORKERS).index(job.work.kind), streams.index(job.work.stream) or "default"
+        bars.append(_Bar(row, job.start, job.end, str(label), job.work in faulty))
+    return bars
 
 
 def _missing_wait_text(log: Log) -> str:
@@ -116,20 +112,21 @@ def draw_timeline(times: Measurement) -> Picture:
         for piece, start in times[f"{stage} starts"].items()
     ]
 
-    def draw(canvas: Canvas) -> float:
+    def draw() -> "style.Figure":
         from matplotlib.ticker import MaxNLocator
 
         span, busy = max(bar.end for bar in bars), sum(bar.end - bar.start for bar in bars)
+        canvas = Canvas()
         canvas.title(
             f"Timeline: {format_seconds(busy)} of work, done in {format_seconds(span)}",
             f"{origin(times)}, with events. Each box bears its piece's number.",
         )
         tick_times = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(0, span)
         ticks = {time: f"{time * 1000:g} ms" for time in tick_times if 0 <= time <= span}
-        return _draw_rows(canvas, stages, bars, span or 1, ticks) + 4
+        return canvas.finish(_draw_rows(canvas, stages, bars, span or 1, ticks) + 4)
 
     jobs = counted(len(bars), "job")
-    return canvas_picture(f"A timeline of {jobs}, in rows for {', '.join(stages)}.", draw)
+    return Picture(f"A timeline of {jobs}, in rows for {', '.join(stages)}.", draw)
 
 
 def _draw_rows(

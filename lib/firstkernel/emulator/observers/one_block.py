@@ -35,6 +35,8 @@ class BlockObserver(Observer):
 
     def __init__(self, trace: Trace, block: int) -> None:
         self.trace, self.block, self.block_size = trace, block, trace.block_size
+        self._rerun_trace = Trace(trace.kernel, trace.grid, trace.block)
+        self._arguments: dict[Region, Region] = trace.rerun.fresh_arrays()
         #: Whether the block has started. A launch that ends in an error may never reach it.
         self.reached = False
         #: The arrays that the block has used so far, by name.
@@ -43,8 +45,9 @@ class BlockObserver(Observer):
         self._pending_store: AccessWithValues | None = None
         self._made_uninitialized_read = False
 
-    def launch_started(self, trace: Trace) -> None:
-        self._rerun_trace = trace
+    def record(self) -> None:
+        """Run the launch again under this observer."""
+        self.trace.rerun.run(self._rerun_trace, self._arguments, self)
 
     def batch_started(self, batch: Blocks) -> None:
         self._block_in_batch = self.block - batch.first_block

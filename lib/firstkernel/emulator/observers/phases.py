@@ -65,7 +65,7 @@ class ShuffleRecord:
     reassigned: bool = False
 
 
-@dataclass
+@dataclass(eq=False)
 class Stage:
     """The accesses of one stage, or its shuffle, and shared memory before and after it."""
 
@@ -79,7 +79,7 @@ class Stage:
     #: The barrier that ends it, if one does.
     barrier: BarrierArrival | None = None
     #: The integer variables that are equal in all its threads, such as a loop's counter.
-    uniform_integers: dict[str, int] = field(default_factory=dict)
+    counters: dict[str, int] = field(default_factory=dict)
     #: Whether accesses in its middle were dropped.
     truncated: bool = False
     #: Whether the stages just before it were dropped.
@@ -95,7 +95,8 @@ class PhaseRecorder(BlockObserver):
 
     def __init__(self, trace: Trace, block: int) -> None:
         super().__init__(trace, block)
-        self._first_stages: list[Stage] = []
+        #: The first stages. `record` appends the last ones when the rerun has ended.
+        self.stages: list[Stage] = []
         self._last_stages: deque[Stage] = deque()
         self._dropped_stages = False
         self._current_site = trace.rerun.definition
@@ -105,12 +106,12 @@ class PhaseRecorder(BlockObserver):
         self._shuffled_value: Value = None
         self._begin_stage(Stage(1, {}))
 
-    def stages(self) -> list[Stage]:
-        """Return the stages that were kept. Call this once the rerun has ended."""
+    def record(self) -> None:
+        super().record()
         self._end_stage(None)
         if self._dropped_stages:
             self._last_stages[0].after_gap = True
-        return [*self._first_stages, *self._last_stages]
+        self.stages += self._last_stages
 
     def statement(self, group: Lanes, site: Site) -> None:
         self._stop_at_fault()
@@ -149,9 +150,7 @@ class PhaseRecorder(BlockObserver):
         elif region.space == "global" and access.kind != "read" and self._has_read_back:
             self._split_stage()
         if not self._stage.accesses or access.kind != "read":
-            self._stage.uniform_integers = (
-                _uniform_integers(event.group) | self._stage.uniform_integers
-            )
+            self._stage.counters = _uniform_integers(event.group) | self._stage.counters
         self._add_access(access, region.space)
 
     def barrier(self, group: Lanes, site: Site) -> None:
@@ -175,7 +174,7 @@ class PhaseRecorder(BlockObserver):
         before[threads] = lane_values(value, span)
         senders = np.where(source < 0, -1, threads[np.maximum(source - span.start, 0)])
         self._stage.shuffle = ShuffleRecord(site, name, threads, senders, before, before.copy())
-        self._stage.uniform_integers, self._tracking_shuffle = _uniform_integers(group), True
+        self._stage.counters, self._tracking_shuffle = _uniform_integers(group), True
         self._shuffled_value = group.variables.get(name)
 
     def batch_ended(self, batch: Blocks) -> None:
@@ -269,10 +268,10 @@ class PhaseRecorder(BlockObserver):
             return
         stage.barrier = barrier
         stage.after = {name: self.snapshot(array) for name, array in self._shared_regions().items()}
-        if self._last_stages or _exceeds_limits(self._first_stages):
+        if self._last_stages or _exceeds_limits(self.stages):
             self._last_stages.append(stage)
         else:
-            self._first_stages.append(stage)
+            self.stages.append(stage)
         while _exceeds_limits(self._last_stages):
             self._last_stages.popleft()
             self._dropped_stages = True

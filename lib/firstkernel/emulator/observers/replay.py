@@ -18,7 +18,7 @@ from firstkernel.emulator.observers.one_block import (
     snapshot_region,
 )
 from firstkernel.emulator.observers.race_recorder import RaceAccess, RaceRecorder
-from firstkernel.emulator.observers.rerun import StopRerun, twin
+from firstkernel.emulator.observers.rerun import StopRerun, twins
 from firstkernel.emulator.observers.variables import StackFrame, referenced_regions
 from firstkernel.emulator.runtime.blocks import Blocks
 from firstkernel.emulator.runtime.lanes import Lanes
@@ -73,8 +73,8 @@ class StepWindow:
         """Return a copy of every array as it is after a step. Records come as their fields."""
         snapshots = self.snapshots[: step - self.first_step + 1]
         writes = [write for snapshot in snapshots[1:] for write in snapshot.global_writes]
-        changed = {region.buffer for region, _, _ in writes}
-        buffers = self.checkpoint | {buffer: twin(self.checkpoint[buffer]) for buffer in changed}
+        changed = twins({self.checkpoint[region.buffer] for region, _, _ in writes})
+        buffers = {buffer: changed.get(saved, saved) for buffer, saved in self.checkpoint.items()}
         for region, address, values in writes:
             copy = replace(region, buffer=buffers[region.buffer])
             copy.data[address] = values
@@ -105,25 +105,18 @@ class _RunningStatement:
 class StepRecorder(BlockObserver):
     """Turns the runtime's events for one block into steps, and keeps one window of them."""
 
-    def __init__(
-        self,
-        trace: Trace,
-        block: int,
-        regions: list[Region],
-        wanted_step: int | None,
-        run_to_end: bool,
-    ) -> None:
+    def __init__(self, trace: Trace, block: int, wanted_step: int | None, run_to_end: bool) -> None:
         """Keep the window that has `wanted_step`, or the fault's step if that is None.
 
         The rerun stops after that window, unless `run_to_end` is set. `step_count` and
         `fault_step` need that.
         """
         super().__init__(trace, block)
-        self._arguments, self._wanted_step, self._run_to_end = regions, wanted_step, run_to_end
+        self._wanted_step, self._run_to_end = wanted_step, run_to_end
         self.step_count = 0
         self.fault_step: int | None = None
         self.window = StepWindow(0, (), {})
-        self.regions |= {region.name: region for region in regions}
+        self.regions |= {region.name: region for region in self._arguments.values()}
         self._race: RaceRecorder | None = None
         if trace.fault and trace.fault.kind == "race" and culprits_in(trace, block):
             self._race = RaceRecorder(trace.fault)
@@ -219,15 +212,13 @@ class StepRecorder(BlockObserver):
         if self.reached and (self.fault_reproduced or not (self._race and self._run_to_end)):
             raise StopRerun
 
-    def finish(self) -> None:
-        """Complete the recording after the rerun, which may have stopped in mid-step."""
+    def record(self) -> None:
+        super().record()
         self._run_to_end = True  # so that ending the last step raises no StopRerun
-        self._end_step()
+        self._end_step()  # the rerun may have stopped in mid-step
         if self._race and self.trace.fault:
             culprits = self.trace.fault.culprits
-            own = [
-                culprit for culprit in culprits if culprit.thread // self.block_size == self.block
-            ]
+            own = [each for each in culprits if each.thread // self.block_size == self.block]
             if access := self._race.access_of(own[-1]):
                 self.fault_step = access.step
 
@@ -245,11 +236,8 @@ class StepRecorder(BlockObserver):
         if outer.site.listing is site.listing:  # the same function
             return outer.frame
         callee, outer.interrupted = outer.callee, True
-        if (
-            not callee
-            or callee.first_statement.listing is not site.listing
-            or callee.first_statement is site
-        ):
+        same_function = callee and callee.first_statement.listing is site.listing
+        if not (callee and same_function) or callee.first_statement is site:
             callee = StackFrame(self.block_size, site, outer.site, tuple(group.variables))
             outer.callee = callee
         return callee
@@ -315,9 +303,9 @@ class StepRecorder(BlockObserver):
         self.step_count += 1
 
     def _start_window(self) -> None:
-        checkpoint = {region.buffer: region.buffer for region in self._arguments}
-        for buffer in self.trace.rerun.written_buffers(self._arguments):
-            checkpoint[buffer] = twin(buffer)
+        arguments = list(self._arguments.values())
+        checkpoint = {region.buffer: region.buffer for region in arguments}
+        checkpoint |= self.trace.rerun.checkpoint(arguments)
         self.window = StepWindow(self.step_count, self.regions.values(), checkpoint)
         self._window_values, self._global_writes = 0, []
 

@@ -1,10 +1,10 @@
 """Keeps a launch as it stood at its start, so that an observer can watch it later."""
 
 import copy
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.launch import Executable, Launch
@@ -13,8 +13,6 @@ from firstkernel.emulator.runtime.observer import Observer
 from firstkernel.emulator.settings import current_settings
 from firstkernel.emulator.trace import Trace
 from firstkernel.errors import CudaError
-
-T = TypeVar("T", bound=Observer)
 
 #: The arrays of a larger launch are not copied, so it can't be run again.
 MAX_KEPT_BYTES = 256 << 20
@@ -25,7 +23,7 @@ class StopRerun(Exception):
 
 
 class Rerun:
-    """The typed kernel holds its globals, and this a copy of its arrays."""
+    """A typed kernel, which holds its globals, with a copy of its arguments."""
 
     def __init__(
         self,
@@ -37,22 +35,22 @@ class Rerun:
         self._executable, self._dynamic_bytes = executable, dynamic_bytes
         self.definition = executable.kernel.entry.site
         self._settings = current_settings()
-        copies = _copied(regions, {region.buffer for region in regions})
+        copies = regions_in(twins({region.buffer for region in regions}), regions)
         self._values, self._regions = moved(tuple(values), copies), list(copies.values())
 
-    def run(self, trace: Trace, watcher: Callable[[list[Region]], T]) -> T:
-        """Run it on fresh arrays. `watcher` makes an observer from them, which is returned."""
-        copies = _copied(self._regions, self.written_buffers(self._regions))
-        regions, again = list(copies.values()), Trace(trace.kernel, trace.grid, trace.block)
-        observer = watcher(regions)
-        launch = Launch(self._executable, again, self._dynamic_bytes, self._settings, [observer])
+    def fresh_arrays(self) -> dict[Region, Region]:
+        """Return the arrays for one run. Only those that the kernel writes are copied again."""
+        return regions_in(self.checkpoint(self._regions), self._regions)
+
+    def checkpoint(self, regions: Sequence[Region]) -> dict[Buffer, Buffer]:
+        """Copy the buffers that the kernel can write, when it runs on these arrays."""
+        return twins(self._executable.written_buffers(regions))
+
+    def run(self, trace: Trace, arrays: dict[Region, Region], observer: Observer) -> None:
+        launch = Launch(self._executable, trace, self._dynamic_bytes, self._settings, [observer])
         # Any error is the one that the first run has reported.
         with suppress(StopRerun, CudaError):
-            launch.run(moved(self._values, copies), regions)
-        return observer
-
-    def written_buffers(self, regions: Sequence[Region]) -> set[Buffer]:
-        return self._executable.written_buffers(regions)
+            launch.run(moved(self._values, arrays), list(arrays.values()))
 
     def __deepcopy__(self, _: dict) -> "Rerun":
         return self
@@ -67,24 +65,21 @@ def fits(regions: Iterable[Region]) -> bool:
     return sum(buffer.bytes.size for buffer in buffers) <= MAX_KEPT_BYTES
 
 
-def twin(buffer: Buffer) -> Buffer:
-    made = copy.copy(buffer)
-    made.bytes, made.written = buffer.bytes.copy(), copy.copy(buffer.written)
-    return made
+def twins(buffers: Iterable[Buffer]) -> dict[Buffer, Buffer]:
+    """Return a copy of each buffer, with memory of its own."""
+    copies = {buffer: copy.copy(buffer) for buffer in buffers}
+    for twin in copies.values():
+        twin.bytes, twin.written = twin.bytes.copy(), copy.copy(twin.written)
+    return copies
 
 
-def _copied(regions: Iterable[Region], buffers: Collection[Buffer]) -> dict[Region, Region]:
-    """A twin for each region. Those in `buffers` get memory of their own, and still overlap."""
-    return regions_in({buffer: twin(buffer) for buffer in buffers}, regions)
-
-
-def regions_in(twins: dict[Buffer, Buffer], regions: Iterable[Region]) -> dict[Region, Region]:
-    """A copy of each region, which lies in its buffer's twin if that has one."""
-    return {one: replace(one, buffer=twins.get(one.buffer, one.buffer)) for one in regions}
+def regions_in(copies: dict[Buffer, Buffer], regions: Iterable[Region]) -> dict[Region, Region]:
+    """Return a copy of each region, which lies in the copy of its buffer if there is one."""
+    return {one: replace(one, buffer=copies.get(one.buffer, one.buffer)) for one in regions}
 
 
 def moved(value: Value, copies: dict[Region, Region]) -> Value:
-    """The value, with each region in it replaced by its copy."""
+    """Return the value, with each region in it replaced by its copy."""
     if isinstance(value, tuple):
         return tuple.__new__(type(value), [moved(item, copies) for item in value])
     return copies[value] if isinstance(value, Region) else value

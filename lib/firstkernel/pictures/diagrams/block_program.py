@@ -1,4 +1,4 @@
-"""A diagram of one block program's vectors, lane by lane, under the array that it works on."""
+"""Diagrams of a block program's vectors: their values, and the threads that hold their lanes."""
 
 import sys
 from collections.abc import Callable
@@ -8,13 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from firstkernel.blocks import ceil_div
+from firstkernel.limits import WARP_SIZE
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import MARGIN, RIGHT, Canvas, canvas_picture
+from firstkernel.pictures.canvas import MARGIN, RIGHT, Canvas
 from firstkernel.pictures.picture import Picture
 
 LIVE: dict[str, Any] = {"fill": style.tint(style.BLUE), "edge": style.BLUE}
 STORED: dict[str, Any] = {"fill": style.tint(style.WRITE, 0.35), "edge": style.WRITE}
 MASKED: dict[str, Any] = {"fill": style.PANEL, "edge": style.MUTED, "dashed": True}
+WARP_COLORS = (style.BLUE, style.ORANGE, style.GREEN, style.PURPLE)
 
 
 def draw_program(program: Callable[..., None], pid: int, out: np.ndarray, *args: Any) -> Picture:
@@ -32,31 +35,28 @@ def draw_program(program: Callable[..., None], pid: int, out: np.ndarray, *args:
         f"Program {pid}: offsets {offsets[0]} to {offsets[-1]}, "
         f"{mask.sum()} lanes live and {(~mask).sum()} masked off"
     )
-
-    def draw(canvas: Canvas) -> float:
-        canvas.title(heading)
-        edges = _draw_array(canvas, pid, offsets, out.size)
-        table_left, top = 130, 136
-        corners = [(edges[0], 92), (edges[1], 92), (RIGHT, top - 6), (table_left, top - 6)]
-        canvas.polygon(corners, style.PANEL)
-        rows = {"lane": np.arange(offsets.size), **vectors, "out[offsets]": None}
-        lanes = _lanes_to_show(mask)
-        width = (RIGHT - table_left) / len(lanes)
-        for row, (name, vector) in enumerate(rows.items()):
-            y = top + 30 * row
-            canvas.text(table_left - 10, y + 13, name, align="right", code=True, room=110)
-            for column, lane in enumerate(lanes):
-                x = table_left + column * width
-                box_style, label = _cell(lane, vector, offsets, mask, out)
-                if box_style and row:
-                    canvas.box(x + 2, y, width - 4, 26, radius=3, **box_style)
-                color = style.INK if row and (lane is None or mask[lane]) else style.MUTED
-                canvas.text(x + width / 2, y + 13, label, 13, color, code=True, room=width - 6)
-        bottom = top + 30 * len(rows) + 18
-        canvas.legend(bottom, [("live lane", LIVE), ("masked off", MASKED), ("stored", STORED)])
-        return bottom + 20
-
-    return canvas_picture(f"{heading}.", draw)
+    canvas = Canvas()
+    canvas.title(heading)
+    edges = _draw_array(canvas, pid, offsets, out.size)
+    table_left, top = 130, 136
+    corners = [(edges[0], 92), (edges[1], 92), (RIGHT, top - 6), (table_left, top - 6)]
+    canvas.polygon(corners, style.PANEL)
+    rows = {"lane": np.arange(offsets.size), **vectors, "out[offsets]": None}
+    lanes = _lanes_to_show(mask)
+    width = (RIGHT - table_left) / len(lanes)
+    for row, (name, vector) in enumerate(rows.items()):
+        y = top + 30 * row
+        canvas.text(table_left - 10, y + 13, name, align="right", code=True, room=110)
+        for column, lane in enumerate(lanes):
+            x = table_left + column * width
+            box_style, label = _cell(lane, vector, offsets, mask, out)
+            if box_style and row:
+                canvas.box(x + 2, y, width - 4, 26, radius=3, **box_style)
+            color = style.INK if row and (lane is None or mask[lane]) else style.MUTED
+            canvas.text(x + width / 2, y + 13, label, 13, color, code=True, room=width - 6)
+    bottom = top + 30 * len(rows) + 18
+    entries = [("live lane", LIVE), ("masked off", MASKED), ("stored", STORED)]
+    return canvas.as_picture(f"{heading}.", bottom + 20, (bottom, entries))
 
 
 def _variables_after(program: Callable[..., None], *args: Any) -> dict[str, np.ndarray]:
@@ -82,7 +82,7 @@ def _variables_after(program: Callable[..., None], *args: Any) -> dict[str, np.n
 def _draw_array(canvas: Canvas, pid: int, offsets: np.ndarray, n: int) -> tuple[float, float]:
     """Draw the array cut into slices, and return the left and right edge of this program's."""
     size, first, last = offsets.size, max(int(offsets.min()), 0), max(int(offsets.max()) + 1, 1)
-    programs = -(-n // size)
+    programs = ceil_div(n, size)
     scale = (RIGHT - MARGIN) / max(programs * size, last)
     canvas.box(MARGIN, 62, n * scale, 30, style.PAPER, style.MUTED)
     for other in range(programs if programs <= 32 else 0):
@@ -130,3 +130,43 @@ def _cell(
     value = (out[offsets[lane]] if vector is None else vector[lane]).item()
     box_style = MASKED if not mask[lane] else STORED if vector is None else LIVE
     return box_style, f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def draw_layout(block_size: int, size_per_thread: int, num_warps: int = 4) -> Picture:
+    """Draw which thread holds which lane of a vector, in one of Triton's blocked layouts."""
+    for number in (block_size, size_per_thread, num_warps):
+        if not isinstance(number, int) or number < 1 or number & (number - 1):
+            raise ValueError(f"Triton's sizes are powers of two, and {number!r} is not one.")
+    per_warp = size_per_thread * WARP_SIZE
+    threads = num_warps * WARP_SIZE
+    if block_size < per_warp * num_warps:
+        raise ValueError(
+            f"{threads} threads with {size_per_thread} each cover more than {block_size} lanes, "
+            "and the picture can't show lanes that several threads hold."
+        )
+    heading = f"{block_size:,} lanes on {threads} threads: {block_size // threads} for each thread"
+    canvas = Canvas()
+    canvas.title(heading, f"Each thread takes {size_per_thread} in a row, in turn.")
+    scale = (RIGHT - MARGIN) / block_size
+    for run in range(min(block_size // per_warp, 512)):
+        x, width, warp = MARGIN + run * per_warp * scale, per_warp * scale, run % num_warps
+        color = WARP_COLORS[warp % len(WARP_COLORS)]
+        canvas.box(x, 82, width, 36, style.tint(color, 0.3), color)
+        if width > 20:
+            canvas.text(x + width / 2, 100, f"warp {warp}" if width > 55 else str(warp))
+        if width > 45:
+            canvas.text(x, 71, f"{run * per_warp}", 12, style.MUTED, align="left")
+    count = max(16 // size_per_thread, 1)
+    lanes = count * size_per_thread
+    zoom = [(MARGIN, 118), (MARGIN + lanes * scale, 118), (RIGHT, 168), (MARGIN, 168)]
+    canvas.polygon(zoom, style.PANEL)
+    width = (RIGHT - MARGIN) / lanes
+    for lane in range(lanes):
+        canvas.box(MARGIN + lane * width + 1, 170, width - 2, 30, radius=3, **LIVE)
+        canvas.text(MARGIN + (lane + 0.5) * width, 185, str(lane), code=True)
+    for thread in range(count):
+        left = MARGIN + thread * size_per_thread * width + 4
+        right = left + size_per_thread * width - 8
+        canvas.line([(left, 205), (left, 212), (right, 212), (right, 205)], style.INK)
+        canvas.text((left + right) / 2, 227, f"thread {thread}", room=right - left + 8)
+    return canvas.as_picture(f"{heading}.", 250)

@@ -1,7 +1,7 @@
 """Diagrams of a host program: its five steps, and an asynchronous launch."""
 
 from firstkernel.pictures import style
-from firstkernel.pictures.canvas import MARGIN, Canvas, canvas_picture
+from firstkernel.pictures.canvas import MARGIN, Canvas
 from firstkernel.pictures.picture import Picture
 from firstkernel.pictures.style import DEVICE, HOST, tint
 
@@ -21,19 +21,16 @@ def draw_steps(current: int | None = None) -> Picture:
         raise ValueError(
             f"the steps are numbered 1 to {len(STEPS)}, so there is no step {current}."
         )
-
-    def draw(canvas: Canvas) -> float:
-        canvas.title("The five steps of a GPU program")
-        for y, color, name in ((104, HOST, "host"), (184, DEVICE, "device")):
-            canvas.box(MARGIN, y, 820, 60 if color == DEVICE else 46, tint(color, 0.08), radius=8)
-            canvas.text(MARGIN + 6, y + 23, name, 13, align="left", bold=True)
-        for number in range(1, len(STEPS) + 1):
-            _draw_step(canvas, number, number == current)
-        return 266
-
+    canvas = Canvas()
+    canvas.title("The five steps of a GPU program")
+    for y, color, name in ((104, HOST, "host"), (184, DEVICE, "device")):
+        canvas.box(MARGIN, y, 820, 60 if color == DEVICE else 46, tint(color, 0.08), radius=8)
+        canvas.text(MARGIN + 6, y + 23, name, 13, align="left", bold=True)
+    for number in range(1, len(STEPS) + 1):
+        _draw_step(canvas, number, number == current)
     steps = ", ".join(f"{number} {step[0].lower()}" for number, step in enumerate(STEPS, 1))
     here = f" This is step {current}." if current else ""
-    return canvas_picture(f"The five steps of a GPU program: {steps}.{here}", draw)
+    return canvas.as_picture(f"The five steps of a GPU program: {steps}.{here}", 266)
 
 
 def _draw_step(canvas: Canvas, number: int, current: bool) -> None:
@@ -65,33 +62,30 @@ def _draw_step(canvas: Canvas, number: int, current: bool) -> None:
 
 def draw_queue() -> Picture:
     """Sketch a timeline: Python goes on while the kernel runs, until it synchronizes."""
-
-    def draw(canvas: Canvas) -> float:
-        canvas.title("A launch returns at once, and the kernel runs later")
-        for y, name in ((82, "host"), (172, "device")):
-            canvas.text(MARGIN, y, name, 14, align="left", bold=True)
-            canvas.line([(90, y), (840, y)], style.FAINT)
-        spans = (
-            (90, 90, 82, HOST, "launch"),
-            (184, 190, 82, HOST, "Python goes on"),
-            (378, 308, 82, None, "cuda.synchronize() waits"),
-            (690, 150, 82, HOST, "the next line"),
-            (210, 460, 172, DEVICE, "the kernel runs"),
-        )
-        for x, width, y, color, label in spans:
-            fill = tint(color, 0.25) if color else style.PAPER
-            canvas.box(x, y - 22, width, 44, fill, color or HOST, radius=6, dashed=not color)
-            canvas.text(x + width / 2, y, label, 14)
-        canvas.arrow((170, 106), (212, 148), style.INK)
-        canvas.text(178, 130, "queued", 13, style.MUTED, align="right")
-        canvas.arrow((666, 148), (688, 107), style.INK)
-        canvas.text(688, 130, "finished", 13, style.MUTED, align="left")
-        canvas.arrow((90, 224), (840, 224))
-        canvas.text(MARGIN, 224, "time", 13, style.MUTED, align="left")
-        return 250
-
-    return canvas_picture(
+    canvas = Canvas()
+    canvas.title("A launch returns at once, and the kernel runs later")
+    for y, name in ((82, "host"), (172, "device")):
+        canvas.text(MARGIN, y, name, 14, align="left", bold=True)
+        canvas.line([(90, y), (840, y)], style.FAINT)
+    spans = (
+        (90, 90, 82, HOST, "launch"),
+        (184, 190, 82, HOST, "Python goes on"),
+        (378, 308, 82, None, "cuda.synchronize() waits"),
+        (690, 150, 82, HOST, "the next line"),
+        (210, 460, 172, DEVICE, "the kernel runs"),
+    )
+    for x, width, y, color, label in spans:
+        fill = tint(color, 0.25) if color else style.PAPER
+        canvas.box(x, y - 22, width, 44, fill, color or HOST, radius=6, dashed=not color)
+        canvas.text(x + width / 2, y, label, 14)
+    canvas.arrow((170, 106), (212, 148), style.INK)
+    canvas.text(178, 130, "queued", 13, style.MUTED, align="right")
+    canvas.arrow((666, 148), (688, 107), style.INK)
+    canvas.text(688, 130, "finished", 13, style.MUTED, align="left")
+    canvas.arrow((90, 224), (840, 224))
+    canvas.text(MARGIN, 224, "time", 13, style.MUTED, align="left")
+    return canvas.as_picture(
         "A timeline. The host launches a kernel and goes on while the device runs it. "
         "Then cuda.synchronize() makes the host wait until the kernel has finished.",
-        draw,
+        250,
     )

@@ -3,8 +3,7 @@
 from firstkernel.emulator import Trace, describe_thread, format_element
 from firstkernel.pictures import style
 from firstkernel.pictures.activity import require_trace
-from firstkernel.pictures.canvas import MARGIN, Canvas, canvas_picture
-from firstkernel.pictures.marks import MARKS
+from firstkernel.pictures.canvas import MARGIN, Canvas
 from firstkernel.pictures.picture import Picture
 
 SEQUENTIAL = ((0, "read"), (0, "write"), (1, "read"), (1, "write"))
@@ -26,21 +25,18 @@ def draw_lost_update(trace: Trace) -> Picture:
         describe_thread(trace, thread)
         for thread in sorted(culprit.thread for culprit in fault.culprits)
     ]
-
-    def draw(canvas: Canvas) -> float:
-        canvas.title(f"Two threads each add 1 to {target}: a read, then a write")
-        for y, racer in zip(THREAD_YS, racers, strict=True):
-            canvas.text(MARGIN, y, racer.replace(" of ", "\nof "), 13, align="left", room=98)
-        canvas.text(MARGIN, MEMORY_Y, target, 14, align="left", bold=True, code=True, room=98)
-        _draw_order(canvas, 122, "If they happen to take turns", SEQUENTIAL)
-        _draw_order(canvas, 488, "If both read before either writes", INTERLEAVED)
-        return 330
-
-    return canvas_picture(
+    canvas = Canvas()
+    canvas.title(f"Two threads each add 1 to {target}: a read, then a write")
+    for y, racer in zip(THREAD_YS, racers, strict=True):
+        canvas.text(MARGIN, y, racer.replace(" of ", "\nof "), 13, align="left", room=98)
+    canvas.text(MARGIN, MEMORY_Y, target, 14, align="left", bold=True, code=True, room=98)
+    _draw_order(canvas, 122, "If they happen to take turns", SEQUENTIAL)
+    _draw_order(canvas, 488, "If both read before either writes", INTERLEAVED)
+    return canvas.as_picture(
         f"Two threads each add 1 to {target}: {racers[0]} and {racers[1]}.\n"
         "If they take turns, it goes from 0 to 1 to 2. "
         "If both read 0 before either writes, both write 1, and one update is lost.",
-        draw,
+        330,
     )
 
 
@@ -62,7 +58,7 @@ def _draw_order(
         else:
             value = seen[racer] + 1
             canvas.arrow(thread, memory, style.WRITE, 2)
-        canvas.box(x - 37, y - 15, 74, 30, **MARKS[kind].box, radius=15)
+        canvas.box(x - 37, y - 15, 74, 30, **style.MARKS[kind].box, radius=15)
         canvas.text(x, y, f"{kind}s {value}", 13)
         lost = turn == len(order) - 1 and value < 2
         canvas.box(x - 18, MEMORY_Y - 16, 36, 32, style.FAULT if lost else style.PAPER, style.INK)

@@ -6,18 +6,16 @@ otherwise.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 from firstkernel.emulator import Trace
-from firstkernel.pictures import descriptions, selection
+from firstkernel.pictures import labels, selection
 from firstkernel.pictures.activity import Activity
 from firstkernel.pictures.phases import captions, row_view, tile_view
 from firstkernel.pictures.phases.bands import BlockPhases
 from firstkernel.pictures.picture import Picture
-from firstkernel.pictures.trace_canvas import TraceCanvas
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from firstkernel.pictures.trace_canvas import trace_picture
 
 
 def draw_phases(trace: Trace, block: Any = None, notes: Sequence[str] = ()) -> Picture:
@@ -26,17 +24,7 @@ def draw_phases(trace: Trace, block: Any = None, notes: Sequence[str] = ()) -> P
     phases = BlockPhases(trace, selection.choose_block(trace, block))
     view = row_view if phases.uses_single_rows else tile_view
     shown = view.choose_bands(phases)
-
-    def draw() -> "Figure":
-        canvas = TraceCanvas(activity, captions.heading(phases), complete=True)
-        view.draw(canvas, phases, shown)
-        for note in (*captions.notes(phases), *notes):
-            canvas.add_note(note)
-        return canvas.finish()
-
-    lines = [
-        descriptions.describe(activity, examples=False),
-        *captions.describe(phases, shown),
-        *captions.notes(phases),
-    ]
-    return Picture("\n".join([*lines, *notes]), draw)
+    lines = [*labels.describe(activity, examples=False), *captions.describe(phases, shown)]
+    draw = partial(view.draw, phases=phases, shown=shown)
+    notes = [*captions.notes(phases), *notes]
+    return trace_picture(activity, lines, draw, notes, captions.heading(phases))

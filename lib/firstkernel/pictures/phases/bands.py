@@ -7,6 +7,7 @@ and write elements (its outputs). Threads are numbered within the block.
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from firstkernel.emulator import (
     Trace,
     culprits_in,
 )
-from firstkernel.pictures.selection import never_ran_error
+from firstkernel.pictures.selection import require_reached
 
 #: The pseudo memory space of a shuffled variable. It is drawn as an array with one cell per thread.
 VARIABLE = "variable"
@@ -60,23 +61,14 @@ class ArrayUse:
 
 
 @dataclass(eq=False)
-class Band:
-    """The reads and writes of one stage, or of two that were merged, and the barrier after them."""
+class Band(Stage):
+    """A stage, or two that were merged, with the accesses gathered by array."""
 
-    phase: int
-    lines: list[int]
-    inputs: list[ArrayUse]
-    outputs: list[ArrayUse]
-    barrier: BarrierArrival | None
-    shuffle: bool = False
+    lines: list[int] = field(default_factory=list)
+    inputs: list[ArrayUse] = field(default_factory=list)
+    outputs: list[ArrayUse] = field(default_factory=list)
     #: A barrier between the reads and the writes, if the band was merged from two phases.
     middle_barrier: BarrierArrival | None = None
-    #: The value of the loop counter that identifies this iteration, by its name.
-    counters: dict[str, int] = field(default_factory=dict)
-    #: Whether the recorder dropped the stages just before this one.
-    after_gap: bool = False
-    #: Whether the next band uses other threads' elements of this one, with no barrier between.
-    lacks_barrier: bool = False
 
     @property
     def uses(self) -> list[ArrayUse]:
@@ -89,7 +81,7 @@ class Band:
     @property
     def loop_key(self) -> tuple:
         """A key that is equal for the same band in every iteration of a loop."""
-        return self.shuffle, *self.lines[:1]
+        return bool(self.shuffle), *self.lines[:1]
 
 
 class BlockPhases:
@@ -97,11 +89,10 @@ class BlockPhases:
 
     def __init__(self, trace: Trace, block: int) -> None:
         self.trace, self.block = trace, block
-        recorder = trace.rerun.run(trace, lambda _: PhaseRecorder(trace, block))
-        if not recorder.reached:
-            raise never_ran_error(trace, block)
-        stages: list[Stage] = recorder.stages()
-        self.arrays = recorder.arrays
+        recorder = PhaseRecorder(trace, block)
+        recorder.record()
+        require_reached(trace, block, recorder.reached)
+        stages, self.arrays = recorder.stages, recorder.arrays
         #: The fault, if the block has it, and those of its threads that are in the block.
         self.fault = trace.fault if recorder.holds_fault else None
         self.culprits = culprits_in(trace, block) if self.fault else []
@@ -142,9 +133,7 @@ class BlockPhases:
         return bool(band.uses or self.is_divergent(band.barrier) or band.after_gap)
 
     def _make_band(self, stage: Stage) -> Band:
-        band = Band(stage.phase, [], [], [], stage.barrier, bool(stage.shuffle))
-        band.counters = stage.uniform_integers
-        band.after_gap, band.lacks_barrier = stage.after_gap, stage.lacks_barrier
+        band = Band(**vars(replace(stage, accesses=[])))  # its uses take the accesses' place
         if stage.shuffle:
             band.lines = [stage.shuffle.site.line]
             band.inputs, band.outputs = ([use] for use in _shuffle_uses(stage.shuffle))
@@ -156,9 +145,7 @@ class BlockPhases:
                 (band.inputs if use.kind == "read" else band.outputs).append(use)
         faulty = getattr(self.fault, "name", "")
         drawn = [name for name in by_array if self.arrays[name].space != "local" or name == faulty]
-        band.lines += sorted(
-            {access.line for name in drawn or by_array for access in by_array[name]}
-        )
+        band.lines += sorted({each.line for name in drawn or by_array for each in by_array[name]})
         return band
 
     def _array_uses(self, stage: Stage, accesses: list[AccessWithValues]) -> Iterator[ArrayUse]:
@@ -228,8 +215,8 @@ def _connect_shuffles(bands: list[Band]) -> None:
     A band that only reads, just before a shuffle, gets the variable as its output. One that only
     writes, just after a shuffle, gets it as its input.
     """
-    for earlier, later in zip(bands, bands[1:], strict=False):
-        if earlier.barrier or later.after_gap or earlier.shuffle == later.shuffle:
+    for earlier, later in pairwise(bands):
+        if earlier.barrier or later.after_gap or (earlier.shuffle and later.shuffle):
             continue
         if later.shuffle and not earlier.outputs:
             band, use, side, kind = earlier, later.inputs[0], earlier.outputs, "write"
@@ -291,9 +278,7 @@ def _keep_changing_counters(bands: list[Band]) -> None:
         by_loop.setdefault(band.loop_key, []).append(band)
     for iterations in by_loop.values():
         common = set.intersection(*(set(band.counters) for band in iterations))
-        distinct_values = {
-            name: len({band.counters[name] for band in iterations}) for name in sorted(common)
-        }
-        best = max(distinct_values, key=distinct_values.__getitem__, default="")
+        variety = {name: len({band.counters[name] for band in iterations}) for name in common}
+        best = max(sorted(variety), key=variety.__getitem__, default="")
         for band in iterations:
-            band.counters = {best: band.counters[best]} if distinct_values.get(best, 0) > 1 else {}
+            band.counters = {best: band.counters[best]} if variety.get(best, 0) > 1 else {}

@@ -86,9 +86,8 @@ def draw_band_end(canvas: TraceCanvas, phases: BlockPhases, band: Band, offset: 
 def _draw_arrivals(canvas: TraceCanvas, phases: BlockPhases, barrier: BarrierArrival) -> None:
     """Draw a divergent barrier with a row of threads, to show which of them reached it."""
     size, arrived, y = phases.trace.block_size, set(barrier.arrived.tolist()), canvas.y + 24
-    edges = [
-        n + side for n in range(1, size) if (n in arrived) != (n - 1 in arrived) for side in (-1, 0)
-    ]
+    changes = (n for n in range(1, size) if (n in arrived) != (n - 1 in arrived))
+    edges = [n + side for n in changes for side in (-1, 0)]
     threads = fit_slots([*phases.culprits, 0, size - 1, *edges[:8], *range(size)], 16)
     axis = BrokenAxis(threads, LEFT, 38)
     draw_barrier(canvas, phases, barrier, y)
@@ -98,9 +97,8 @@ def _draw_arrivals(canvas: TraceCanvas, phases: BlockPhases, barrier: BarrierArr
         mark = "culprit" if thread in phases.culprits else "working"
         mark = mark if thread in arrived else "idle"
         canvas.draw_mark(mark, axis[thread], y, 30, 20, thread_label(phases.trace, thread), 11)
-    for x in axis.breaks():
-        canvas.text(x, y - 6, "⋯", 12, style.MUTED)
-    canvas.set_legend_label("idle", "thread that is elsewhere")
+    canvas.draw_ellipses(axis.breaks(), y - 6, 12)
+    canvas.legend_labels["idle"] = "thread that is elsewhere"
     canvas.y += 40
 
 
@@ -158,9 +156,8 @@ def _arrivals_text(phases: BlockPhases, barrier: BarrierArrival) -> str:
 
 def _gap_text(shown: Sequence[Band | Gap], number: int) -> str:
     """Say which phases the gap `shown[number]` omits."""
-    gap, earlier, later = (
-        shown[n] if n < len(shown) else None for n in (number, number - 1, number + 1)
-    )
+    gap, earlier = shown[number], shown[number - 1]
+    later = shown[number + 1] if number + 1 < len(shown) else None
     assert isinstance(gap, Gap)
     hidden = gap.hidden
     all_recorded = bool(hidden) and not any(

@@ -29,10 +29,8 @@ class _Repetition:
     def hidden(self, ends_in_fault: bool) -> range:
         """Return the numbers of the omitted bands. A faulty last iteration is always kept."""
         last = max(self.shown // 2, ends_in_fault)
-        first = self.shown - last
-        return range(
-            self.start + first * self.period, self.start + (self.iterations - last) * self.period
-        )
+        first, stop = self.shown - last, self.iterations - last
+        return range(self.start + first * self.period, self.start + stop * self.period)
 
 
 def elide(
@@ -46,19 +44,14 @@ def elide(
     loops = _find_loops(bands)
 
     def hidden() -> set[int]:
-        ends = (
-            has_fault and loop.start + loop.iterations * loop.period == len(bands) for loop in loops
-        )
-        return {n for loop, end in zip(loops, ends, strict=True) for n in loop.hidden(end)}
+        return {n for loop in loops for n in loop.hidden(has_fault and loop is loops[-1])}
 
-    while not fits(items := _with_gaps(bands, hidden())):
-        if not (long := [loop for loop in loops if loop.shown > 1]):
-            kept = sorted(set(range(len(bands))) - hidden())
-            while not fits(items) and len(kept) > 2:
-                kept.pop((len(kept) - has_fault) // 2)
-                items = _with_gaps(bands, set(range(len(bands))) - set(kept))
-            break
-        max(long, key=lambda loop: loop.shown * loop.period).shown -= 1
+    while not fits(_with_gaps(bands, hidden())) and any(loop.shown > 1 for loop in loops):
+        max(loops, key=lambda loop: (loop.shown > 1, loop.shown * loop.period)).shown -= 1
+    omitted = hidden()
+    kept = sorted(set(range(len(bands))) - omitted)
+    while not fits(items := _with_gaps(bands, omitted)) and len(kept) > 2:
+        omitted.add(kept.pop((len(kept) - has_fault) // 2))
     return items
 
 

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from firstkernel.pictures import style
+from firstkernel.pictures.activity import in_bounds
 from firstkernel.pictures.broken_axis import BrokenAxis
 from firstkernel.pictures.canvas import MARGIN, text_width
-from firstkernel.pictures.indexing import in_bounds
 from firstkernel.pictures.labels import fit_value, value_text
 from firstkernel.pictures.phases.bands import VARIABLE, ArrayUse, Band, BlockPhases
 from firstkernel.pictures.phases.captions import LEFT
+from firstkernel.pictures.phases.elision import Gap
 from firstkernel.pictures.phases.row_layout import Strip
 from firstkernel.pictures.trace_canvas import TraceCanvas
 
@@ -28,23 +29,16 @@ class RowPainter:
         #: The index ranges and memory spaces that have been labeled, since each is labeled once.
         self._labeled: set[tuple] = set()
 
-    def draw(
-        self,
-        band: Band,
-        strips: list[Strip],
-        gap_above: float = 0,
-        next_band: Band | None = None,
-        last: bool = False,
-    ) -> None:
+    def draw(self, band: Band, strips: list[Strip], following: Band | Gap | None = None) -> None:
         """Draw a band's input or output strips, and move the cursor below them.
 
-        `next_band` may read this row, and its faulty read is then marked here.
+        `following` comes after output strips. If it reads them, its faulty read is marked here.
         """
         if not strips:
             return
         canvas = self._canvas
         reading, side_by_side = strips[0].uses[0].kind == "read", len(strips) > 1
-        canvas.y += gap_above + 4 * bool(gap_above)
+        last = following is None and not reading
         unlabeled = [
             strip
             for strip in strips
@@ -62,7 +56,7 @@ class RowPainter:
             uses = strip.uses[:MAX_STACKED]
             for level, use in enumerate(uses, depth - len(uses) if reading else 0):
                 y = canvas.y + level * (height + 2) + height / 2
-                marks = self._cell_marks(band, next_band, strip, use)
+                marks = self._cell_marks(band, following, strip, use)
                 self._draw_cells(strip, use, marks, y, height)
                 if not side_by_side:
                     self._write_name(use, y)
@@ -75,7 +69,7 @@ class RowPainter:
             self._write_names(strips)
 
     def _cell_marks(
-        self, band: Band, next_band: Band | None, strip: Strip, use: ArrayUse
+        self, band: Band, following: Band | Gap | None, strip: Strip, use: ArrayUse
     ) -> list[tuple[str, Any]]:
         """Return the mark and the value of each cell. The value is "" where it is not known."""
         phases, size = self._phases, use.shape[-1]
@@ -84,9 +78,9 @@ class RowPainter:
         touched = dict(zip(use.positions.tolist(), use.values.tolist(), strict=True))
         strays = set(use.positions[use.stray].tolist())
         faulty = set(use.positions[phases.in_fault(band, use)].tolist())
-        for later in next_band.inputs if next_band else ():
-            if next_band and later.row == use.row:
-                faulty |= set(later.positions[phases.in_fault(next_band, later)].tolist())
+        if isinstance(following, Band):
+            for read in (read for read in following.inputs if read.row == use.row):
+                faulty |= set(read.positions[phases.in_fault(following, read)].tolist())
         marks = []
         for position in strip.positions:
             mark = use.kind if position in touched else "untouched"
@@ -97,9 +91,9 @@ class RowPainter:
                 value = row[position]
             if value is None:
                 mark, value = ("untouched", "") if use.space == VARIABLE else ("unwritten", None)
-            marks.append(
-                ("faulty", "✕" if value == "" else value) if position in faulty else (mark, value)
-            )
+            if position in faulty:
+                mark, value = "faulty", "✕" if value == "" else value
+            marks.append((mark, value))
         return marks
 
     def _draw_cells(
@@ -118,8 +112,7 @@ class RowPainter:
             canvas.draw_mark(mark, axis[position], y, axis.pitch - 2, height, label, 12)
         beyond = [axis.start - 7] * (strip.positions[0] > 0)
         beyond += [axis.end + 7] * (strip.positions[-1] < use.shape[-1] - 1)
-        for x in [*axis.breaks(strip.positions), *beyond]:
-            canvas.text(x, y, "⋯", 12, style.MUTED)
+        canvas.draw_ellipses([*axis.breaks(strip.positions), *beyond], y, 12)
 
     def _write_raster_values(self, axis: BrokenAxis, values: dict[int, Any], y: float) -> None:
         """Write up to eight values beside their cells of a raster, such as the last of a sum."""
@@ -147,10 +140,8 @@ class RowPainter:
         for strip in strips:
             axis, names = strip.axis, ", ".join(map(_row_name, strip.uses[:MAX_STACKED]))
             room = axis.end - axis.start + 30
-            middle = (axis.start + axis.end) / 2
-            self._canvas.text(
-                middle, self._canvas.y + 8, names, 12, bold=True, code=True, room=room
-            )
+            x, y = (axis.start + axis.end) / 2, self._canvas.y + 8
+            self._canvas.text(x, y, names, 12, bold=True, code=True, room=room)
         self._canvas.y += 16
 
     def _write_corner_indexes(self, strips: list[Strip]) -> None:

@@ -42,9 +42,9 @@ class Strip:
     def slot_count(self) -> int:
         return slot_count(self.positions) if self.is_labeled else len(self.positions)
 
-    def stacked_uses(self, use: ArrayUse) -> list[ArrayUse]:
-        """Return the other arrays' uses that this use's wires also stand for."""
-        return self.uses[1:] if use is self.uses[0] else []
+    def wired_uses(self, use: ArrayUse) -> list[ArrayUse]:
+        """Return the uses that this use's wires stand for: all, if it is the strip's first."""
+        return self.uses if use is self.uses[0] else [use]
 
     def ends(self, use: ArrayUse) -> Iterator[tuple[int, int, float]]:
         """Yield the entry number, thread and x of each entry of `use` whose cell is shown."""
@@ -102,9 +102,8 @@ class RowLayout:
         for use in visible_uses(self._phases, uses):
             pattern = use.shape, use.threads.tobytes(), use.index.tobytes(), use.kind
             by_pattern.setdefault(pattern if use.space == "global" else use, []).append(use)
-        strips = [
-            Strip(group, self._positions[_alignment_key(group[0])]) for group in by_pattern.values()
-        ]
+        groups = by_pattern.values()
+        strips = [Strip(group, self._positions[_alignment_key(group[0])]) for group in groups]
         if len(strips) == 1:
             (strip,) = strips
             longest = self._longest_labeled if strip.is_labeled else self._longest_raster
@@ -132,8 +131,8 @@ class RowLayout:
         near = neighbors(centers, range(5), (-1, 1))
         threads = [thread for thread in dict.fromkeys(near) if 0 <= thread <= last]
         for count in range(len(threads), 0, -1):
-            self.threads = set(threads[:count])
             few = threads[:count]
+            self.threads = set(few)
             wanted = {key: self._wanted_positions(uses, few) for key, uses in self._uses.items()}
             if count <= 3 or all(slot_count(cells) <= _ELIDED_SLOTS for cells in wanted.values()):
                 break
@@ -165,9 +164,7 @@ def align(strips: list[Strip], others: WireEnds) -> None:
         axis = strip.axis
         if len(others) == 1 and strip.is_labeled and others[0][0].slot_count == strip.slot_count:
             strip.place(others[0][0].axis.start, others[0][0].axis.pitch)  # align cell with cell
-        elif shifts := [
-            round(targets[thread] - x, 3) for thread, x in own.items() if thread in targets
-        ]:
+        elif shifts := [round(targets[t] - x, 3) for t, x in own.items() if t in targets]:
             shift, count = Counter(shifts).most_common(1)[0]
             shift = shift if 3 * count >= len(shifts) else statistics.median(shifts)
             start = min(axis.start + shift, LEFT + PLOT_WIDTH - (axis.end - axis.start))

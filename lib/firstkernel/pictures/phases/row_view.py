@@ -7,23 +7,10 @@ wires between two rows.
 from collections.abc import Sequence
 
 from firstkernel.pictures.labels import join_with_and
-from firstkernel.pictures.phases import captions
+from firstkernel.pictures.phases import captions, row_cells, row_layout
 from firstkernel.pictures.phases.bands import ArrayUse, Band, BlockPhases
 from firstkernel.pictures.phases.elision import Gap, elide
-from firstkernel.pictures.phases.row_cells import (
-    CELL_HEIGHT,
-    INDEX_HEIGHT,
-    RASTER_HEIGHT,
-    RowPainter,
-)
-from firstkernel.pictures.phases.row_layout import (
-    MAX_LABELED_CELLS,
-    RowLayout,
-    Strip,
-    WireEnds,
-    align,
-    visible_uses,
-)
+from firstkernel.pictures.phases.row_layout import RowLayout, Strip, WireEnds, align, visible_uses
 from firstkernel.pictures.phases.row_wires import MAX_WIRE_HEIGHT, MIN_WIRE_HEIGHT, WirePainter
 from firstkernel.pictures.trace_canvas import TraceCanvas
 
@@ -55,21 +42,22 @@ def _height_of_rows(phases: BlockPhases, shown: Sequence[Band | Gap]) -> float:
             continue
         inputs, outputs = visible_uses(phases, band.inputs), visible_uses(phases, band.outputs)
         if not above.issuperset(use.row for use in inputs):
-            height += INDEX_HEIGHT + _height_of_row(phases, inputs)
+            height += row_cells.INDEX_HEIGHT + _height_of_row(phases, inputs)
         height += _height_of_row(phases, outputs)
         above = {use.row for use in outputs}
     return height
 
 
 def _height_of_row(phases: BlockPhases, uses: list[ArrayUse]) -> int:
-    is_raster = not phases.fault and all(use.shape[-1] > MAX_LABELED_CELLS for use in uses)
-    return bool(uses) * (RASTER_HEIGHT if is_raster else CELL_HEIGHT) + 16 * (len(uses) > 1)
+    is_long = all(use.shape[-1] > row_layout.MAX_LABELED_CELLS for use in uses)
+    height = row_cells.RASTER_HEIGHT if is_long and not phases.fault else row_cells.CELL_HEIGHT
+    return bool(uses) * height + 16 * (len(uses) > 1)
 
 
 def draw(canvas: TraceCanvas, phases: BlockPhases, shown: Sequence[Band | Gap]) -> None:
     """Draw the bands. A band's output row also serves as the next band's input row if it can."""
     bands = [item for item in shown if isinstance(item, Band)]
-    layout, rows = RowLayout(phases, bands), RowPainter(canvas, phases)
+    layout, rows = RowLayout(phases, bands), row_cells.RowPainter(canvas, phases)
     wire_height = (PREFERRED_HEIGHT - _height_of_rows(phases, shown)) / max(1, len(bands))
     wire_height = min(max(wire_height, MIN_WIRE_HEIGHT), MAX_WIRE_HEIGHT)
     wires = WirePainter(canvas, phases, layout, wire_height)
@@ -81,29 +69,25 @@ def draw(canvas: TraceCanvas, phases: BlockPhases, shown: Sequence[Band | Gap]) 
             continue
         inputs, outputs = visible_uses(phases, band.inputs), layout.strips(band.outputs)
         reused = {use.row: strip for strip in above for use in strip.uses}
-        if needs_input_row := not all(
-            use.row in reused and layout.shows(reused[use.row], use) for use in inputs
-        ):
+        if all(use.row in reused and layout.shows(reused[use.row], use) for use in inputs):
+            sources = [(reused[use.row], use) for use in inputs]
+        else:
             above = layout.strips(band.inputs)
             align(above, _wire_ends(outputs))
-            rows.draw(band, above, gap_above=6 * bool(number))
-        sources = (
-            _wire_ends(above) if needs_input_row else [(reused[use.row], use) for use in inputs]
-        )
+            canvas.y += 10 * bool(number)
+            rows.draw(band, above)
+            sources = _wire_ends(above)
         align(outputs, sources)
         if sources or outputs:
             wires.draw(band, sources, _wire_ends(outputs))
-        following = shown[number + 1] if number + 1 < len(shown) else None
-        next_band = following if isinstance(following, Band) else None
-        rows.draw(band, outputs, next_band=next_band, last=following is None)
+        rows.draw(band, outputs, shown[number + 1] if number + 1 < len(shown) else None)
         above = outputs
         if captions.draw_band_end(canvas, phases, band, 4):
             above = []
     if layout.threads is not None and not all(layout.threads >= set(b.threads) for b in bands):
         canvas.add_note("Only a few of the threads are drawn.")
-    if omitted := [
-        name for name in phases.local_arrays if name != getattr(phases.fault, "name", "")
-    ]:
+    faulty = getattr(phases.fault, "name", "")
+    if omitted := [name for name in phases.local_arrays if name != faulty]:
         canvas.add_note(f"Not drawn: each thread's own {join_with_and(omitted)}.")
 
 

@@ -26,9 +26,7 @@ class WirePainter:
         self, canvas: TraceCanvas, phases: BlockPhases, layout: RowLayout, height: float
     ) -> None:
         self._canvas, self._phases, self._layout, self._height = canvas, phases, layout, height
-        self._result, self._contributors = (
-            ("", {}) if phases.fault else _highlighted_result(phases.bands)
-        )
+        self._result, self._contributors = _highlighted_result(phases)
 
     def draw(self, band: Band, sources: WireEnds, sinks: WireEnds) -> None:
         """Draw a band between its input row (`sources`) and its output row (`sinks`)."""
@@ -58,10 +56,8 @@ class WirePainter:
         self, band: Band, ends: WireEnds, xs: dict[int, float], y: float, discs: bool
     ) -> None:
         canvas, phases, spacing = self._canvas, self._phases, _min_spacing(xs)
-        uses = [use for strip, own in ends for use in (own, *strip.stacked_uses(own))]
-        in_fault = {
-            thread for use in uses for thread in use.threads[phases.in_fault(band, use)].tolist()
-        }
+        uses = [use for strip, own in ends for use in strip.wired_uses(own)]
+        in_fault = {t for use in uses for t in use.threads[phases.in_fault(band, use)].tolist()}
         for thread, x in xs.items():
             if discs:
                 label = thread_label(phases.trace, thread)
@@ -97,8 +93,9 @@ class WirePainter:
         crowded = len(xs) > WARP_SIZE and all_contribute and not band.shuffle
         followed = sorted(xs)[len(xs) // 4] if xs else None
         for strip, use in ends:
-            uses = use, *strip.stacked_uses(use)
-            in_fault = np.any([phases.in_fault(band, stacked) for stacked in uses], axis=0)
+            in_fault = np.any(
+                [phases.in_fault(band, each) for each in strip.wired_uses(use)], axis=0
+            )
             color = style.ACCESS_COLORS[use.kind]
             bundles: dict[tuple[float, str], set] = {}
             wires = [wire for wire in strip.ends(use) if wire[1] in xs]
@@ -113,10 +110,8 @@ class WirePainter:
                 elif crowded and thread == followed:
                     stroke = 1.4, color
                     canvas.add_note("Where lines crowd, one thread's are heavier.")
-                elif crowded and abs(xs[thread] - x) < 20:
-                    stroke = weight, color
                 elif crowded:
-                    stroke = weight, style.tint(color, 0.45)
+                    stroke = weight, color if abs(xs[thread] - x) < 20 else style.tint(color, 0.45)
                 elif contributors is not None:
                     stroke = max(weight, 0.6 if len(contributors) > 16 else 1.4), color
                 start, end = (x, xs[thread]) if use.kind == "read" else (xs[thread], x)
@@ -132,19 +127,17 @@ def _min_spacing(xs: dict[int, float]) -> float:
     return float(np.diff(sorted(xs.values())).min(initial=PLOT_WIDTH))
 
 
-def _highlighted_result(bands: list[Band]) -> tuple[str, dict[Band, set[int]]]:
+def _highlighted_result(phases: BlockPhases) -> tuple[str, dict[Band, set[int]]]:
     """Choose a result to highlight. Return its name, and each band's contributing threads."""
-    if len(bands) < 2 or not bands[-1].outputs or any(band.after_gap for band in bands):
+    bands = phases.bands
+    if phases.fault or len(bands) < 2 or not bands[-1].outputs or any(b.after_gap for b in bands):
         return "", {}
     final = bands[-1].outputs[-1]
     ends = np.argsort(final.positions, kind="stable")[[min(2, len(final.threads) - 1), -1]]
     candidates = [(row, _contributors_to(bands, final, row)) for row in ends]
     row, contributors = max(candidates, key=lambda candidate: sum(map(len, candidate[1].values())))
-    if (
-        len(contributors[bands[0]]) < 2
-        or not all(contributors.values())
-        or final.space in (VARIABLE, "local")
-    ):
+    spans_all_bands = len(contributors[bands[0]]) > 1 and all(contributors.values())
+    if not spans_all_bands or final.space in (VARIABLE, "local"):
         return "", {}
     return format_element(final.name, final.index[row]), contributors
 

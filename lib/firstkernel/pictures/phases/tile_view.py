@@ -1,18 +1,14 @@
 """Draws phases as 2D grids of cells: each band's inputs on the left, its outputs on the right."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
 from firstkernel.limits import WARP_SIZE
-from firstkernel.pictures import style
+from firstkernel.pictures import labels, style
+from firstkernel.pictures.activity import slice_through
 from firstkernel.pictures.broken_axis import BrokenAxis
 from firstkernel.pictures.canvas import RIGHT, text_width
-from firstkernel.pictures.descriptions import PAST_PARTICIPLES
-from firstkernel.pictures.indexing import slice_through
-from firstkernel.pictures.labels import fit_value, join_with_and, thread_label, thread_list
 from firstkernel.pictures.phases import captions
 from firstkernel.pictures.phases.bands import VARIABLE, ArrayUse, Band, BlockPhases
 from firstkernel.pictures.phases.captions import LEFT
@@ -36,22 +32,6 @@ def choose_bands(phases: BlockPhases) -> list[Band | Gap]:
     return elide(phases.bands, lambda shown: len(shown) <= MAX_BANDS, phases.fault is not None)
 
 
-@dataclass
-class TilePanel:
-    """A two-dimensional slice of the part of an array that a band uses."""
-
-    use: ArrayUse
-    title: str
-    shape: tuple[int, int]
-    #: The (row, column) of each entry of `use`, and whether it is one of the fault's accesses.
-    indices: np.ndarray
-    in_fault: np.ndarray
-    #: The rows and columns that are drawn.
-    rows: list[int]
-    columns: list[int]
-    unwritten: np.ndarray | None
-
-
 def draw(canvas: TraceCanvas, phases: BlockPhases, shown: Sequence[Band | Gap]) -> None:
     bands = [item for item in shown if isinstance(item, Band)]
     followed = _threads_to_follow(phases, bands)
@@ -69,10 +49,8 @@ def draw(canvas: TraceCanvas, phases: BlockPhases, shown: Sequence[Band | Gap]) 
         split = LEFT + room * max(len(inputs), min(per_row // 2, per_row - len(outputs)))
         lefts = [split - room * (len(inputs) - n) for n in range(len(inputs))]
         lefts += [split + ARROW_WIDTH + room * n for n in range(len(outputs))]
-        heights = [
-            _draw_panel(canvas, phases, panel, left, room, height, followed)
-            for panel, left in zip(inputs + outputs, lefts, strict=True)
-        ]
+        placed = zip(inputs + outputs, lefts, strict=True)
+        heights = [panel.draw(left, room, height, followed) for panel, left in placed]
         if heights and (outputs or not phases.fault or band is not bands[-1]):
             middle = canvas.y + HEADER_HEIGHT + min(heights) / 2
             canvas.arrow((split + 2, middle), (split + ARROW_WIDTH - 2, middle), style.MUTED, 2)
@@ -85,7 +63,7 @@ def draw(canvas: TraceCanvas, phases: BlockPhases, shown: Sequence[Band | Gap]) 
         captions.draw_band_end(canvas, phases, band, 0)
         canvas.y += 4
     if not phases.fault:
-        canvas.add_note(f"The heavy outlines follow {thread_list(phases.trace, followed)}.")
+        canvas.add_note(f"The heavy outlines follow {labels.thread_list(phases.trace, followed)}.")
 
 
 def _threads_to_follow(phases: BlockPhases, bands: list[Band]) -> list[int]:
@@ -101,7 +79,7 @@ def _threads_to_follow(phases: BlockPhases, bands: list[Band]) -> list[int]:
 
 def _band_panels(
     canvas: TraceCanvas, phases: BlockPhases, band: Band, thread: int
-) -> tuple[list[TilePanel], list[TilePanel]]:
+) -> tuple[list["TilePanel"], list["TilePanel"]]:
     """Return a band's input and output panels.
 
     If not all fit, the fault's array has priority, then shared, global and local arrays.
@@ -120,157 +98,123 @@ def _band_panels(
         uses, key=lambda use: (use not in faulty, rank.get(use.space, 1), -len(use.index))
     )
     if left_out := [use.name for use in ranked[MAX_PANELS:] if use.space != "local"]:
-        names = join_with_and(dict.fromkeys(left_out))
+        names = labels.join_with_and(dict.fromkeys(left_out))
         canvas.add_note(f"Left out of phase {band.phase} for room: {names}.")
-    panels = [_make_panel(phases, band, use, thread) for use in uses if use in ranked[:MAX_PANELS]]
+    panels = []
+    for use in (use for use in uses if use in ranked[:MAX_PANELS]):
+        own = use.where(use.threads == thread) if use.space == "local" else use
+        panels.append(TilePanel(canvas, phases, band, own))
     reads = sum(panel.use.kind == "read" for panel in panels)
     return panels[:reads], panels[reads:]
 
 
-def _make_panel(phases: BlockPhases, band: Band, use: ArrayUse, thread: int) -> TilePanel:
-    if use.space == "local":
-        use = use.where(use.threads == thread)
-    title, contents, axes = use.name, use.contents, list(range(len(use.shape)))
-    if len(axes) > 2:
-        # Keep the two axes along which the block spreads the most.
-        spread = [(len(np.unique(use.index[:, axis])), axis) for axis in axes]
-        axes = sorted(axis for _, axis in sorted(spread)[-2:])
-        through = use.index[np.argmax(phases.in_fault(band, use))].tolist()
-        subscript, in_slice = slice_through(through, axes, use.index)
-        use, title = use.where(in_slice), title + subscript
-        plane = tuple(slice(None) if n in axes else at for n, at in enumerate(through))
-        contents = None if contents is None or use.stray.all() else contents[plane]
-    indices = np.pad(use.index[:, axes], ((0, 0), (2 - len(axes), 0)))
-    height, width = (1, *(use.shape[axis] for axis in axes))[-2:]
-    rows, columns = (
-        np.union1d(indices[:, axis], np.arange(size * (use.space != "global"))).tolist()
-        for axis, size in enumerate((height, width))
-    )
-    unwritten = None if contents is None else np.ma.getmaskarray(contents).reshape(height, width)
-    in_fault = phases.in_fault(band, use)
-    return TilePanel(use, title, (height, width), indices, in_fault, rows, columns, unwritten)
+class TilePanel:
+    """A two-dimensional slice of the part of an array that a band uses, as a grid of cells."""
+
+    def __init__(self, canvas: TraceCanvas, phases: BlockPhases, band: Band, use: ArrayUse) -> None:
+        self._canvas, self._phases, self._title = canvas, phases, use.name
+        contents, axes = use.contents, list(range(len(use.shape)))
+        if len(axes) > 2:
+            # Keep the two axes along which the block spreads the most.
+            axes = sorted(sorted(axes, key=lambda axis: len(np.unique(use.index[:, axis])))[-2:])
+            through = use.index[np.argmax(phases.in_fault(band, use))].tolist()
+            subscript, in_slice = slice_through(through, axes, use.index)
+            use, self._title = use.where(in_slice), use.name + subscript
+            plane = tuple(slice(None) if n in axes else at for n, at in enumerate(through))
+            contents = None if contents is None or use.stray.all() else contents[plane]
+        self.use = use
+        self._shape = height, width = (1, *(use.shape[axis] for axis in axes))[-2:]
+        down, across = np.pad(use.index[:, axes], ((0, 0), (2 - len(axes), 0))).T
+        whole = use.space != "global"
+        #: The array's rows and columns that are drawn, and the cell of each entry of `use`.
+        self._rows = rows = np.union1d(down, np.arange(height * whole))
+        self._columns = columns = np.union1d(across, np.arange(width * whole))
+        self._cells = np.array([rows.searchsorted(down), columns.searchsorted(across)])
+
+        self._marks = np.full((len(rows), len(columns)), "untouched", object)
+        if contents is not None:
+            inside = np.ix_(rows.searchsorted(range(height)), columns.searchsorted(range(width)))
+            unwritten = np.ma.getmaskarray(contents).reshape(height, width)
+            self._marks[inside] = np.where(unwritten, "unwritten", "untouched")
+        blank = np.ma.getmaskarray(use.values) & (use.kind == "read")
+        for mark, where in (
+            (use.kind, ~blank),
+            ("unwritten", blank),
+            ("outside", use.stray),
+            ("faulty", phases.in_fault(band, use)),
+        ):
+            self._marks[tuple(self._cells[:, where])] = mark
+
+    def draw(self, left: float, room: float, height: float, followed: list[int]) -> float:
+        """Draw the panel within `room` by `height` pixels, and return the height of its cells."""
+        canvas, use = self._canvas, self.use
+        x, y = left + TICK_WIDTH, canvas.y + HEADER_HEIGHT
+        max_width = 2 * MAX_PITCH if use.space == "local" else MAX_PITCH  # room for a value
+        cell_width = min(max_width, (room - TICK_WIDTH - 6) / len(self._columns))
+        cell_height = min(MAX_PITCH, height / len(self._rows))
+        short_side, long_side = sorted([cell_width, cell_height])
+        if use.space != "local" and long_side < 8 * short_side:
+            # Make the cells square, unless the panel would become very thin.
+            cell_width = cell_height = short_side
+        columns = BrokenAxis(self._columns.tolist(), x, cell_width, break_slots=False)
+        rows = BrokenAxis(self._rows.tolist(), y, cell_height, break_slots=False)
+        inset = 30 * self._draw_minimap(x, canvas.y + 4)
+        room -= TICK_WIDTH + inset
+        canvas.code_label(x + inset, canvas.y + 10, self._title, 13, room)
+        space = {"local": "one thread's values", VARIABLE: "a variable"}.get(use.space, use.space)
+        detail = f"{space}, {labels.PAST_PARTICIPLES[use.kind]}"
+        canvas.caption(x + inset, canvas.y + 25, detail, 10, room + 16)
+        write_indexes(canvas, columns, y - 7)
+        for row in rows.positions if cell_height >= 11 else {rows.positions[0], rows.positions[-1]}:
+            canvas.text(x - 4, rows[row], str(row), 9, style.MUTED, align="right")
+
+        if short_side >= MIN_LABELED_PITCH:
+            for (row, column), mark in np.ndenumerate(self._marks):
+                here = (self._cells[0] == row) & (self._cells[1] == column)
+                label = self._cell_label(mark, here, cell_width)
+                center = columns[columns.positions[column]], rows[rows.positions[row]]
+                canvas.draw_mark(mark, *center, cell_width - 2, cell_height - 2, label, 10)
+        else:
+            canvas.draw_raster(self._marks, x, y, columns.end - x, rows.end - y)
+        if not self._phases.fault:
+            highlighted = np.zeros(self._marks.shape, bool)
+            highlighted[tuple(self._cells[:, np.isin(use.threads, followed)])] = True
+            edges = _outline(highlighted) * (cell_width, cell_height) + (x, y)
+            canvas.lines(edges.tolist(), style.INK, 2 if short_side > 10 else 1.3)
+        return rows.end - y
+
+    def _cell_label(self, mark: str, here: np.ndarray, width: float) -> str:
+        """Return a cell's label: a local array's value, or the thread that accessed the cell."""
+        threads = self.use.threads[here]
+        if self.use.space == "local" and len(threads) and mark != "outside":
+            return labels.fit_value(self.use.values[here].tolist()[0], width - 2)
+        if mark == "unwritten" or not len(threads):
+            return "?" * (mark == "unwritten")
+        self._canvas.add_note("A cell names the thread that touched it, by its threadIdx.")
+        if len(threads) > 1 and mark != "faulty":
+            self._canvas.add_note("Where there are several, × counts them.")
+            return f"×{len(threads)}"
+        thread = next((each for each in self._phases.culprits if each in threads), threads[0])
+        label = labels.thread_label(self._phases.trace, int(thread))
+        return label if text_width(label, 8, True) <= width - 6 else "✕" * (mark == "faulty")
+
+    def _draw_minimap(self, x: float, y: float) -> bool:
+        """Draw where a partial panel lies in its array. Return whether the panel is partial."""
+        (height, width), rows, columns = self._shape, self._rows, self._columns
+        if not height * width or (len(rows) >= height and len(columns) >= width):
+            return False
+        map_width, map_height = (max(8, 24 * size / max(height, width)) for size in (width, height))
+        self._canvas.box(x, y, map_width, map_height, style.PAPER, style.MUTED)
+        left, right = np.clip([columns[0], columns[-1] + 1], 0, width) / width * map_width
+        top, bottom = np.clip([rows[0], rows[-1] + 1], 0, height) / height * map_height
+        self._canvas.box(x + left, y + top, max(2, right - left), max(2, bottom - top), style.MUTED)
+        self._canvas.add_note("The small frame shows where a part lies in its array.")
+        return True
 
 
-def _draw_panel(
-    canvas: TraceCanvas,
-    phases: BlockPhases,
-    panel: TilePanel,
-    left: float,
-    room: float,
-    height: float,
-    followed: list[int],
-) -> float:
-    """Draw a panel within `room` by `height` pixels, and return the height of its cells."""
-    use, x, y = panel.use, left + TICK_WIDTH, canvas.y + HEADER_HEIGHT
-    cell_width = min(MAX_PITCH, (room - TICK_WIDTH - 6) / len(panel.columns))
-    cell_height = min(MAX_PITCH, height / len(panel.rows))
-    if use.space == "local":  # wide enough for a value
-        cell_width = min(2 * MAX_PITCH, (room - TICK_WIDTH - 6) / len(panel.columns))
-    elif max(cell_width, cell_height) < 8 * min(cell_width, cell_height):
-        # Make the cells square, unless the panel would become very thin.
-        cell_width = cell_height = min(cell_width, cell_height)
-    columns = BrokenAxis(panel.columns, x, cell_width, break_slots=False)
-    rows = BrokenAxis(panel.rows, y, cell_height, break_slots=False)
-    inset = 30 * _draw_minimap(canvas, panel, x, canvas.y + 4)
-    room -= TICK_WIDTH + inset
-    canvas.code_label(x + inset, canvas.y + 10, panel.title, 13, room)
-    space = {"local": "one thread's values", VARIABLE: "a variable"}.get(use.space, use.space)
-    detail = f"{space}, {PAST_PARTICIPLES[use.kind]}"
-    canvas.caption(x + inset, canvas.y + 25, detail, 10, room + 16)
-    write_indexes(canvas, columns, y - 7)
-    for row in panel.rows if cell_height >= 11 else {panel.rows[0], panel.rows[-1]}:
-        canvas.text(x - 4, rows[row], str(row), 9, style.MUTED, align="right")
-
-    cells = (
-        np.searchsorted(panel.rows, panel.indices[:, 0]),
-        np.searchsorted(panel.columns, panel.indices[:, 1]),
-    )
-    marks = _cell_marks(panel, cells)
-    if min(cell_width, cell_height) >= MIN_LABELED_PITCH:
-        for row, column in product(range(len(panel.rows)), range(len(panel.columns))):
-            here = (cells[0] == row) & (cells[1] == column)
-            mark = str(marks[row, column])
-            label = _cell_label(canvas, phases, mark, use, here, cell_width)
-            center = columns[panel.columns[column]], rows[panel.rows[row]]
-            canvas.draw_mark(mark, *center, cell_width - 2, cell_height - 2, label, 10)
-    else:
-        canvas.draw_raster(marks, x, y, columns.end - x, rows.end - y)
-    if not phases.fault:
-        highlighted = np.zeros(marks.shape, bool)
-        highlighted[tuple(axis[np.isin(use.threads, followed)] for axis in cells)] = True
-        _outline(canvas, highlighted, x, y, cell_width, cell_height)
-    return rows.end - y
-
-
-def _cell_marks(panel: TilePanel, cells: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-    """Return the mark of each cell. `cells` has the row and column of each entry of the use."""
-    use = panel.use
-    marks = np.full((len(panel.rows), len(panel.columns)), "untouched", object)
-    if panel.unwritten is not None:
-        rows = np.searchsorted(panel.rows, np.arange(panel.shape[0]))
-        columns = np.searchsorted(panel.columns, np.arange(panel.shape[1]))
-        inside = np.ix_(rows, columns)
-        marks[inside] = np.where(panel.unwritten, "unwritten", "untouched")
-    blank = np.ma.getmaskarray(use.values) & (use.kind == "read")
-    for mark, where in (
-        (use.kind, ~blank),
-        ("unwritten", blank),
-        ("outside", use.stray),
-        ("faulty", panel.in_fault),
-    ):
-        marks[cells[0][where], cells[1][where]] = mark
-    return marks
-
-
-def _cell_label(
-    canvas: TraceCanvas,
-    phases: BlockPhases,
-    mark: str,
-    use: ArrayUse,
-    here: np.ndarray,
-    width: float,
-) -> str:
-    """Return a cell's label: a local array's value, or the thread that accessed the cell."""
-    threads = use.threads[here]
-    if use.space == "local" and len(threads) and mark != "outside":
-        return fit_value(use.values[here].tolist()[0], width - 2)
-    if mark == "unwritten" or not len(threads):
-        return "?" * (mark == "unwritten")
-    canvas.add_note("A cell names the thread that touched it, by its threadIdx.")
-    if len(threads) > 1 and mark != "faulty":
-        canvas.add_note("Where there are several, × counts them.")
-        return f"×{len(threads)}"
-    thread = next((culprit for culprit in phases.culprits if culprit in threads), threads[0])
-    label = thread_label(phases.trace, int(thread))
-    return label if text_width(label, 8, True) <= width - 6 else "✕" * (mark == "faulty")
-
-
-def _draw_minimap(canvas: TraceCanvas, panel: TilePanel, x: float, y: float) -> bool:
-    """Draw a minimap of where a partial panel lies in its array. Return whether it was drawn."""
-    (height, width), rows, columns = panel.shape, panel.rows, panel.columns
-    if not height * width or (len(rows) >= height and len(columns) >= width):
-        return False
-    map_width, map_height = (max(8, 24 * size / max(height, width)) for size in (width, height))
-    canvas.box(x, y, map_width, map_height, style.PAPER, style.MUTED)
-    left, right = np.clip([columns[0], columns[-1] + 1], 0, width) / width * map_width
-    top, bottom = np.clip([rows[0], rows[-1] + 1], 0, height) / height * map_height
-    canvas.box(x + left, y + top, max(2, right - left), max(2, bottom - top), style.MUTED)
-    canvas.add_note("The small frame shows where a part lies in its array.")
-    return True
-
-
-def _outline(
-    canvas: TraceCanvas,
-    inside: np.ndarray,
-    x: float,
-    y: float,
-    cell_width: float,
-    cell_height: float,
-) -> None:
-    """Draw the outline of the cells in which `inside` is true."""
+def _outline(inside: np.ndarray) -> np.ndarray:
+    """Return the edges around the true cells, each as its two (column, row) ends."""
     padded = np.pad(inside, 1)
     edges = [((c, r), (c + 1, r)) for r, c in np.argwhere(padded[1:, 1:-1] != padded[:-1, 1:-1])]
     edges += [((c, r), (c, r + 1)) for r, c in np.argwhere(padded[1:-1, 1:] != padded[1:-1, :-1])]
-    if edges:
-        paths = [[(x + c * cell_width, y + r * cell_height) for c, r in edge] for edge in edges]
-        canvas.lines(paths, style.INK, 2 if min(cell_width, cell_height) > 10 else 1.3)
+    return np.reshape(edges, (-1, 2, 2))

@@ -5,7 +5,6 @@ import textwrap
 from firstkernel.emulator import Site, describe_thread, format_element
 from firstkernel.pictures import style
 from firstkernel.pictures.canvas import MARGIN, RIGHT
-from firstkernel.pictures.marks import MARKS
 from firstkernel.pictures.replay import narration
 from firstkernel.pictures.replay.scene import Scene
 from firstkernel.pictures.trace_canvas import TraceCanvas
@@ -20,7 +19,7 @@ SIDE_WIDTH = RIGHT - SIDE_LEFT
 
 
 def draw(canvas: TraceCanvas, scene: Scene) -> None:
-    racing = scene.fault and scene.run.race
+    racing = scene.fault and scene.race
     side_bottom = (_draw_race if racing else _write_summary)(canvas, scene)
     canvas.y = max(_draw_source(canvas, scene), side_bottom) + 10
 
@@ -63,16 +62,14 @@ def _write_summary(canvas: TraceCanvas, scene: Scene) -> float:
     for sentence in narration.step_sentences(scene):
         y = _write_wrapped(canvas, y, sentence, style.INK) + 3
     if scene.arguments:
-        given = ", ".join(
-            text.replace(" ", "\xa0") for text in narration.assignments(scene.arguments)
-        )
-        y = _write_wrapped(canvas, y + 2, f"In every thread: {given}", style.MUTED)
+        given = (text.replace(" ", "\xa0") for text in narration.assignments(scene.arguments))
+        y = _write_wrapped(canvas, y + 2, f"In every thread: {', '.join(given)}", style.MUTED)
     return y
 
 
 def _draw_race(canvas: TraceCanvas, scene: Scene) -> float:
     """Draw the two racing threads as a sequence diagram, and return its bottom y."""
-    fault, accesses, trace = scene.fault, scene.run.race, scene.run.trace
+    fault, accesses, trace = scene.fault, scene.race, scene.trace
     assert fault is not None
     racers, width = list(dict.fromkeys(access.thread for access in accesses)), (SIDE_WIDTH - 24) / 2
     middles = {thread: SIDE_LEFT + 24 + width * (n + 0.5) for n, thread in enumerate(racers)}
@@ -89,7 +86,7 @@ def _draw_race(canvas: TraceCanvas, scene: Scene) -> float:
         canvas.line([(x, top), (x, bottom)], style.FAINT)
     for row, access in enumerate(accesses):
         x, y = middles[access.thread], top + 22 * row + 11
-        canvas.box(x - width / 2 + 4, y - 9, width - 8, 18, **MARKS[access.kind].box)
+        canvas.box(x - width / 2 + 4, y - 9, width - 8, 18, **style.MARKS[access.kind].box)
         label = f"line {access.line}: {narration.race_access_text(access)}"
         canvas.text(x, y, label, 12, room=width - 12)
     return _write_wrapped(canvas, bottom + 4, narration.explain_race(accesses), style.INK)

@@ -11,12 +11,13 @@ from firstkernel.emulator import (
     describe_thread,
     format_element,
 )
-from firstkernel.pictures.descriptions import fault_summary, launch_text
-from firstkernel.pictures.indexing import in_bounds
+from firstkernel.pictures.activity import in_bounds
 from firstkernel.pictures.labels import (
     block_name,
     capitalize,
+    fault_summary,
     join_with_and,
+    launch_text,
     thread_list,
     value_text,
 )
@@ -27,44 +28,36 @@ _MAX_ELEMENTS = 8
 
 
 def heading(scene: Scene) -> str:
-    run = scene.run
-    after = ", after the bug" * (run.fault_step is not None and scene.number > run.fault_step)
-    return f"{block_name(run.trace, run.block)}, step {scene.number:,} of {run.steps - 1:,}{after}"
+    after = ", after the bug" * (scene.fault_step is not None and scene.number > scene.fault_step)
+    block = block_name(scene.trace, scene.block)
+    return f"{block}, step {scene.number:,} of {scene.steps - 1:,}{after}"
 
 
 def notes(scene: Scene) -> Iterator[str]:
-    if (step := scene.run.fault_step) is not None and scene.number > step:
+    if (step := scene.fault_step) is not None and scene.number > step:
         yield f"The bug was at step {step:,}. From there on, a GPU may do otherwise."
-    yield from scene.run.trace.notes
+    yield from scene.trace.notes
 
 
 def step_sentences(scene: Scene) -> list[str]:
     """Return sentences on which threads ran the line, and on any branch or barrier in it."""
-    snapshot, trace = scene.snapshot, scene.run.trace
+    snapshot, trace = scene.snapshot, scene.trace
     if not scene.number:
         return ["The start: no line has run yet."]
     caller = snapshot.caller
     where = f" of {snapshot.site.function}, called on line {caller.line}" if caller else ""
     sentences = [f"{thread_list(trace, snapshot.threads)} ran line {snapshot.site.line}{where}."]
     if snapshot.condition is not None:
-        looping = not snapshot.site.text.startswith(("if", "elif"))
-        for threads, loop, test in (
-            (
-                snapshot.threads[snapshot.condition],
-                "the loop goes round for",
-                "the test is True for",
-            ),
-            (snapshot.threads[~snapshot.condition], "the loop ends for", "the test is False for"),
-        ):
-            if len(threads):
-                sentences.append(f"{loop if looping else test} {thread_list(trace, threads)}.")
+        outcomes = "the loop goes round", "the loop ends"
+        if snapshot.site.text.startswith(("if", "elif")):
+            outcomes = "the test is True", "the test is False"
+        for outcome, mask in zip(outcomes, (snapshot.condition, ~snapshot.condition), strict=True):
+            if mask.any():
+                sentences.append(f"{outcome} for {thread_list(trace, snapshot.threads[mask])}.")
     if snapshot.barrier:
         absent = np.setdiff1d(np.arange(trace.block_size), snapshot.threads)
-        sentences.append(
-            f"{thread_list(trace, absent)} did not come to this barrier."
-            if len(absent)
-            else "none goes on until all have come."
-        )
+        divergent = f"{thread_list(trace, absent)} did not come to this barrier."
+        sentences.append(divergent if len(absent) else "none goes on until all have come.")
     return [capitalize(sentence) for sentence in sentences]
 
 
@@ -93,13 +86,13 @@ def explain_race(accesses: list[RaceAccess]) -> str:
 
 def describe(scene: Scene) -> Iterator[str]:
     """Yield the lines of a step's description."""
-    trace, snapshot = scene.run.trace, scene.snapshot
+    trace, snapshot = scene.trace, scene.snapshot
     yield f"{launch_text(trace)}: {heading(scene)}."
     if scene.fault:
         yield fault_summary(trace)
     yield f"Line {snapshot.site.line}: {snapshot.site.text}"
     yield " ".join(step_sentences(scene))
-    if scene.fault and (race := scene.run.race):
+    if scene.fault and (race := scene.race):
         sequence = "; ".join(
             f"{describe_thread(trace, access.thread)} {race_access_text(access)} "
             f"on line {access.line}"
@@ -112,7 +105,6 @@ def describe(scene: Scene) -> Iterator[str]:
     threads = sorted(scene.threads[:_MAX_THREADS])
     yield from filter(None, (_describe_thread(scene, thread) for thread in threads))
     yield from (_describe_array(scene, info.name) for info in scene.shown_arrays)
-    yield from notes(scene)
 
 
 def assignments(values: dict[str, object]) -> list[str]:
@@ -121,21 +113,17 @@ def assignments(values: dict[str, object]) -> list[str]:
 
 def _describe_thread(scene: Scene, thread: int) -> str:
     values = {name: per_thread[thread] for name, per_thread in scene.snapshot.variables.items()}
-    own = {
-        name: value
-        for name, value in values.items()
-        if name in scene.variables and value is not None
-    }
+    names = (name for name in values if name in scene.variables)
+    own = {name: values[name] for name in names if values[name] is not None}
     parts = [f"has {', '.join(assignments(own))}"] * bool(own)
     for access in scene.snapshot.accesses[:_MAX_ELEMENTS]:
         for row in np.flatnonzero(access.threads == thread):
-            value = (
-                "" if access.kind == "atomic" else f" = {value_text(access.python_values()[row])}"
-            )
-            value = ", out of bounds" if access.stray[row] else value
+            value = ", out of bounds" if access.stray[row] else ""
+            if not value and access.kind != "atomic":
+                value = f" = {value_text(access.python_values()[row])}"
             element = format_element(access.array, access.index[row])
             parts.append(f"{PAST_ACCESS_VERBS[access.kind]} {element}{value}")
-    subject = capitalize(thread_list(scene.run.trace, [thread]))
+    subject = capitalize(thread_list(scene.trace, [thread]))
     return f"{subject} {'; '.join(parts)}." if parts else ""
 
 
@@ -144,7 +132,7 @@ def _describe_array(scene: Scene, name: str) -> str:
     owner: str = info.space
     if info.space == "local":
         values = values[scene.threads[0], ...]
-        owner = f"local to {thread_list(scene.run.trace, scene.threads[:1])}"
+        owner = f"local to {thread_list(scene.trace, scene.threads[:1])}"
     if values.size <= 2 * _MAX_ELEMENTS:
         contents = ", ".join(map(value_text, values.ravel().tolist()))
         return f"{name} ({owner}): {contents or 'empty'}."
