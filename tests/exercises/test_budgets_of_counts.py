@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from firstkernel.emulator import cuda
+from firstkernel.judging.inputs import Size
 from firstkernel.judging.kernels import KernelSpec
 from firstkernel.judging.result import Mistake
-from firstkernel.judging.sizes import Size
 
 
 def copying(side=32, **options):

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from firstkernel.emulator import cuda
+from firstkernel.judging.inputs import Size
 from firstkernel.judging.kernels import KernelSpec
-from firstkernel.judging.launching import KernelCase
+from firstkernel.judging.launching import KernelCase, poison
+from firstkernel.judging.questions import PredictionSpec, Question
 from firstkernel.judging.result import Mistake
-from firstkernel.judging.sizes import Size
-from firstkernel.judging.values import poison
 
 
 def scaling(*sizes, **options):
@@ -70,3 +70,27 @@ def test_slow_sizes_follow_the_extra_check_and_hidden_ones_come_last():
         with pytest.raises(Mistake, match=words):
             scaling(Size(5), **options).check(always_doubles)
         del options[option]
+
+
+@pytest.mark.parametrize(("dtype", "passes"), [(np.float64, True), (np.int64, False)])
+def test_only_floats_get_a_tolerance_by_default(dtype, passes):
+    expected = np.array([10**9], dtype)
+    case = KernelCase(KernelSpec(sizes=(), reference=lambda: expected), Size(1))
+    assert (case.wrong_values("out", expected + 1, expected) == "") == passes
+
+
+@pytest.mark.parametrize(
+    ("right", "wanted"),
+    [
+        (1, "a number"),
+        (True, "True or False"),
+        ("c", "one of the letters"),
+        ((1, 2), "a list of numbers"),
+        ([(1, 2)], "a list of pairs"),
+    ],
+)
+def test_the_right_answer_sets_a_questions_type(right, wanted):
+    spec = PredictionSpec({"x": Question(right)}, "Right.")
+    assert spec.check({"x": right}) == "Right."
+    with pytest.raises(Mistake, match=f'"x" must be {wanted}'):
+        spec.check({"x": object()})

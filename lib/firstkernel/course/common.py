@@ -1,23 +1,15 @@
 """Parts of specs that several chapters share."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
+from firstkernel.judging.inputs import LONG, Size
 from firstkernel.judging.kernels import Launches
 from firstkernel.judging.launching import MAX_ITERATIONS
-from firstkernel.judging.sizes import LONG, WIDE, Size
 
-
-def vectors(*names: str) -> Callable[[Size], dict[str, Any]]:
-    """Return `inputs` that give a random array for each name, and then the length `n`."""
-    return lambda size: {name: size.array(seed) for seed, name in enumerate(names)} | {"n": size.n}
-
-
-def matrix(name: str) -> Callable[[Size], dict[str, Any]]:
-    """Return `inputs` that give a random matrix of this name, and then its `height` and `width`."""
-    return lambda size: {name: size.array(0), "height": size.shape[0], "width": size.shape[1]}
+#: A row that a warp can scan one column at a time without slowing the check much.
+WIDE = 2053
 
 
 def chunks(a: np.ndarray, length: int) -> list[np.ndarray]:

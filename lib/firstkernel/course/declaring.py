@@ -2,12 +2,19 @@
 
 import json
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, partialmethod
 from pathlib import Path
+from typing import Any
 
 from firstkernel.course.manifest import CHAPTERS
 from firstkernel.judging.definition import Exercise, Judge, Kind
-from firstkernel.judging.specs import Spec, judge_by
+from firstkernel.judging.kernels import KernelSpec
+from firstkernel.judging.programs import ProgramSpec
+from firstkernel.judging.questions import PredictionSpec, Question
+from firstkernel.judging.specs import ArraySpec
+
+#: Before this chapter a thread may return ahead of a barrier, which works on recent cards.
+_BARRIERS_CHAPTER = 9
 
 
 class ChapterExercises:
@@ -18,10 +25,25 @@ class ChapterExercises:
         self.exercises: list[Exercise] = []
 
     def declare(
-        self, name: str, kind: Kind, title: str, *hints: str, spec: Spec, takeaway: str
+        self,
+        spec_type: type[ArraySpec],
+        name: str,
+        title: str,
+        *hints: str,
+        kind: Kind = "write",
+        **options: Any,
     ) -> None:
-        """Declare an exercise as data. A right answer is shown the `takeaway`."""
-        self._add(name, kind, title, hints, judge_by(spec, takeaway))
+        """Declare an exercise that is judged by a `spec_type` with these options."""
+        spec = spec_type(allow_early_return=self._chapter.number < _BARRIERS_CHAPTER, **options)
+        self._add(name, kind, title, hints, spec.check)
+
+    kernel = partialmethod(declare, KernelSpec)
+    program = partialmethod(declare, ProgramSpec)
+
+    def prediction(
+        self, name: str, title: str, *hints: str, takeaway: str, **questions: Question
+    ) -> None:
+        self._add(name, "predict", title, hints, PredictionSpec(questions, takeaway).check)
 
     def exercise(self, kind: Kind, title: str, *hints: str) -> Callable[[Judge], Judge]:
         """Declare an exercise that fits no spec. The decorated function names and judges it."""

@@ -6,16 +6,17 @@ import pickle
 import textwrap
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from firstkernel.emulator import counted
 from firstkernel.homework.task import HomeworkError, Task, require, require_positive
 from firstkernel.judging import wording
+from firstkernel.judging.inputs import BOUNDARY_SHAPES, Size
 from firstkernel.judging.questions import is_number, is_whole
-from firstkernel.judging.sizes import BOUNDARY_SHAPES, Size
 from firstkernel.judging.specs import call_by_name
 
 #: The default limit on loop iterations in a launch: enough for a matrix product 512 a side.
@@ -23,27 +24,33 @@ MAX_ITERATIONS = 20_000
 #: The default rtol, by the bytes of a real number. Sums in any order come well within these.
 _RTOL = {2: 1e-2, 4: 1e-4, 8: 1e-9}
 
+Solution = TypeVar("Solution")
 
-@dataclass(kw_only=True)
+
+@dataclass(kw_only=True, eq=False)
 class ArrayTask(Task):
     inputs: Callable[..., dict[str, Any]]
     reference: Callable[..., Any]
-    sizes: Sequence[Any]
+    starter: Any = None
+    sizes: Sequence[Any] = ()
     #: Sizes, or whole dicts of inputs.
-    hidden: Sequence[Any]
-    smallest: int
-    largest: int | None
-    atol: float | None
-    rtol: float | None
-    rounds: int | None
-    starter: Any
-    #: Not an option. The grader sets it if the teacher's own solution returns before a barrier.
-    allow_early_return: bool = False
+    hidden: Sequence[Any] = ()
+    smallest: int = 1
+    largest: int | None = None
+    atol: float | None = None
+    rtol: float | None = None
+    rounds: int | None = None
+    #: The grader sets this if the teacher's own solution returns before a barrier.
+    allow_early_return: bool = field(default=False, init=False)
 
-    @property
-    def parameters(self) -> list[str]:
-        """The names of the solution's parameters."""
-        return list(inspect.signature(getattr(self.solution, "py_func", self.solution)).parameters)
+    def __call__(self, solution: Solution) -> Solution:
+        """Take the decorated function as the solution, which also names the exercise."""
+        self.function: Any = getattr(solution, "py_func", solution)
+        if not inspect.isfunction(self.function):
+            raise HomeworkError(f"{solution!r:.80} is no solution.", "decorate a `def`.")
+        self.name, self.solution = self.function.__name__, solution
+        self.parameters: list[str] = list(inspect.signature(self.function).parameters)
+        return solution
 
     @property
     def dimensions(self) -> int:
@@ -51,16 +58,15 @@ class ArrayTask(Task):
         return len(inspect.signature(self.inputs).parameters) - 1
 
     def validate(self) -> None:
+        if self.solution is None:
+            raise HomeworkError("it has no solution.", "put it above a `def`, with an @.")
         super().validate()
         example = 'lambda n, rng: {"a": rng.random(n, np.float32)}'
+        wanted = f"a function of 1 to 3 sizes and rng, as in {example}"
         valid = inspect.isfunction(self.inputs) and self.dimensions in BOUNDARY_SHAPES
-        require(
-            valid, "inputs", self.inputs, f"a function of 1 to 3 sizes and rng, as in {example}"
-        )
-        valid = inspect.isfunction(self.reference)
-        require(
-            valid, "reference", self.reference, "a function of the inputs, as in lambda a: 2 * a"
-        )
+        require(valid, "inputs", self.inputs, wanted)
+        wanted = "a function of the inputs, as in lambda a: 2 * a"
+        require(inspect.isfunction(self.reference), "reference", self.reference, wanted)
         for option in ("sizes", "hidden"):
             given = getattr(self, option)
             require(isinstance(given, list | tuple | range), option, given, "a list")
@@ -81,7 +87,7 @@ class ArrayTask(Task):
     def _shape(self, what: str, size: Any) -> tuple[int, ...]:
         sides = tuple(size) if isinstance(size, list | tuple) else (size,) * self.dimensions
         valid = len(sides) == self.dimensions and all(is_whole(n) and n > 0 for n in sides)
-        require(valid, what, size, f"{wording.counted(self.dimensions, 'whole number')} above 0")
+        require(valid, what, size, f"{counted(self.dimensions, 'whole number')} above 0")
         return tuple(map(int, sides))
 
     def boundary_shapes(self, more: Sequence[tuple[int, ...]] = ()) -> list[tuple[int, ...]]:
@@ -98,6 +104,7 @@ class ArrayTask(Task):
             "reference": self.expected,
             "atol": _default_atol if self.atol is None else self.atol,
             "rtol": _default_rtol if self.rtol is None else self.rtol,
+            "exact": False,
             "allow_early_return": self.allow_early_return,
         }
 
@@ -146,6 +153,7 @@ class ArrayTask(Task):
         return {name: copy.copy(inputs[name]) for name in self.parameters if name in inputs}
 
     def serialized_cases(self) -> Iterator[bytes]:
+        """Yield the visible cases as bytes, so that two runs of the file can be compared."""
         for shape in (*self.boundary_shapes(), *self.sizes):
             inputs = self.generate(Size(shape))
             with np.errstate(all="ignore"):

@@ -1,14 +1,21 @@
 """Generates the students' notebook. It embeds its checks, so it needs no other file."""
 
+import ast
 import hashlib
+import inspect
 import textwrap
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import nbformat
+import numpy as np
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from firstkernel.homework import starters, students_copy
-from firstkernel.homework.loading import Homework
+from firstkernel.homework.array_task import ArrayTask
+from firstkernel.homework.excerpts import first_line
+from firstkernel.homework.loading import IMPORTS, Homework, locate_errors
+from firstkernel.homework.task import Task
 
 _INSTRUCTIONS = (
     "Run the first two cells, and again after a restart. Under each task, write your answer in "
@@ -25,14 +32,14 @@ def notebook(homework: Homework) -> bytes:
         getattr(task, "hidden", None) for task in homework.tasks
     )
     opening = [f"# {homework.title}", homework.introduction, instructions]
-    lines = "".join(f"    {line!r}\n" for line in students_copy.text(homework).splitlines(True))
+    lines = "".join(f"    {line!r}\n" for line in students_copy(homework).splitlines(True))
     checks = (
         "# The checks. Run this cell: you need not read it.\n"
         f"from firstkernel.homework import load_checks\n\nload_checks(\n{lines})"
     )
     cells = [
         new_markdown_cell("\n\n".join(filter(None, opening)), id="title"),
-        new_code_cell(starters.IMPORTS, id="imports"),
+        new_code_cell(IMPORTS, id="imports"),
         new_code_cell(checks, id="checks", metadata={"jupyter": {"source_hidden": True}}),
     ]
     for number, task in enumerate(homework.tasks, start=1):
@@ -41,7 +48,7 @@ def notebook(homework: Homework) -> bytes:
         text = "\n\n".join(filter(None, [heading, _dedented(task.task), task.rules()]))
         cells += [
             new_markdown_cell(text, id=f"task-{number}"),
-            new_code_cell(starters.text(homework, task), id=f"answer-{number}"),
+            new_code_cell(homework.starter(task), id=f"answer-{number}"),
             new_code_cell(f'exercise("{task.name}").check(my_{task.name})', id=f"check-{number}"),
         ]
     metadata = {
@@ -68,3 +75,46 @@ def _digest(cells: list[nbformat.NotebookNode]) -> str:
 def _dedented(text: str) -> str:
     first, _, rest = text.partition("\n")
     return f"{first.strip()}\n{textwrap.dedent(rest)}".strip()
+
+
+def students_copy(homework: Homework) -> str:
+    """Return the homework's source with no solutions, answers or hidden cases.
+
+    It is built from only what the checks need, and not by deleting secrets, so none can be missed.
+    """
+    needed: set[tuple[int, str]] = set()
+    for task in homework.tasks:
+        with locate_errors(homework.filename, task):
+            options = []
+            for option, value in _options(homework, task).items():
+                source = repr(_without_numpy(value))
+                if inspect.isfunction(value):
+                    source, statements = homework.excerpts.function(option, value)
+                    needed |= {(first_line(node), ast.unparse(node)) for node in statements}
+                options.append(f"    {option}={source},\n")
+        call = f"_homework.{type(task).__name__}(\n{''.join(options)})"
+        if isinstance(task, ArrayTask):
+            call = f"@{call}\ndef {task.name}({', '.join(task.parameters)}): ..."
+        needed.add((task.line, call))
+    start = "import firstkernel.homework as _homework"
+    return "\n".join([start, *(source for _, source in sorted(needed))]) + "\n"
+
+
+def _options(homework: Homework, task: Task) -> dict[str, Any]:
+    """Return the options that the students' copy needs, leaving out those at their default."""
+    parameters = inspect.signature(type(task)).parameters
+    required_first = sorted(parameters.values(), key=lambda each: each.default is not each.empty)
+    options = {p.name: getattr(task, p.name) for p in required_first if p.name != "hidden"}
+    if options.get("starter"):
+        options["starter"] = homework.starter(task)
+    options["task"] = "See the notebook."
+    return {k: v for k, v in options.items() if v != [] and v != parameters[k].default}
+
+
+def _without_numpy(value: Any) -> Any:
+    """Replace NumPy scalars with Python's, whose repr can be evaluated with no import."""
+    if isinstance(value, Mapping):
+        return {key: _without_numpy(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_without_numpy, value))
+    return value.item() if isinstance(value, np.generic) else value

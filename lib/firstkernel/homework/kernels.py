@@ -11,11 +11,11 @@ import numpy as np
 
 from firstkernel.homework.array_task import MAX_ITERATIONS, ArrayTask, call_with_inputs
 from firstkernel.homework.task import HomeworkError, require
-from firstkernel.judging import costs
+from firstkernel.judging.inputs import Shape, Size, covering_grid
+from firstkernel.judging.kernel_findings import counts_named
 from firstkernel.judging.kernels import KernelSpec
 from firstkernel.judging.launching import KernelCase
 from firstkernel.judging.questions import is_number
-from firstkernel.judging.sizes import Shape, Size, covering_grid
 from firstkernel.limits import launch_shape
 
 #: An iteration of a large launch is slow to emulate, so iterations times threads is limited too.
@@ -28,14 +28,14 @@ _BLOCKS: dict[int, tuple[Shape, ...]] = {
 }
 
 
-@dataclass(kw_only=True)
-class KernelTask(ArrayTask):
-    declared_by = "kernel_exercise"
+@dataclass(kw_only=True, eq=False)
+class kernel_exercise(ArrayTask):
+    """Declare an exercise whose solution is the decorated kernel. Its first parameter is output."""
 
-    block: Any
-    grid: Any
-    shared_bytes: int
-    budget: Mapping[str, int] | Callable[..., Mapping[str, int]] | None
+    block: Any = None
+    grid: Any = None
+    shared_bytes: int = 0
+    budget: Mapping[str, int] | Callable[..., Mapping[str, int]] | None = None
 
     @property
     def output(self) -> str:
@@ -59,20 +59,19 @@ class KernelTask(ArrayTask):
         sizes = [Size(shape) for shape in self.boundary_shapes(self._around_the_block())]
         if self.block is None:  # Every fourth launch has idle blocks, to test the kernel's guard.
             sizes[2::4] = [size.replace(grid=partial(self._grid, 1)) for size in sizes[2::4]]
+        sizes += [Size(shape, budget=self._budget) for shape in self.sizes]
+        within = "" if self.budget is None else ", and within the budget"
         return KernelSpec(
-            sizes=sizes + [Size(shape, budget=self._budget) for shape in self.sizes],
+            sizes=sizes,
             output=self.output,
             block=self.block or _default_block,
             grid=partial(self._grid, 0),
             shared_bytes=self.shared_bytes,
             max_iterations=self.rounds or _max_iterations,
             max_per_thread=self._max_per_thread,
+            takeaway=f"It is right on all {len(sizes) + len(self.hidden)} launches{within}.",
             **self.common_options(),
         )
-
-    def passed_message(self) -> str:
-        within = "" if self.budget is None else ", and within the budget"
-        return f"It is right on all {len(self.spec().sizes) + len(self.hidden)} launches{within}."
 
     def _around_the_block(self) -> list[tuple[int, ...]]:
         if self.block is None:
@@ -110,7 +109,7 @@ class KernelTask(ArrayTask):
         valid = isinstance(budget, Mapping) and all(map(is_number, budget.values()))
         require(valid, "budget", budget, 'a dict of counts, as in {"sectors": 1024}')
         for name in budget:
-            costs.counts_named(name)  # raises for an unknown name
+            counts_named(name)  # raises for an unknown name
         return budget
 
     def default_starter(self) -> str:

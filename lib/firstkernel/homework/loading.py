@@ -1,26 +1,34 @@
 """Loads a homework by running its source: the teacher's file, or the copy in a handout."""
 
+import ast
 import hashlib
+import inspect
 import linecache
+import re
 import sys
+import textwrap
 import traceback
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
 
 from firstkernel.errors import CudaError
 from firstkernel.exercises import register
-from firstkernel.homework import starters
 from firstkernel.homework.array_task import ArrayTask
-from firstkernel.homework.declaring import declared
-from firstkernel.homework.task import HomeworkError, Task
+from firstkernel.homework.excerpts import Excerpts
+from firstkernel.homework.task import HomeworkError, Task, declared, require
 from firstkernel.judging.definition import Exercise, ExerciseSet
-from firstkernel.judging.specs import judge_by
 
+#: The handout's first cell imports these.
+IMPORTS = (
+    "import math\n\nimport numpy as np\n\n"
+    "from firstkernel import ceil_div, check_close, cuda, exercise, profile, sanitize"
+)
+_PROVIDED = {"math", "np", "ceil_div", "check_close", "cuda", "exercise", "profile", "sanitize"}
 _NO_HINT = "This exercise has no hints. Work through the failing case by hand."
 
 
@@ -35,10 +43,30 @@ class Homework:
     introduction: str
     tasks: list[Task]
 
+    @cached_property
+    def excerpts(self) -> Excerpts:
+        return Excerpts(self.text, self.filename, self.tasks)
+
+    def starter(self, task: Task) -> str:
+        """Return the source of the task's answer cell, with the helpers that it uses."""
+        starter = getattr(task, "starter", None)
+        if starter is None:
+            return task.default_starter()
+        if isinstance(starter, str):
+            return textwrap.dedent(starter).strip()
+        function = getattr(starter, "py_func", starter)
+        valid = inspect.isfunction(function) and function.__name__ != "<lambda>"
+        require(valid, "starter", starter, "a kernel or a function of this file, or a cell's text")
+        name, statements = self.excerpts.function("starter", function)
+        for node in statements:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                node.names = [a for a in node.names if (a.asname or a.name) not in _PROVIDED]
+        parts = [self.excerpts.as_written(s) for s in statements if getattr(s, "names", True)]
+        return re.sub(rf"(?m)^def {name}\b", f"def my_{task.name}", "\n\n\n".join(parts))
+
     def exercise(self, task: Task) -> Exercise:
         hints = tuple(task.hints) or (_NO_HINT,)
-        judge = judge_by(task.spec(), task.passed_message())
-        starter = partial(starters.text, self, task)
+        judge, starter = task.spec().check, partial(self.starter, task)
         return Exercise(
             task.name, self.title, task.kind, task.title, judge, hints, starter, task.points
         )
@@ -77,9 +105,7 @@ def from_file(path: Path) -> Homework:
         raise HomeworkError(f"can't read {path} ({error.strerror}).") from None
     except (SyntaxError, UnicodeError):
         raise HomeworkError(f"{path.name} is not UTF-8 text.", "save it as UTF-8.") from None
-    sys.path.insert(
-        0, str(path.parent)
-    )  # As for a script: the solutions may import a sibling file.
+    sys.path.insert(0, str(path.parent))  # the solutions may import a sibling file
     try:
         with chdir(path.parent):
             return from_text(text, str(path))
@@ -103,8 +129,6 @@ def from_text(text: str, filename: str = "") -> Homework:
         )
     for number, task in enumerate(tasks):
         with locate_errors(filename, task):
-            if task.solution is None and task.declared_by != "prediction":
-                raise HomeworkError("it has no solution.", "put it above a `def`, with an @.")
             task.validate()
             if task.name in (earlier.name for earlier in tasks[:number]):
                 raise HomeworkError("an earlier exercise has that name.", "rename one.")
@@ -115,12 +139,8 @@ def from_text(text: str, filename: str = "") -> Homework:
 def run(text: str, filename: str) -> dict[str, Any]:
     """Execute the source, and return its globals."""
     # The emulator reads a kernel's source, and this text may be in no file.
-    linecache.cache[filename] = (
-        len(text),
-        None,
-        [f"{line}\n" for line in text.split("\n")],
-        filename,
-    )
+    lines = [f"{line}\n" for line in text.split("\n")]
+    linecache.cache[filename] = len(text), None, lines, filename
     namespace: dict[str, Any] = {"__name__": "homework", "__file__": filename}
     exec(compile(text, filename, "exec"), namespace)
     return namespace

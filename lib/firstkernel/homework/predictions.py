@@ -6,7 +6,7 @@ A handout must not show the answers, so each is stored as "sealed:TYPE:DIGEST".
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from firstkernel.homework.task import Task, require
@@ -36,11 +36,8 @@ def _exactly(value: Any) -> str | None:
 
 
 def _numbers(value: Any) -> str | None:
-    return (
-        None
-        if (found := NUMBERS.read(value)) is None
-        else " ".join(f"{x + 0.0:.9g}" for x in found)
-    )
+    found = NUMBERS.read(value)
+    return None if found is None else " ".join(f"{x + 0.0:.9g}" for x in found)
 
 
 #: Stored handouts hold these names, and digests of what these functions return. Don't change them.
@@ -54,25 +51,31 @@ _TYPES = {
 
 
 @dataclass(frozen=True)
-class _HashedQuestion(Question):
-    """A question whose `right` is the digest of the right answer."""
+class _SealedQuestion(Question):
+    """A question whose `right` is sealed."""
 
     salt: str = ""
 
+    @property
+    def answer_type(self) -> AnswerType:
+        return _TYPES[self.right.split(":")[1]]
+
     def accepts(self, normalized: Any) -> bool:
-        return _digest(self.salt, normalized) == self.right
+        return self.right.endswith(_digest(self.salt, normalized))
 
 
 def _digest(salt: str, normalized: object) -> str:
     return hashlib.sha256(f"{salt} {normalized}".encode(errors="replace")).hexdigest()[:16]
 
 
-@dataclass(kw_only=True)
-class PredictionTask(Task):
-    kind = "predict"
-    declared_by = "prediction"
+@dataclass(eq=False)
+class prediction(Task):
+    """Declare questions that are answered by filling in a dict."""
 
-    answers: Mapping[str, Any]
+    kind = "predict"
+
+    name: str = field()  # here a parameter, since there is no `def` to give it
+    answers: Mapping[str, Any] = field(kw_only=True)
 
     def validate(self) -> None:
         super().validate()
@@ -88,27 +91,18 @@ class PredictionTask(Task):
         read = _TYPES[type_name].read(value)
         wanted = "a number, True or False, text, or a list of numbers"
         require(read is not None, f"the answer {key!r}", value, wanted)
-        digest = _digest(f"{self.name} {key}", read)
-        return f"{_SEALED}{type_name}:{digest}"
+        return f"{_SEALED}{type_name}:{_digest(f'{self.name} {key}', read)}"
 
     def spec(self) -> PredictionSpec:
-        by_key = {}
-        for key, sealed in self.answers.items():
-            _, type_name, digest = sealed.split(":")
-            by_key[key] = _HashedQuestion(_TYPES[type_name], digest, salt=f"{self.name} {key}")
-        return PredictionSpec(**by_key)
-
-    def passed_message(self) -> str:
-        return "Every answer is right."
+        by_key = {
+            key: _SealedQuestion(sealed, salt=f"{self.name} {key}")
+            for key, sealed in self.answers.items()
+        }
+        return PredictionSpec(by_key, "Every answer is right.")
 
     def default_starter(self) -> str:
-        return "\n".join(
-            [
-                f"my_{self.name} = {{",
-                *(f"    {json.dumps(k, ensure_ascii=False)}: None," for k in self.answers),
-                "}",
-            ]
-        )
+        blanks = (f"    {json.dumps(key, ensure_ascii=False)}: None,\n" for key in self.answers)
+        return f"my_{self.name} = {{\n{''.join(blanks)}}}"
 
     def rules(self) -> str:
         rounded = [f"`{key}`" for key, value in self.answers.items() if ":real:" in value]

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from firstkernel.homework.array_task import MAX_ITERATIONS, ArrayTask
 from firstkernel.homework.task import require, require_positive
 from firstkernel.judging.functions import CallLimits
+from firstkernel.judging.inputs import Size
 from firstkernel.judging.programs import ProgramSpec
 from firstkernel.judging.questions import is_whole
-from firstkernel.judging.sizes import Size
 
 
-@dataclass(kw_only=True)
-class ProgramTask(ArrayTask):
-    declared_by = "program_exercise"
+@dataclass(kw_only=True, eq=False)
+class program_exercise(ArrayTask):
+    """Declare an exercise whose solution is the decorated function, which launches kernels."""
 
-    copies_in: int | None
-    host_may_compute: bool
-    launches: int
-    seconds: float
+    copies_in: int | None = None
+    host_may_compute: bool = False
+    launches: int = 500
+    seconds: float = 20
 
     def validate(self) -> None:
         super().validate()
@@ -37,11 +37,9 @@ class ProgramTask(ArrayTask):
             limits=CallLimits(
                 self.rounds or MAX_ITERATIONS, self.launches, self.launches * 2**20, self.seconds
             ),
+            takeaway="It is right at every size.",
             **self.common_options(),
         )
-
-    def passed_message(self) -> str:
-        return "It is right at every size."
 
     def rules(self) -> str:
         text = "This is a plain function, which is given NumPy arrays and launches your kernels."

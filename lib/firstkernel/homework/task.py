@@ -2,15 +2,19 @@
 
 import inspect
 import keyword
-import math
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from numbers import Real
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
 from firstkernel.judging.definition import Kind
-from firstkernel.judging.specs import Spec
+from firstkernel.judging.questions import PredictionSpec, is_number
+from firstkernel.judging.specs import ArraySpec
+
+#: Collects the tasks of the file that is being loaded. Unset if the file is run as a script.
+declared: ContextVar[list["Task"]] = ContextVar("declared")
 
 #: The other columns of the grader's spreadsheet.
 _RESERVED_NAMES = ("submission", "chapter", "score", "out_of", "notes", "feedback")
@@ -23,22 +27,23 @@ class HomeworkError(ValueError):
         super().__init__(f"{cause}\nFix: {fix}" if fix else cause)
 
 
-@dataclass(kw_only=True)
+@dataclass(eq=False)
 class Task(ABC):
-    """The options of one exercise, as the teacher gave them."""
+    """One exercise. Teachers call its subclasses as functions, so those have lowercase names."""
 
     kind: ClassVar[Kind] = "write"
-    #: The name of the function in declaring.py that makes this kind of task.
-    declared_by: ClassVar[str]
 
+    name: str = field(default="", init=False)
     title: str
+    _: KW_ONLY
     task: str
-    hints: Sequence[str]
-    points: float
-    name: str = ""
-    #: The line of its declaration in the teacher's file.
-    line: int = 0
-    solution: Any = None
+    hints: Sequence[str] = ()
+    points: float = 1
+    solution: Any = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        self.line = sys._getframe(2).f_lineno  # in the teacher's file, which called `__init__`
+        declared.get([]).append(self)
 
     def validate(self) -> None:
         """Raise a HomeworkError for a bad option, and normalize the others."""
@@ -55,23 +60,15 @@ class Task(ABC):
         require_positive("points", self.points)
 
     @abstractmethod
-    def spec(self) -> Spec:
-        """Return the spec that judges an answer."""
-
-    @abstractmethod
-    def passed_message(self) -> str: ...
+    def spec(self) -> ArraySpec | PredictionSpec: ...
 
     @abstractmethod
     def default_starter(self) -> str:
         """Return the source of the answer cell, for when the teacher gives no starter."""
 
+    @abstractmethod
     def rules(self) -> str:
         """Return what the handout adds to the task's text, such as how a kernel is launched."""
-        return ""
-
-    def serialized_cases(self) -> Iterator[bytes]:
-        """Yield the visible cases as bytes, so that two runs of the file can be compared."""
-        yield from ()
 
 
 def require(valid: object, option: str, value: object, wanted: str) -> None:
@@ -84,5 +81,4 @@ def require(valid: object, option: str, value: object, wanted: str) -> None:
 
 
 def require_positive(option: str, value: Any) -> None:
-    valid = isinstance(value, Real) and not isinstance(value, bool) and 0 < float(value) < math.inf
-    require(valid, option, value, "a number above 0")
+    require(is_number(value) and value > 0, option, value, "a number above 0")

@@ -1,6 +1,7 @@
 """Checks a teacher's homework before it is handed out, or used to mark a class."""
 
 import ast
+import operator
 import tempfile
 import time
 from collections.abc import Callable
@@ -8,9 +9,9 @@ from contextlib import chdir
 
 from firstkernel import emulator
 from firstkernel.emulator import Source
-from firstkernel.homework import loading, starters, students_copy
+from firstkernel.homework import handout, loading
 from firstkernel.homework.array_task import ArrayTask
-from firstkernel.homework.kernels import KernelTask
+from firstkernel.homework.kernels import kernel_exercise
 from firstkernel.homework.loading import Homework, locate_errors
 from firstkernel.homework.task import HomeworkError, Task
 from firstkernel.judging import Result
@@ -53,7 +54,7 @@ def verify(
 
 def _check_solution(homework: Homework, task: Task) -> Result:
     solution = task.solution
-    if isinstance(task, KernelTask) and not emulator.is_kernel(solution):
+    if isinstance(task, kernel_exercise) and not emulator.is_kernel(solution):
         solution = emulator.cuda.jit(solution)  # @cuda.jit may stand above the declaration.
     return homework.exercise(task).check(solution)
 
@@ -68,7 +69,7 @@ def _require_passed(result: Result) -> None:
 
 
 def _load_copy(homework: Homework) -> Homework:
-    text = students_copy.text(homework)
+    text = handout.students_copy(homework)
     try:
         return loading.from_text(text)
     except HomeworkError as error:
@@ -80,10 +81,9 @@ def _load_copy(homework: Homework) -> Homework:
 
 
 def _require_same_cases(task: Task, copied: Task) -> None:
-    if any(
-        own != theirs
-        for own, theirs in zip(task.serialized_cases(), copied.serialized_cases(), strict=True)
-    ):
+    if not (isinstance(task, ArrayTask) and isinstance(copied, ArrayTask)):
+        return
+    if any(map(operator.ne, task.serialized_cases(), copied.serialized_cases())):
         raise HomeworkError(
             "the cases differ from one run to the next, so verdicts would too.",
             "take every random number from the `rng` that `inputs` is given.",
@@ -91,7 +91,7 @@ def _require_same_cases(task: Task, copied: Task) -> None:
 
 
 def _require_failing_starter(copy: Homework, task: Task) -> None:
-    text = f"{starters.IMPORTS}\n{starters.text(copy, task)}"
+    text = f"{loading.IMPORTS}\n{copy.starter(task)}"
     try:
         namespace = loading.run(text, f"<starter of {task.name}>")
     except Exception as error:
@@ -109,14 +109,14 @@ def _require_failing_starter(copy: Homework, task: Task) -> None:
 def _visible_texts(homework: Homework, task: Task) -> list[str]:
     """Return the texts that students get with an exercise, with all white space removed."""
     with locate_errors(homework.filename, task):
-        texts = [homework.introduction, task.task, *task.hints, starters.text(homework, task)]
+        texts = [homework.introduction, task.task, *task.hints, homework.starter(task)]
     return ["".join(text.split()) for text in texts]
 
 
 def _require_no_leaked_solution(task: Task, visible: dict[str, list[str]]) -> None:
     if not isinstance(task, ArrayTask):
         return
-    tree = Source(getattr(task.solution, "py_func", task.solution)).tree
+    tree = Source(task.function).tree
     body = tree.body[1:] if ast.get_docstring(tree) else tree.body
     solution = "".join("".join(map(ast.unparse, body)).split())
     for name, texts in visible.items():

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from firstkernel.judging.result import Hint, Mistake, NotSolved, Result
-from firstkernel.judging.starters import Unwritten, has_code, is_starter
+from firstkernel.judging.result import Hint, Mistake, NotSolved, Result, Unwritten
+from firstkernel.judging.starters import has_code, is_starter
 
 Kind = Literal["predict", "write", "find the bug", "measure", "make it cheaper"]
 #: Takes an answer. Raises a Mistake if it is wrong, and otherwise returns the message to show.

@@ -7,19 +7,18 @@ import traceback
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from firstkernel import emulator
 from firstkernel.backend.rebinding import is_library
-from firstkernel.emulator import Log, Trace, Work, ordering_message_parts
-from firstkernel.judging import arrays, wording
+from firstkernel.emulator import Log, Trace, counted, ordering_message_parts
+from firstkernel.judging import wording
 from firstkernel.judging.launching import MAX_ITERATIONS, first_warning
 from firstkernel.judging.questions import is_number
-from firstkernel.judging.result import Mistake, NotSolved
-from firstkernel.judging.starters import Unwritten
+from firstkernel.judging.result import Mistake, NotSolved, Unwritten
 from firstkernel.judging.substitution import substituted
 from firstkernel.judging.watchdog import LimitExceeded, watchdog
 
@@ -57,36 +56,38 @@ class Call:
     value: Any
     #: The arguments afterwards. The function was given copies.
     after: dict[str, Any]
-    traces: list[Trace]
-    copies: list[Any]
+    log: Log
     printed: list[str]
-    #: Describes a missing synchronization between streams or with the host, if there is one.
-    hazard: str = ""
-    #: The queued copies and launches, and the host's waits, in program order.
-    work: list[Work] = field(default_factory=list)
 
     def mistake(self, *lines: str) -> Mistake:
         return Mistake(self.label, *lines, wording.printed(self.printed))
 
     def require_value(self) -> None:
-        if self.value is None and not self.traces and not self.copies:
+        if self.value is None and not self.log.traces and not self.log.copies:
             raise NotSolved(RETURNS_NOTHING)
         if self.value is None:
             raise self.mistake("The function returns None. Is a `return` missing?")
 
     def require_synchronized(self) -> None:
-        if self.hazard:
-            raise self.mistake(self.hazard)
+        """Fail a missing wait. Call this before any further launch, which might hide it."""
+        if self.log.suspicions:
+            words = ordering_message_parts(self.log.suspicions[0])
+            raise self.mistake(f"The emulator warns that {words.headline}", words.question)
+        if self.log.not_waited_for:
+            raise self.mistake(
+                "The function returns while results are still on their way to the host.",
+                "Work in a stream is only queued. Which line waits for it?",
+            )
 
     def require_no_warning(self, *, allow_early_return: bool = False) -> None:
-        for trace in self.traces:
+        for trace in self.log.traces:
             if warning := first_warning(trace, allow_early_return=allow_early_return):
                 raise self.mistake(warning)
 
     def require_threads(self, fewest: int) -> None:
-        if (busy := sum(trace.busy_threads for trace in self.traces)) < fewest:
+        if (busy := sum(trace.busy_threads for trace in self.log.traces)) < fewest:
             raise self.mistake(
-                f"The result is right, but it is the work of {wording.counted(busy, 'thread')}.",
+                f"The result is right, but it is the work of {counted(busy, 'thread')}.",
                 "One GPU thread is slow. Give each element a thread of its own.",
             )
 
@@ -106,18 +107,6 @@ class Call:
                     f"The function changes its input {name}.",
                     "The caller may still need that array. Which line writes to it?",
                 )
-
-
-def _describe_hazard(log: Log) -> str:
-    if log.suspicions:
-        words = ordering_message_parts(log.suspicions[0])
-        return f"The emulator warns that {words.headline}\n{words.question}"
-    if log.not_waited_for:
-        return (
-            "The function returns while results are still on their way to the host.\n"
-            "Work in a stream is only queued. Which line waits for it?"
-        )
-    return ""
 
 
 def _is_stub_error(error: BaseException) -> bool:
@@ -153,7 +142,7 @@ def call(
     `stand_ins` maps objects that the answer may use, such as a clock, to their replacements.
     """
     function = _as_function(answer, list(arguments))
-    label = label or f"Called with {arrays.small_inputs(arguments)}:"
+    label = label or f"Called with {wording.small_inputs(arguments)}:"
     after = {name: v if callable(v) else copy.copy(v) for name, v in arguments.items()}
     stand_ins = {time.sleep: lambda seconds: None, **(stand_ins or {})}
     output = io.StringIO()
@@ -185,6 +174,4 @@ def call(
     if problem:
         trace = trace if isinstance(trace, Trace) else None
         raise Mistake(label, problem, wording.printed(printed), trace=trace)
-    return Call(
-        label, value, after, log.traces, log.copies, printed, _describe_hazard(log), log.work
-    )
+    return Call(label, value, after, log, printed)

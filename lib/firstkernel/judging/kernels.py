@@ -5,11 +5,11 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from firstkernel.emulator import Trace
-from firstkernel.judging import costs, wording
-from firstkernel.judging.kernel_findings import first_finding
+from firstkernel.judging import wording
+from firstkernel.judging.inputs import Shape, Size, covering_grid
+from firstkernel.judging.kernel_findings import first_finding, require_within
 from firstkernel.judging.launching import KernelCase, as_kernel
 from firstkernel.judging.result import Mistake, NotSolved
-from firstkernel.judging.sizes import Shape, Size, covering_grid
 from firstkernel.judging.specs import ArraySpec, PerCase
 from firstkernel.profiling import profiling
 
@@ -25,7 +25,7 @@ class KernelSpec(ArraySpec):
     grid: PerCase[Shape] = lambda size, block: covering_grid(size.shape, block)
     #: Dynamic shared memory, the fourth number in the launch's brackets.
     shared_bytes: int = 0
-    #: The most that a launch may cost, by the names of `costs.counts_named`.
+    #: The most that a launch may cost, by the names of `kernel_findings.counts_named`.
     budget: PerCase[Mapping[str, int]] = field(default_factory=dict)
     #: The limit on loop iterations, if the task needs more than `MAX_ITERATIONS`.
     max_iterations: PerCase[int | None] = None
@@ -66,7 +66,7 @@ class KernelSpec(ArraySpec):
                 profiles.append((budget, profiler.reports()[0], str(case)))
         # Budgets come last, so that a wrong value in any case is reported before a cost.
         for budget, report, label in profiles:
-            costs.require_within(budget, report, label)
+            require_within(budget, report, label)
         return launches
 
 

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from firstkernel import emulator
-from firstkernel.emulator import Trace, describe_as_hint
+from firstkernel.emulator import GARBAGE_BYTE, Trace, counted, describe_as_hint
 from firstkernel.errors import CudaError
-from firstkernel.judging import arrays, wording
+from firstkernel.judging import wording
+from firstkernel.judging.inputs import Shape, Size
 from firstkernel.judging.result import Mistake
-from firstkernel.judging.sizes import Shape, Size
 from firstkernel.judging.specs import ArraySpec, Case
-from firstkernel.judging.values import poison
 from firstkernel.limits import launch_shape
 
 #: The default limit on loop iterations in a launch. One thread can still loop over its whole block.
@@ -44,28 +43,44 @@ class KernelCase(Case):
         super().__init__(spec, size)
         self.expected = np.atleast_1d(self.expected)
         self.output: str = self.option("output")
+        self.inputs = {name: value for name, value in self.arguments.items() if name != self.output}
         self.arguments = {self.output: poison(self.expected, size.padding)} | self.arguments
         self.block: Shape = self.option("block")
         self.grid: Shape = self.option("grid")
-
-    @property
-    def inputs(self) -> dict[str, Any]:
-        """The arguments other than the output."""
-        return {name: value for name, value in self.arguments.items() if name != self.output}
 
     def launch(self, kernel: emulator.Kernel) -> LaunchResult:
         limits = self.option("max_iterations"), self.option("shared_bytes")
         return launch(kernel, self.grid, self.block, self.arguments, *limits)
 
     def __str__(self) -> str:
-        given = arrays.small_inputs(self.inputs) or ", ".join(
+        given = wording.small_inputs(self.inputs) or ", ".join(
             f"{name} of the shape {np.shape(value)}" for name, value in self.inputs.items()
         )
-        text = f"Launched as {wording.launch(self.grid, self.block)}"
+        text = f"Launched as [{self.grid}, {self.block}]"
         text += f" with {given}" if given else ""
         if (length := self.arguments[self.output].size) > self.expected.size:
-            text += f", where {self.output} has {wording.counted(length, 'element')}"
+            text += f", where {self.output} has {counted(length, 'element')}"
         return text + ":"
+
+
+def poison(expected: np.ndarray, padding: int = 0) -> np.ndarray:
+    """Return an output array for `expected` in which no element is right before it is written.
+
+    `padding` lengthens its first axis.
+    """
+    out = np.empty((len(expected) + padding, *expected.shape[1:]), expected.dtype)
+    if out.dtype.kind in "fc":
+        out.fill(np.nan)
+    elif out.dtype == bool:
+        out[...] = np.resize(~expected, out.shape)
+    else:
+        out.view(np.uint8).fill(GARBAGE_BYTE)
+    return out
+
+
+def changed(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Return a mask of the elements that differ. NaN counts as equal to NaN."""
+    return (before != after) & ~(np.isnan(before) & np.isnan(after))
 
 
 def as_kernel(answer: object, parameters: Sequence[str]) -> emulator.Kernel:

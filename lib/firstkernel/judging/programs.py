@@ -1,21 +1,20 @@
 """`ProgramSpec`: an exercise whose answer is host code that copies in, launches and copies back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Number
 
 import numpy as np
 
-from firstkernel.emulator import override_settings
-from firstkernel.judging import arrays, wording
+from firstkernel.emulator import counted, format_element, override_settings
+from firstkernel.judging import wording
 from firstkernel.judging.functions import DEFAULT_LIMITS, Call, CallLimits, call
+from firstkernel.judging.inputs import LONG_ARRAY, PROGRAM_LENGTHS, Size
 from firstkernel.judging.provenance import Provenance
-from firstkernel.judging.sizes import LONG_ARRAY, PROGRAM_LENGTHS, Size
 from firstkernel.judging.specs import ArraySpec, Case, PerCase
 from firstkernel.limits import MAX_THREADS_PER_BLOCK
 from firstkernel.verify import is_device_array
 
-_DIRECTIONS = {"to_device": "to the device", "to_host": "to the host"}
 #: The longest probe gives a thread no more elements than this, to keep the check quick.
 _MAX_ELEMENTS_PER_THREAD = 300
 
@@ -47,7 +46,7 @@ class ProgramSpec(ArraySpec):
 
     def _probe_lengths(self, answer: object) -> None:
         runs = self.check_sizes(answer, [Size(n) for n in PROGRAM_LENGTHS])
-        shorter, longer = runs[-2].traces, runs[-1].traces
+        shorter, longer = runs[-2].log.traces, runs[-1].log.traces
         blocks, threads = (sum(t.block_count for t in longer), max(t.block_size for t in longer))
         if blocks == sum(trace.block_count for trace in shorter):  # the grid does not grow with n
             block_grows = threads != max(trace.block_size for trace in shorter)
@@ -71,7 +70,7 @@ class ProgramSpec(ArraySpec):
         inputs = [value for value in case.arguments.values() if isinstance(value, np.ndarray)]
         counts_copies = self.copies_in is not None
         run.require_value()
-        if not run.traces:
+        if not run.log.traces:
             raise run.mistake("The function launches no kernel. The work is meant for the device.")
         if not case.expected.ndim and isinstance(run.value, Number | np.generic):
             run.value = np.array([run.value])  # one number may come alone or in an array
@@ -79,21 +78,21 @@ class ProgramSpec(ArraySpec):
         _require_host_array(run, expected.shape)
         run.require_synchronized()
         run.require_unchanged(case.arguments)
-        if counts_copies and (hidden := sum(copy.hidden for copy in run.copies)):
+        if counts_copies and (hidden := sum(copy.hidden for copy in run.log.copies)):
             raise run.mistake(
-                f"The function makes {wording.counted(hidden, 'hidden copy')}.",
+                f"The function makes {counted(hidden, 'hidden copy')}.",
                 "Is a NumPy array passed to a kernel, or a device array indexed on the host?",
             )
         if wrong := case.wrong_values("result", run.value, expected):
             raise run.mistake(wrong)
-        if counts_copies and not any(copy.direction == "to_host" for copy in run.copies):
+        if counts_copies and not any(copy.direction == "to_host" for copy in run.log.copies):
             raise run.mistake(
                 "Nothing is copied back, so this result did not come from the kernel."
             )
         if not self.host_may_compute:
             require_computed_on_device(run, provenance, inputs)
-        if self.copies_in is not None and not (self.allow_chunks and _moves_few_bytes(run, inputs)):
-            _require_few_copies(run, {"to_device": self.copies_in, "to_host": 1})
+        if self.copies_in is not None:
+            _require_few_copies(run, inputs, self.copies_in, self.allow_chunks)
         run.require_no_warning(allow_early_return=self.allow_early_return)
         run.require_threads(case.option("min_threads"))
         self.extra_check(run)
@@ -104,9 +103,9 @@ def _label(case: Case) -> str:
     """Return the first line of a verdict, which says what the program was called with."""
     values = [case.expected, *case.arguments.values()]
     longest = max(np.size(value) for value in values if not callable(value))
-    given = [arrays.small_inputs(case.arguments)]
-    if longest > arrays.MAX_LISTED:
-        given.append(f"arrays of {wording.counted(longest, 'element')}")
+    given = [wording.small_inputs(case.arguments)]
+    if longest > wording.MAX_LISTED:
+        given.append(f"arrays of {counted(longest, 'element')}")
     return f"Called with {' and '.join(filter(None, given))}:"
 
 
@@ -114,8 +113,8 @@ def require_computed_on_device(run: Call, provenance: Provenance, inputs: list[n
     """Raise a Mistake if the host computed the result, or a part of it for the kernels."""
     if (by_host := provenance.not_written(run.value)).any():
         raise run.mistake(
-            f"{wording.format_element('result', arrays.first_index(by_host))} is right, but no "
-            "kernel wrote that number: the host computed it.",
+            f"{format_element('result', wording.first_index(by_host))} is right, but no kernel "
+            "wrote that number: the host computed it.",
             "The work is meant for the device. Is what you return just what was copied back?",
         )
     if provenance.read_host_results(inputs):
@@ -123,15 +122,6 @@ def require_computed_on_device(run: Call, provenance: Provenance, inputs: list[n
             "The result is right, but the kernel is sent numbers that the host has computed.",
             "The work is meant for the device. Can the kernel start from the inputs themselves?",
         )
-
-
-def _moves_few_bytes(run: Call, inputs: list[np.ndarray]) -> bool:
-    """Return True if the copies move no more than the inputs in, and the result back."""
-    needed = {"to_device": sum(each.nbytes for each in inputs), "to_host": run.value.nbytes}
-    return all(
-        sum(copy.nbytes for copy in run.copies if copy.direction == way) <= most
-        for way, most in needed.items()
-    )
 
 
 def _require_host_array(run: Call, shape: tuple[int, ...]) -> None:
@@ -152,17 +142,22 @@ def _require_host_array(run: Call, shape: tuple[int, ...]) -> None:
         raise run.mistake(f"The result has the shape {run.value.shape}, and should have {shape}.")
 
 
-def _require_few_copies(run: Call, most: Mapping[str, int]) -> None:
-    made = {way: sum(copy.direction == way for copy in run.copies) for way in _DIRECTIONS}
-    if any(made[way] > most[way] for way in _DIRECTIONS):
+def _require_few_copies(
+    run: Call, inputs: list[np.ndarray], copies_in: int, allow_chunks: bool
+) -> None:
+    sent, fetched = (
+        [copy.nbytes for copy in run.log.copies if copy.direction == direction]
+        for direction in ("to_device", "to_host")
+    )
+    few_copies = len(sent) <= copies_in and len(fetched) <= 1
+    few_bytes = sum(sent) <= sum(a.nbytes for a in inputs) and sum(fetched) <= run.value.nbytes
+    if not (few_copies or (allow_chunks and few_bytes)):
         raise run.mistake(
-            f"The result is right, but it takes {_describe_copies(made)}.",
-            f"The job needs no more than {_describe_copies(most)}. Which copies carry values "
-            "that nobody on the other side needs?",
+            f"The result is right, but it takes {_describe_copies(len(sent), len(fetched))}.",
+            f"The job needs no more than {_describe_copies(copies_in, 1)}. Which copies carry "
+            "values that nobody on the other side needs?",
         )
 
 
-def _describe_copies(counts: Mapping[str, int]) -> str:
-    return " and ".join(
-        f"{wording.counted(counts[w], 'copy')} {_DIRECTIONS[w]}" for w in _DIRECTIONS
-    )
+def _describe_copies(sent: int, fetched: int) -> str:
+    return f"{counted(sent, 'copy')} to the device and {counted(fetched, 'copy')} to the host"

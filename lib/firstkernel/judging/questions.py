@@ -80,37 +80,39 @@ PAIRS = AnswerType("a list of pairs of numbers", _pairs)
 
 @dataclass(frozen=True)
 class Question:
-    """One key of the dict."""
+    """One key of the dict. The student's answer must be of the same type as the right one."""
 
-    answer_type: AnswerType
     right: Any
     #: The advice for a wrong answer that is not in `known_mistakes`.
     hint: str = ""
     #: Maps a likely wrong answer to the advice for it.
     known_mistakes: Mapping[Any, str] = field(default_factory=dict)
 
+    @property
+    def answer_type(self) -> AnswerType:
+        types = (NUMBER, TRUTH, LETTER, NUMBERS, PAIRS)
+        return next(each for each in types if each.read(self.right) is not None)
+
     def accepts(self, normalized: Any) -> bool:
         return normalized == self.answer_type.read(self.right)
 
-    def advice_for(self, normalized: Any) -> str:
-        known = {self.answer_type.read(wrong): text for wrong, text in self.known_mistakes.items()}
-        return known.get(normalized, self.hint)
 
-
+@dataclass(frozen=True)
 class PredictionSpec:
-    """The questions of one exercise, each under its key in the student's dict."""
+    questions: Mapping[str, Question]
+    takeaway: str
 
-    def __init__(self, /, **questions: Question) -> None:
-        self.questions = questions
-
-    def check(self, answer: Any) -> None:
+    def check(self, answer: Any) -> str:
         """Raise a Mistake for the first wrong prediction, even if others are still blank."""
         read = read_answers(answer, {key: q.answer_type for key, q in self.questions.items()})
         for key, value in read.items():
-            if not self.questions[key].accepts(value):
-                advice = self.questions[key].advice_for(value)
-                raise Mistake(f'"{key}" is not {wording.brief_repr(answer[key])}.', advice)
+            if not (question := self.questions[key]).accepts(value):
+                known = question.known_mistakes.items()
+                advice = {question.answer_type.read(wrong): text for wrong, text in known}
+                given = wording.brief_repr(answer[key])
+                raise Mistake(f'"{key}" is not {given}.', advice.get(value, question.hint))
         require_all(read, self.questions)
+        return self.takeaway
 
 
 def read_answers(answer: object, types: Mapping[str, AnswerType]) -> dict[str, Any]:

@@ -39,6 +39,10 @@ class NotSolved(Mistake):
     """Raised by a judge when the answer does nothing at all."""
 
 
+class Unwritten(NotSolved):
+    """The answer raised NotImplementedError, so it is unsolved even if it has other code."""
+
+
 @dataclass(frozen=True, repr=False)
 class Result:
     """The verdict on one answer. It is true only if the answer passed."""

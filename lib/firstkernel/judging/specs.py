@@ -16,33 +16,18 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from firstkernel.judging import arrays
-from firstkernel.judging.definition import Judge
+from firstkernel.emulator import GARBAGE_BYTE, format_element
+from firstkernel.judging import wording
+from firstkernel.judging.inputs import Size
 from firstkernel.judging.result import Mistake
-from firstkernel.judging.sizes import Size
 from firstkernel.verify import mismatches
 
 T = TypeVar("T")
 PerCase: TypeAlias = T | Callable[..., T]
-
-
-class Spec(Protocol):
-    def check(self, answer: Any) -> None:
-        """Raise a Mistake unless the answer is right."""
-
-
-def judge_by(spec: Spec, passed_message: str) -> Judge:
-    """Return the judge of an exercise that is declared as a spec."""
-
-    def judge(answer: Any) -> str:
-        spec.check(answer)
-        return passed_message
-
-    return judge
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,17 +45,19 @@ class ArraySpec(ABC):
     #: The defaults allow for a few float32 operations on `numbers`, in any order, fused or not.
     atol: PerCase[float] = 2e-5
     rtol: PerCase[float] = 1e-6
-    #: True sets both tolerances to 0.
-    exact: PerCase[bool] = False
+    #: True sets both tolerances to 0. That is the default for integers.
+    exact: PerCase[bool] = lambda expected: expected.dtype.kind in "biu"
     #: Maps advice to a function that returns the wrong result that the advice is for.
     known_mistakes: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     #: The advice for any other wrong result.
     hint: PerCase[str] = ""
+    #: The message for a right answer.
+    takeaway: str = ""
     #: True if a thread may return before a barrier that others in its block reach.
     allow_early_return: bool = False
 
-    def check(self, answer: object) -> None:
-        """Raise a Mistake for the first case that the answer fails."""
+    def check(self, answer: object) -> str:
+        """Raise a Mistake for the first case that the answer fails, or return the takeaway."""
         self.check_visible(answer)
         for number, size in enumerate(self.hidden, start=1):
             try:
@@ -81,9 +68,9 @@ class ArraySpec(ABC):
                     "Does it do the task as stated, for any sizes and any values?",
                     secret=f"Hidden case {number}. {mistake}",
                 ) from None
+        return self.takeaway
 
     def check_visible(self, answer: object) -> None:
-        """Check every case that is not hidden."""
         self.check_sizes(answer, self.sizes)
 
     @abstractmethod
@@ -116,11 +103,18 @@ class Case:
 
         if not (wrong := differences(expected)).any():
             return ""
-        description = arrays.describe_mismatch(name, actual, expected, wrong)
+        index = wording.first_index(wrong)
+        element = format_element(name, index)
+        text = f"{element} is {actual[index]!s}, and should be {expected[index]!s}."
+        if set(actual[index].tobytes()) == {GARBAGE_BYTE}:
+            text = f"{element} still holds garbage: no thread wrote it."
+        if wrong.size > 1:
+            count = int(wrong.sum())
+            text += f" {count:,} of {wrong.size:,} elements {'is' if count == 1 else 'are'} wrong."
         for advice, mistaken in self._spec.known_mistakes.items():
             if not differences(self._result_of(mistaken)).any():
-                return f"{description}\n{advice}"
-        return f"{description}\n{self.option('hint')}".strip()
+                return f"{text}\n{advice}"
+        return f"{text}\n{self.option('hint')}".strip()
 
     def _call(self, function: Callable[..., Any]) -> Any:
         # The attributes come last, so that an input which is called `size` can't hide ours.

@@ -9,11 +9,6 @@ from typing import Any
 from firstkernel import emulator
 from firstkernel.emulator import Source
 from firstkernel.errors import UnsupportedError
-from firstkernel.judging.result import NotSolved
-
-
-class Unwritten(NotSolved):
-    """The answer raised NotImplementedError, so it is unsolved even if it has other code."""
 
 
 def is_starter(answer: object, variable: str, starter: str) -> bool:

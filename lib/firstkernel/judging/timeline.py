@@ -1,20 +1,14 @@
 """A simulated GPU and clock, so that a student's timing code reads the same on every machine."""
 
+import datetime
 import time
 import timeit
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from firstkernel import emulator
-from firstkernel.emulator import (
-    Clock,
-    Event,
-    Work,
-    current_settings,
-    override_settings,
-    submit_work,
-)
-from firstkernel.judging import python_clocks
+from firstkernel.emulator import Clock, Event, Work, current_settings, override_settings
 from firstkernel.judging.functions import Call, call
 from firstkernel.judging.questions import near
 from firstkernel.timing import GpuTimer, Timing, benchmark
@@ -38,7 +32,7 @@ class Timeline:
     def call(self, answer: object, arguments: Mapping[str, Any], label: str) -> Call:
         """Call the answer, with every clock and stopwatch on this timeline."""
         stand_ins = {
-            **python_clocks.stand_ins(lambda: self.now, self._cpu_time),
+            **fake_clocks(lambda: self.now, self._cpu_time),
             time.sleep: self._sleep,
             emulator.cuda.event: lambda timing=True: _SimulatedEvent(self, timing),
             GpuTimer: lambda stream=0: _SimulatedTimer(self, stream),
@@ -66,7 +60,7 @@ class Timeline:
 
     def queue(self, seconds: float) -> None:
         """Simulate an asynchronous launch in the default stream."""
-        work = submit_work("launch")
+        work = emulator.submit_work("launch")
         self._ends.append((work, self.end_of(work.clock) + seconds))
 
     def end_of(self, clock: Clock) -> float:
@@ -120,3 +114,41 @@ class _SimulatedTimer(GpuTimer):
     def __init__(self, timeline: Timeline, stream: object = 0) -> None:
         self.emulated, self._stream, self._seconds = False, stream, None
         self._start, self._stop = _SimulatedEvent(timeline), _SimulatedEvent(timeline)
+
+
+def fake_clocks(now: Callable[[], float], cpu_time: Callable[[], float]) -> dict[Any, object]:
+    """Map each wall clock to a fake that reads `now`, and each CPU clock to one of `cpu_time`."""
+    readings = {
+        **dict.fromkeys(("perf_counter", "monotonic", "time", "clock_gettime"), now),
+        **dict.fromkeys(("process_time", "thread_time"), cpu_time),
+    }
+    clocks: dict[Any, object] = {datetime.datetime: _fake_datetime(now)}
+    for name, read in readings.items():
+        if hasattr(time, name):  # not every system has them all
+            clocks[getattr(time, name)] = lambda *_, read=read: read()
+            clocks[getattr(time, f"{name}_ns")] = lambda *_, read=read: round(read() * 1e9)
+    for stopwatch in (timeit.timeit, timeit.repeat, timeit.Timer):
+        clocks[stopwatch] = partial(_with_timer, stopwatch, now)
+    return clocks
+
+
+def _with_timer(stopwatch: Any, now: Callable[[], float], /, *given: Any, **options: Any) -> Any:
+    default = {} if len(given) > 2 else {"timer": now}  # `timer` is the third parameter
+    return stopwatch(*given, **default | options)
+
+
+def _fake_datetime(now: Callable[[], float]) -> type:
+    class FakeDatetime(datetime.datetime):
+        @classmethod
+        def now(cls, tz: datetime.tzinfo | None = None) -> Any:
+            return cls.fromtimestamp(now(), tz)
+
+        @classmethod
+        def utcnow(cls) -> Any:
+            return cls.now(datetime.UTC).replace(tzinfo=None)
+
+        @classmethod
+        def today(cls) -> Any:
+            return cls.now()
+
+    return FakeDatetime

@@ -4,19 +4,20 @@ import inspect
 import linecache
 import reprlib
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from firstkernel import emulator
 from firstkernel.backend.rebinding import is_library
-from firstkernel.emulator import counted, describe_as_hint, describe_thread, format_element
+from firstkernel.emulator import counted, describe_as_hint
 from firstkernel.errors import CudaError, StepBudgetError
 from firstkernel.judging.result import Mistake
 from firstkernel.verify import is_device_array
 
-__all__ = ["counted", "format_element", "describe_thread"]  # from the emulator
-
+#: The most elements that a message lists in full.
+MAX_LISTED = 9
 _MAX_PRINTED_LINES = 6
 _MAX_LINE_LENGTH = 200
 
@@ -26,6 +27,19 @@ def brief_repr(value: object) -> str:
     if isinstance(value, np.ndarray):
         return np.array2string(value, precision=3, threshold=9, edgeitems=2, separator=", ")
     return str(value) if isinstance(value, np.generic) else reprlib.repr(value)
+
+
+def small_inputs(arguments: Mapping[str, Any]) -> str:
+    """List the arguments that are short enough to work through by hand."""
+    return ", ".join(
+        f"{name} = {brief_repr(value)}"
+        for name, value in arguments.items()
+        if not callable(value) and np.ndim(value) <= 1 and np.size(value) <= MAX_LISTED
+    )
+
+
+def first_index(mask: np.ndarray) -> tuple[int, ...]:
+    return tuple(np.argwhere(mask)[0].tolist())
 
 
 def kind_of(value: object) -> str:
@@ -45,10 +59,6 @@ def kind_of(value: object) -> str:
     if isinstance(value, str | int | float | np.generic):
         return brief_repr(value)
     return f"of type {type(value).__name__}"
-
-
-def launch(grid: object, block: object) -> str:
-    return f"[{grid}, {block}]"
 
 
 def printed(lines: Sequence[str]) -> str:
@@ -85,9 +95,8 @@ def explain(error: BaseException) -> str:
         )
     if isinstance(error, CudaError):
         fault = error.trace and error.trace.fault
-        return (
-            fault and describe_as_hint(fault, error.trace)
-        ) or f"{type(error).__name__}: {error}"
+        hint = fault and describe_as_hint(fault, error.trace)
+        return hint or f"{type(error).__name__}: {error}"
     text = "".join(traceback.format_exception_only(error)).strip()[: 4 * _MAX_LINE_LENGTH]
     return f"Your code raised {text}{_last_line(error)}"
 

@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.course.part_one import program_spec
-from firstkernel.emulator import cuda
-from firstkernel.judging import wording
+from firstkernel.emulator import counted, cuda
 from firstkernel.judging.functions import Call, call
-from firstkernel.judging.questions import NUMBER, NUMBERS, PredictionSpec, Question
-from firstkernel.judging.sizes import Size
-from firstkernel.judging.values import numbers
+from firstkernel.judging.inputs import Size, numbers
+from firstkernel.judging.programs import ProgramSpec
+from firstkernel.judging.questions import Question
 
 chapter = ChapterExercises(2)
 
@@ -46,57 +44,47 @@ def _in_place_kernel(factor: float) -> Any:
     return shrink_and_shift
 
 
-chapter.declare(
+chapter.prediction(
     "predict_memory",
-    "predict",
     "Which side has what?",
     "Draw two boxes, one for `a` and one for `d_a`, and update them line by line.",
     "A launch changes only the device's box, and an assignment to `a` only the host's.",
     "copy_to_host() with no argument makes a new array. Does that touch `a`?",
-    spec=PredictionSpec(
-        a=Question(
-            NUMBERS,
-            (50, 2, 3),
-            "Which lines write to the host's array `a`?",
-            {(1, 2, 3): "One line does write to `a`, on the host."},
-        ),
-        b=Question(
-            NUMBERS,
-            (2, 3, 4),
-            "`b` is a copy of what the device held at the moment when `b` was made.",
-            {
-                (51, 3, 4): "The 50 was written on the host. Which line would take it across?",
-                (3, 4, 5): "The second launch changes `d_a`. Is `b` a link to it, or a copy?",
-            },
-        ),
-        d_a=Question(
-            NUMBERS,
-            (3, 4, 5),
-            "Start from what was copied in, and apply each launch.",
-            {(52, 4, 5): "The 50 was written on the host. Which line would take it across?"},
-        ),
-        copies=Question(
-            NUMBER, 2, "Only some lines move an array across the bus. A launch doesn't."
-        ),
+    a=Question(
+        (50, 2, 3),
+        "Which lines write to the host's array `a`?",
+        {(1, 2, 3): "One line does write to `a`, on the host."},
     ),
+    b=Question(
+        (2, 3, 4),
+        "`b` is a copy of what the device held at the moment when `b` was made.",
+        {
+            (51, 3, 4): "The 50 was written on the host. Which line would take it across?",
+            (3, 4, 5): "The second launch changes `d_a`. Is `b` a link to it, or a copy?",
+        },
+    ),
+    d_a=Question(
+        (3, 4, 5),
+        "Start from what was copied in, and apply each launch.",
+        {(52, 4, 5): "The 50 was written on the host. Which line would take it across?"},
+    ),
+    copies=Question(2, "Only some lines move an array across the bus. A launch doesn't."),
     takeaway="Three arrays, three different contents: a copy is a snapshot, and never a link.",
 )
 
 
-chapter.declare(
+chapter.program(
     "forgotten_copy_back",
-    "find the bug",
     "The result that never arrives",
     "The kernel did run. On which side of the bus are its results?",
     "`out` and `d_out` are two separate arrays. Which line brings `out` up to date?",
-    spec=program_spec(
-        sizes=_SIZES,
-        inputs=lambda size, factor: {"kernel": _unary_kernel(factor), "a": size.array(0)},
-        reference=lambda a, factor: factor * a + 1,
-        copies_in=2,
-        known_mistakes={"Those are still the zeros that the host started with.": lambda a: 0 * a},
-        hint="Which array does the kernel write, and which one do you return?",
-    ),
+    kind="find the bug",
+    sizes=_SIZES,
+    inputs=lambda size, factor: {"kernel": _unary_kernel(factor), "a": size.array(0)},
+    reference=lambda a, factor: factor * a + 1,
+    copies_in=2,
+    known_mistakes={"Those are still the zeros that the host started with.": lambda a: 0 * a},
+    hint="Which array does the kernel write, and which one do you return?",
     takeaway="When a kernel seems to have done nothing, look first for the copy back.",
 )
 
@@ -107,22 +95,18 @@ def _inputs_with_a_negative(size: Size, factor: float) -> dict[str, Any]:
     return {"kernel": _unary_kernel(factor), "a": a}
 
 
-chapter.declare(
+chapter.program(
     "stale_copy",
-    "find the bug",
     "A change that comes too late",
     "Which values are on the device at the moment of the launch?",
     "to_device takes a snapshot. Look at the order of the lines.",
-    spec=program_spec(
-        sizes=[*_SIZES, *Size(8, factor=2).with_awkward_values()],
-        inputs=_inputs_with_a_negative,
-        reference=lambda a, factor: factor * np.maximum(a, 0) + 1,
-        copies_in=2,
-        known_mistakes={
-            "The kernel still saw the negative values.": lambda a, factor: factor * a + 1
-        },
-        hint="The zeros have to be in the kernel's input, on the device, before the launch.",
-    ),
+    kind="find the bug",
+    sizes=[*_SIZES, *Size(8, factor=2).with_awkward_values()],
+    inputs=_inputs_with_a_negative,
+    reference=lambda a, factor: factor * np.maximum(a, 0) + 1,
+    copies_in=2,
+    known_mistakes={"The kernel still saw the negative values.": lambda a, factor: factor * a + 1},
+    hint="The zeros have to be in the kernel's input, on the device, before the launch.",
     takeaway="The device's copy goes stale as easily as the host's. Finish an input, then copy it.",
 )
 
@@ -135,28 +119,25 @@ def _require_float32(run: Call) -> None:
         )
 
 
-chapter.declare(
+chapter.program(
     "round_trip",
-    "write",
     "The whole round trip",
     "There are four steps: copy in, allocate, launch, copy out.",
     "Which of the three arrays does the kernel only write? That one needs room, but no copy in.",
     "One block is enough, with a thread for each element: a.size of them.",
-    spec=program_spec(
-        sizes=_SIZES,
-        inputs=lambda size, factor: {
-            "kernel": _binary_kernel(factor),
-            "a": size.array(0),
-            "b": size.array(1),
-        },
-        reference=lambda a, b, factor: factor * a - b,
-        copies_in=2,
-        known_mistakes={
-            "That is the result with a and b swapped.": lambda a, b, factor: factor * b - a
-        },
-        hint="Does every element get a thread? Is the result copied after the launch?",
-        extra_check=_require_float32,
-    ),
+    sizes=_SIZES,
+    inputs=lambda size, factor: {
+        "kernel": _binary_kernel(factor),
+        "a": size.array(0),
+        "b": size.array(1),
+    },
+    reference=lambda a, b, factor: factor * a - b,
+    copies_in=2,
+    known_mistakes={
+        "That is the result with a and b swapped.": lambda a, b, factor: factor * b - a
+    },
+    hint="Does every element get a thread? Is the result copied after the launch?",
+    extra_check=_require_float32,
     takeaway="Two copies in, one allocation, one launch, one copy out: nothing crossed in vain.",
 )
 
@@ -169,7 +150,8 @@ chapter.declare(
 )
 def copies_in_a_loop(answer: Any) -> str:
     jobs = ((1, 1, 0.5), (3, 3, 0.5), (8, 2, -0.5), (33, 7, 0.75), (1024, 20, 0.75))
-    program_spec(
+    ProgramSpec(
+        allow_early_return=True,
         sizes=[Size(n, steps=steps, factor=factor) for n, steps, factor in jobs],
         inputs=lambda size, steps, factor: {
             "kernel": _in_place_kernel(factor),
@@ -179,7 +161,7 @@ def copies_in_a_loop(answer: Any) -> str:
         reference=_after_steps,
         copies_in=1,
         hint=lambda steps: (
-            f"The kernel must run {wording.counted(steps, 'time')}, each time on "
+            f"The kernel must run {counted(steps, 'time')}, each time on "
             "what the launch before it left."
         ),
     ).check(answer)

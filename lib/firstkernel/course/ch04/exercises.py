@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.course.common import vectors
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.course.part_one import kernel_spec, program_spec
 from firstkernel.emulator import cuda
-from firstkernel.judging import python_clocks
 from firstkernel.judging.functions import Call, call
+from firstkernel.judging.inputs import PROGRAM_LENGTHS, Size, vector_sizes, vectors
 from firstkernel.judging.questions import as_list, is_number
-from firstkernel.judging.sizes import PROGRAM_LENGTHS, Size, vector_sizes
-from firstkernel.judging.timeline import Timeline, is_accurate
+from firstkernel.judging.timeline import Timeline, fake_clocks, is_accurate
 from firstkernel.limits import WARP_SIZE
 from firstkernel.measurements import load
 from firstkernel.timing import format_seconds
@@ -22,36 +19,31 @@ from firstkernel.verify import mismatches
 chapter = ChapterExercises(4)
 
 
-chapter.declare(
+chapter.kernel(
     "vector_add",
-    "write",
     "Vector add, from memory",
     "Write the body of the Python loop first. Where does a thread get its i from?",
     "The launch is rounded up to whole blocks. What must the spare threads do?",
-    spec=kernel_spec(
-        sizes=vector_sizes(padded=False),
-        inputs=vectors("a", "b"),
-        reference=lambda a, b: a + b,
-        hint="Which elements of a and b does that thread read?",
-    ),
+    sizes=vector_sizes(padded=False),
+    inputs=vectors("a", "b"),
+    reference=lambda a, b: a + b,
+    hint="Which elements of a and b does that thread read?",
     takeaway="Index, guard, work: nearly every kernel that you will write starts out like this.",
 )
 
 
-chapter.declare(
+chapter.program(
     "missing_tail",
-    "find the bug",
     "Right for some lengths",
     "Work out `blocks` for n = 256 and for n = 257. How many threads does each launch have?",
     "The kernel is fine. A guard holds spare threads back, but can it make up for missing ones?",
-    spec=program_spec(
-        probe_lengths=True,
-        sizes=Size(7).with_awkward_values(large=1e15),
-        inputs=lambda size: {"a": size.array(0), "b": size.array(1)},
-        reference=lambda a, b: a * b + a,
-        min_threads=lambda a: WARP_SIZE if a.size > 8 * WARP_SIZE else 1,
-        hint="Which thread of your launch was meant to write that element?",
-    ),
+    kind="find the bug",
+    probe_lengths=True,
+    sizes=Size(7).with_awkward_values(large=1e15),
+    inputs=lambda size: {"a": size.array(0), "b": size.array(1)},
+    reference=lambda a, b: a * b + a,
+    min_threads=lambda a: WARP_SIZE if a.size > 8 * WARP_SIZE else 1,
+    hint="Which thread of your launch was meant to write that element?",
     takeaway="Test with a length that is not a multiple of the block size, or this bug stays "
     "hidden.",
 )
@@ -68,7 +60,7 @@ def revealing_inputs(answer: Any) -> str:
     for n in (300, 1031):
         run = call(answer, {"n": n})
         a, b = _returned_pair(run, n)
-        other_clocks = python_clocks.stand_ins(now=lambda: 1e9, cpu_time=lambda: 1e3)
+        other_clocks = fake_clocks(now=lambda: 1e9, cpu_time=lambda: 1e3)
         if not np.array_equal((a, b), _returned_pair(call(answer, {"n": n}, "", other_clocks), n)):
             raise run.mistake(
                 "A second call gives other values, so a failure could not be repeated.",
@@ -181,28 +173,25 @@ def _scaled_add_inputs(size: Size) -> dict[str, Any]:
     return {"alpha": alpha, "x": size.array(0), "y": size.array(1)}
 
 
-chapter.declare(
+chapter.program(
     "scaled_add_program",
-    "write",
     "A program of your own",
     "Write the kernel first, and try it with sanitize on six elements.",
     "alpha and n are single numbers. They travel with the launch, and need no copy.",
     "Then follow the chapter's steps 3 to 5: copy in, allocate, round the blocks up, launch, and "
     "copy out.",
-    spec=program_spec(
-        probe_lengths=True,
-        sizes=[*Size(7, alpha=-2.0).with_awkward_values(), Size(7, alpha=0.0), Size(7, alpha=0.1)],
-        inputs=_scaled_add_inputs,
-        reference=lambda alpha, x, y: alpha * x + y,
-        copies_in=2,
-        allow_chunks=True,
-        min_threads=lambda x: x.size,
-        known_mistakes={
-            "That is alpha * y + x. Check the order of the arguments.": lambda alpha, x, y: (
-                alpha * y + x
-            )
-        },
-        hint="Does every element get a thread, and does that thread read its own x and y?",
-    ),
+    probe_lengths=True,
+    sizes=[*Size(7, alpha=-2.0).with_awkward_values(), Size(7, alpha=0.0), Size(7, alpha=0.1)],
+    inputs=_scaled_add_inputs,
+    reference=lambda alpha, x, y: alpha * x + y,
+    copies_in=2,
+    allow_chunks=True,
+    min_threads=lambda x: x.size,
+    known_mistakes={
+        "That is alpha * y + x. Check the order of the arguments.": lambda alpha, x, y: (
+            alpha * y + x
+        )
+    },
+    hint="Does every element get a thread, and does that thread read its own x and y?",
     takeaway="That is a complete GPU program. Libraries of linear algebra know it as saxpy.",
 )

@@ -6,16 +6,13 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.course.common import matrix
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.course.part_one import kernel_spec
-from firstkernel.emulator import cuda
+from firstkernel.emulator import counted, cuda
 from firstkernel.judging import launching, wording
 from firstkernel.judging.functions import call
+from firstkernel.judging.inputs import LONG, Size, image_sizes, matrix, numbers, vector_sizes
 from firstkernel.judging.questions import NUMBER, read_answers, require_all
 from firstkernel.judging.result import Mistake
-from firstkernel.judging.sizes import LONG, Size, image_sizes, vector_sizes
-from firstkernel.judging.values import numbers, poison
 from firstkernel.verify import mismatches
 
 chapter = ChapterExercises(5)
@@ -33,6 +30,7 @@ def nan_proof_check(answer: Any) -> str:
     close = "Every element is within atol of what is expected."
     far = "One element is further off than atol, and one is enough."
     nan = "A NaN is not close to anything. How does it answer your comparison?"
+    absolute = "The tolerance is atol alone, however large the values."
     for actual, expected, atol, verdict, why in (
         ([1, 2, 3], [1, 2, 3], 0.01, True, close),
         ([1, 2.5, 3], [1, 2, 3], 0.01, False, far),
@@ -49,13 +47,7 @@ def nan_proof_check(answer: Any) -> str:
         ([1.5, 1.5], [1, 2], 0.01, False, "One error does not make up for another."),
         ([0, -2], [0, -2], 0.0, True, "A difference of exactly atol is allowed."),
         ([0, 1e-9], [0, 0], 0.0, False, far),
-        (
-            [9000.0625],
-            [9000],
-            0.01,
-            False,
-            "The tolerance is atol alone, however large the values.",
-        ),
+        ([9000.0625], [9000], 0.01, False, absolute),
         (long + 0.001, long, 0.01, True, close),
         (long + 0.02 * last, long, 0.01, False, far),
         (np.where(last, np.nan, long), long, 0.01, False, nan),
@@ -89,7 +81,7 @@ def _fused_and_reference() -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(seed=0)
     a = rng.uniform(0, 1000, n).astype(np.float32)
     b = rng.uniform(-2, 2, n).astype(np.float32)
-    arguments = {"out": poison(a), "a": a, "b": b, "n": n}
+    arguments = {"out": launching.poison(a), "a": a, "b": b, "n": n}
     result = launching.launch(multiply_add, ceil_div(n, 256), 256, arguments)
     return result.after["out"], a * b + a
 
@@ -114,7 +106,7 @@ def multiply_add_tolerance(answer: Any) -> str:
         i, count = int(np.argmax(rejected)), int(rejected.sum())
         small = np.abs(expected[rejected]).max() < np.abs(expected).max() / 2
         raise Mistake(
-            f"Too tight: the right kernel fails at {wording.counted(count, 'element')}. "
+            f"Too tight: the right kernel fails at {counted(count, 'element')}. "
             f"The first is out[{i}] = {right[i]!s}, where NumPy has {expected[i]!s}.",
             "They are all among the smaller results. Which of the two tolerances covers those?"
             if small and tolerance["rtol"]
@@ -136,44 +128,37 @@ def _count_inputs(size: Size, start: int) -> dict[str, Any]:
     return {"count": np.array([start], np.int32), "a": a, "limit": limit, "n": n}
 
 
-chapter.declare(
+chapter.kernel(
     "lost_update",
-    "find the bug",
     "A count that comes out short",
     "count[0] += 1 is a read, an addition and a write. What if two threads read at the same time?",
     "You need the three steps done as one, which no other thread can come between.",
     "The functions in cuda.atomic take the array and the index separately, and then the value.",
-    spec=kernel_spec(
-        # A count that does not start at 0 catches a kernel that overwrites it.
-        sizes=[
-            size.replace(start=0 if i < 6 else 100) for i, size in enumerate(vector_sizes(4093))
-        ],
-        output="count",
-        inputs=_count_inputs,
-        reference=lambda count, a, limit, n: count + np.count_nonzero(a[:n] > limit),
-        exact=True,
-        distributed="a",
-        max_per_thread=1,
-        hint="Add 1 for each of the first n elements that is above the limit.",
-    ),
+    kind="find the bug",
+    # A count that does not start at 0 catches a kernel that overwrites it.
+    sizes=[size.replace(start=0 if i < 6 else 100) for i, size in enumerate(vector_sizes(4093))],
+    output="count",
+    inputs=_count_inputs,
+    reference=lambda count, a, limit, n: count + np.count_nonzero(a[:n] > limit),
+    distributed="a",
+    max_per_thread=1,
+    hint="Add 1 for each of the first n elements that is above the limit.",
     takeaway="An atomic lets many threads update one place, and none of their updates is lost.",
 )
 
 
-chapter.declare(
+chapter.kernel(
     "mirror_image",
-    "find the bug",
     "A mirror with two cracks",
     "Try it with sanitize on an image of 2 rows and 3 columns. A square one hides one of the bugs.",
     "A NumPy array is indexed [row, column]. Which of x and y counts the rows?",
     "A thread may work only if it is inside the image in both directions.",
-    spec=kernel_spec(
-        sizes=image_sizes(),
-        inputs=matrix("image"),
-        reference=lambda image: image[:, ::-1],
-        allow_negative_index=True,
-        hint="Each row should be its own row of the image, from right to left.",
-    ),
+    kind="find the bug",
+    sizes=image_sizes(),
+    inputs=matrix("image"),
+    reference=lambda image: image[:, ::-1],
+    allow_negative_index=True,
+    hint="Each row should be its own row of the image, from right to left.",
     takeaway="Test 2D kernels on an image that is not square and does not fill its blocks.",
 )
 
@@ -184,25 +169,21 @@ def _histogram_inputs(size: Size, bins: int | None = None) -> dict[str, Any]:
     return {"counts": np.zeros(bins, np.int32), "values": values, "n": size.n}
 
 
-chapter.declare(
+chapter.kernel(
     "histogram",
-    "write",
     "A histogram",
     "Give each thread one element of `values`. That element says which counter to add to.",
     "Two threads may well hold the same value. You have just mended a kernel with that problem.",
-    spec=kernel_spec(
-        sizes=[
-            *vector_sizes(4093, awkward=False),
-            Size(LONG, bins=1),
-            Size(4093, block=160, padding=5, bins=1031),
-        ],
-        output="counts",
-        inputs=_histogram_inputs,
-        reference=lambda counts, values, n: np.bincount(values[:n], minlength=counts.size),
-        exact=True,
-        distributed="values",
-        max_per_thread=1,
-        hint="counts[v] should say how many of the first n values equal v.",
-    ),
+    sizes=[
+        *vector_sizes(4093, awkward=False),
+        Size(LONG, bins=1),
+        Size(4093, block=160, padding=5, bins=1031),
+    ],
+    output="counts",
+    inputs=_histogram_inputs,
+    reference=lambda counts, values, n: np.bincount(values[:n], minlength=counts.size),
+    distributed="values",
+    max_per_thread=1,
+    hint="counts[v] should say how many of the first n values equal v.",
     takeaway="When the data decides where a thread writes, threads can collide: use an atomic.",
 )

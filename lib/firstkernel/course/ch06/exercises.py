@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.course.common import vectors
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.course.part_one import kernel_spec
-from firstkernel.emulator import Trace
+from firstkernel.emulator import Trace, describe_thread
 from firstkernel.judging import wording
-from firstkernel.judging.functions import RETURNS_NOTHING, call
+from firstkernel.judging.functions import RETURNS_NOTHING, Call, call
+from firstkernel.judging.inputs import Size, vectors
 from firstkernel.judging.kernels import Launches
-from firstkernel.judging.questions import NUMBER, PredictionSpec, Question, near
+from firstkernel.judging.questions import Question, near
 from firstkernel.judging.result import Mistake, NotSolved
-from firstkernel.judging.sizes import Size
 from firstkernel.judging.timeline import Timeline
 from firstkernel.measurements import load
 from firstkernel.timing import format_seconds
@@ -51,37 +49,31 @@ def effective_bandwidth(answer: Any) -> str:
     return "In GB/s, you can hold any kernel against the limit of its card."
 
 
-chapter.declare(
+chapter.prediction(
     "predict_times",
-    "predict",
     "On the back of an envelope",
     "Count bytes first: the elements, times the bytes in each, times the arrays that are touched.",
     "Time is bytes divided by bandwidth. At 400 GB/s, 0.4 GB takes one millisecond.",
     "An element that a thread uses twice is fetched from memory only once.",
-    spec=PredictionSpec(
-        kernel_ms=Question(
-            NUMBER,
-            3,
-            "How many bytes does vector add read and write in all, and how fast?",
-            {
-                1: "That is the time for one array. How many does the kernel touch?",
-                2: "Writing the result takes time too.",
-                0.003: "That is in seconds.",
-            },
-        ),
-        copies_ms=Question(
-            NUMBER,
-            120,
-            "Which arrays cross the bus, and at what speed?",
-            {80: "The result has to come back too.", 160: "An output needs no copy in."},
-        ),
-        float64_ms=Question(NUMBER, 6, "What changes about the number of bytes?"),
-        multiply_add_ms=Question(
-            NUMBER,
-            3,
-            "The kernel waits for memory, not for arithmetic. Does it move any more bytes?",
-            {4: "a[i] appears twice in the line. How often must it come from memory?"},
-        ),
+    kernel_ms=Question(
+        3,
+        "How many bytes does vector add read and write in all, and how fast?",
+        {
+            1: "That is the time for one array. How many does the kernel touch?",
+            2: "Writing the result takes time too.",
+            0.003: "That is in seconds.",
+        },
+    ),
+    copies_ms=Question(
+        120,
+        "Which arrays cross the bus, and at what speed?",
+        {80: "The result has to come back too.", 160: "An output needs no copy in."},
+    ),
+    float64_ms=Question(6, "What changes about the number of bytes?"),
+    multiply_add_ms=Question(
+        3,
+        "The kernel waits for memory, not for arithmetic. Does it move any more bytes?",
+        {4: "a[i] appears twice in the line. How often must it come from memory?"},
     ),
     takeaway="For kernels like these, counting bytes predicts the time. The arithmetic is free.",
 )
@@ -156,12 +148,7 @@ def break_even(answer: Any) -> str:
     for gaps in product((-0.001, 0, 0.001), repeat=len(sizes)):
         close = {n: cpu[n] + gap for n, gap in zip(sizes, gaps, strict=True)}
         cases.append((cpu, close, "A win counts however narrow it is, and a tie is not a win."))
-    runs = [
-        call(
-            answer, {"cpu": dict(cpu), "gpu": dict(gpu)}, f"Called with {_describe_times(cpu, gpu)}"
-        )
-        for cpu, gpu, _ in cases
-    ]
+    runs = [_call_with_times(answer, cpu, gpu) for cpu, gpu, _ in cases]
     if all(run.value is None for run in runs):
         raise NotSolved(RETURNS_NOTHING)
     for run, (numpy_times, gpu, why) in zip(runs, cases, strict=True):
@@ -173,9 +160,10 @@ def break_even(answer: Any) -> str:
     return "Below the break-even size, the fixed costs of a GPU outweigh its speed."
 
 
-def _describe_times(cpu: Mapping[int, float], gpu: Mapping[int, float]) -> str:
+def _call_with_times(answer: Any, cpu: Mapping[int, float], gpu: Mapping[int, float]) -> Call:
     rows = [", ".join(f"{n}: {time:.6g}" for n, time in times.items()) for times in (cpu, gpu)]
-    return f"cpu = {{{rows[0]}}} and gpu = {{{rows[1]}}}:"
+    label = f"Called with cpu = {{{rows[0]}}} and gpu = {{{rows[1]}}}:"
+    return call(answer, {"cpu": dict(cpu), "gpu": dict(gpu)}, label)
 
 
 def _require_loads_before_stores(launches: Launches) -> None:
@@ -183,7 +171,7 @@ def _require_loads_before_stores(launches: Launches) -> None:
         if (threads := _threads_that_load_after_storing(trace)).size:
             raise Mistake(
                 str(case),
-                f"The values are right, but {wording.describe_thread(trace, int(threads[0]))} "
+                f"The values are right, but {describe_thread(trace, int(threads[0]))} "
                 "stores a result before its last load.",
                 "That load then has to wait its turn. Can all four be on their way at once?",
                 trace=trace,
@@ -206,31 +194,28 @@ def _threads_that_load_after_storing(trace: Trace) -> np.ndarray:
     return np.flatnonzero(loaded_late & has_four)
 
 
-chapter.declare(
+chapter.kernel(
     "four_per_thread",
-    "write",
     "Four elements a thread",
     "A block of T threads covers 4 * T elements. Where does this block's stretch start?",
     "Let a thread's four elements lie T apart. A kernel can ask for T: it is cuda.blockDim.x.",
     "Take two paths. If all four indices are below n, load four values into variables and then "
     "store them. Otherwise go one by one, each with its guard.",
-    spec=kernel_spec(
-        sizes=[
-            *(Size(n, block=1) for n in (1, 2, 3, 4, 5)),
-            *(Size(n, block=2) for n in (7, 9, 16)),
-            Size(23, block=3, padding=3),
-            *(Size(n, block=32) for n in (127, 129, 256)),
-            Size(1031, block=256),
-            Size(7171, block=1024),
-            Size(100_003, block=160, padding=3),
-            *Size(9, block=2).with_awkward_values(large=1e15),
-        ],
-        grid=lambda n, block: ceil_div(n, 4 * block),
-        inputs=vectors("a"),
-        reference=lambda a, n: np.square(a[:n]),
-        max_per_thread=4,
-        hint="Do the four loads and the four stores use the same indices?",
-        extra_check=_require_loads_before_stores,
-    ),
+    sizes=[
+        *(Size(n, block=1) for n in (1, 2, 3, 4, 5)),
+        *(Size(n, block=2) for n in (7, 9, 16)),
+        Size(23, block=3, padding=3),
+        *(Size(n, block=32) for n in (127, 129, 256)),
+        Size(1031, block=256),
+        Size(7171, block=1024),
+        Size(100_003, block=160, padding=3),
+        *Size(9, block=2).with_awkward_values(large=1e15),
+    ],
+    grid=lambda n, block: ceil_div(n, 4 * block),
+    inputs=vectors("a"),
+    reference=lambda a, n: np.square(a[:n]),
+    max_per_thread=4,
+    hint="Do the four loads and the four stores use the same indices?",
+    extra_check=_require_loads_before_stores,
     takeaway="With four loads on their way at once, each thread keeps the memory busier.",
 )

@@ -4,78 +4,59 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.course.common import vectors
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.course.part_one import kernel_spec
-from firstkernel.judging import wording
-from firstkernel.judging.questions import (
-    LETTER,
-    NUMBER,
-    NUMBERS,
-    PredictionSpec,
-    Question,
-    read_answers,
-)
+from firstkernel.emulator import counted
+from firstkernel.judging.inputs import Size, image_sizes, vector_sizes, vectors
+from firstkernel.judging.kernels import KernelSpec
+from firstkernel.judging.questions import NUMBERS, Question, read_answers
 from firstkernel.judging.result import Mistake, NotSolved
-from firstkernel.judging.sizes import Size, image_sizes, vector_sizes
 
 chapter = ChapterExercises(8)
 
 
-chapter.declare(
+chapter.prediction(
     "count_compilations",
-    "predict",
     "How many kernels?",
     "Numba compiles once for each combination of argument types that it has not yet seen.",
     "An array's type holds its dtype and its number of dimensions. Does it hold its length?",
-    spec=PredictionSpec(
-        after_two=Question(
-            NUMBER, 1, "Launch 2 has another length and another grid. Is either part of a type?"
-        ),
-        after_three=Question(
-            NUMBER, 2, "Could the instructions that add float32 values add float64 values too?"
-        ),
-        after_five=Question(
-            NUMBER,
-            3,
-            "List the three dtypes of each launch. How many different lists are there?",
-            {
-                2: "In launch 4 both dtypes are known. Has that combination of them been seen?",
-                4: "Does Numba forget a compiled kernel when it makes another?",
-            },
-        ),
+    after_two=Question(
+        1, "Launch 2 has another length and another grid. Is either part of a type?"
+    ),
+    after_three=Question(
+        2, "Could the instructions that add float32 values add float64 values too?"
+    ),
+    after_five=Question(
+        3,
+        "List the three dtypes of each launch. How many different lists are there?",
+        {
+            2: "In launch 4 both dtypes are known. Has that combination of them been seen?",
+            4: "Does Numba forget a compiled kernel when it makes another?",
+        },
     ),
     takeaway="One compiled kernel for each combination of types. Sizes and grids cost nothing.",
 )
 
 
-chapter.declare(
+chapter.prediction(
     "read_ptx",
-    "predict",
     "Read the PTX",
     "ld.global reads device memory, and st.global writes it. The suffix gives the type.",
     "Follow the registers. An instruction's first operand is its result, and the rest its inputs.",
-    spec=PredictionSpec(
-        bytes_moved=Question(
-            NUMBER,
-            24,
-            "Count the loads and the stores. How many bytes does each move?",
-            {
-                12: "That would be right for f32. Look at the suffixes.",
-                16: "The store moves bytes too.",
-                192: "That is in bits.",
-            },
-        ),
-        jump_line=Question(
-            NUMBER,
-            3,
-            "Which instruction jumps past the work, and only for some of the threads?",
-            {2: "That line makes the comparison. Which one acts on it?"},
-        ),
-        source=Question(
-            LETTER, "b", "Which register does the subtraction write, and which does the mul read?"
-        ),
+    bytes_moved=Question(
+        24,
+        "Count the loads and the stores. How many bytes does each move?",
+        {
+            12: "That would be right for f32. Look at the suffixes.",
+            16: "The store moves bytes too.",
+            192: "That is in bits.",
+        },
     ),
+    jump_line=Question(
+        3,
+        "Which instruction jumps past the work, and only for some of the threads?",
+        {2: "That line makes the comparison. Which one acts on it?"},
+    ),
+    source=Question("b", "Which register does the subtraction write, and which does the mul read?"),
     takeaway="A few instructions tell you a kernel's types, its traffic and its arithmetic.",
 )
 
@@ -111,7 +92,8 @@ def float64_literal(answer: Any) -> str:
         lambda a, n: (a[:n] - f32(32)) / f32(9) * f32(5),
     ):
         try:
-            kernel_spec(
+            KernelSpec(
+                allow_early_return=True,
                 sizes=sizes,
                 inputs=vectors("a"),
                 reference=reference,
@@ -151,7 +133,7 @@ def cuda_c_bugs(answer: Any) -> str:
     if lines != bugs:
         raise Mistake(
             f"Right so far, but there {'is' if len(lines) == 2 else 'are'} "
-            f"{wording.counted(len(bugs - lines), 'more bug')}.",
+            f"{counted(len(bugs - lines), 'more bug')}.",
             "Check each index, each size, and which side of the bus each pointer is on.",
         )
     return "All three compile without an error. In C++, sizes and sides are yours to keep track of."
@@ -172,30 +154,27 @@ def _neighborhood_sums(image: np.ndarray) -> np.ndarray:
     return windows.sum(axis=(2, 3), dtype=np.float64).astype(np.float32)
 
 
-chapter.declare(
+chapter.kernel(
     "blur_image",
-    "write",
     "Closing project: blur an image",
     "Start with a kernel that only copies each pixel: x, y = cuda.grid(2), and a guard on both.",
     "Loop over the rows y - 1 to y + 1 and the columns x - 1 to x + 1. Keep a total and a count.",
     "Skip the neighbors outside the image, on all four sides. An index of -1 raises no error: it "
     "wraps around to the far edge.",
-    spec=kernel_spec(
-        sizes=image_sizes(large=1e30),
-        inputs=_blur_inputs,
-        reference=_blurred,
-        max_per_thread=1,
-        allow_negative_index=True,
-        known_mistakes={
-            "That is the sum divided by 9. How many pixels went into it?": lambda image: (
-                _neighborhood_sums(image) / 9
-            ),
-            "That is the pixel itself, with nothing of its neighbors.": lambda image: image,
-            "A negative index wraps around to the far edge. Is that pixel a neighbor?": (
-                lambda image: _blurred(np.pad(image, (1, 0), "wrap"))[1:, 1:]
-            ),
-        },
-        hint="Which pixels of its 3 by 3 square lie inside the image?",
-    ),
+    sizes=image_sizes(large=1e30),
+    inputs=_blur_inputs,
+    reference=_blurred,
+    max_per_thread=1,
+    allow_negative_index=True,
+    known_mistakes={
+        "That is the sum divided by 9. How many pixels went into it?": lambda image: (
+            _neighborhood_sums(image) / 9
+        ),
+        "That is the pixel itself, with nothing of its neighbors.": lambda image: image,
+        "A negative index wraps around to the far edge. Is that pixel a neighbor?": (
+            lambda image: _blurred(np.pad(image, (1, 0), "wrap"))[1:, 1:]
+        ),
+    },
+    hint="Which pixels of its 3 by 3 square lie inside the image?",
     takeaway="A 2D grid, a guard, careful edges and no races. Now run it on the picture.",
 )

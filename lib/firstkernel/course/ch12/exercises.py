@@ -7,10 +7,9 @@ import numpy as np
 
 from firstkernel.blocks import ceil_div
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.judging.kernels import KernelSpec
+from firstkernel.judging.inputs import Size, covering_grid
 from firstkernel.judging.launching import MAX_ITERATIONS
-from firstkernel.judging.questions import NUMBER, TRUTH, PredictionSpec, Question
-from firstkernel.judging.sizes import Size, covering_grid
+from firstkernel.judging.questions import Question
 
 chapter = ChapterExercises(12)
 
@@ -20,17 +19,18 @@ _SHAPES = [(16, 16, 16), (16, 32, 16), (16, 20, 16), (1, 1, 1), (3, 16, 2), (35,
 _SHAPES += [(17, 50, 37), (2, 390, 3)]
 
 
-def _product_spec(
-    budget: Mapping[str, int], hint: str, side: int = 16, transposed: bool = False
-) -> KernelSpec:
-    """Return the spec of a product whose blocks of 16 by 16 compute `side` by `side` results."""
+def _product_kernel(
+    *texts: str, budget: Mapping[str, int], side: int = 16, transposed: bool = False, **options: Any
+) -> None:
+    """Declare a product whose blocks of 16 by 16 compute `side` by `side` results."""
 
     def inputs(size: Size) -> dict[str, Any]:
         rows, inner, cols = size.shape
         a, b = size.values((rows, inner), 0), size.values((inner, cols), 1)
         return {"a": a, "b": b.T.copy() if transposed else b}
 
-    return KernelSpec(
+    chapter.kernel(
+        *texts,
         sizes=[
             *map(Size, _SHAPES),
             Size((32, 32, 32), budget=budget),
@@ -44,119 +44,101 @@ def _product_spec(
         reference=lambda a, b: a.astype(np.float64) @ (b.T if transposed else b),
         atol=lambda size: 2e-3 * max(1, size.shape[1] / 400) ** 2 * size.values.scale**2,
         max_iterations=lambda size: 3000 + 50 * size.shape[1],
-        hint=hint,
+        **options,
     )
 
 
-chapter.declare(
+chapter.prediction(
     "predict_roofline",
-    "predict",
     "Under which roof?",
     "Work out two times for each job: its operations at 20e12 a second, and its bytes at 500e9.",
     "The longer of the two is the answer. A multiplication and an addition are two operations.",
-    spec=PredictionSpec(
-        corner=Question(
-            NUMBER,
-            40,
-            "How many operations can the card do in the time that one byte takes?",
-            {0.04: "A TFLOP/s is 1e12 operations a second, and a GB is 1e9 bytes."},
-        ),
-        product_ms=Question(
-            NUMBER,
-            100,
-            "How many results are there, and how many operations does each take?",
-            {
-                50: "Count the additions as well as the multiplications.",
-                2.4: "That is the time for the bytes. Is the arithmetic done by then?",
-                102.4: "Memory and arithmetic work at the same time, so their times don't add.",
-            },
-        ),
-        vector_ms=Question(
-            NUMBER,
-            0.8,
-            "How often is each element of the matrix used? So which limit holds?",
-            {0.01: "That is the time for the arithmetic. Has the matrix arrived by then?"},
-        ),
-        vector_float16_ms=Question(NUMBER, 0.4, "What does float16 change, and is that the limit?"),
+    corner=Question(
+        40,
+        "How many operations can the card do in the time that one byte takes?",
+        {0.04: "A TFLOP/s is 1e12 operations a second, and a GB is 1e9 bytes."},
     ),
+    product_ms=Question(
+        100,
+        "How many results are there, and how many operations does each take?",
+        {
+            50: "Count the additions as well as the multiplications.",
+            2.4: "That is the time for the bytes. Is the arithmetic done by then?",
+            102.4: "Memory and arithmetic work at the same time, so their times don't add.",
+        },
+    ),
+    vector_ms=Question(
+        0.8,
+        "How often is each element of the matrix used? So which limit holds?",
+        {0.01: "That is the time for the arithmetic. Has the matrix arrived by then?"},
+    ),
+    vector_float16_ms=Question(0.4, "What does float16 change, and is that the limit?"),
     takeaway="One matrix, two jobs, two different roofs. Find the roof before you tune.",
 )
 
 
-chapter.declare(
+chapter.prediction(
     "predict_occupancy",
-    "predict",
     "How many fit?",
     "Threads, registers and shared memory each allow some number of blocks. Take the smallest.",
     "Only whole blocks count, and all of a block must be on one multiprocessor.",
-    spec=PredictionSpec(
-        blocks_at_32=Question(
-            NUMBER,
-            5,
-            "Which runs out first: threads, registers or shared memory?",
-            {8: "The threads and registers allow that many. Does the shared memory?"},
-        ),
-        blocks_at_96=Question(
-            NUMBER,
-            2,
-            "How many registers does one block take?",
-            {3: "A block starts only if all of its registers are there. Round down."},
-        ),
-        percent_at_96=Question(
-            NUMBER,
-            25,
-            "How many threads do those blocks have, of the 2,048 that there is room for?",
-            {0.25: "In percent, please.", 75: "Occupancy counts threads, and not registers."},
-        ),
-        launches_1024=Question(TRUTH, False, "How many registers would that one block need?"),
+    blocks_at_32=Question(
+        5,
+        "Which runs out first: threads, registers or shared memory?",
+        {8: "The threads and registers allow that many. Does the shared memory?"},
     ),
+    blocks_at_96=Question(
+        2,
+        "How many registers does one block take?",
+        {3: "A block starts only if all of its registers are there. Round down."},
+    ),
+    percent_at_96=Question(
+        25,
+        "How many threads do those blocks have, of the 2,048 that there is room for?",
+        {0.25: "In percent, please.", 75: "Occupancy counts threads, and not registers."},
+    ),
+    launches_1024=Question(False, "How many registers would that one block need?"),
     takeaway="The scarcest of threads, registers and shared memory sets the occupancy.",
 )
 
 
-chapter.declare(
+_product_kernel(
     "ragged_product",
-    "find the bug",
     "Right for one tile only",
     "With two rounds: what stops a quick thread from refilling a tile that others still read?",
     "How many rounds does an inner size of 20 need, and how many does it get?",
     "If c has two columns, which threads fill the other 14 columns of a_tile?",
-    spec=_product_spec(
-        budget={"global_load_sectors": 512},
-        hint="Does every part of the inner size get its round, the last one too?",
-    ),
+    kind="find the bug",
+    budget={"global_load_sectors": 512},
+    hint="Does every part of the inner size get its round, the last one too?",
     takeaway="Round up, pad with zeros, and bring every thread to both barriers.",
 )
 
 
-chapter.declare(
+_product_kernel(
     "times_transpose",
-    "make it cheaper",
     "Times a transpose",
     "Start from product_tiled. Which 16 rows of b does this block need?",
     "Load b with x along its rows: element(b, 16 * cuda.blockIdx.x + y, start + x).",
     "Either the store into b's tile or the loads from it go down a column. Pad its rows.",
-    spec=_product_spec(
-        transposed=True,
-        budget={"global_load_sectors": 512, "bank_conflicts": 128},
-        hint="Is c[row, col] made of row `row` of a and row `col` of b?",
-    ),
+    kind="make it cheaper",
+    transposed=True,
+    budget={"global_load_sectors": 512, "bank_conflicts": 128},
+    hint="Is c[row, col] made of row `row` of a and row `col` of b?",
     takeaway="A tile lets you read memory in one order, and use it in another.",
 )
 
 
-chapter.declare(
+_product_kernel(
     "four_results",
-    "make it cheaper",
     "Four results a thread",
     "Make the loop over `start` the outermost, with tiles of 32 by 16 and 16 by 32.",
     "In each round, a thread fills two cells of each tile, 16 apart.",
     "For each k, load two values of a and two of b into variables, and then update all four sums.",
-    spec=_product_spec(
-        side=32,
-        budget={"global_load_sectors": 256, "shared_load_requests": 1024},
-        hint="Does each of the four sums go to its own row and column?",
-    ),
+    kind="make it cheaper",
+    side=32,
+    budget={"global_load_sectors": 256, "shared_load_requests": 1024},
+    hint="Does each of the four sums go to its own row and column?",
     takeaway="Twice the side, half the loads: from global memory and from shared memory alike.",
 )
 
@@ -171,30 +153,28 @@ def _one_signed_inputs(size: Size, signs: tuple[int, int] = (1, 1)) -> dict[str,
     return _in_float16(signs[0] * abs(a), signs[1] * abs(v))
 
 
-chapter.declare(
+chapter.kernel(
     "half_matrix_vector",
-    "find the bug",
     "Stored short, added long",
     "What is the type of a float16 times a float16? And so what is the type of total?",
     "Convert with np.float32(...) before you multiply, and not afterward.",
-    spec=KernelSpec(
-        sizes=[
-            Size((1, 3), inputs=_in_float16([[2048, 1, 1]], [1, 1, 1])),  # a sum that rounds
-            Size((1, 1), inputs=_in_float16([[300]], [300])),  # a product that overflows
-            Size((5, 70)),
-            Size((67, 70)),
-            Size((2, 4099), signs=(-1, 1)),
-            *Size((3, 9), signs=(1, -1)).with_awkward_values(large=6000),
-        ],
-        block=32,
-        grid=lambda a: ceil_div(len(a), 32),
-        output="c",
-        inputs=_one_signed_inputs,
-        reference=lambda a, v: a.astype(np.float64) @ v,
-        atol=0,
-        rtol=2e-5,
-        max_iterations=lambda v: MAX_ITERATIONS + 4 * v.size,
-        hint="Is any product or sum still worked out in float16?",
-    ),
+    kind="find the bug",
+    sizes=[
+        Size((1, 3), inputs=_in_float16([[2048, 1, 1]], [1, 1, 1])),  # a sum that rounds
+        Size((1, 1), inputs=_in_float16([[300]], [300])),  # a product that overflows
+        Size((5, 70)),
+        Size((67, 70)),
+        Size((2, 4099), signs=(-1, 1)),
+        *Size((3, 9), signs=(1, -1)).with_awkward_values(large=6000),
+    ],
+    block=32,
+    grid=lambda a: ceil_div(len(a), 32),
+    output="c",
+    inputs=_one_signed_inputs,
+    reference=lambda a, v: a.astype(np.float64) @ v,
+    atol=0,
+    rtol=2e-5,
+    max_iterations=lambda v: MAX_ITERATIONS + 4 * v.size,
+    hint="Is any product or sum still worked out in float16?",
     takeaway="Two bytes in memory, and four in the registers.",
 )

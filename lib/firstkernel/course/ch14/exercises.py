@@ -11,14 +11,14 @@ import numpy as np
 
 from firstkernel.course.ch14.schedule import schedule, share_of_time
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.emulator import cuda, override_settings
+from firstkernel.emulator import counted, cuda, override_settings
 from firstkernel.judging import wording
 from firstkernel.judging.functions import Call, CallLimits, call
+from firstkernel.judging.inputs import LONG, LONG_ARRAY, Size
 from firstkernel.judging.launching import MAX_ITERATIONS
 from firstkernel.judging.programs import ProgramSpec, require_computed_on_device
 from firstkernel.judging.provenance import Provenance
-from firstkernel.judging.questions import NUMBER, PredictionSpec, Question
-from firstkernel.judging.sizes import LONG, LONG_ARRAY, Size
+from firstkernel.judging.questions import Question
 from firstkernel.limits import WARP_SIZE
 
 chapter = ChapterExercises(14)
@@ -63,31 +63,26 @@ def _check_in_place(answer: Any, n: int, factor: float) -> Call:
     return _IN_PLACE.check_sizes(answer, [Size(n, factor=factor)])[0]
 
 
-chapter.declare(
+chapter.prediction(
     "predict_pipeline",
-    "predict",
     "A pipeline on paper",
     "Draw three rows. A piece takes 2 ms, 4 ms and 1 ms in them, and a row does one job at a time.",
     "Once the slowest row has started, it never rests. What comes before it, and what after?",
     "The error falls with the square root of the number of darts.",
-    spec=PredictionSpec(
-        four_pieces_ms=Question(
-            NUMBER,
-            19,
-            "When can the first kernel start? What is left to do when the last one ends?",
-            {
-                14: "Half is right only if the three stages take equally long.",
-                7: "That is one piece. The four kernels must take turns.",
-            },
-        ),
-        limit_ms=Question(NUMBER, 16, "Which row has the most work, however you cut it?"),
-        one_stream_ms=Question(NUMBER, 28, "Can two jobs of one stream overlap?"),
-        darts=Question(
-            NUMBER,
-            640_000,
-            "How many times smaller is the error, and what does halving it cost?",
-            {80_000: "Eight times the darts divide the error by only the square root of 8."},
-        ),
+    four_pieces_ms=Question(
+        19,
+        "When can the first kernel start? What is left to do when the last one ends?",
+        {
+            14: "Half is right only if the three stages take equally long.",
+            7: "That is one piece. The four kernels must take turns.",
+        },
+    ),
+    limit_ms=Question(16, "Which row has the most work, however you cut it?"),
+    one_stream_ms=Question(28, "Can two jobs of one stream overlap?"),
+    darts=Question(
+        640_000,
+        "How many times smaller is the error, and what does halving it cost?",
+        {80_000: "Eight times the darts divide the error by only the square root of 8."},
     ),
     takeaway="Overlap hides all the stages but the slowest. Then that one is the thing to speed "
     "up.",
@@ -95,13 +90,13 @@ chapter.declare(
 
 
 def _require_concurrent_copies(run: Call) -> None:
-    kinds = [work.kind for work in run.work]
+    kinds = [work.kind for work in run.log.work]
     if "wait" in kinds[: kinds.index("launch")]:
         raise run.mistake(
             "The result is right, but the host waits before it has queued the launch.",
             "It could be queuing more work. What makes a stream wait, and not the host?",
         )
-    copies = [work for work in run.work if work.kind == "to_device"]
+    copies = [work for work in run.log.work if work.kind == "to_device"]
     if any(one.is_within(other.clock) for one, other in permutations(copies, 2)):
         raise run.mistake(
             "The result is right, but one copy in has to wait for the other.",
@@ -109,24 +104,22 @@ def _require_concurrent_copies(run: Call) -> None:
         )
 
 
-chapter.declare(
+chapter.program(
     "joined_streams",
-    "find the bug",
     "Two streams meet",
     "Which stream is the kernel in, and which stream brings b?",
     "Record an event in the stream that has the work, and let the other stream wait for it.",
     "The copy into pinned memory is only queued. Who waits for it before the function returns?",
-    spec=ProgramSpec(
-        sizes=[Size(3, factor=3), Size(1031, factor=-2), Size(LONG_ARRAY, factor=2)],
-        inputs=lambda size, factor: {
-            "kernel": _binary_kernel(factor),
-            "a": size.array(0),
-            "b": size.array(1),
-        },
-        reference=lambda a, b, factor: factor * a - b,
-        copies_in=2,
-        extra_check=_require_concurrent_copies,
-    ),
+    kind="find the bug",
+    sizes=[Size(3, factor=3), Size(1031, factor=-2), Size(LONG_ARRAY, factor=2)],
+    inputs=lambda size, factor: {
+        "kernel": _binary_kernel(factor),
+        "a": size.array(0),
+        "b": size.array(1),
+    },
+    reference=lambda a, b, factor: factor * a - b,
+    copies_in=2,
+    extra_check=_require_concurrent_copies,
     takeaway="An event makes a stream wait, and synchronize makes the host wait.",
 )
 
@@ -140,12 +133,14 @@ chapter.declare(
 def refilled_buffer(answer: Any) -> str:
     for pieces, factor in ((2, 3), (1, 5), (7, -2), (41, 2)):
         run = _check_in_place(answer, pieces * _BUFFER_LENGTH, factor)
-        if any(work.kind == "to_device" and work.nbytes > 4 * _BUFFER_LENGTH for work in run.work):
+        if any(
+            work.kind == "to_device" and work.nbytes > 4 * _BUFFER_LENGTH for work in run.log.work
+        ):
             raise run.mistake(
                 f"The result is right, but a copy takes more than {_BUFFER_LENGTH:,} elements.",
                 "Keep the small buffer. When is it safe to fill it again?",
             )
-    kinds = [work.kind for work in run.work]
+    kinds = [work.kind for work in run.log.work]
     if "to_device" not in kinds[kinds.index("wait") :]:
         raise run.mistake(
             "The result is right, but only because no buffer is ever filled twice.",
@@ -164,7 +159,7 @@ def refilled_buffer(answer: Any) -> str:
 def overlapped_pieces(answer: Any) -> str:
     runs = [_check_in_place(answer, n, factor) for n, factor in ((1031, 3), (8192, -2), (9973, 5))]
     for run in runs:
-        share = share_of_time(schedule(run.work))
+        share = share_of_time(schedule(run.log.work))
         if share > _MAX_SHARE_OF_TIME:
             raise run.mistake(
                 f"The result is right, but it takes {share:.2f} of the time that its jobs take "
@@ -179,9 +174,9 @@ def overlapped_pieces(answer: Any) -> str:
             )
     long = _check_in_place(answer, LONG_ARRAY, 2)
     for run in (*runs, long):
-        if len(run.traces) > _MAX_PIECES:
+        if len(run.log.traces) > _MAX_PIECES:
             raise run.mistake(
-                f"The result is right, but it takes {len(run.traces)} launches, and the task "
+                f"The result is right, but it takes {len(run.log.traces)} launches, and the task "
                 f"allows {_MAX_PIECES} pieces.",
                 "Each costs Python some calls. Can a piece grow with the array?",
             )
@@ -195,12 +190,12 @@ def overlapped_pieces(answer: Any) -> str:
 
 
 def _thread_count(run: Call) -> int:
-    return sum(trace.thread_count for trace in run.traces)
+    return sum(trace.thread_count for trace in run.log.traces)
 
 
 def _blocking_copy_line(run: Call) -> int | None:
     """Return the line of a copy back that makes the host wait, as one to pageable memory does."""
-    for one, other in pairwise(run.work):
+    for one, other in pairwise(run.log.work):
         lines = {work.site.line if work.site else None for work in (one, other)}
         if (one.kind, other.kind) == ("to_host", "wait") and len(lines) == 1:
             return lines.pop()
@@ -209,12 +204,12 @@ def _blocking_copy_line(run: Call) -> int | None:
 
 def _why_no_overlap(run: Call) -> str:
     """Name the line that prevents overlap, if one can be found."""
-    jobs = [job.work for job in schedule(run.work)]
+    jobs = [job.work for job in schedule(run.log.work)]
     if site := next((work.site for work in jobs if work.stream == 0), None):
         return f"Line {site.line} uses the default stream, which overlaps with nothing."
     if line := _blocking_copy_line(run):
         return f"The copy on line {line} keeps the host waiting. Is its target pinned?"
-    early = run.work[: run.work.index(jobs[-1])]
+    early = run.log.work[: run.log.work.index(jobs[-1])]
     if site := next((work.site for work in early if work.kind == "wait"), None):
         return f"The host waits on line {site.line}, while it has more to queue."
     return ""
@@ -241,7 +236,7 @@ def random_walks(answer: Any) -> str:
     if LONG <= threads == _thread_count(few) < LONG_ARRAY:  # the grid does not grow with n
         _walk(answer, threads + 1, 1, seed=2)
     # A long walk of odd length. It is shorter for an answer that launches once a step: a slow way.
-    fair_walk(101, 131 if len(longer.traces) >= 24 else 1031)
+    fair_walk(101, 131 if len(longer.log.traces) >= 24 else 1031)
     ends = [_walk(answer, 300, 9, seed) for seed in (0, 0, 4)]
     if not np.array_equal(ends[0].value, ends[1].value):
         raise ends[1].mistake("The same seed gives other walks each time.", "Is it the only seed?")
@@ -262,7 +257,7 @@ def _walk(answer: Any, n: int, steps: int, seed: int) -> Call:
     ends = run.value
     if not isinstance(ends, np.ndarray) or ends.dtype.kind not in "iuf" or ends.shape != (n,):
         raise run.mistake(
-            f"The result must be a NumPy array of {wording.counted(n, 'number')}, and it is "
+            f"The result must be a NumPy array of {counted(n, 'number')}, and it is "
             f"{wording.kind_of(ends)}" + (f" of shape {ends.shape}." if np.ndim(ends) else ".")
         )
     if steps and not _draws_on_the_device(run):
@@ -273,7 +268,7 @@ def _walk(answer: Any, n: int, steps: int, seed: int) -> Call:
         walker = int(stray.argmax())
         raise run.mistake(
             f"Walker {walker} ends at {ends[walker]:g}, where "
-            f"{wording.counted(steps, 'step')} of +1 or -1 can't lead.",
+            f"{counted(steps, 'step')} of +1 or -1 can't lead.",
             "Does every walker have a thread, start from 0, and take every step?",
         )
     if ends.dtype.kind in "iu" and np.iinfo(ends.dtype).max < steps:
@@ -292,7 +287,7 @@ def _draws_on_the_device(run: Call) -> bool:
     """Return True if a kernel wrote to a generator's state, as every draw does."""
     return any(
         access.kind == "write" and access.array.partition(".")[0] == name
-        for trace in run.traces
+        for trace in run.log.traces
         for name, array in trace.arrays.items()
         if array.dtype == cuda.random.xoroshiro128p_dtype
         for access in trace.accesses

@@ -9,14 +9,12 @@ import numpy as np
 
 from firstkernel.blocks import ceil_div
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.emulator import Trace
-from firstkernel.judging import wording
-from firstkernel.judging.kernels import KernelSpec, Launches
+from firstkernel.emulator import Trace, describe_thread, format_element
+from firstkernel.judging.inputs import Distribution, Size, awkward_values, numbers
+from firstkernel.judging.kernels import Launches
 from firstkernel.judging.launching import MAX_ITERATIONS
-from firstkernel.judging.questions import NUMBER, PredictionSpec, Question
+from firstkernel.judging.questions import Question
 from firstkernel.judging.result import Mistake
-from firstkernel.judging.sizes import Size
-from firstkernel.judging.values import Distribution, awkward_values, numbers
 
 chapter = ChapterExercises(15)
 
@@ -36,8 +34,8 @@ def _log_softmax(x: np.ndarray) -> np.ndarray:
 
 
 #: A warp for each row, four rows in a block.
-_row_spec = partial(
-    KernelSpec,
+_row_kernel = partial(
+    chapter.kernel,
     block=(32, 4),
     grid=lambda out: ceil_div(len(out), 4),
     rtol=1e-4,
@@ -66,45 +64,35 @@ def _scores(largest: float) -> Iterator[np.ndarray]:
     yield numbers((1031, 2), 3)
 
 
-chapter.declare(
+chapter.prediction(
     "predict_fusion",
-    "predict",
     "What is fusion worth?",
     "For each kernel, count the arrays that it reads and the one that it writes. 0 is no array.",
     "A fused kernel keeps a * b and the sum in registers.",
-    spec=PredictionSpec(
-        separate_bytes=Question(
-            NUMBER,
-            32,
-            "Each kernel writes its result to memory, and the next reads it back.",
-            {8: "That counts values. Each has 4 bytes.", 36: "The 0 is not an array."},
-        ),
-        fused_bytes=Question(
-            NUMBER, 16, "Which arrays are left?", {12: "The result must be written too."}
-        ),
-        speedup=Question(
-            NUMBER, 2, "What sets the time?", {3: "It is the bytes that count, not the launches."}
-        ),
-        scores_gb=Question(
-            NUMBER, 10, "There is a score for each pair of tokens.", {2.5: "Each has 4 bytes."}
-        ),
+    separate_bytes=Question(
+        32,
+        "Each kernel writes its result to memory, and the next reads it back.",
+        {8: "That counts values. Each has 4 bytes.", 36: "The 0 is not an array."},
     ),
+    fused_bytes=Question(16, "Which arrays are left?", {12: "The result must be written too."}),
+    speedup=Question(
+        2, "What sets the time?", {3: "It is the bytes that count, not the launches."}
+    ),
+    scores_gb=Question(10, "There is a score for each pair of tokens.", {2.5: "Each has 4 bytes."}),
     takeaway="Each array that fusion removes saves a write and a read.",
 )
 
 
-chapter.declare(
+_row_kernel(
     "log_softmax",
-    "find the bug",
     "The logarithm of a softmax",
     "What is top for a row in which every score is near -1,000?",
     "exp(-300) is 0 in float32. Can you get log(exp(s) / total) without working out exp(s)?",
-    spec=_row_spec(
-        sizes=[*map(_with_scores, _scores(largest=1000)), _with_scores(numbers(_LONG_ROW, 3))],
-        reference=_log_softmax,
-        atol=2e-4,  # x - (top + log(total)) rounds at the size of top
-        hint="Is top the row's largest score? Can an exp round to 0?",
-    ),
+    kind="find the bug",
+    sizes=[*map(_with_scores, _scores(largest=1000)), _with_scores(numbers(_LONG_ROW, 3))],
+    reference=_log_softmax,
+    atol=2e-4,  # x - (top + log(total)) rounds at the size of top
+    hint="Is top the row's largest score? Can an exp round to 0?",
     takeaway="Stay with logarithms where you can: they neither overflow nor vanish.",
 )
 
@@ -114,24 +102,22 @@ def _normalized_sum(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return total / np.sqrt((total**2).mean(axis=1, keepdims=True) + 1e-5)
 
 
-chapter.declare(
+_row_kernel(
     "add_and_norm",
-    "make it cheaper",
     "Add, then normalize",
     "How many elements of a row can one lane have? Keep their sums in a local array.",
     "Loop over i in range(4), with col = lane + 32 * i, and guard both the loads and the store.",
-    spec=_row_spec(
-        sizes=[
-            *map(Size, _SHAPES),
-            Size((3, 40), values=Distribution(scale=1e-4)),  # the 1e-5 matters here
-            Size((8, 128), budget=_three_passes),
-            Size((1031, 2)),
-            *Size((2, 127)).with_awkward_values(large=1e15),
-        ],
-        inputs=lambda size: {"x": size.array(0), "y": size.array(1)},
-        reference=_normalized_sum,
-        hint="Is the mean taken over the row's own elements, and no others?",
-    ),
+    kind="make it cheaper",
+    sizes=[
+        *map(Size, _SHAPES),
+        Size((3, 40), values=Distribution(scale=1e-4)),  # the 1e-5 matters here
+        Size((8, 128), budget=_three_passes),
+        Size((1031, 2)),
+        *Size((2, 127)).with_awkward_values(large=1e15),
+    ],
+    inputs=lambda size: {"x": size.array(0), "y": size.array(1)},
+    reference=_normalized_sum,
+    hint="Is the mean taken over the row's own elements, and no others?",
     takeaway="Two reads and a write: no kernel for this job can move less.",
 )
 
@@ -146,24 +132,22 @@ def _require_no_scratch_array(launches: Launches) -> None:
             )
 
 
-chapter.declare(
+_row_kernel(
     "online_softmax",
-    "make it cheaper",
     "A row too long to keep",
     "Join the first two loops as in the chapter's online softmax. Load each score into a variable.",
     "After that loop, warp_max gives the row's top. Keep the lane's own top too.",
     "Multiply the lane's total by exp(its top - the row's top), and then call warp_sum.",
-    spec=_row_spec(
-        sizes=[
-            *map(_with_scores, _scores(largest=3e38)),
-            _with_scores(numbers((4, 1024), 3), budget=_three_passes),
-        ],
-        # The long row's results are all tiny, so only a relative tolerance tests them.
-        slow_sizes=lambda launches: [_with_scores(numbers(_LONG_ROW, 3) / 4, atol=0)],
-        reference=lambda x: np.exp(_log_softmax(x)),
-        hint="Is every total corrected whenever its top changes, also between the lanes?",
-        extra_check=_require_no_scratch_array,
-    ),
+    kind="make it cheaper",
+    sizes=[
+        *map(_with_scores, _scores(largest=3e38)),
+        _with_scores(numbers((4, 1024), 3), budget=_three_passes),
+    ],
+    # The long row's results are all tiny, so only a relative tolerance tests them.
+    slow_sizes=lambda launches: [_with_scores(numbers(_LONG_ROW, 3) / 4, atol=0)],
+    reference=lambda x: np.exp(_log_softmax(x)),
+    hint="Is every total corrected whenever its top changes, also between the lanes?",
+    extra_check=_require_no_scratch_array,
     takeaway="Partial softmaxes can be merged, so lanes, warps or blocks can share a row.",
 )
 
@@ -212,42 +196,39 @@ def _second_read(trace: Trace) -> str:
         places, counts = np.unique(np.vstack(reads), axis=0, return_counts=True)
         if counts.max() > 1:
             thread, *index = map(int, places[counts.argmax()])
-            element = wording.format_element(name, index)
-            return f"{wording.describe_thread(trace, thread)} reads {element}"
+            element = format_element(name, index)
+            return f"{describe_thread(trace, thread)} reads {element}"
     return ""
 
 
-chapter.declare(
+chapter.kernel(
     "causal_attention",
-    "write",
     "No looking ahead",
     "Start from the chapter's attention and absorb, and take out the tiles and the barriers.",
     "Keep top, total and a local array mix of 4. Sweep j over range(row + 1), with k[j] and v[j].",
     "Multiply both total and mix by exp(top - new_top) at each step. Divide once, at the end.",
-    spec=KernelSpec(
-        sizes=[
-            Size(1, block=1),
-            Size(2, block=4),
-            Size(5, block=2),
-            Size(9, block=4, scale=50),
-            # Equal scores: at 0, and beyond any finite stand-in for infinity.
-            *(Size(5, block=4, scale=0, shift=shift) for shift in (0, -3e38, 3e38)),
-            Size(6, block=4, shift=-1600),
-            Size(37, block=32),
-        ],
-        slow_sizes=lambda launches: [Size(_LONG_TEXT, block=256)],
-        inputs=_attention_inputs,
-        reference=_attention,
-        atol=2e-3,
-        max_iterations=lambda size: 3000 + 30 * size.n,
-        known_mistakes={
-            "That is attention to every token. Where should the sweep stop?": partial(
-                _attention, causal=False
-            ),
-            "Divide each dot product by 2.": partial(_attention, divisor=1),
-        },
-        hint="When top rises, are both the total and the weighted sum of the values corrected?",
-        extra_check=_require_one_pass,
-    ),
+    sizes=[
+        Size(1, block=1),
+        Size(2, block=4),
+        Size(5, block=2),
+        Size(9, block=4, scale=50),
+        # Equal scores: at 0, and beyond any finite stand-in for infinity.
+        *(Size(5, block=4, scale=0, shift=shift) for shift in (0, -3e38, 3e38)),
+        Size(6, block=4, shift=-1600),
+        Size(37, block=32),
+    ],
+    slow_sizes=lambda launches: [Size(_LONG_TEXT, block=256)],
+    inputs=_attention_inputs,
+    reference=_attention,
+    atol=2e-3,
+    max_iterations=lambda size: 3000 + 30 * size.n,
+    known_mistakes={
+        "That is attention to every token. Where should the sweep stop?": partial(
+            _attention, causal=False
+        ),
+        "Divide each dot product by 2.": partial(_attention, divisor=1),
+    },
+    hint="When top rises, are both the total and the weighted sum of the values corrected?",
+    extra_check=_require_one_pass,
     takeaway="That is the attention of a model that writes, and it never stores a score.",
 )

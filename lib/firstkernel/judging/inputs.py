@@ -1,11 +1,11 @@
-"""`Size`, which describes one test case of a spec, and the standard lists of sizes."""
+"""The test data of exercises: seeded values, edge cases, and the sizes to try."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from firstkernel.blocks import ceil_div
-from firstkernel.judging.values import UNIFORM, Distribution, awkward_values
 
 #: The shape of an array, a grid or a block. One number stands for one axis.
 Shape = int | tuple[int, ...]
@@ -14,10 +14,10 @@ Shape = int | tuple[int, ...]
 LONG = 70_001
 #: Longer than any tile or block, yet short enough for the default limit on loop iterations.
 MANY = 6151
-#: A row that a warp can scan one column at a time without slowing the check much.
-WIDE = 2053
 #: More elements than 1,024 blocks of 1,024 threads cover.
 LONG_ARRAY = 1_050_011
+#: The `large` for a task that only compares values, and so can't overflow. They then exceed 1e38.
+LARGEST = 3e37
 
 #: Shapes for a task of one, two or three sizes: primes, and one either side of a block's size.
 BOUNDARY_SHAPES: dict[int, list[tuple[int, ...]]] = {
@@ -29,6 +29,41 @@ BOUNDARY_SHAPES: dict[int, list[tuple[int, ...]]] = {
 PROGRAM_LENGTHS = (1, 3, 255, 256, 257, 1031, 8209)
 
 
+def numbers(shape: int | tuple[int, ...], seed: int) -> np.ndarray:
+    """Return seeded float32 values from -10 to 10. Short arrays are rounded, to print well."""
+    rng = np.random.default_rng([seed, *np.atleast_1d(shape)])
+    values = rng.uniform(-10, 10, shape)
+    return (values.round(2) if values.size < 100 else values).astype(np.float32)
+
+
+class Distribution(NamedTuple):
+    """Generates arrays as `numbers` does, then applies `transform` and multiplies by `scale`."""
+
+    transform: Callable[[np.ndarray], np.ndarray] = np.positive
+    scale: float = 1
+
+    def __call__(self, shape: int | tuple[int, ...], seed: int) -> np.ndarray:
+        return self.transform(numbers(shape, seed)) * np.float32(self.scale)
+
+
+def awkward_values(large: float) -> list[Distribution]:
+    """Return the edge cases that uniform random numbers miss.
+
+    The large ones reach ten times `large`. Choose it so that the task's arithmetic can't overflow.
+    """
+    return [
+        Distribution(lambda a: np.round(a / 4) + 0),  # zeros and ties, and no -0
+        Distribution(np.zeros_like),
+        Distribution(lambda a: -1 - 0.9 * np.abs(a)),
+        Distribution(lambda a: 1 + 0.9 * np.abs(a)),
+        Distribution(np.positive, large),
+        # These two catch a finite stand-in for infinity, such as 1e30.
+        Distribution(lambda a: -9 - np.abs(a) / 10, large),
+        Distribution(lambda a: 9 + np.abs(a) / 10, large),
+        Distribution(np.positive, 1e-9),  # catches an epsilon that is treated as zero
+    ]
+
+
 class Size:
     """One test case: the problem's shape, and anything else that sets this case apart.
 
@@ -38,10 +73,10 @@ class Size:
     """
 
     def __init__(
-        self, shape: Shape, *, padding: int = 0, values: Distribution = UNIFORM, **settings: Any
+        self, shape: Shape, *, padding: int = 0, values: Distribution | None = None, **settings: Any
     ) -> None:
         self.shape = (shape,) if isinstance(shape, int) else shape
-        self.padding, self.values, self.settings = padding, values, settings
+        self.padding, self.values, self.settings = padding, values or Distribution(), settings
 
     @property
     def n(self) -> int:
@@ -113,3 +148,13 @@ def image_sizes(large: float = 1e37) -> list[Size]:
         Size((4099, 2), block=(2, 32)),
         *Size((4, 5), block=(4, 2)).with_awkward_values(large),
     ]
+
+
+def vectors(*names: str) -> Callable[[Size], dict[str, Any]]:
+    """Return `inputs` that give a random array for each name, and then the length `n`."""
+    return lambda size: {name: size.array(seed) for seed, name in enumerate(names)} | {"n": size.n}
+
+
+def matrix(name: str) -> Callable[[Size], dict[str, Any]]:
+    """Return `inputs` that give a random matrix of this name, and then its `height` and `width`."""
+    return lambda size: {name: size.array(0), "height": size.shape[0], "width": size.shape[1]}
