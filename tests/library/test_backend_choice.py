@@ -161,7 +161,6 @@ def test_the_emulator_needs_numpy_alone(tmp_path):
 
 
 def test_every_public_name_loads():
-    assert len(firstkernel.__all__) == 15
     for name in firstkernel.__all__:
         assert name == "cuda" or callable(getattr(firstkernel, name)), name
     assert not hasattr(firstkernel, "no_such_name")

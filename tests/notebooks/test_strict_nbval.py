@@ -42,7 +42,7 @@ table = (1,)
 kernel = emulator.as_kernel(overlooked)
 program, _, _ = kernel.prepare((np.zeros(1, np.float32),))
 table = [1]
-kernel._program = lambda types: program
+kernel._specialization = lambda types: program
 kernel.prepare((np.zeros(1, np.int32),))
 table = (1,)
 """

@@ -36,10 +36,10 @@ def translate(jitted: Jitted, types: Sequence[form.Type], afresh: bool) -> Trans
     exceptions = program.exceptions if program.debug else None
     kernel = form.Kernel(entry, exceptions, program.uncalled_barrier)
     if kernel.allocated_bytes("local") > MAX_LOCAL_BYTES:
-        last = [each for each in kernel.allocations if each.array.space == "local"][-1]
+        largest = max(kernel.allocations, key=lambda each: each.nbytes)
         cause = f"a thread's local arrays are over the limit of {MAX_LOCAL_BYTES:,} bytes"
         fix = "keep large data in a device array."
-        raise refusal_at(program.declarations[last.key], cause, fix)
+        raise refusal_at(program.declarations[largest.key], cause, fix)
     check_shared_bytes(kernel.allocated_bytes("shared"))
     for function, key, frozen in program.newly_frozen:
         function.frozen[key] = frozen
