@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from firstkernel.emulator import cuda
-from firstkernel.emulator.runtime import extents, launch, races, witnesses
+from firstkernel.emulator.runtime import extents, launch, races, shadow_cells
 from firstkernel.errors import RaceError
 
 NOTHING, READ, WRITE, ATOMIC, UPDATE = range(5)
@@ -190,9 +190,9 @@ CRAMPED = [
     (launch, "_LANES_PER_BATCH", 1),
     (extents, "_MAX_EXTENTS", 1),
     (races, "_MAX_BACKLOG_LANES", 400),
-    (witnesses, "_MAX_WAITING_TOUCHES", 2),
-    (witnesses, "_SMALL_BUFFER_CELLS", 0),
-    (witnesses, "_MAX_SPARSE_CELLS", 80),
+    (shadow_cells, "_MAX_PENDING_ACCESSES", 2),
+    (shadow_cells, "_SMALL_BUFFER_CELLS", 0),
+    (shadow_cells, "_MAX_SPARSE_CELLS", 80),
 ]
 
 

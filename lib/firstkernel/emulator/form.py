@@ -13,7 +13,7 @@ import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar, dataclass_transform
 
 import numpy as np
 
@@ -84,31 +84,30 @@ def is_scalar(type_: Type) -> bool:
 # Expressions on numbers and tuples
 
 
-@dataclass(eq=False)
+@dataclass_transform(eq_default=False, field_specifiers=(field,))
 class Node:
-    pass
+    """Every subclass is a dataclass."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(eq=False)(cls)
 
 
-@dataclass(eq=False)
 class Expr(Node):
     type: Type
     #: The Python number, or tuple of them, if the source language treats it as a literal.
     constant: Any = field(default=None, kw_only=True)
 
 
-@dataclass(eq=False)
 class Constant(Expr):
     value: Any
 
 
-@dataclass(eq=False)
 class Variable(Expr):
     name: str
     #: Where reading it unassigned is reported. With None, it is passed on unchecked.
     site: Site | None = None
 
 
-@dataclass(eq=False)
 class Assign(Expr):
     """Sets a variable. An undefined value is no bug until the variable is used."""
 
@@ -116,7 +115,6 @@ class Assign(Expr):
     value: Expr
 
 
-@dataclass(eq=False)
 class Save(Expr):
     """Gives its value, and keeps it in a temporary for the rest of the statement."""
 
@@ -124,19 +122,16 @@ class Save(Expr):
     value: Expr
 
 
-@dataclass(eq=False)
 class Comma(Expr):
     """Evaluates its parts in turn and gives the last, like C's comma operator."""
 
     parts: tuple[Expr, ...]
 
 
-@dataclass(eq=False)
 class Tuple(Expr):
     items: tuple[Expr, ...]
 
 
-@dataclass(eq=False)
 class Item(Expr):
     """A tuple's item at a fixed position."""
 
@@ -144,7 +139,6 @@ class Item(Expr):
     position: int
 
 
-@dataclass(eq=False)
 class DynamicItem(Expr):
     """A tuple's item at a position that is computed, and checked."""
 
@@ -153,21 +147,18 @@ class DynamicItem(Expr):
     site: Site
 
 
-@dataclass(eq=False)
 class Convert(Expr):
     """Converts a number, or each number of a tuple, as the GPU's `cvt` instruction does."""
 
     value: Expr
 
 
-@dataclass(eq=False)
 class Bitcast(Expr):
     """The same bytes as another type. Either side may be a tuple of equal, smaller pieces."""
 
     value: Expr
 
 
-@dataclass(eq=False)
 class Apply(Expr):
     """An operation of `numbers/primitives.py`, on operands that have been converted for it."""
 
@@ -177,7 +168,6 @@ class Apply(Expr):
     site: Site | None = None
 
 
-@dataclass(eq=False)
 class Conditional(Expr):
     """Each thread evaluates only the side that its test chooses."""
 
@@ -187,12 +177,10 @@ class Conditional(Expr):
     site: Site
 
 
-@dataclass(eq=False)
 class Select(Conditional):
     """Each thread evaluates both sides and keeps one, with no branch."""
 
 
-@dataclass(eq=False)
 class Range(Expr):
     """Gives (start, step, number of iterations). A step of zero ends the thread."""
 
@@ -205,7 +193,6 @@ class Range(Expr):
 # Expressions that give arrays and references
 
 
-@dataclass(eq=False)
 class Allocate(Expr):
     """A shared or local array. A shared one of shape (0,) is the launch's dynamic shared memory."""
 
@@ -218,13 +205,11 @@ class Allocate(Expr):
         return math.prod(self.array.shape) * self.array.dtype.itemsize
 
 
-@dataclass(eq=False)
 class ConstantArray(Expr):
     name: str
     data: np.ndarray
 
 
-@dataclass(eq=False)
 class GlobalArray(Expr):
     """A device array that is no parameter. A launch passes these after the arguments."""
 
@@ -232,7 +217,6 @@ class GlobalArray(Expr):
     position: int
 
 
-@dataclass(eq=False)
 class Layout(Expr):
     """An array's size, or its shape or its strides in bytes as a tuple."""
 
@@ -240,25 +224,21 @@ class Layout(Expr):
     attribute: Literal["size", "shape", "strides"]
 
 
-@dataclass(eq=False)
 class Derived(Expr):
     """An array or a reference that lies in the memory of another."""
 
     base: Expr
 
 
-@dataclass(eq=False)
 class Transpose(Derived):
-    pass
+    """The array with its axes reversed."""
 
 
-@dataclass(eq=False)
 class Reshape(Derived):
     shape: Expr
     site: Site
 
 
-@dataclass(eq=False)
 class Member(Derived):
     """What lies at one offset in each element: a record's field, or the bits as another type."""
 
@@ -270,21 +250,18 @@ class Member(Derived):
     shape: tuple[int, ...] = ()
 
 
-@dataclass(eq=False)
 class Slice(Node):
     start: Expr | None = None
     stop: Expr | None = None
     step: Expr | None = None
 
 
-@dataclass(eq=False)
 class Element(Derived):
     """The reference `base[indices]`. The indices are int64."""
 
     indices: tuple[Expr | Slice, ...]
 
 
-@dataclass(eq=False)
 class Subarray(Derived):
     """The row or slice that a reference with slices, or with too few indices, stands for."""
 
@@ -294,25 +271,21 @@ class Subarray(Derived):
 # Memory accesses
 
 
-@dataclass(eq=False)
 class Load(Expr):
     reference: Expr
     site: Site
 
 
-@dataclass(eq=False)
 class Store(Expr):
     value: Expr
     reference: Expr
     site: Site
 
 
-@dataclass(eq=False)
 class Fill(Store):
     """Stores one value in every element of `reference`, which here is an array."""
 
 
-@dataclass(eq=False)
 class Update(Expr):
     """`a[i] += x`: loads the element into the temporary `old`, and stores `value` in its place."""
 
@@ -322,7 +295,6 @@ class Update(Expr):
     site: Site
 
 
-@dataclass(eq=False)
 class Atomic(Expr):
     """An atomic read-modify-write, such as "add" or "cas". It gives the old value."""
 
@@ -332,7 +304,6 @@ class Atomic(Expr):
     site: Site
 
 
-@dataclass(eq=False)
 class Draw(Expr):
     """Advances the random generator's state at a reference, by one of `xoroshiro.DRAWS`."""
 
@@ -344,7 +315,6 @@ class Draw(Expr):
 # Threads
 
 
-@dataclass(eq=False)
 class SpecialRegister(Expr):
     """`grid` is the thread's index in the whole launch, and `gridsize` the number of those."""
 
@@ -353,7 +323,6 @@ class SpecialRegister(Expr):
     site: Site | None = None
 
 
-@dataclass(eq=False)
 class Barrier(Expr):
     """A block's barrier, which may also reduce a predicate over the block."""
 
@@ -362,13 +331,11 @@ class Barrier(Expr):
     predicate: Expr | None = None
 
 
-@dataclass(eq=False)
 class WarpSync(Expr):
     mask: Expr
     site: Site
 
 
-@dataclass(eq=False)
 class WarpVote(Expr):
     mode: Literal["all", "any", "eq", "ballot"]
     mask: Expr
@@ -376,7 +343,6 @@ class WarpVote(Expr):
     site: Site
 
 
-@dataclass(eq=False)
 class WarpShuffle(Expr):
     mode: Literal["idx", "up", "down", "xor"]
     value: Expr
@@ -385,14 +351,12 @@ class WarpShuffle(Expr):
     site: Site
 
 
-@dataclass(eq=False)
 class Print(Expr):
     """Prints one line of text and numbers."""
 
     parts: tuple[str | Expr, ...]
 
 
-@dataclass(eq=False)
 class Trap(Expr):
     """Ends the threads whose condition holds, as a failed assertion does."""
 
@@ -402,7 +366,6 @@ class Trap(Expr):
     cause: str
 
 
-@dataclass(eq=False)
 class Call(Expr):
     function: Function
     arguments: tuple[Expr, ...]
@@ -421,33 +384,28 @@ class Retype(NamedTuple):
     target: Type
 
 
-@dataclass(eq=False)
 class Statement(Node):
     site: Site
 
 
-@dataclass(eq=False)
 class Block(Node):
     statements: list[Statement] = field(default_factory=list)
     #: For the threads that reach its end.
     retypes: list[Retype] = field(default_factory=list)
 
 
-@dataclass(eq=False)
 class Evaluate(Statement):
     """Evaluates expressions for their effects."""
 
     effects: tuple[Expr, ...]
 
 
-@dataclass(eq=False)
 class If(Statement):
     test: Expr
     then: Block
     otherwise: Block
 
 
-@dataclass(eq=False)
 class Loop(Statement):
     #: For the threads that enter it.
     retypes: list[Retype]
@@ -456,12 +414,10 @@ class Loop(Statement):
     otherwise: Block
 
 
-@dataclass(eq=False)
 class While(Loop):
     test: Expr
 
 
-@dataclass(eq=False)
 class For(Loop):
     """A counted loop. `counter` takes each value of a Range, which is evaluated once."""
 
@@ -471,17 +427,14 @@ class For(Loop):
     prologue: tuple[Expr, ...]
 
 
-@dataclass(eq=False)
 class Break(Statement):
     retypes: list[Retype]
 
 
-@dataclass(eq=False)
 class Continue(Statement):
     retypes: list[Retype]
 
 
-@dataclass(eq=False)
 class Return(Statement):
     value: Expr
 
@@ -565,13 +518,13 @@ def variables_assigned(*roots: Node) -> set[str]:
     return {name for name in names if not name.startswith(TEMPORARY)}
 
 
-def without_conversions(expr: Expr) -> Expr:
+def without_conversions(expr: Node) -> Node:
     while isinstance(expr, Convert):
         expr = expr.value
     return expr
 
 
-def increment_in(statement: Node) -> tuple[str, Expr] | None:
+def increment_in(statement: Node) -> tuple[str, Node] | None:
     """The variable and the amount, if the statement is `x += amount` or `x -= amount`."""
     match statement:
         case Evaluate(effects=[Assign(name=name, value=Apply(primitive="+" | "-") as change)]):

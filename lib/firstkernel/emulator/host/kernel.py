@@ -35,12 +35,12 @@ class Kernel(
         py_func: FunctionType,
         declared: tuple = (),
         device: bool = False,
-        afresh: bool = False,
+        ignores_frozen: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(py_func, declared, device, **options)
         functools.update_wrapper(self, py_func, updated=())
-        self._afresh = afresh
+        self._ignores_frozen = ignores_frozen
         self._warnings_shown: dict = {}
         self._specializations: dict[tuple, Specialization] = {}
 
@@ -180,7 +180,7 @@ class Kernel(
     def _specialization(self, types: Iterable[Type]) -> Specialization:
         if (key := tuple(types)) not in self._specializations:
             try:
-                kernel, captured, frozen = translate(self, key, self._afresh)
+                kernel, captured, frozen = translate(self, key, self._ignores_frozen)
                 self._specializations[key] = Specialization(Executable(kernel), captured, frozen)
             except RecursionError:
                 raise UnsupportedError(
@@ -195,9 +195,9 @@ def as_kernel(value: Any) -> Kernel:
     if is_jitted(value):
         options = value.options if isinstance(value, Jitted) else value.targetoptions
         kept = {name: value for name, value in options.items() if name != "device"}
-        return Kernel(*unpack_jitted(value), afresh=True, **kept)
+        return Kernel(*unpack_jitted(value), ignores_frozen=True, **kept)
     if isinstance(value, FunctionType):
-        return Kernel(value, afresh=True)
+        return Kernel(value, ignores_frozen=True)
     raise LaunchError(
         f"a {type(value).__name__} is not a kernel.\n"
         "Fix: give the function that @cuda.jit marks, without brackets or arguments."

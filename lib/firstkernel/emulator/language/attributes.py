@@ -25,43 +25,47 @@ from firstkernel.emulator.numbers.rules import COMPLEXES, I32, I64, part_of
 
 
 def attribute(scope: Scope, node: ast.Attribute, owner: Expr) -> Expr:
-    kind, name = owner.type, node.attr
-    if isinstance(kind, ReferenceType) or (
-        records.has_fields(kind) and name in records.names_of(kind)
+    type_, name = owner.type, node.attr
+    if isinstance(type_, ReferenceType) or (
+        records.has_fields(type_) and name in records.names_of(type_)
     ):
         return records.field(scope, node.value, owner, name)
-    if isinstance(kind, ArrayType):
+    if isinstance(type_, ArrayType):
         return _of_array(scope, node, owner)
-    if is_scalar(kind) and name in ("real", "imag"):
-        return implicit(part_of(kind), name, owner)
-    if name in getattr(kind, "fields", ()):
-        return item_at(owner, kind.fields.index(name))
-    if isinstance(kind, EnumType) and name == "value":
-        return retyped(owner, kind.representation)
-    if isinstance(kind, tuple) and name == "index":
+    if is_scalar(type_) and name in ("real", "imag"):
+        return implicit(part_of(type_), name, owner)
+    if name in getattr(type_, "fields", ()):
+        return item_at(owner, type_.fields.index(name))
+    if isinstance(type_, EnumType) and name == "value":
+        return retyped(owner, type_.representation)
+    if isinstance(type_, tuple) and name == "index":
         raise scope.unsupported(node, "a tuple's .index", "compare its items in a loop.")
-    if getattr(kind, "name", "") == "range" and name in ("start", "stop", "step"):
+    if getattr(type_, "name", "") == "range" and name in ("start", "stop", "step"):
         raise scope.unsupported(node, f"a range's .{name}", "keep it in a variable.")
-    if isinstance(kind, Static):
-        if kind.kind == "module":
-            member = scope.outer_value(ast.unparse(node), kind.value, name)
+    if isinstance(type_, Static):
+        if type_.kind == "module":
+            member = scope.outer_value(ast.unparse(node), type_.value, name)
             if member is not MISSING:
                 return host_object(scope, node, member)
-        elif kind.kind == "scalar type" and name == "type":
+        elif type_.kind == "scalar type" and name == "type":
             return owner
-        elif kind.kind == "text":
+        elif type_.kind == "text":
             fix = 'give print the pieces one by one: print("i is", i).'
             if name == "format":
                 raise scope.refusal(node, "a kernel can't format a string", fix)
             raise scope.unsupported(node, f"the string method .{name}", fix)
-        elif kind.value in DIMENSIONS and name in ("x", "y", "z"):
-            return form.SpecialRegister(I32, DIMENSIONS[kind.value], "xyz".index(name))
-        elif kind.kind == "name" and kind.value.startswith("cuda") and kind.value not in DIMENSIONS:
-            return cuda_member(scope, node, f"{kind.value}.{name}")
-    if is_scalar(kind) and f"number.{name}" in METHODS:
+        elif type_.value in DIMENSIONS and name in ("x", "y", "z"):
+            return form.SpecialRegister(I32, DIMENSIONS[type_.value], "xyz".index(name))
+        elif (
+            type_.kind == "name"
+            and type_.value.startswith("cuda")
+            and type_.value not in DIMENSIONS
+        ):
+            return cuda_member(scope, node, f"{type_.value}.{name}")
+    if is_scalar(type_) and f"number.{name}" in METHODS:
         raise _uncalled(scope, node)
-    fix = "the axes are .x, .y and .z." if getattr(kind, "value", "") in DIMENSIONS else ""
-    cause = f"{ast.unparse(node.value)} is {describe(kind)}, which has no .{name}"
+    fix = "the axes are .x, .y and .z." if getattr(type_, "value", "") in DIMENSIONS else ""
+    cause = f"{ast.unparse(node.value)} is {describe(type_)}, which has no .{name}"
     raise scope.refusal(node, cause, fix or "check the spelling, and the launch's arguments.")
 
 
@@ -70,8 +74,8 @@ def _uncalled(scope: Scope, node: ast.Attribute) -> Exception:
 
 
 def _of_array(scope: Scope, node: ast.Attribute, array: Expr) -> Expr:
-    kind = array.type
-    itemsize = np.dtype(kind.scalar).itemsize
+    type_ = array.type
+    itemsize = np.dtype(type_.scalar).itemsize
     match node.attr:
         case "size":
             return size_of(array)
@@ -80,25 +84,25 @@ def _of_array(scope: Scope, node: ast.Attribute, array: Expr) -> Expr:
         case "shape":
             return shape_of(array)
         case "strides":
-            return form.Layout((I64,) * kind.ndim, array, "strides")
+            return form.Layout((I64,) * type_.ndim, array, "strides")
         case "ndim":
-            return form.Constant(I64, I64(kind.ndim), constant=kind.ndim)
+            return form.Constant(I64, I64(type_.ndim), constant=type_.ndim)
         case "itemsize":
             return int64(itemsize)
         case "dtype":
-            return static(Static("scalar type", kind.scalar))
+            return static(Static("scalar type", type_.scalar))
         case "T":
-            return form.Transpose(kind, array)
+            return form.Transpose(type_, array)
         case "flat":
             return iterables.flat(scope, node.value, array)
-        case "real" | "imag" if kind.scalar in COMPLEXES:
-            half = np.dtype(part_of(kind.scalar))
+        case "real" | "imag" if type_.scalar in COMPLEXES:
+            half = np.dtype(part_of(type_.scalar))
             offset = half.itemsize if node.attr == "imag" else 0
             return records.member(array, f".{node.attr}", half, offset)
-        case "real" if is_scalar(kind.scalar):
+        case "real" if is_scalar(type_.scalar):
             return array
         case "real" | "imag":
-            raise scope.refusal(node, f"{describe(kind)} has no .{node.attr}", "leave it out.")
+            raise scope.refusal(node, f"{describe(type_)} has no .{node.attr}", "leave it out.")
     if f"array.{node.attr}" in METHODS:
         raise _uncalled(scope, node)
     if hasattr(np.ndarray, node.attr):

@@ -64,8 +64,8 @@ def expression(scope: Scope, node: ast.expr) -> Expr:
     expr = _expression(scope, node)
     if not scope.loops or not is_scalar(expr.type) or isinstance(node, ast.Name):
         return expr
-    kind = scope.results[node] = unify(scope.results.get(node, expr.type), expr.type)
-    return convert(expr, kind)
+    type_ = scope.results[node] = unify(scope.results.get(node, expr.type), expr.type)
+    return convert(expr, type_)
 
 
 def _expression(scope: Scope, node: ast.expr) -> Expr:
@@ -191,35 +191,35 @@ def _items(scope: Scope, nodes: list[ast.expr]) -> list[Expr]:
 
 def _name(scope: Scope, node: ast.expr, name: str) -> Expr:
     if name not in scope.source.local_names:
-        thing = scope.outer_value(name)
-        if thing is MISSING:
+        host_value = scope.outer_value(name)
+        if host_value is MISSING:
             fix = "check its spelling, pass it as an argument, or define or import it first."
             raise scope.refusal(node, f"the name {name} is not defined", fix)
-        return host_object(scope, node, thing)
+        return host_object(scope, node, host_value)
     binding = scope.bindings.get(name)
     if binding is None and name in scope.latest_types and scope.postponed is None:
         binding = Binding(scope.latest_types[name])  # No path brings it here, but it compiles.
     if binding is None or not inner.is_assigned_above(scope.source, name, node):
         cause = f"the variable {name} is uninitialized: it is read before it is assigned"
         raise scope.refusal(node, cause, f"give {name} a value first.", NotYetAssigned)
-    kind, constant = binding[:2]
-    if isinstance(kind, Conflict):
-        both = f"{describe(kind.first)} on one path and {describe(kind.second)} on another"
-        if NONE in (kind.first, kind.second) or isinstance(kind.first, Static):
+    type_, constant = binding[:2]
+    if isinstance(type_, Conflict):
+        both = f"{describe(type_.first)} on one path and {describe(type_.second)} on another"
+        if NONE in (type_.first, type_.second) or isinstance(type_.first, Static):
             raise scope.unsupported(node, f"a variable, {name}, that is {both}")
         raise scope.refusal(node, f"{name} is {both}", "use a different variable for each.")
-    return form.Variable(kind, name, scope.site(node, name), constant=constant)
+    return form.Variable(type_, name, scope.site(node, name), constant=constant)
 
 
 def _choose(scope: Scope, node: ast.AST, test: Expr, then: Expr, otherwise: Expr) -> Expr:
-    kind = unify(then.type, otherwise.type)
-    if isinstance(kind, Conflict):
+    type_ = unify(then.type, otherwise.type)
+    if isinstance(type_, Conflict):
         if NONE in (then.type, otherwise.type):
             raise scope.unsupported(node, "a value that is None for only some threads")
         cause = f"one side gives {describe(then.type)} and the other {describe(otherwise.type)}"
         raise scope.refusal(node, cause, "make both sides the same kind of thing.")
-    sides = convert(then, kind), convert(otherwise, kind)
-    return form.Conditional(kind, test, *sides, scope.site(node))
+    sides = convert(then, type_), convert(otherwise, type_)
+    return form.Conditional(type_, test, *sides, scope.site(node))
 
 
 def _short_circuit(scope: Scope, node: ast.expr, both: bool, values: list[ast.expr]) -> Expr:

@@ -1,4 +1,4 @@
-"""The outer names that a function uses keep the values that they had when it was compiled."""
+"""Globals are compiled in as constants. This keeps their values, to warn if one changes later."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -37,12 +37,12 @@ def _equal(first: Any, second: Any) -> bool:
     if isinstance(first, numbers) and isinstance(second, numbers):
         return np.array_equal(first, second, equal_nan=np.asarray(first).dtype.kind in "fc")
     if isinstance(first, Jitted) and isinstance(second, Jitted):
-        return _defined_alike(first, second)
+        return _same_definition(first, second)
     return type(first) is type(second) and isinstance(first, str | np.dtype) and first == second
 
 
-def _defined_alike(first: Jitted, second: Jitted) -> bool:
-    """As when its cell is run again. The globals that it reads are watched by themselves."""
+def _same_definition(first: Jitted, second: Jitted) -> bool:
+    """Whether it was only defined again, unchanged. Its own globals are checked separately."""
     old, new = first.py_func, second.py_func
     if "source" not in vars(first) or "source" not in vars(second):
         return False

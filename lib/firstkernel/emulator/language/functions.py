@@ -61,8 +61,8 @@ def type_function(
     """`result` is the type that a signature declares, or None."""
     source = jitted.source
     key = tuple(_without_origins(binding.type) for binding in bindings.values())
-    frozen = {} if program.afresh else dict(jitted.frozen.get(key, {}))
-    if not program.afresh:
+    frozen = {} if program.ignores_frozen else dict(jitted.frozen.get(key, {}))
+    if not program.ignores_frozen:
         program.newly_frozen.append((jitted, key, frozen))
     program.note_parents(source)
     scope = Scope(program, source, frozen, jitted.options)

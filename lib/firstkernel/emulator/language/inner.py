@@ -1,4 +1,4 @@
-"""Functions that are compiled as part of another: those defined inside it, and the prelude's."""
+"""Functions that are inlined into another: those that are defined inside it, and the prelude's."""
 
 import ast
 import inspect
@@ -23,7 +23,7 @@ class _InlinedFunction(Jitted):
 
 
 class _InnerSource(Source):
-    """A `def` or `lambda` inside a function. Each call hands it the outer variables."""
+    """A `def` or `lambda` inside a function. Each call passes it the captured variables."""
 
     def __init__(self, around: Source, tree: ast.FunctionDef, defaults: list[Expr]) -> None:
         self.around, self.tree, self.name = around, tree, tree.name
@@ -97,7 +97,7 @@ def is_inner(source: Source) -> bool:
 
 
 def inherited(scope: Scope, call: ast.AST, callee: Source) -> Bindings:
-    """The caller's variables that an inner function has from the function around it."""
+    """The caller's variables that an inner function has from the enclosing function."""
     if not isinstance(callee, _InnerSource):
         return {}
     caller = scope.source
@@ -114,7 +114,7 @@ def inherited(scope: Scope, call: ast.AST, callee: Source) -> Bindings:
 
 
 def is_assigned_above(source: Source, name: str, node: ast.expr) -> bool:
-    """A `def`, and a variable of the function around, have no line of assignment here."""
+    """Like `Source.is_assigned_above`, and true for an inner function or a captured variable."""
     try:
         return source.is_assigned_above(name, node)
     except KeyError:

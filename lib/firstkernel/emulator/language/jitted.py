@@ -1,4 +1,4 @@
-"""A function marked with `cuda.jit`, ours or Numba's, as the first pass needs it."""
+"""A function that `cuda.jit` has marked, the emulator's or Numba's, as the front end needs it."""
 
 import contextlib
 import warnings
@@ -33,19 +33,19 @@ class Jitted:
         return Source(self.py_func)
 
 
-def is_jitted(thing: object) -> bool:
-    return isinstance(thing, Jitted) or (
-        signatures.is_numba_object(thing) and hasattr(thing, "py_func")
+def is_jitted(host_value: object) -> bool:
+    return isinstance(host_value, Jitted) or (
+        signatures.is_numba_object(host_value) and hasattr(host_value, "py_func")
     )
 
 
-def unpack_jitted(thing: Any) -> tuple[FunctionType, tuple, bool]:
+def unpack_jitted(host_value: Any) -> tuple[FunctionType, tuple, bool]:
     """The function, its explicit signatures, and whether it is a device function."""
-    if isinstance(thing, Jitted):
-        return thing.py_func, thing.declared, thing.device
-    device = bool(getattr(thing, "targetoptions", {}).get("device"))
+    if isinstance(host_value, Jitted):
+        return host_value.py_func, host_value.declared, host_value.device
+    device = bool(getattr(host_value, "targetoptions", {}).get("device"))
     declared: tuple = ()
-    if not getattr(thing, "_can_compile", True):
+    if not getattr(host_value, "_can_compile", True):
         with warnings.catch_warnings(action="ignore"):
-            declared = tuple(each.signature for each in thing.overloads.values())
-    return thing.py_func, declared, device
+            declared = tuple(each.signature for each in host_value.overloads.values())
+    return host_value.py_func, declared, device

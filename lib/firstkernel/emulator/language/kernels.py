@@ -23,9 +23,9 @@ class Translation(NamedTuple):
     frozen: list[FrozenName]
 
 
-def translate(jitted: Jitted, types: Sequence[form.Type], afresh: bool) -> Translation:
+def translate(jitted: Jitted, types: Sequence[form.Type], ignores_frozen: bool) -> Translation:
     """Type a kernel, or refuse it as the GPU's compiler would."""
-    program = Program(jitted, afresh, statements.block)
+    program = Program(jitted, ignores_frozen, statements.block)
     parameters = zip(jitted.source.signature.parameters, map(Binding, types), strict=True)
     entry = functions.type_function(program, jitted, dict(parameters), None)
     for exit_ in form.find(form.Return, entry.body):

@@ -22,7 +22,7 @@ def find(code: CodeType) -> tuple[str, list[str], int]:
             if f"def {code.co_name}" not in body and code.co_name != "<lambda>":
                 continue
             python = shell.transform_cell(body)
-            if _essence(code) in map(_essence, _functions_in(python)):
+            if _comparable(code) in map(_comparable, _functions_in(python)):
                 # IPython drops the blank lines at the top, and the reader's numbers count them.
                 blank = body[: len(body) - len(body.lstrip())].count("\n")
                 text = f"# {heading}\n" + "\n" * blank + python
@@ -52,7 +52,7 @@ def _functions_in(python: str) -> Iterator[CodeType]:
         yield from found
 
 
-def _essence(code: CodeType) -> Any:
-    constants = [_essence(c) if isinstance(c, CodeType) else repr(c) for c in code.co_consts]
+def _comparable(code: CodeType) -> Any:
+    constants = [_comparable(c) if isinstance(c, CodeType) else repr(c) for c in code.co_consts]
     names = code.co_name, code.co_names, code.co_varnames, code.co_freevars
     return names, code.co_firstlineno, code.co_code, constants

@@ -39,6 +39,7 @@ def _subject(node: ast.Call) -> ast.expr:
 
 
 def _elements(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
+    """The call's one array, as an iterable of its elements."""
     name = ast.unparse(node.func)
     if len(given) == 1 and isinstance(given[0].type, ArrayType) and is_scalar(given[0].type.scalar):
         return iterables.flat(scope, _subject(node), given[0])

@@ -80,65 +80,77 @@ def enum_type(member: enum.Enum) -> EnumType | None:
     return EnumType(type(member), scalar) if scalar in SCALARS and not others else None
 
 
-def constant(scope: Scope, node: ast.AST, thing: Any) -> Expr:
-    if isinstance(thing, enum.Enum) and (member := enum_type(thing)):
-        return form.Constant(member, number(thing.value))
-    if (value := number(thing)) is not None:
-        return form.Constant(type(value), value, constant=thing)
-    if isinstance(thing, tuple):
-        items = pack([constant(scope, node, item) for item in thing])
-        return replace(items, type=tuple_like(thing, items.type))
-    if is_device_array(thing) and (element := element_of(thing.dtype)):
-        return scope.program.capture(ast.unparse(node), thing, element)
-    if isinstance(thing, np.ndarray):
-        return _constant_array(scope, node, thing)
-    if kind := _static(thing):
+def constant(scope: Scope, node: ast.AST, host_value: Any) -> Expr:
+    if isinstance(host_value, enum.Enum) and (member := enum_type(host_value)):
+        return form.Constant(member, number(host_value.value))
+    if (value := number(host_value)) is not None:
+        return form.Constant(type(value), value, constant=host_value)
+    if isinstance(host_value, tuple):
+        items = pack([constant(scope, node, item) for item in host_value])
+        return replace(items, type=tuple_like(host_value, items.type))
+    if is_device_array(host_value) and (element := element_of(host_value.dtype)):
+        return scope.program.capture(ast.unparse(node), host_value, element)
+    if isinstance(host_value, np.ndarray):
+        return _constant_array(scope, node, host_value)
+    if kind := _static(host_value):
         return static(kind)
-    raise _unusable(scope, node, thing)
+    raise _unusable(scope, node, host_value)
 
 
-def _static(thing: Any) -> Static | None:
-    if thing is None:
+def _static(host_value: Any) -> Static | None:
+    """The type of a module, function, type or string, which has no value at run time."""
+    if host_value is None:
         return NONE
-    if isinstance(thing, str):
-        return Static("text", thing)
-    if isinstance(thing, DeviceOnly):
-        return Static("name", thing.path)
-    if isinstance(thing, ModuleType) and thing.__name__ in (*_CUDA_MODULES, *RANDOM_MODULES):
-        return Static("name", "cuda" if thing.__name__ in _CUDA_MODULES else "cuda.random")
-    if getattr(thing, "__module__", None) in RANDOM_MODULES and hasattr(thing, "__name__"):
-        return Static("name", f"cuda.random.{thing.__name__}")
-    if is_jitted(thing):
-        return Static("function", thing)
-    if isinstance(thing, type) and issubclass(thing, tuple) and hasattr(thing, "_fields"):
-        return Static("tuple type", thing)
-    if element := _element_type(thing):
+    if isinstance(host_value, str):
+        return Static("text", host_value)
+    if isinstance(host_value, DeviceOnly):
+        return Static("name", host_value.path)
+    if isinstance(host_value, ModuleType) and host_value.__name__ in (
+        *_CUDA_MODULES,
+        *RANDOM_MODULES,
+    ):
+        return Static("name", "cuda" if host_value.__name__ in _CUDA_MODULES else "cuda.random")
+    if getattr(host_value, "__module__", None) in RANDOM_MODULES and hasattr(
+        host_value, "__name__"
+    ):
+        return Static("name", f"cuda.random.{host_value.__name__}")
+    if is_jitted(host_value):
+        return Static("function", host_value)
+    if (
+        isinstance(host_value, type)
+        and issubclass(host_value, tuple)
+        and hasattr(host_value, "_fields")
+    ):
+        return Static("tuple type", host_value)
+    if element := _element_type(host_value):
         return Static("scalar type", element)
     for name, member in getattr(sys.modules.get("numba.cuda"), "__dict__", {}).items():
-        if member is thing and "numba" in str(getattr(thing, "__module__", "")):
+        if member is host_value and "numba" in str(getattr(host_value, "__module__", "")):
             return Static("name", f"cuda.{name}")
-    if isinstance(thing, ModuleType | enum.EnumType):
-        return Static("module", thing)
-    if not callable(thing) or not hasattr(thing, "__name__"):
+    if isinstance(host_value, ModuleType | enum.EnumType):
+        return Static("module", host_value)
+    if not callable(host_value) or not hasattr(host_value, "__name__"):
         return None
-    owner = getattr(thing, "__module__", None) or type(thing).__module__
-    if isinstance(thing, BuiltinFunctionType) and not isinstance(thing.__self__, ModuleType):
-        owner = type(thing.__self__).__module__
-    if isinstance(thing, np.ufunc):  # Other libraries make them too.
-        owner = "numpy" if getattr(np, thing.__name__, None) is thing else "ufunc"
+    owner = getattr(host_value, "__module__", None) or type(host_value).__module__
+    if isinstance(host_value, BuiltinFunctionType) and not isinstance(
+        host_value.__self__, ModuleType
+    ):
+        owner = type(host_value.__self__).__module__
+    if isinstance(host_value, np.ufunc):  # Other libraries make them too.
+        owner = "numpy" if getattr(np, host_value.__name__, None) is host_value else "ufunc"
     if owner == "builtins":
-        return Static("name", thing.__name__)
+        return Static("name", host_value.__name__)
     if owner.partition(".")[0] in (*_LIBRARIES, "numba"):
-        return Static("name", f"{owner.strip('_')}.{thing.__name__}")
+        return Static("name", f"{owner.strip('_')}.{host_value.__name__}")
     return None
 
 
-def _element_type(thing: Any) -> form.Type:
-    if isinstance(thing, np.dtype):
-        return element_of(thing)
-    if isinstance(thing, type) and issubclass(thing, np.generic):
-        return scalar_of(thing) if thing in np.sctypeDict.values() else None
-    return numba_element(thing)
+def _element_type(host_value: Any) -> form.Type:
+    if isinstance(host_value, np.dtype):
+        return element_of(host_value)
+    if isinstance(host_value, type) and issubclass(host_value, np.generic):
+        return scalar_of(host_value) if host_value in np.sctypeDict.values() else None
+    return numba_element(host_value)
 
 
 def _constant_array(scope: Scope, node: ast.AST, array: np.ndarray) -> Expr:
@@ -153,30 +165,35 @@ def _constant_array(scope: Scope, node: ast.AST, array: np.ndarray) -> Expr:
 
 
 def _has_decorator(function: Any, name: str) -> bool:
-    """For one that hands the function back as it was."""
+    """Look in the source, for a decorator that leaves no mark on the function."""
     try:
         return any(name in ast.unparse(each) for each in Source(function).tree.decorator_list)
     except UnsupportedError:
         return False
 
 
-def _unusable(scope: Scope, node: ast.AST, thing: Any) -> Exception:
-    name, kind = ast.unparse(node), type(thing).__name__
-    if isinstance(thing, np.void):
+def _unusable(scope: Scope, node: ast.AST, host_value: Any) -> Exception:
+    """The error for a Python object that a kernel can't use."""
+    name, kind = ast.unparse(node), type(host_value).__name__
+    if isinstance(host_value, np.void):
         cause = f"{name} is a single record of the host's"
         return scope.refusal(node, cause, "keep it in an array, and index that in the kernel.")
     if "ufunc" in kind.lower():  # Numba's classes for the CPU and the GPU, and the emulator's
         cause = f"{name} is a ufunc, which only the host can call"
         return scope.refusal(node, cause, "mark a copy of it with @cuda.jit(device=True).")
     rarities = np.generic | np.dtype | enum.Enum | bytes
-    if is_numba_object(thing) or is_device_array(thing) or isinstance(thing, rarities):
-        return scope.unsupported(node, f"{name} ({thing})")
-    if isinstance(thing, type):
+    if (
+        is_numba_object(host_value)
+        or is_device_array(host_value)
+        or isinstance(host_value, rarities)
+    ):
+        return scope.unsupported(node, f"{name} ({host_value})")
+    if isinstance(host_value, type):
         cause = f"{name} is a Python class, which only the host can use"
         return scope.refusal(node, cause, "use a tuple, a named tuple or an array of records.")
-    if isinstance(thing, int):
+    if isinstance(host_value, int):
         return scope.refusal(node, f"{name} does not fit in 64 bits", "use a smaller integer.")
-    if kind == "function" and _has_decorator(thing, "register_jitable"):
+    if kind == "function" and _has_decorator(host_value, "register_jitable"):
         fix = f"mark {name} with @numba.njit, which also serves both the host and a kernel."
         return scope.unsupported(node, "register_jitable", fix)
     if kind == "function":

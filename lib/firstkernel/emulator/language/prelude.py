@@ -1,6 +1,6 @@
-"""What a kernel's library does by looping over an array, written as device functions.
+"""The library functions that loop over an array, written as device functions.
 
-Python never calls them. Their bugs and costs are laid at the line of the call.
+Python never calls them. Their bugs and costs are attributed to the line of the call.
 """
 
 from typing import Any

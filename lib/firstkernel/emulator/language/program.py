@@ -14,9 +14,11 @@ from firstkernel.emulator.site import Site
 
 
 class Program:
-    def __init__(self, kernel: Jitted, afresh: bool, type_body: Callable[..., form.Block]) -> None:
-        """`afresh`: ignore the globals that device functions froze for earlier kernels."""
-        self.afresh, self.debug = afresh, bool(kernel.options.get("debug"))
+    def __init__(
+        self, kernel: Jitted, ignores_frozen: bool, type_body: Callable[..., form.Block]
+    ) -> None:
+        """`ignores_frozen`: ignore the globals that device functions froze for earlier kernels."""
+        self.ignores_frozen, self.debug = ignores_frozen, bool(kernel.options.get("debug"))
         #: This is `statements.block`, which `functions` can't import: statements contain calls.
         self.type_body = type_body
         #: Each function, by its argument types. It is None while it is being typed.

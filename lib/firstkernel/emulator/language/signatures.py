@@ -36,26 +36,26 @@ class Signature(NamedTuple):
     parameters: tuple[Type, ...]
 
 
-def is_numba_object(thing: object) -> bool:
-    return type(thing).__module__.partition(".")[0] == "numba"
+def is_numba_object(host_value: object) -> bool:
+    return type(host_value).__module__.partition(".")[0] == "numba"
 
 
-def numba_scalar(thing: object) -> Scalar | None:
+def numba_scalar(host_value: object) -> Scalar | None:
     """The scalar type for one of Numba's, such as `numba.float32`."""
-    if is_numba_object(thing) and type(thing).__name__ in (
+    if is_numba_object(host_value) and type(host_value).__name__ in (
         "Boolean",
         "Integer",
         "Float",
         "Complex",
     ):
-        return SCALAR_NAMES.get(str(thing))
+        return SCALAR_NAMES.get(str(host_value))
     return None
 
 
-def numba_element(thing: Any) -> Type:
+def numba_element(host_value: Any) -> Type:
     """As `numba_scalar`, and the Record for one of Numba's."""
-    is_record = is_numba_object(thing) and type(thing).__name__ == "Record"
-    return element_of(thing.dtype) if is_record else numba_scalar(thing)
+    is_record = is_numba_object(host_value) and type(host_value).__name__ == "Record"
+    return element_of(host_value.dtype) if is_record else numba_scalar(host_value)
 
 
 def parse(declared: Any) -> Signature:

@@ -76,7 +76,7 @@ class Source:
 
     @cached_property
     def dump(self) -> str:
-        """Its code, whatever its place and its comments."""
+        """Its syntax tree as text, with no positions or comments."""
         return ast.dump(self.tree)
 
     @cached_property
@@ -85,7 +85,7 @@ class Source:
         return {number: self._lines[number - 1].rstrip() for number in numbers}
 
     def is_assigned_above(self, name: str, node: ast.expr) -> bool:
-        """Numba wants that even in a loop, where a later line could have run first."""
+        """Numba requires an assignment above, even in a loop where a later one could run first."""
         return name in self.signature.parameters or self._first_lines[name] <= node.lineno
 
     @cached_property

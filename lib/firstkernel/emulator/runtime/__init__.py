@@ -1,1 +1,5 @@
-"""The second pass: run a typed kernel for many threads at a time, and watch for bugs."""
+"""Runs a kernel in the typed form, for many threads in lock-step, and checks what they do.
+
+`launch` divides a launch into batches, `closures` runs the kernel for the `lanes` of one, and every
+memory access passes through `access`, which calls the checks and the observers.
+"""

@@ -1,4 +1,4 @@
-"""The one place that every load, store and atomic goes through, to be checked and observed."""
+"""Every load, store and atomic passes through `access`, to be bounds-checked, observed and done."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from firstkernel.emulator.runtime.memory import Region, View
 from firstkernel.emulator.runtime.observer import MemoryEvent
 from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.runtime.races import differs
-from firstkernel.emulator.runtime.witnesses import Touch
+from firstkernel.emulator.runtime.shadow_cells import GroupAccess
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import AccessKind
 
@@ -46,7 +46,7 @@ def access(
     ):
         return value
     address = launch.locator.locate(view, index, group.size, operation.last_steps)
-    # With no check of bounds, the view itself may be astray.
+    # With no check of bounds, the view itself may lie outside its buffer.
     if address is None or address.low < 0 or address.high >= len(region.data):
         if registers is not None:
             registers.spill()
@@ -67,8 +67,8 @@ def _access_slow_path(
     address = view.offset + sum(i * step for i, step in zip(index, view.strides, strict=True))
     has_bad_index = outside is not None
     if outside is None and "bounds" not in launch.checks:
-        astray = group.spread((address < 0) | (address >= region.data.size))
-        outside = astray if astray.any() else None
+        beyond_buffer = group.spread((address < 0) | (address >= region.data.size))
+        outside = beyond_buffer if beyond_buffer.any() else None
     for observer in launch.observers:
         observer.access(MemoryEvent(group, operation, view, index, address, outside))
     if outside is None:
@@ -110,7 +110,7 @@ def resolve_index(
 def _outside_buffer(
     group: Group, operation: MemoryOperation, region: Region, address: np.ndarray
 ) -> np.ndarray:
-    """With its check off, a stray access lands wherever it points inside its own buffer."""
+    """Unchecked, an access out of bounds lands wherever it points inside its own buffer."""
     page = _PAGE_BYTES // region.dtype.itemsize
     far = (address < -page) | (address >= region.data.size + page)
     if far.any():
@@ -152,51 +152,46 @@ def load(group: Group, region: Region, address: Addresses, site: Site, operands:
     if region.buffer.written is not None:
         check_written(group, region, address, site, "read")
     launch = group.batch.launch
-    if (shadow := region.shadow) is not None:
-        event = launch.ordering.event(site)
+    if (detector := region.race_detector) is not None:
         for cells in region.places(address):
             if group.size == 1:
-                shadow.read_alone(region, cells.low, group.threads.item(), event)
+                event = launch.ordering.event(site)
+                detector.buffer_read(region, cells.low, group.threads.item(), event)
             else:
-                shadow.read(Touch(region, cells, group.who, event, launch.ordering.clock))
+                detector.read(stamped(group, region, cells, site))
     elif launch.stale is not None:
-        return launch.stale.seen(group, region, address, site, address.take(region.data))
+        return launch.stale.visible_value(group, region, address, site, address.take(region.data))
     return address.take(region.data)
 
 
 def speculative_load(
-    group: Group, region: Region, address: Addresses, site: Site, operands: tuple
+    group: Group, region: Region, address: Addresses, site: Site, _: tuple
 ) -> Value:
-    """A load that an atomic swap will check."""
+    """A load whose value a compare-and-swap will check. See `dependence.speculative_loads`."""
     check_written(group, region, address, site, "read")
-    if region.shadow is not None:
-        ordering = group.batch.launch.ordering
+    if region.race_detector is not None:
         for cells in region.places(address):
-            touch = Touch(region, cells, group.who, ordering.event(site), ordering.clock)
-            region.shadow.guess(touch)
+            region.race_detector.speculative_read(stamped(group, region, cells, site))
     return address.take(region.data)
 
 
 def store(group: Group, region: Region, address: Addresses, site: Site, operands: tuple) -> None:
-    (value,), data, shadow = operands, region.data, region.shadow
+    (value,), data, race_detector = operands, region.data, region.race_detector
     launch = group.batch.launch
-    if launch.locks.claims is not None and launch.locks.is_claimed(region):
-        launch.locks.changed(group, region, address.array(), address.take(data), value)
+    if launch.locks.acquisitions is not None and launch.locks.may_be_held(region):
+        launch.locks.check_release(group, region, address.array(), address.take(data), value)
     if launch.stale is not None:
         launch.stale.note_write(group, region, address, site)
     for cells in region.places(address):
         if region.buffer.written is not None:
             region.buffer.mark_written(cells)
-        if shadow is None:
-            continue
-        event = launch.ordering.event(site)
-        if group.size == 1:
-            before = data[address.low]
+        if race_detector and group.size == 1:
+            before, event = data[address.low], launch.ordering.event(site)
             changed = bool(before != value and (before == before or value == value))
-            shadow.write_alone(region, cells.low, group.threads.item(), event, changed)
-        else:
-            touch = Touch(region, cells, group.who, event, launch.ordering.clock)
-            shadow.write(touch, value, lambda: differs(address.take(data), value))
+            race_detector.buffer_write(region, cells.low, group.threads.item(), event, changed)
+        elif race_detector:
+            write = stamped(group, region, cells, site)
+            race_detector.write(write, value, lambda: differs(address.take(data), value))
     address.put(data, value)
     for observer in launch.observers:
         observer.stored(group, value)
@@ -209,9 +204,15 @@ def copy(group: Group, region: Region, address: Addresses, site: Site, operands:
     def changed() -> np.ndarray:
         return address.array()[group.spread(differs(address.take(region.data), value))]
 
-    findings.copying = site, changed
+    findings.copy_in_progress = site, changed
     store(group, region, address, site, operands)
-    findings.copying = None
+    findings.copy_in_progress = None
+
+
+def stamped(group: Group, region: Region, cells: Addresses, site: Site) -> GroupAccess:
+    """An access that is made now, for the race detector."""
+    ordering = group.batch.launch.ordering
+    return GroupAccess(region, cells, group.thread_set, ordering.event(site), ordering.clock)
 
 
 def check_written(
@@ -225,6 +226,6 @@ def check_written(
         if not all_true(known):
             unknown, addresses = group.spread(~known), address.array()
             if kind == "read":
-                undefined.unwritten(group, unknown, site, region, addresses)
+                undefined.loaded_unwritten(group, unknown, site, region, addresses)
             else:
                 launch.findings.uninitialized(group, unknown, site, kind, region, addresses)

@@ -1,7 +1,7 @@
-"""Where the lanes of one access point, in a form that is quick to gather, scatter and compare.
+"""The addresses of one access's lanes, in forms that are quick to gather, scatter and compare.
 
-Most accesses are an earlier one moved along, as `a[row, k]` is in a loop over k. So what is learned
-of an array of offsets is kept in a Pattern, and an access is a pattern and a shift.
+Most accesses are an earlier one plus a constant, as `a[row, k]` is in a loop over k. So facts about
+an array of offsets are cached in an OffsetPattern, and an access is a pattern and a shift.
 """
 
 from __future__ import annotations
@@ -17,18 +17,18 @@ from firstkernel.emulator.numbers.arithmetic import Value
 _serial_numbers = itertools.count()
 
 
-class Shifted(NamedTuple):
-    """An index, `lanes + by`, that is not added up."""
+class ShiftedIndex(NamedTuple):
+    """The index `lanes + by`, with its array and its scalar kept apart."""
 
     lanes: np.ndarray
     by: np.int64
 
 
 def added_up(index: tuple) -> tuple:
-    return tuple([each.lanes + each.by if type(each) is Shifted else each for each in index])
+    return tuple([each.lanes + each.by if type(each) is ShiftedIndex else each for each in index])
 
 
-class Pattern:
+class OffsetPattern:
     """An offset for each lane, none of them outside `low` to `high`."""
 
     __slots__ = ("offsets", "low", "high", "serial", "_step", "_gap")
@@ -43,8 +43,8 @@ class Pattern:
         if self._step is None:
             self._step = self._even_step()
         if self._step:
-            return Run(self.low + shift, self._step, len(self.offsets))
-        return Scattered(self, shift)
+            return StridedAddresses(self.low + shift, self._step, len(self.offsets))
+        return ScatteredAddresses(self, shift)
 
     @property
     def gap(self) -> int:
@@ -60,7 +60,7 @@ class Pattern:
         return self._gap
 
     def _even_step(self) -> int:
-        """The step by which the offsets rise from `low` to `high`, or 0 if they are less tidy."""
+        """The step by which the offsets rise from `low` to `high`, or 0 if they are uneven."""
         offsets = self.offsets
         if offsets.item(0) != self.low:
             return 0
@@ -75,21 +75,21 @@ class Pattern:
 
 
 class Addresses:
-    """A place in a flat array for each lane, none of them outside `low` to `high`."""
+    """An index into a flat array for each lane, none of them outside `low` to `high`."""
 
     __slots__ = ()
     low: int
     high: int
     #: Two that have the same form differ only by the difference of their `low`s.
     form: Hashable
-    #: No two lanes are closer than this, so 0 if some may share a place.
+    #: No two lanes are closer than this, so 0 if some may share an address.
     gap: int
 
     def take(self, data: np.ndarray) -> Value:
         raise NotImplementedError
 
     def put(self, data: np.ndarray, value: Value) -> None:
-        """Where lanes share a place, the last one's value stays."""
+        """Where lanes share an address, the last one's value stays."""
         raise NotImplementedError
 
     def array(self) -> np.ndarray:
@@ -104,7 +104,7 @@ class Addresses:
         return addresses_of(self.value() * factor + shift, len(self.array()))
 
 
-class Single(Addresses):
+class SameAddress(Addresses):
     """Every lane has the same address."""
 
     __slots__ = ("low", "high", "form", "gap")
@@ -127,7 +127,7 @@ class Single(Addresses):
         return self.low
 
 
-class Run(Addresses):
+class StridedAddresses(Addresses):
     """Rising and evenly spaced, so a slice."""
 
     __slots__ = ("low", "high", "form", "gap")
@@ -147,13 +147,13 @@ class Run(Addresses):
         return np.arange(self.low, self.high + 1, self.gap, dtype=np.int64)
 
     def scaled(self, factor: int, shift: int) -> Addresses:
-        return Run(self.low * factor + shift, self.gap * factor, self.form[1])
+        return StridedAddresses(self.low * factor + shift, self.gap * factor, self.form[1])
 
 
-class Scattered(Addresses):
+class ScatteredAddresses(Addresses):
     __slots__ = ("low", "high", "form", "_pattern", "_shift")
 
-    def __init__(self, pattern: Pattern, shift: int) -> None:
+    def __init__(self, pattern: OffsetPattern, shift: int) -> None:
         self.low, self.high = pattern.low + shift, pattern.high + shift
         self.form, self._pattern, self._shift = pattern.serial, pattern, shift
 
@@ -182,8 +182,8 @@ class Scattered(Addresses):
 
 def addresses_of(address: Value, count: int) -> Addresses:
     if type(address) is not np.ndarray:
-        return Single(int(address), count)
-    return Pattern(address, *extremes(address)).at(0)
+        return SameAddress(int(address), count)
+    return OffsetPattern(address, *extremes(address)).at(0)
 
 
 def extremes(numbers: np.ndarray) -> tuple[int, int]:

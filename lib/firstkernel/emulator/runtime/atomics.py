@@ -1,4 +1,4 @@
-"""Atomic updates. Lanes that share an element take their turns in the order of their numbers."""
+"""Atomic read-modify-writes. Lanes that share an element are serialized in the order of lanes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value, select
-from firstkernel.emulator.runtime.access import check_written
+from firstkernel.emulator.runtime.access import check_written, stamped
 from firstkernel.emulator.runtime.addresses import Addresses
 from firstkernel.emulator.runtime.batch import Group
 from firstkernel.emulator.runtime.memory import Region
-from firstkernel.emulator.runtime.witnesses import Touch
 from firstkernel.emulator.site import Site
 
 
@@ -23,10 +22,10 @@ class AtomicRule:
     reads: bool = True
     #: Whether a NaN in the array stays there. A NaN operand never wins a comparison.
     keeps_nan: bool = False
-    #: Whether it is the kind that hands out places, and is seldom a lock.
-    counts: bool = False
+    #: Whether it is the kind that hands out tickets, and so is seldom a lock.
+    is_counter: bool = False
 
-    def performer(self, old_value_used: bool) -> Callable[..., Value]:
+    def handler(self, old_value_used: bool) -> Callable[..., Value]:
         def perform(group: Group, region: Region, at: Addresses, site: Site, given: tuple) -> Value:
             launch, data = group.batch.launch, region.data
             address = at.array()
@@ -36,15 +35,14 @@ class AtomicRule:
             for cells in region.places(at):
                 if region.buffer.written is not None:
                     region.buffer.mark_written(cells)
-                if region.shadow is not None:
-                    event, clock = launch.ordering.event(site), launch.ordering.clock
-                    region.shadow.atomic(Touch(region, cells, group.who, event, clock))
+                if region.race_detector is not None:
+                    region.race_detector.atomic(stamped(group, region, cells, site))
             locks, stale = launch.locks, launch.stale
             before = data[address] if self.keeps_nan and data.dtype.kind == "f" else None
-            in_turns = old_value_used or stale is not None or locks.is_claimed(region)
+            needs_old_values = old_value_used or stale is not None or locks.may_be_held(region)
             old: Value
-            if in_turns or not isinstance(self.update, np.ufunc):
-                old = self._take_turns(data, address, operands)
+            if needs_old_values or not isinstance(self.update, np.ufunc):
+                old = self._serialize(data, address, operands)
             else:
                 old = before
                 self.update.at(data, address, *operands)
@@ -53,16 +51,16 @@ class AtomicRule:
             if stale is not None:
                 stale.note_write(group, region, at, site, old)
             if not old_value_used:
-                if locks.is_claimed(region):
-                    locks.changed(group, region, address, old, self.update(old, *operands))
+                if locks.may_be_held(region):
+                    locks.check_release(group, region, address, old, self.update(old, *operands))
                 return None
-            if not self.counts or locks.in_spin_wait:
-                locks.answered(group, region, address, site, old, self.update(old, *operands))
+            if not self.is_counter or locks.in_spin_wait:
+                locks.note_acquire(group, region, address, site, old, self.update(old, *operands))
             return old if group.size > 1 else old[0]
 
         return perform
 
-    def _take_turns(self, data: np.ndarray, address: np.ndarray, operands: list) -> np.ndarray:
+    def _serialize(self, data: np.ndarray, address: np.ndarray, operands: list) -> np.ndarray:
         """Update, and return what each lane found."""
         if self.update is _swap_if:
             return _compare_and_swap(data, address, *operands)
@@ -101,9 +99,9 @@ def _compare_and_swap(
     lanes = np.arange(count)
     while len(lanes):
         found = old[lanes] = data[address[lanes]]
-        hopeful = lanes[(found == expected[lanes]) & (found != new[lanes])][::-1]
+        succeeding = lanes[(found == expected[lanes]) & (found != new[lanes])][::-1]
         first = np.full(len(elements), count)
-        first[element_of[hopeful]] = hopeful
+        first[element_of[succeeding]] = succeeding
         winners = first[first < count]
         data[address[winners]] = new[winners]
         lanes = lanes[lanes > first[element_of[lanes]]]
@@ -111,8 +109,8 @@ def _compare_and_swap(
 
 
 ATOMICS = {
-    "add": AtomicRule(np.add, counts=True),
-    "sub": AtomicRule(np.subtract, counts=True),
+    "add": AtomicRule(np.add, is_counter=True),
+    "sub": AtomicRule(np.subtract, is_counter=True),
     "max": AtomicRule(np.fmax, keeps_nan=True),
     "min": AtomicRule(np.fmin, keeps_nan=True),
     "nanmax": AtomicRule(np.fmax),
@@ -120,8 +118,10 @@ ATOMICS = {
     "and_": AtomicRule(np.bitwise_and),
     "or_": AtomicRule(np.bitwise_or),
     "xor": AtomicRule(np.bitwise_xor),
-    "inc": AtomicRule(lambda old, top: select(old >= top, 0, old + 1), counts=True),
-    "dec": AtomicRule(lambda old, top: select((old == 0) | (old > top), top, old - 1), counts=True),
+    "inc": AtomicRule(lambda old, top: select(old >= top, 0, old + 1), is_counter=True),
+    "dec": AtomicRule(
+        lambda old, top: select((old == 0) | (old > top), top, old - 1), is_counter=True
+    ),
     "exch": AtomicRule(lambda old, new: new, reads=False),
     "cas": AtomicRule(_swap_if),
 }

@@ -11,8 +11,8 @@ from firstkernel.emulator.runtime.blocks import Blocks
 from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import Buffer, Region, View, contiguous_strides
 from firstkernel.emulator.runtime.operation import MemoryOperation
-from firstkernel.emulator.runtime.races import Shadow
-from firstkernel.emulator.runtime.registers import Registers
+from firstkernel.emulator.runtime.races import RaceDetector
+from firstkernel.emulator.runtime.registers import RegisterFile
 from firstkernel.emulator.runtime.state import LaunchState
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import ArrayInfo
@@ -23,15 +23,15 @@ class Batch(Blocks):
         super().__init__(launch.trace, first_block, block_count)
         self.launch = launch
         #: Groups that wait at the end of a loop, of a loop's iteration, or of a function.
-        self.parked: defaultdict[object, list] = defaultdict(list)
+        self.waiting_at: defaultdict[object, list] = defaultdict(list)
         #: Lanes that a barrier, or a warp operation that named them, went ahead without.
         self.missed_barrier: np.ndarray | None = None
         self.missed_warp_operation: np.ndarray | None = None
         #: While an assignment is evaluated: the lanes whose value is undefined, and why.
         self.undefined: list[tuple[np.ndarray, np.ndarray]] | None = None
-        #: The buffers in shared memory, with their shadows if races are looked for.
-        self.shared: dict[Hashable, tuple[Buffer, Shadow | None]] = {}
-        #: See `Registers`.
+        #: The buffers in shared memory, with their race detectors if races are looked for.
+        self.shared: dict[Hashable, tuple[Buffer, RaceDetector | None]] = {}
+        #: See `RegisterFile`.
         self.held: dict[int, dict[tuple, Value]] = {}
         self._declared: dict[Hashable, Region] = {}
 
@@ -56,17 +56,17 @@ class Batch(Blocks):
             shape = (launch.dynamic_bytes // itemsize,)
             nbytes = launch.dynamic_bytes + -launch.dynamic_bytes % 16
         if array.space == "local":
-            buffer, shadow = Buffer(nbytes * self.size, cell_bytes), None
-            if launch.takes_short_cuts:  # other observers look into the buffer
-                buffer.registers = Registers(self.held)
+            buffer, race_detector = Buffer(nbytes * self.size, cell_bytes), None
+            if launch.uses_fast_paths:  # other observers look into the buffer
+                buffer.registers = RegisterFile(self.held)
         else:
             if key not in self.shared:
                 buffer = Buffer(nbytes * self.block_count, cell_bytes)
-                self.shared[key] = buffer, launch.shadow_for(buffer)
-            buffer, shadow = self.shared[key]
+                self.shared[key] = buffer, launch.race_detector_for(buffer)
+            buffer, race_detector = self.shared[key]
         strides, pitch = contiguous_strides(shape), nbytes // itemsize
         place = array.name, array.space, buffer, array.dtype, shape, strides
-        return Region(*place, pitch=pitch, shadow=shadow, dynamic=key == "dynamic")
+        return Region(*place, pitch=pitch, race_detector=race_detector, dynamic=key == "dynamic")
 
     def out_of_bounds(
         self, group: Lanes, where: np.ndarray, operation: MemoryOperation, view: View, index: tuple
@@ -75,16 +75,16 @@ class Batch(Blocks):
         if "bounds" in self.launch.checks:
             self.launch.findings.out_of_bounds(group, where, operation, view, index)
 
-    def settle_shadows(self, all_lanes_meet: bool = False) -> None:
-        """Bring the race finder up to date, before a synchronization or at the end."""
-        for shadow in self.launch.global_shadows:
-            shadow.settle()
-        for buffer, shared_shadow in self.shared.values():
-            if shared_shadow and all_lanes_meet:
-                shared_shadow.forget()
+    def flush_race_detectors(self, all_synchronized: bool = False) -> None:
+        """Bring the race detector up to date, before a synchronization or at the end."""
+        for race_detector in self.launch.global_detectors:
+            race_detector.flush()
+        for buffer, detector in self.shared.values():
+            if detector and all_synchronized:
+                detector.reset()
                 buffer.forget_if_all_written()
-            elif shared_shadow:
-                shared_shadow.settle()
+            elif detector:
+                detector.flush()
 
 
 class Group(Lanes):

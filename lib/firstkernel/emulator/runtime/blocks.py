@@ -11,8 +11,8 @@ from firstkernel.emulator.trace import Trace
 from firstkernel.limits import WARP_SIZE, Dim3
 
 
-class Threads:
-    """The threads that make an access. The race finder compares sets by their serial number."""
+class ThreadSet:
+    """The threads that make an access. The race detector compares sets by their serial number."""
 
     __slots__ = ("lanes", "serial", "_first", "_numbers")
     _serial_numbers = itertools.count()
@@ -28,7 +28,7 @@ class Threads:
         return self._numbers
 
 
-class _Layout:
+class _BlockLayout:
     """The arrays that every batch of this many blocks of this shape has in common."""
 
     def __init__(self, block: Dim3, block_count: int) -> None:
@@ -52,7 +52,7 @@ class _Layout:
         ]
 
 
-_layout = lru_cache(maxsize=16)(_Layout)
+_layout = lru_cache(maxsize=16)(_BlockLayout)
 
 
 class Blocks:
@@ -63,7 +63,7 @@ class Blocks:
         self.size = block_count * self.block_size
         self._layout = _layout(self.block, block_count)
         self.lanes = self._layout.lanes
-        self.all_threads = Threads(self.lanes, self.first_thread)
+        self.all_threads = ThreadSet(self.lanes, self.first_thread)
         #: The lanes that a trap ended. One in the middle of an expression runs on without effect.
         self.ended: np.ndarray | None = None
         self._registers: dict[tuple[str, int], Value] = {}

@@ -1,4 +1,4 @@
-"""What threads do together: barriers, and the shuffles and votes of a warp."""
+"""Collective operations: a block's barriers, and a warp's shuffles, votes and `syncwarp`."""
 
 from functools import lru_cache
 
@@ -30,28 +30,28 @@ def barrier(group: Group, site: Site) -> None:
                 batch.missed_barrier = np.zeros(batch.size, bool)
             batch.missed_barrier |= absent
             findings.warn("left early", Group(batch, batch.lanes, {}), absent, site)
-    batch.settle_shadows(all_lanes_meet=group.size == batch.size)
+    batch.flush_race_detectors(all_synchronized=group.size == batch.size)
     batch.launch.ordering.barrier(group.lanes)
-    batch.launch.locks.claims = None
+    batch.launch.locks.acquisitions = None
 
 
 def count_at_barrier(group: Group, site: Site, predicate: Value) -> tuple[np.ndarray, np.ndarray]:
-    """For each lane, how many threads of its block say yes, and how many came."""
+    """For each lane, the threads of its block whose predicate holds, and those that arrived."""
     barrier(group, site)
     blocks = group.batch.block_of_lane[group.lanes]
-    ayes = np.bincount(blocks, group.spread(predicate != 0)).astype(np.int32)
-    return ayes[blocks], np.bincount(blocks)[blocks]
+    votes = np.bincount(blocks, group.spread(predicate != 0)).astype(np.int32)
+    return votes[blocks], np.bincount(blocks)[blocks]
 
 
-class WarpMeeting:
-    """The lanes that have come to one warp operation, each with the mask that it named."""
+class WarpOperation:
+    """The lanes that have arrived at one warp operation, each with the mask that it named."""
 
     def __init__(self, group: Group, site: Site, mask: Value) -> None:
         batch = group.batch
         self.group, self.site = group, site
         findings = batch.launch.findings
-        #: The usual case, in which the lanes can be taken as rows of 32.
-        self._whole_warps = _names_everyone(mask) and _is_whole_warps(group)
+        #: The fast path, in which the lanes can be taken as rows of 32.
+        self._whole_warps = _is_full_mask(mask) and _is_whole_warps(group)
         if not self._whole_warps:
             self.lane = batch.lane_in_warp[group.lanes]
             self.warp_start = group.lanes - self.lane
@@ -60,7 +60,7 @@ class WarpMeeting:
                 findings.not_in_mask(group, unnamed, site)
         missed = batch.missed_warp_operation
         if missed is not None and missed[group.lanes].any():
-            findings.split_warp_operation(site)
+            findings.refuse_split_warp_operation(site)
         self.present: Value = _FULL_MASK
         if not self._whole_warps:
             self.present = self._ballot(np.True_)
@@ -68,7 +68,7 @@ class WarpMeeting:
                 self._note_absent()
 
     def synchronize(self) -> None:
-        self.group.batch.settle_shadows()
+        self.group.batch.flush_race_detectors()
         ordering, lanes = self.group.batch.launch.ordering, self.group.lanes
         if self._whole_warps:
             ordering.sync_whole_warps(lanes)
@@ -76,11 +76,11 @@ class WarpMeeting:
             ordering.sync_warps(lanes, self.warp_start.astype(np.int64) << WARP_SIZE | self.mask)
 
     def vote(self, kind: str, predicate: Value) -> np.ndarray:
-        ayes = self._ballot(predicate != 0)
+        votes = self._ballot(predicate != 0)
         if kind == "ballot":
-            return ayes.astype(np.int32)
-        everyone = ayes == self.present
-        return {"all": everyone, "any": ayes != 0, "eq": everyone | (ayes == 0)}[kind]
+            return votes.astype(np.int32)
+        unanimous = votes == self.present
+        return {"all": unanimous, "any": votes != 0, "eq": unanimous | (votes == 0)}[kind]
 
     def shuffle(self, kind: str, value: Value, operand: Value) -> Value:
         """Each lane's value from another."""
@@ -90,7 +90,7 @@ class WarpMeeting:
             positions = np.searchsorted(self.group.lanes, self.warp_start + source)
             positions, missing = np.minimum(positions, size - 1), self.present >> source & 1 == 0
         else:
-            find = _source_positions if type(operand) is np.ndarray else _usual_source_positions
+            find = _source_positions if type(operand) is np.ndarray else _cached_source_positions
             positions, missing = find(kind, size, operand), np.False_
         if type(value) is Partial:
             if missing.any():  # Reading from an absent lane is the fault to name first.
@@ -124,7 +124,7 @@ class WarpMeeting:
         batch.missed_warp_operation |= awaited[batch.lanes - lane] >> lane & 1 != 0
 
 
-def _names_everyone(mask: Value) -> bool:
+def _is_full_mask(mask: Value) -> bool:
     return type(mask) is not np.ndarray and int(mask) & _FULL_MASK == _FULL_MASK
 
 
@@ -152,4 +152,4 @@ def _source_positions(kind: str, size: int, operand: Value) -> np.ndarray:
     return (positions - lane + _source_lane(kind, lane, operand)).astype(np.intp)
 
 
-_usual_source_positions = lru_cache(maxsize=32)(_source_positions)
+_cached_source_positions = lru_cache(maxsize=32)(_source_positions)

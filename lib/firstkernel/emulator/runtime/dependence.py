@@ -1,4 +1,4 @@
-"""Dependence analysis on the typed form, for the race finder and the detection of spin-waits.
+"""Dependence analysis on the typed form, for the race detector and the detection of spin-waits.
 
 It works on names and ignores the order of statements, so it may find more dependences than exist.
 """

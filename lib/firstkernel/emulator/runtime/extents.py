@@ -1,4 +1,4 @@
-"""A quick proof that an access is in no race, from the stretches of memory that others lay in."""
+"""The race detector's fast path: an access whose address range overlaps no other can't race."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from firstkernel.emulator.runtime.addresses import Addresses
 
-READ, GUESS, WRITE, ATOMIC = 1, 2, 4, 8
+READ, SPECULATIVE_READ, WRITE, ATOMIC = 1, 2, 4, 8
 _MAX_EXTENTS = 4096
 
 
@@ -21,16 +21,20 @@ class _Extent(NamedTuple):
 
 
 class Extents:
-    """Stretches of a buffer that don't overlap, in order, which hold every access so far."""
+    """Sorted, disjoint ranges of a buffer that cover every access so far."""
 
     def __init__(self) -> None:
         self._lows: list[int] = []
         self._highs: list[int] = []
         self._extents: list[_Extent] = []
 
-    def claim(self, cells: Addresses, threads: Hashable, kind: int, rivals: int) -> tuple[int, int]:
-        """Note an access. Returns the `rivals` among the kinds of access that its cells may have
-        had, twice: from any thread, and from another than the one that touches the cell now.
+    def add(
+        self, cells: Addresses, threads: Hashable, kind: int, conflicting: int
+    ) -> tuple[int, int]:
+        """Record an access. Kinds of access are bit masks.
+
+        Returns which `conflicting` kinds its cells may have had: from any thread, and from threads
+        other than the one that accesses the cell now.
         """
         owner: Hashable = threads, cells.form
         low, high = cells.low, cells.high
@@ -50,7 +54,7 @@ class Extents:
             low, high = min(low, lows[start]), max(high, highs[stop - 1])
         lows[start:stop], highs[start:stop] = (low,), (high,)
         extents[start:stop] = (_Extent(kinds | kind, owner, first, last),)
-        kinds &= rivals
-        # Threads that move along together, by less than the gap between any two, never meet.
-        apart = not kinds or (owner is not None and last - first < cells.gap)
-        return kinds, 0 if apart else kinds
+        kinds &= conflicting
+        # Threads that all advance by less than the gap between any two never share a cell.
+        disjoint = not kinds or (owner is not None and last - first < cells.gap)
+        return kinds, 0 if disjoint else kinds

@@ -1,6 +1,6 @@
-"""Keeps the first bug of a launch, and one warning of each kind.
+"""Collects a launch's findings: its first fault, and one warning of each kind.
 
-After its first bug the launch runs on, harmlessly, to count the threads that share it.
+After its first fault the launch runs on, harmlessly, to count the threads that share that fault.
 """
 
 from collections.abc import Callable
@@ -11,11 +11,11 @@ import numpy as np
 from firstkernel import errors
 from firstkernel.emulator import features, wording
 from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.runtime.happens_before import ALSO_READ, THREAD_MASK, HappensBefore
 from firstkernel.emulator.runtime.lanes import Lanes, take
 from firstkernel.emulator.runtime.memory import Buffer, Region, View
 from firstkernel.emulator.runtime.operation import MemoryOperation
-from firstkernel.emulator.runtime.ordering import ALSO_READ, THREAD_MASK, Ordering
-from firstkernel.emulator.runtime.races import Clash
+from firstkernel.emulator.runtime.races import RacingPairs
 from firstkernel.emulator.settings import Check
 from firstkernel.emulator.site import Site, located
 from firstkernel.emulator.trace import AccessKind, Culprit, FaultKind, Finding, Trace, WarningKind
@@ -39,7 +39,7 @@ _CHECK_OF: dict[str, Check] = {
 }
 
 
-class Abandoned(Exception):
+class LaunchAbandoned(Exception):
     """The launch can't go on after its fault."""
 
 
@@ -47,7 +47,7 @@ class Findings:
     def __init__(
         self,
         trace: Trace,
-        ordering: Ordering,
+        ordering: HappensBefore,
         checks: frozenset[Check],
         uncalled_barrier: Site | None,
     ) -> None:
@@ -55,8 +55,8 @@ class Findings:
         self._trace, self._ordering, self._checks = trace, ordering, checks
         self.warnings: dict[WarningKind, Finding] = {}
         #: While a copy within an array is checked: its site, and the addresses that it changes.
-        self.copying: tuple[Site, Callable[[], np.ndarray]] | None = None
-        self._guilty = np.zeros(0, bool)
+        self.copy_in_progress: tuple[Site, Callable[[], np.ndarray]] | None = None
+        self._faulting_threads = np.zeros(0, bool)
         self._unwritten_buffer: Buffer | None = None
 
     def error(self, complete: bool) -> Exception | None:
@@ -64,14 +64,14 @@ class Findings:
         fault = self._trace.fault
         if fault is None:
             return None
-        fault.thread_count = int(np.count_nonzero(self._guilty))
+        fault.thread_count = int(np.count_nonzero(self._faulting_threads))
         fault.message = wording.error_message(fault, self._trace, complete)
         return located(_ERRORS[fault.kind](fault.message), fault.site)
 
     def out_of_bounds(
         self, group: Lanes, where: np.ndarray, operation: MemoryOperation, view: View, index: tuple
     ) -> None:
-        fault = self._first("bounds", operation.site, group.threads[where], operation.kind)
+        fault = self._record_fault("bounds", operation.site, group.threads[where], operation.kind)
         if not fault:
             return
         view, index = take((view, index), where.nonzero()[0][:1])
@@ -81,7 +81,7 @@ class Findings:
         fault.facts["constant"] = [axis.deliberate for axis in operation.axes]
         fault.facts["axes"] = max(len(region.shape), len(view.shape))
         address = view.offset + sum(i * s for i, s in zip(index, view.strides, strict=False))
-        self._place(fault, region, position if view.whole else _index_at(region, address))
+        self._set_element(fault, region, position if view.whole else _index_at(region, address))
 
     def tuple_out_of_bounds(
         self, group: Lanes, where: np.ndarray, site: Site, index: Value
@@ -98,55 +98,59 @@ class Findings:
         region: Region,
         address: np.ndarray,
     ) -> None:
-        if fault := self._first("uninitialized", site, group.threads[where], kind):
+        if fault := self._record_fault("uninitialized", site, group.threads[where], kind):
             fault.variant, self._unwritten_buffer = region.space, region.buffer
-            self._place(fault, region, _index_at(region, address[where][0]))
+            self._set_element(fault, region, _index_at(region, address[where][0]))
 
     def unassigned(self, group: Lanes, where: Value, site: Site, source: str) -> None:
         if len(threads := _still_running(group, where)):
             self._checked_fault("unassigned", source, site, threads)
 
-    def clash(self, clash: Clash) -> None:
-        clash = self._without_rewrites(clash)
-        region, site_of = clash.region, self._ordering.site_of
+    def race(self, race: RacingPairs) -> None:
+        """Record a race as the fault, or as a warning if it is benign."""
+        race = self._excusing_silent_stores(race)
+        region, site_of = race.region, self._ordering.site_of
         first, second = culprits = tuple(
             Culprit(int(stamps[0] & THREAD_MASK), kind, site_of(stamps[0]))
             for stamps, kind in (
-                (clash.earlier, clash.earlier_kind),
-                (clash.later, clash.later_kind),
+                (race.earlier, race.earlier_kind),
+                (race.later, race.later_kind),
             )
         )
-        address = clash.cells[0] * region.buffer.cell_bytes // region.dtype.itemsize
+        address = race.cells[0] * region.buffer.cell_bytes // region.dtype.itemsize
         index = _index_at(region, address)
-        if clash.harmless:
+        if race.benign:
             warning = Finding("same value", second.site, region.name, index, culprits)
             warning.variant = "rewrite" if first.kind == "read" else ""
             self.warnings.setdefault("same value", warning)
             return
         if self._explains_uninitialized(region, first, second):
             self._trace.fault = None
-        threads = np.append(clash.earlier, clash.later) & THREAD_MASK
-        if fault := self._first("race", second.site, threads):
+        threads = np.append(race.earlier, race.later) & THREAD_MASK
+        if fault := self._record_fault("race", second.site, threads):
             fault.culprits, fault.facts = culprits, {"space": region.space}
-            fault.variant = _race_pattern(clash, first.site, second.site, self._trace.block_size)
+            fault.variant = _race_pattern(race, first.site, second.site, self._trace.block_size)
             if self._uncalled_barrier:
                 fault.variant = "uncalled barrier"
                 fault.facts["barrier_line"] = self._uncalled_barrier.line
-            self._place(fault, region, index)
+            self._set_element(fault, region, index)
 
-    def _without_rewrites(self, clash: Clash) -> Clash:
+    def _excusing_silent_stores(self, race: RacingPairs) -> RacingPairs:
         """A read gets the same in either order, if the write stores what is there already."""
-        if self.copying is None or (clash.earlier_kind, clash.later_kind) != ("read", "write"):
-            return clash
-        (site, changed), region = self.copying, clash.region
-        if self._ordering.site_of(clash.later[0]) is not site:
-            return clash
-        addresses = clash.cells * region.buffer.cell_bytes // region.dtype.itemsize
-        matters = np.isin(addresses, changed()) | (clash.earlier & ALSO_READ != 0)
-        return clash if matters.any() else clash._replace(harmless=True)
+        if self.copy_in_progress is None or (race.earlier_kind, race.later_kind) != (
+            "read",
+            "write",
+        ):
+            return race
+        (site, changed), region = self.copy_in_progress, race.region
+        if self._ordering.site_of(race.later[0]) is not site:
+            return race
+        addresses = race.cells * region.buffer.cell_bytes // region.dtype.itemsize
+        is_harmful = np.isin(addresses, changed()) | (race.earlier & ALSO_READ != 0)
+        return race if is_harmful.any() else race._replace(benign=True)
 
     def _explains_uninitialized(self, region: Region, read: Culprit, write: Culprit) -> bool:
-        """Whether the read that found garbage was only too early for another thread's write."""
+        """Whether the uninitialized read was only too early for another thread's write."""
         fault = self._trace.fault
         return (
             fault is not None
@@ -167,10 +171,10 @@ class Findings:
     def illegal_address(
         self, group: Lanes, where: np.ndarray, operation: MemoryOperation
     ) -> NoReturn:
-        self._first("address", operation.site, group.threads[where], operation.kind)
-        raise Abandoned
+        self._record_fault("address", operation.site, group.threads[where], operation.kind)
+        raise LaunchAbandoned
 
-    def split_warp_operation(self, site: Site) -> NoReturn:
+    def refuse_split_warp_operation(self, site: Site) -> NoReturn:
         self._refuse(
             site,
             "lanes named in one mask reach different warp operations",
@@ -178,7 +182,7 @@ class Findings:
             "the `if`, or name only the lanes that make the call in its mask.",
         )
 
-    def waiting_loop(self, site: Site) -> NoReturn:
+    def refuse_spin_wait(self, site: Site) -> NoReturn:
         self._refuse(
             site,
             "this loop goes round without coming nearer its end",
@@ -190,8 +194,8 @@ class Findings:
         cause = "a thread takes an element here and later gives it back, as with a lock"
         self._refuse(site, cause, features.LOCKS.advice)
 
-    def unsure_race(self, site: Site) -> Exception:
-        """In place of a race, between threads that may have been put in order through memory."""
+    def possible_lock_error(self, site: Site) -> Exception:
+        """The error in place of a race whose threads may have synchronized through memory."""
         return self._refusal(site, "its threads seem to take turns here", features.LOCKS.advice)
 
     def index_wrapped(self, group: Lanes, where: np.ndarray, site: Site, index: Value) -> None:
@@ -217,7 +221,7 @@ class Findings:
 
     def _refuse(self, site: Site, cause: str, advice: str) -> NoReturn:
         if self._trace.fault is not None:
-            raise Abandoned
+            raise LaunchAbandoned
         raise self._refusal(site, cause, advice)
 
     def _refusal(self, site: Site, cause: str, advice: str) -> Exception:
@@ -227,23 +231,23 @@ class Findings:
     def _checked_fault(
         self, kind: FaultKind, variant: str, site: Site, threads: np.ndarray, **facts: Any
     ) -> None:
-        if self._is_wanted(kind) and (fault := self._first(kind, site, threads)):
+        if self._is_wanted(kind) and (fault := self._record_fault(kind, site, threads)):
             fault.variant, fault.facts = variant, facts
 
-    def _first(
+    def _record_fault(
         self, kind: FaultKind, site: Site, threads: np.ndarray, access: AccessKind = "read"
     ) -> Finding | None:
-        """Count these threads if theirs is the launch's fault. If it is new, return it to fill."""
+        """Count these threads if theirs is the launch's fault. Return it only if it is new."""
         trace, new = self._trace, None
         if trace.fault is None:
             culprits = (Culprit(int(threads[0]), access, site),)
             trace.fault = new = Finding(kind, site, site.name, culprits=culprits)
-            self._guilty = np.zeros(trace.thread_count, bool)
+            self._faulting_threads = np.zeros(trace.thread_count, bool)
         if trace.fault.kind == kind and trace.fault.site.line == site.line:
-            self._guilty[threads] = True
+            self._faulting_threads[threads] = True
         return new
 
-    def _place(self, fault: Finding, region: Region, index: tuple[int, ...]) -> None:
+    def _set_element(self, fault: Finding, region: Region, index: tuple[int, ...]) -> None:
         fault.name, fault.index = region.name, index
         region.add_to(self._trace)
 
@@ -253,12 +257,15 @@ def _still_running(group: Lanes, where: Value) -> np.ndarray:
     return group.threads[where if ended is None else where & ~ended[group.lanes]]
 
 
-def _race_pattern(clash: Clash, first_site: Site, site: Site, block_size: int) -> str:
-    kinds = clash.earlier_kind, clash.later_kind
-    crowded = len(np.unique(clash.cells)) < len(clash.cells)
-    if first_site is site or (crowded and "atomic" not in kinds and first_site.line == site.line):
+def _race_pattern(race: RacingPairs, first_site: Site, site: Site, block_size: int) -> str:
+    """Classify a race, to choose the advice in its message."""
+    kinds = race.earlier_kind, race.later_kind
+    shares_cells = len(np.unique(race.cells)) < len(race.cells)
+    if first_site is site or (
+        shares_cells and "atomic" not in kinds and first_site.line == site.line
+    ):
         return "one element"
-    blocks = [(stamps & THREAD_MASK) // block_size for stamps in (clash.earlier, clash.later)]
+    blocks = [(stamps & THREAD_MASK) // block_size for stamps in (race.earlier, race.later)]
     if (blocks[0] != blocks[1]).any():
         return "two blocks"
     return "one line" if first_site.line == site.line else "two lines"

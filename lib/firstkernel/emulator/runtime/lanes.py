@@ -1,4 +1,4 @@
-"""Groups of threads that run in lock-step, and how they split at a branch and join after it.
+"""Groups of lanes that run in lock-step (SIMT), and how they diverge at a branch and reconverge.
 
 A value is a NumPy scalar if all the group's lanes agree on it, an array with an element a lane
 if they may not, or a tuple of values. Arrays are never changed in place.
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.blocks import Blocks, Threads
+from firstkernel.emulator.runtime.blocks import Blocks, ThreadSet
 
 
 class Partial(NamedTuple):
@@ -25,36 +25,38 @@ class Partial(NamedTuple):
 class Lanes:
     """The active lanes of a batch, in rising order, with their variables."""
 
-    __slots__ = ("batch", "lanes", "size", "variables", "_who")
+    __slots__ = ("batch", "lanes", "size", "variables", "_thread_set")
 
     def __init__(self, batch: Blocks, lanes: np.ndarray, variables: dict[str, Value]) -> None:
         self.batch = batch
         self.lanes = lanes
         self.size = len(lanes)
         self.variables = variables
-        self._who: Threads | None = None
+        self._thread_set: ThreadSet | None = None
 
     @property
     def threads(self) -> np.ndarray:
         """Each lane's number in the whole launch."""
-        return self.who.numbers
+        return self.thread_set.numbers
 
     @property
-    def who(self) -> Threads:
-        if self._who is None:
+    def thread_set(self) -> ThreadSet:
+        if self._thread_set is None:
             batch = self.batch
             whole = self.size == batch.size
-            self._who = batch.all_threads if whole else Threads(self.lanes, batch.first_thread)
-        return self._who
+            self._thread_set = (
+                batch.all_threads if whole else ThreadSet(self.lanes, batch.first_thread)
+            )
+        return self._thread_set
 
     def pick(self, of_batch: Value) -> Value:
-        """This group's share of a value that spans the whole batch."""
+        """This group's part of a value that spans the whole batch."""
         if self.size == self.batch.size > 1:
             return of_batch
         return take(of_batch, self.lanes)
 
     def spread(self, value: Value) -> np.ndarray:
-        """A number as an array with an element a lane."""
+        """Broadcast a number to an array with an element a lane."""
         return value if type(value) is np.ndarray else np.full(self.size, value)
 
     def survivors(self) -> np.ndarray | None:
@@ -80,7 +82,7 @@ class Lanes:
         return np.searchsorted(self.lanes, part.lanes)
 
     def rejoin(self, parts: Sequence[Self], assigned: frozenset[str]) -> Self | None:
-        """Reunite what is left of this group, after parts of it may have assigned these names."""
+        """Reconverge the parts of this group that go on, and merge the variables they assigned."""
         if not parts:
             return None
         joined = self
@@ -95,7 +97,7 @@ class Lanes:
 
 
 def take(value: Value, positions: np.ndarray) -> Value:
-    """The value of some lanes. A lone lane's is a scalar, which is far quicker to work with."""
+    """The value of some lanes. A single lane's is a scalar, which is far quicker to work with."""
     if type(value) is np.ndarray:
         return value[positions[0]] if len(positions) == 1 else value.take(positions, mode="wrap")
     if isinstance(value, tuple):
@@ -106,7 +108,7 @@ def take(value: Value, positions: np.ndarray) -> Value:
 
 
 def merge(values: Sequence[Value], places: Sequence[np.ndarray], size: int) -> Value:
-    """One value from those of several parts. Lanes in no part get a harmless filler."""
+    """One value from those of several parts. Lanes in no part get a placeholder."""
     first = values[0]
     if type(first) is not np.ndarray or len(first) == size:
         if all(value is first for value in values) and not _has_lanes_missing(first, size):

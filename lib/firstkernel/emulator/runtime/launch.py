@@ -7,11 +7,11 @@ import numpy as np
 from firstkernel.emulator import form
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.batch import Batch, Group
-from firstkernel.emulator.runtime.closures import CompiledFunction, compile_kernel
-from firstkernel.emulator.runtime.findings import Abandoned
+from firstkernel.emulator.runtime.closures.functions import CompiledFunction, compile_function
+from firstkernel.emulator.runtime.findings import LaunchAbandoned
+from firstkernel.emulator.runtime.happens_before import THREAD_BITS
 from firstkernel.emulator.runtime.memory import Buffer, Region
 from firstkernel.emulator.runtime.observer import Observer
-from firstkernel.emulator.runtime.ordering import THREAD_BITS
 from firstkernel.emulator.runtime.sampled_batch import SampledBatch
 from firstkernel.emulator.runtime.sampling import Sampling
 from firstkernel.emulator.runtime.state import LaunchState
@@ -39,7 +39,7 @@ class Executable:
     def __init__(self, kernel: form.Kernel) -> None:
         self.kernel = kernel
         #: By whether they report arithmetic, which slows them.
-        self._entries = {False: compile_kernel(kernel, False)}
+        self._entries = {False: compile_function(kernel.entry, False, {})}
         registers = [node for node in kernel.nodes if isinstance(node, form.SpecialRegister)]
         beyond_x = {each.name: each.site for each in reversed(registers) if each.axis}
         #: Where it asks for its thread's place on several axes, unless it strides along those.
@@ -49,7 +49,9 @@ class Executable:
 
     def entry(self, reports_arithmetic: bool) -> CompiledFunction:
         if reports_arithmetic not in self._entries:
-            self._entries[reports_arithmetic] = compile_kernel(self.kernel, reports_arithmetic)
+            self._entries[reports_arithmetic] = compile_function(
+                self.kernel.entry, reports_arithmetic, {}
+            )
         return self._entries[reports_arithmetic]
 
     def written_buffers(self, regions: Sequence[Region]) -> set[Buffer]:
@@ -72,7 +74,7 @@ class Launch:
     def run(self, arguments: Sequence[Value], regions: Sequence[Region]) -> list[Finding]:
         """Run every block. Raises the launch's fault if it has one, or returns its warnings."""
         state, trace = self._state, self._trace
-        self._attach_shadows(regions)
+        self._attach_race_detectors(regions)
         for observer in state.observers:
             observer.launch_started(trace)
         complete = False
@@ -82,31 +84,31 @@ class Launch:
             with np.errstate(all="ignore"):
                 self._run_batches(arguments)
             complete = True
-        except Abandoned:
+        except LaunchAbandoned:
             pass
         finally:
             trace.printed = [] if state.sampling else state.printout.lines()
             # What a buggy launch wrote must not hide a bug on the next try.
             for buffer in state.writable:
-                buffer.end_launch(keep_marks=not trace.fault)
+                buffer.end_launch(keep_written_flags=not trace.fault)
             for region in regions:
-                region.shadow = None
+                region.race_detector = None
                 region.buffer.forget_if_all_written()
-            # The shadows refer back to the launch, so the collector alone would free them late.
-            state.global_shadows.clear()
+            # The detectors refer back to the launch, so the collector alone would free them late.
+            state.global_detectors.clear()
             state.stale, state.writable, state.global_arrays = None, set(), ()
             state.progress.remove()
         error = state.findings.error(complete) or self._raised_on_the_host()
         for observer in state.observers:
             observer.launch_ended(trace)
-        if trace.fault and trace.fault.kind == "race" and state.locks.suspect:
-            error = state.findings.unsure_race(state.locks.suspect)
+        if trace.fault and trace.fault.kind == "race" and state.locks.possible_lock:
+            error = state.findings.possible_lock_error(state.locks.possible_lock)
         if error:
             raise error
         return list(state.findings.warnings.values())
 
-    def _attach_shadows(self, regions: Sequence[Region]) -> None:
-        """Only a buffer that the kernel can write needs shadow memory."""
+    def _attach_race_detectors(self, regions: Sequence[Region]) -> None:
+        """Only a buffer that the kernel can write needs a race detector."""
         state = self._state
         for region in regions:
             region.add_to(self._trace)
@@ -118,11 +120,11 @@ class Launch:
                 "elements, the emulator's limit for finding races.\nFix: try it on smaller arrays."
             )
         for buffer in state.writable:
-            if shadow := state.shadow_for(buffer):
-                state.global_shadows.append(shadow)
+            if race_detector := state.race_detector_for(buffer):
+                state.global_detectors.append(race_detector)
                 for region in regions:
                     if region.buffer is buffer:
-                        region.shadow = shadow
+                        region.race_detector = race_detector
 
     def _batches(self) -> Iterator[Batch]:
         state, trace = self._state, self._trace
@@ -154,7 +156,7 @@ class Launch:
             if (site := self._executable.plane_index) and self._covers_one_line():
                 state.findings.warn("line launch", group, np.True_, site)
             entry.call(group, arguments[:count])
-            batch.settle_shadows(all_lanes_meet=True)
+            batch.flush_race_detectors(all_synchronized=True)
             for observer in state.observers:
                 observer.batch_ended(batch)
 

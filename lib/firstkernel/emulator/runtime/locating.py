@@ -1,10 +1,16 @@
-"""The quick way from indices to addresses, for an access that is plainly within bounds."""
+"""The fast path from indices to addresses, for an access that is wholly within bounds."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from firstkernel.emulator.runtime.addresses import Addresses, Pattern, Shifted, Single, extremes
+from firstkernel.emulator.runtime.addresses import (
+    Addresses,
+    OffsetPattern,
+    SameAddress,
+    ShiftedIndex,
+    extremes,
+)
 from firstkernel.emulator.runtime.memory import View
 
 _RECENT_STEPS = 8
@@ -16,16 +22,16 @@ class AxisStep(NamedTuple):
     """A pattern, and what it was worked out from: `before + position * stride`."""
 
     position: np.ndarray
-    before: Pattern | None
+    before: OffsetPattern | None
     stride: int
     #: Of the positions.
     least: int
     greatest: int
-    after: Pattern
+    after: OffsetPattern
 
 
-class Locator:
-    """Shares steps between accesses, as when `out[i]` follows `a[i]`."""
+class AddressCache:
+    """Reuses recent offset computations across accesses, as when `out[i]` follows `a[i]`."""
 
     def __init__(self) -> None:
         self._recent: dict[tuple, AxisStep] = {}
@@ -33,7 +39,7 @@ class Locator:
     def locate(
         self, view: View, index: tuple, count: int, last_steps: dict[int, AxisStep]
     ) -> Addresses | None:
-        """None unless every index lies in its axis. `last_steps` are this access's, by axis."""
+        """The addresses, or None to take the slow path. `last_steps` is this access's own cache."""
         _, shift, shape, strides, _ = view
         pattern = None
         if type(shift) is np.ndarray:
@@ -43,11 +49,11 @@ class Locator:
             shift, pattern = 0, step.after
         for axis, position in enumerate(index):
             size, stride, by = shape[axis], strides[axis], 0
-            if type(size) is not int or type(stride) is not int:  # a slice's, then
+            if type(size) is not int or type(stride) is not int:  # the view is a slice
                 if type(size) is np.ndarray or type(stride) is np.ndarray:
                     return None
                 size, stride = int(size), int(stride)
-            if type(position) is Shifted:
+            if type(position) is ShiftedIndex:
                 position, by = position[0], int(position[1])
             elif type(position) is not np.ndarray:
                 by = int(position)
@@ -65,12 +71,12 @@ class Locator:
                 return None
             shift += by * stride
         if pattern is None:
-            return Single(int(shift), count)
+            return SameAddress(int(shift), count)
         if pattern.low < -_FARTHEST or pattern.high > _FARTHEST:
             return None
         return pattern.at(int(shift))
 
-    def _step(self, position: np.ndarray, before: Pattern | None, stride: int) -> AxisStep:
+    def _step(self, position: np.ndarray, before: OffsetPattern | None, stride: int) -> AxisStep:
         key = id(position), before, stride
         if (step := self._recent.get(key)) is None:
             least, greatest = extremes(position)
@@ -78,7 +84,7 @@ class Locator:
             offsets = position if stride == 1 else position * stride
             if before is not None:
                 offsets, low, high = before.offsets + offsets, before.low + low, before.high + high
-            after = Pattern(offsets, low, high)
+            after = OffsetPattern(offsets, low, high)
             step = self._recent[key] = AxisStep(position, before, stride, least, greatest, after)
             if len(self._recent) > _RECENT_STEPS:
                 del self._recent[next(iter(self._recent))]

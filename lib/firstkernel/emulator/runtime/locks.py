@@ -1,7 +1,7 @@
-"""Notices a lock by what a thread does: it changes an element with an atomic, then changes it back.
+"""Detects locks, to refuse them: a thread changes an element atomically, and later restores it.
 
-The race finder knows no order through memory, so it would call whatever a lock guards a race.
-A loop that retries a compare-and-swap, or claims a slot of a table, gives nothing back, and runs.
+The race detector knows no ordering through memory, so it would call all that a lock guards a race.
+A loop that retries a compare-and-swap, or claims a slot of a table, releases nothing, and runs.
 """
 
 from weakref import WeakKeyDictionary
@@ -13,38 +13,40 @@ from firstkernel.emulator.runtime.dependence import LoopExit
 from firstkernel.emulator.runtime.findings import Findings
 from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import Buffer, Region
-from firstkernel.emulator.runtime.witnesses import no_stamps
+from firstkernel.emulator.runtime.shadow_cells import zeroed_stamps
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
 
 
-class _Claims:
-    """For each element: 1 + the thread that took it, the value that it found, and that it left."""
+class _Acquisitions:
+    """For each element: 1 + the thread that acquired it, and the values it found and left."""
 
     def __init__(self, region: Region) -> None:
         self.dtype = region.dtype
-        self.holder, self.found, self.left = (no_stamps(region.data.size) for _ in range(3))
-        #: Of the latest claim.
+        self.holder, self.found, self.left = (zeroed_stamps(region.data.size) for _ in range(3))
+        #: Of the latest acquisition.
         self.site: Site
-        self.would_retry = False
+        self.in_polling_loop = False
 
 
-class Locks:
+class LockDetector:
     def __init__(self, trace: Trace, findings: Findings) -> None:
         self._trace, self._findings = trace, findings
         #: The loops in progress whose end an atomic may decide, innermost last.
         self.polling: list[LoopExit] = []
-        #: None until there are some. A barrier ends them: a change after it is a new start.
-        self.claims: WeakKeyDictionary[Buffer, _Claims] | None = None
-        #: Places where threads may have handed over through memory, unless marked False.
-        self._suspects: dict[Site, bool] = {}
+        #: None until there are some. A barrier clears them, since no lock is held across one.
+        self.acquisitions: WeakKeyDictionary[Buffer, _Acquisitions] | None = None
+        #: Where threads may have synchronized through memory. False marks one that was ruled out.
+        self._possible_locks: dict[Site, bool] = {}
 
     @property
-    def suspect(self) -> Site | None:
-        """If there is one, a race may be none."""
-        return next((site for site, stands in self._suspects.items() if stands), None)
+    def possible_lock(self) -> Site | None:
+        """A site that may order threads through memory, so that a race found may be a false one."""
+        return next(
+            (site for site, is_possible in self._possible_locks.items() if is_possible), None
+        )
 
-    def answered(
+    def note_acquire(
         self,
         group: Lanes,
         region: Region,
@@ -53,44 +55,53 @@ class Locks:
         old: np.ndarray,
         new: np.ndarray,
     ) -> None:
-        """After an atomic whose old value the kernel uses."""
-        taken = np.flatnonzero(old != new)[::-1]  # backwards, so that the first in line stays
+        """Record an atomic whose result is used, and which so may acquire a lock."""
+        acquired = np.flatnonzero(old != new)[::-1]  # backwards, so that the first in line stays
         if self.in_spin_wait:
             loop = self.polling[-1].site
-            if len(taken) or self._trace.fault is None:
-                self._suspects[loop] = self._suspects.get(loop, True) and not len(taken)
-        if not len(taken) or region.dtype.kind not in "iu":
+            if len(acquired) or self._trace.fault is None:
+                self._possible_locks[loop] = self._possible_locks.get(loop, True) and not len(
+                    acquired
+                )
+        if not len(acquired) or region.dtype.kind not in "iu":
             return
-        if self.claims is None:
-            self.claims = WeakKeyDictionary()
-        claims = self.claims.get(region.buffer)
-        if claims is None or claims.dtype != region.dtype:
-            claims = self.claims[region.buffer] = _Claims(region)
-        claims.site, claims.would_retry, elements = site, bool(self.polling), address[taken]
-        claims.holder[elements] = group.threads[taken] + 1
-        claims.found[elements], claims.left[elements] = _words(old[taken]), _words(new[taken])
+        if self.acquisitions is None:
+            self.acquisitions = WeakKeyDictionary()
+        acquisitions = self.acquisitions.get(region.buffer)
+        if acquisitions is None or acquisitions.dtype != region.dtype:
+            acquisitions = self.acquisitions[region.buffer] = _Acquisitions(region)
+        acquisitions.site, acquisitions.in_polling_loop, elements = (
+            site,
+            bool(self.polling),
+            address[acquired],
+        )
+        acquisitions.holder[elements] = group.threads[acquired] + 1
+        acquisitions.found[elements], acquisitions.left[elements] = (
+            _words(old[acquired]),
+            _words(new[acquired]),
+        )
 
     @property
     def in_spin_wait(self) -> bool:
         """Whether the lanes are in a loop that only a change in memory can end."""
         return bool(self.polling) and self.polling[-1].depends_only_on_memory
 
-    def is_claimed(self, region: Region) -> bool:
-        claims = self.claims and self.claims.get(region.buffer)
-        return isinstance(claims, _Claims) and claims.dtype == region.dtype
+    def may_be_held(self, region: Region) -> bool:
+        acquisitions = self.acquisitions and self.acquisitions.get(region.buffer)
+        return isinstance(acquisitions, _Acquisitions) and acquisitions.dtype == region.dtype
 
-    def changed(
+    def check_release(
         self, group: Lanes, region: Region, address: np.ndarray, old: Value, new: Value
     ) -> None:
-        """At a store to claimed memory, or an atomic whose old value is not used."""
-        assert self.claims is not None
-        claims, old, new = self.claims[region.buffer], _words(old), _words(new)
-        found, left = claims.found[address], claims.left[address]
-        undone = (new == found) | (old - new == left - found)
-        if (undone & (old != new) & (claims.holder[address] == group.threads + 1)).any():
-            if claims.would_retry:
-                self._findings.lock(claims.site)
-            self._suspects.setdefault(claims.site, self._trace.fault is None)
+        """Check whether a store, or an atomic whose result is unused, releases an acquisition."""
+        assert self.acquisitions is not None
+        acquisitions, old, new = self.acquisitions[region.buffer], _words(old), _words(new)
+        found, left = acquisitions.found[address], acquisitions.left[address]
+        restored = (new == found) | (old - new == left - found)
+        if (restored & (old != new) & (acquisitions.holder[address] == group.threads + 1)).any():
+            if acquisitions.in_polling_loop:
+                self._findings.lock(acquisitions.site)
+            self._possible_locks.setdefault(acquisitions.site, self._trace.fault is None)
 
 
 def _words(values: Value) -> Value:

@@ -1,4 +1,4 @@
-"""Memory as a kernel sees it: buffers, the arrays that lie in them, and views of those."""
+"""Device memory: buffers (allocations), regions (the arrays in them) and views of those."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.addresses import Addresses, all_true
-from firstkernel.emulator.runtime.races import Shadow
-from firstkernel.emulator.runtime.registers import Registers
+from firstkernel.emulator.runtime.races import RaceDetector
+from firstkernel.emulator.runtime.registers import RegisterFile
 from firstkernel.emulator.trace import ArrayInfo, Space, Trace
 
 #: What fresh memory is filled with. Zeros would let a forgotten initialization pass.
@@ -36,9 +36,9 @@ class Buffer:
             self.bytes.fill(GARBAGE_BYTE)
             self.written = np.zeros(self.cell_count, bool)
         #: Only for local arrays.
-        self.registers: Registers | None = None
+        self.registers: RegisterFile | None = None
         self._last_seen_unwritten = 0
-        self._undo: _Undo | None = None
+        self._undo: _UndoLog | None = None
 
     @property
     def cell_count(self) -> int:
@@ -63,7 +63,7 @@ class Buffer:
         return restore
 
     def forget_if_all_written(self) -> None:
-        """The search goes on from where it last ended, so that its cost is spread."""
+        """Drop the flags once all are set. The search resumes, so that its cost is amortized."""
         written, start = self.written, self._last_seen_unwritten
         if written is None or (len(written) and not written[start]):
             return
@@ -81,16 +81,16 @@ class Buffer:
         cells.put(self.written, True)
 
     def begin_launch(self) -> None:
-        self._undo = _Undo()
+        self._undo = _UndoLog()
 
-    def end_launch(self, keep_marks: bool) -> None:
-        if self._undo is not None and self.written is not None and not keep_marks:
+    def end_launch(self, keep_written_flags: bool) -> None:
+        if self._undo is not None and self.written is not None and not keep_written_flags:
             self.written = self._undo.original(self.written)
         self._undo = None
 
 
-class _Undo:
-    """The flags as a launch found them: a list of its changes, until a copy is cheaper."""
+class _UndoLog:
+    """Restores the `written` flags after a fault. It logs changes until a copy is cheaper."""
 
     def __init__(self) -> None:
         self._changes: list[tuple[Addresses, Value]] = []
@@ -124,7 +124,7 @@ class Region:
     #: The distance between the copies of two blocks (shared) or two threads (local).
     pitch: int = 0
     #: None where no race is possible, or none is looked for.
-    shadow: Shadow | None = None
+    race_detector: RaceDetector | None = None
     #: Whether it is dynamic shared memory.
     dynamic: bool = False
     data: np.ndarray = field(init=False)
@@ -132,7 +132,7 @@ class Region:
     parts: dict[Hashable, Region] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        self.buffer.fit_cells_to(grain(self.dtype))
+        self.buffer.fit_cells_to(cell_bytes_of(self.dtype))
         self.data = self.buffer.elements(self.dtype)
 
     def add_to(self, trace: Trace) -> None:
@@ -148,7 +148,7 @@ class Region:
         return [address] if span == 1 else [address * span + cell for cell in range(span)]
 
     def places(self, address: Addresses) -> Sequence[Addresses]:
-        """As `cells`."""
+        """Like `cells`, for `Addresses`."""
         span = self.dtype.itemsize // self.buffer.cell_bytes
         return (address,) if span == 1 else [address.scaled(span, cell) for cell in range(span)]
 
@@ -176,12 +176,12 @@ class View(NamedTuple):
         return self._replace(shape=self.shape[::-1], strides=self.strides[::-1], whole=False)
 
 
-def grain(dtype: np.dtype) -> int:
+def cell_bytes_of(dtype: np.dtype) -> int:
     """The size of the largest cell that lies within one field, so that fields share none."""
     if dtype.fields is None:
         return dtype.base.itemsize
     fields = dtype.fields.values()
-    return math.gcd(dtype.itemsize, *(math.gcd(each[1], grain(each[0])) for each in fields))
+    return math.gcd(dtype.itemsize, *(math.gcd(each[1], cell_bytes_of(each[0])) for each in fields))
 
 
 def contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:

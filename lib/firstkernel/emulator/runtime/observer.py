@@ -1,4 +1,4 @@
-"""What a launch tells those who watch it. It streams, and with no observer it costs nothing."""
+"""The interface by which tools watch a launch. With no observer it costs nothing."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -46,7 +46,7 @@ class Observer:
     only_counts = False
 
     def typed(self, kernel: Any, arguments: tuple, refusal: CompileError | None) -> None:
-        """The first pass has taken a kernel for these arguments, or refused it."""
+        """The front end has typed a kernel for these arguments, or refused it."""
 
     def launch_started(self, trace: Trace) -> None: ...
 

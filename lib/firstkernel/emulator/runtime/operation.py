@@ -17,5 +17,5 @@ class MemoryOperation:
     axes: tuple[Axis, ...]
     #: Does it, given the group, the region, the checked addresses, the site and the operands.
     perform: Callable[..., Value]
-    #: Each axis's share of the last address. In a loop, most indices are the same as last time.
+    #: Each axis's term of the last address, cached since most indices are loop-invariant.
     last_steps: dict[int, AxisStep] = field(default_factory=dict, init=False)

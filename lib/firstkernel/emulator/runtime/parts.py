@@ -1,4 +1,4 @@
-"""Views that see an array's memory as another type: a field of its records, or `.view(dtype)`.
+"""Views of an array's memory as another type: a field of its records, or `.view(dtype)`.
 
 Each is a region of its own over the same buffer, so it is checked and observed like any array.
 """
@@ -11,7 +11,7 @@ import numpy as np
 from firstkernel.emulator.runtime.memory import Region, View, contiguous_strides
 
 
-class Part(NamedTuple):
+class MemberLayout(NamedTuple):
     """What lies at one place in every element. Its size divides the element's, and the place."""
 
     #: What follows the array's name, such as ".mass".
@@ -49,7 +49,7 @@ class Part(NamedTuple):
                 offset=offset,
                 pitch=whole.pitch * (whole.dtype.itemsize // self.dtype.itemsize),
             )
-        region.shadow = whole.shadow
+        region.race_detector = whole.race_detector
         return region
 
 

@@ -10,7 +10,7 @@ _QUIET_SECONDS = 3.0
 _SECONDS_BETWEEN_LINES = 0.5
 
 
-class Progress:
+class ProgressLine:
     def __init__(self, trace: Trace, wanted: bool) -> None:
         self._trace = trace
         self._due = time.monotonic() + _QUIET_SECONDS if wanted else float("inf")

@@ -1,4 +1,4 @@
-"""Keeps the elements of a local array like variables, as a GPU keeps them in registers.
+"""A fast path for local arrays: their elements are kept as values, like a GPU's registers.
 
 That spares `totals[i, j] += x` a gather and a scatter, while all lanes use the same indices.
 """
@@ -8,7 +8,7 @@ from firstkernel.emulator.runtime.addresses import Addresses
 from firstkernel.emulator.trace import AccessKind
 
 
-class Registers:
+class RegisterFile:
     """An element is held once a store has checked its bounds, and marked it as written."""
 
     def __init__(self, held: dict[int, dict[tuple, Value]]) -> None:
@@ -39,6 +39,7 @@ class Registers:
             self._held[id(view)] = self._values
 
     def spill(self) -> None:
+        """Write the held elements back to the buffer, and hold none."""
         if self._view is not None:
             for index, address in self._addresses.items():
                 address.put(self._view.region.data, self._values[index])

@@ -8,7 +8,7 @@ import numpy as np
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.batch import Batch
 from firstkernel.emulator.runtime.blocks import Blocks
-from firstkernel.emulator.runtime.findings import Abandoned
+from firstkernel.emulator.runtime.findings import LaunchAbandoned
 from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import Buffer, View
 from firstkernel.emulator.runtime.observer import MemoryEvent, Observer
@@ -47,7 +47,7 @@ class SampledBatch(Batch):
         unwrapped = tuple(i - (i < 0) * size for i, size in zip(index, view.shape, strict=True))
         true = Lanes(Blocks(self.launch.trace, 0, 1), threads, {})
         self.launch.findings.out_of_bounds(true, where, operation, view, unwrapped)
-        raise Abandoned
+        raise LaunchAbandoned
 
 
 class CopyOnAccess(Observer):

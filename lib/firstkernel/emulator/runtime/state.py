@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from firstkernel.emulator import form
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.findings import Abandoned, Findings
+from firstkernel.emulator.runtime.findings import Findings, LaunchAbandoned
+from firstkernel.emulator.runtime.happens_before import HappensBefore
 from firstkernel.emulator.runtime.lanes import Lanes
-from firstkernel.emulator.runtime.locating import Locator
-from firstkernel.emulator.runtime.locks import Locks
+from firstkernel.emulator.runtime.locating import AddressCache
+from firstkernel.emulator.runtime.locks import LockDetector
 from firstkernel.emulator.runtime.memory import Buffer, Region
 from firstkernel.emulator.runtime.observer import Observer
-from firstkernel.emulator.runtime.ordering import Ordering
 from firstkernel.emulator.runtime.printout import Printout
-from firstkernel.emulator.runtime.progress import Progress
-from firstkernel.emulator.runtime.races import Shadow
+from firstkernel.emulator.runtime.progress import ProgressLine
+from firstkernel.emulator.runtime.races import RaceDetector
 from firstkernel.emulator.runtime.sampling import Sampling
 from firstkernel.emulator.runtime.spin_waits import SpinProbe
 from firstkernel.emulator.runtime.stale import StaleReads
@@ -40,33 +40,33 @@ class LaunchState:
     ) -> None:
         self.trace, self.dynamic_bytes = trace, dynamic_bytes
         self.checks, self.observers, self.sampling = settings.checks, observers, sampling
-        self.takes_short_cuts = all(observer.only_counts for observer in observers)
+        self.uses_fast_paths = all(observer.only_counts for observer in observers)
         dynamic = [each.array.dtype.itemsize for each in kernel.allocations if not each.nbytes]
         self.smallest_dynamic_item = min(dynamic, default=1)
         #: The values of the kernel's `form.GlobalArray`s.
         self.global_arrays: Sequence[Value] = ()
         #: The buffers that the kernel may write.
         self.writable: set[Buffer] = set()
-        self.ordering = Ordering(trace.block_size)
+        self.ordering = HappensBefore(trace.block_size)
         self.findings = Findings(trace, self.ordering, self.checks, kernel.uncalled_barrier)
-        self.printout, self.locator = Printout(), Locator()
-        self.global_shadows: list[Shadow] = []
-        self.locks = Locks(trace, self.findings)
+        self.printout, self.locator = Printout(), AddressCache()
+        self.global_detectors: list[RaceDetector] = []
+        self.locks = LockDetector(trace, self.findings)
         #: For those of the loops in progress that are being examined for a spin-wait.
         self.probes: list[SpinProbe] = []
         self.stale: StaleReads | None = None
         if settings.seed is not None and not self.checks:
             self.stale = StaleReads(settings.seed, self.ordering)
-        self.progress = Progress(trace, wanted=settings.log is None and not sampling)
+        self.progress = ProgressLine(trace, wanted=settings.log is None and not sampling)
         #: The loop iterations so far, and those of them that had few lanes.
         self.iterations = self.narrow_iterations = 0
         self._step_budget, self._iterations_before_fault = settings.step_budget, 0
 
-    def shadow_for(self, buffer: Buffer) -> Shadow | None:
-        """New shadow memory for a buffer, if a race in it is possible and looked for."""
+    def race_detector_for(self, buffer: Buffer) -> RaceDetector | None:
+        """A new race detector for a buffer, if a race in it is possible and looked for."""
         if "race" not in self.checks or self.trace.thread_count == 1:
             return None
-        return Shadow(buffer.cell_count, self.ordering, self.findings.clash)
+        return RaceDetector(buffer.cell_count, self.ordering, self.findings.race)
 
     def is_contested(self, region: Region) -> bool:
         """Whether another thread could change it."""
@@ -84,7 +84,7 @@ class LaunchState:
         if self.trace.fault is None:
             self._iterations_before_fault = self.iterations
         elif over_budget or since_fault > _ITERATIONS_AFTER_FAULT:
-            raise Abandoned
+            raise LaunchAbandoned
         if over_budget:
             message = (
                 f"kernel {self.trace.kernel} was still looping after {self._step_budget:,} rounds."

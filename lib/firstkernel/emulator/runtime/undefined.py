@@ -1,8 +1,8 @@
-"""Garbage: a value that is wrong in some lanes, which is a bug only if they go on to use it.
+"""Tracks undefined values, as Valgrind's Memcheck does: one is a bug only once it is used.
 
 It comes from memory that nothing wrote, a variable that was never assigned, or a shuffle from an
-absent lane. The first pass marks the places whose value only goes on into a variable. Garbage met
-there waits in `batch.undefined` until the variable takes it up. Anywhere else it is reported.
+absent lane. Where a value only flows into a variable, its undefined lanes wait in `batch.undefined`
+until the assignment attaches them to that variable. Anywhere else they are reported at once.
 """
 
 from collections.abc import Callable, Hashable
@@ -17,13 +17,13 @@ from firstkernel.emulator.runtime.lanes import Partial
 from firstkernel.emulator.runtime.memory import Region
 from firstkernel.emulator.site import Site
 
-#: For each lane with garbage: the function that reports it, and who read which address.
+#: For each undefined lane: the function that reports it, and who read which address.
 _ORIGIN = np.dtype([("report", object), ("lane", np.int64), ("address", np.int64)])
 
 
 @dataclass(frozen=True, eq=False)
 class _DeferringSite(Site):
-    """A place whose value reaches no store, atomic, condition, index or print but by a variable."""
+    """A site whose value only flows into a variable, so that reporting it can wait for a use."""
 
 
 def deferring(site: Site) -> Site:
@@ -31,7 +31,7 @@ def deferring(site: Site) -> Site:
 
 
 class _Origins:
-    """Where one variable's garbage came from, for every lane of a batch."""
+    """Where one variable's undefined values came from, for every lane of a batch."""
 
     def __init__(self, size: int) -> None:
         self.of_lane = np.empty(size, _ORIGIN)
@@ -39,13 +39,15 @@ class _Origins:
     def __call__(self, group: Group, where: np.ndarray, site: Site) -> None:
         lanes = group.lanes[where]
         origins = self.of_lane[lanes]
-        skipped = np.equal(origins["report"], None)  # type: ignore[call-overload]
-        origins[skipped] = _origins(partial(_no_value, "variable", site), lanes[skipped])
-        meet(group, site, lanes, origins)
+        never_assigned = np.equal(origins["report"], None)  # type: ignore[call-overload]
+        origins[never_assigned] = _origins(
+            partial(_no_value, "variable", site), lanes[never_assigned]
+        )
+        report_or_defer(group, site, lanes, origins)
 
 
-def meet(group: Group, site: Site, lanes: np.ndarray, origins: np.ndarray) -> None:
-    """These lanes of the batch have garbage at this site."""
+def report_or_defer(group: Group, site: Site, lanes: np.ndarray, origins: np.ndarray) -> None:
+    """Handle these lanes of the batch, whose values at this site are undefined."""
     batch = group.batch
     if type(site) is _DeferringSite:
         batch.undefined = [*(batch.undefined or ()), (lanes, origins)]
@@ -62,7 +64,7 @@ def _origins(report: Callable[..., None], lanes: np.ndarray, address: Value = 0)
     return origins
 
 
-def unwritten(
+def loaded_unwritten(
     group: Group, where: np.ndarray, site: Site, region: Region, address: np.ndarray
 ) -> None:
     """These lanes have loaded what nothing wrote."""
@@ -73,18 +75,18 @@ def unwritten(
         findings.uninitialized(readers, everyone, site, "read", region, origins["address"])
 
     lanes = group.lanes[where]
-    meet(group, site, lanes, _origins(report, lanes, address[where]))
+    report_or_defer(group, site, lanes, _origins(report, lanes, address[where]))
 
 
 def shuffled_from_nowhere(group: Group, where: np.ndarray, site: Site) -> None:
     lanes = group.lanes[where]
-    meet(group, site, lanes, _origins(partial(_no_value, "shuffle", None), lanes))
+    report_or_defer(group, site, lanes, _origins(partial(_no_value, "shuffle", None), lanes))
 
 
 def no_value(group: Group, where: np.ndarray, site: Site, source: str) -> None:
     """These lanes got nothing from a variable or a function."""
     if len(lanes := group.lanes[where]):
-        meet(group, site, lanes, _origins(partial(_no_value, source, site), lanes))
+        report_or_defer(group, site, lanes, _origins(partial(_no_value, source, site), lanes))
 
 
 def _no_value(source: str, read: Site | None, users: Group, used: Site, _: np.ndarray) -> None:
@@ -92,9 +94,9 @@ def _no_value(source: str, read: Site | None, users: Group, used: Site, _: np.nd
 
 
 def attach_pending(group: Group, value: Value, variable: Hashable) -> Partial:
-    """The value for a variable, with the garbage that is waiting."""
+    """The value for a variable, marked with the undefined lanes that are waiting."""
     batch, assigned = group.batch, np.ones(group.size, bool)
-    if not (kept := batch.parked[_Origins, variable]):
+    if not (kept := batch.waiting_at[_Origins, variable]):
         kept.append(_Origins(batch.size))
     for lanes, origins in reversed(batch.undefined or ()):  # the first read is the one to name
         kept[0].of_lane[lanes] = origins
@@ -104,7 +106,7 @@ def attach_pending(group: Group, value: Value, variable: Hashable) -> Partial:
 
 
 def as_if_assigned(run: Callable[[Group], Value], variable: Hashable) -> Callable[[Group], Value]:
-    """Evaluate to a Partial if there is garbage, in the middle of a larger expression."""
+    """Wrap an operand so that it gives a `Partial` if some lanes are undefined."""
 
     def evaluate(group: Group) -> Value:
         batch = group.batch
@@ -121,13 +123,15 @@ def as_if_assigned(run: Callable[[Group], Value], variable: Hashable) -> Callabl
 def pass_between_lanes(group: Group, value: Partial, sources: np.ndarray, site: Site) -> None:
     """Each lane takes the value of the one at that position in the group."""
     assert isinstance(value.report, _Origins)
-    got = ~group.spread(value.assigned)[sources]
-    if got.any():
-        meet(group, site, group.lanes[got], value.report.of_lane[group.lanes[sources[got]]])
+    received = ~group.spread(value.assigned)[sources]
+    if received.any():
+        report_or_defer(
+            group, site, group.lanes[received], value.report.of_lane[group.lanes[sources[received]]]
+        )
 
 
 def use(group: Group, value: Value, site: Site) -> Value:
-    """The plain value, after dealing with the lanes that have none."""
+    """The plain value, after reporting or deferring the lanes that have none."""
     if type(value) is not Partial:
         return value
     missing = group.spread(~np.bool_(value.assigned))

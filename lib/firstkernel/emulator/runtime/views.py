@@ -19,11 +19,16 @@ _NONE = np.int64(0)
 
 
 def narrow(
-    group: Group, site: Site, axes: tuple[Axis, ...], view: View, index: tuple, kept: bool = False
+    group: Group,
+    site: Site,
+    axes: tuple[Axis, ...],
+    view: View,
+    index: tuple,
+    is_assigned: bool = False,
 ) -> Value:
     """`view[index]`, where the index has a slice or leaves axes out.
 
-    A view that is `kept` in a variable may be out of bounds in the lanes that never use it.
+    A view that `is_assigned` to a variable may be out of bounds in the lanes that never use it.
     """
     offset, shape, strides = view.offset, [], []
     # A slice is clamped to its axis, so it stands in the check as the only index of a size of 1.
@@ -51,16 +56,16 @@ def narrow(
         return narrowed
 
     def report(users: Group, where: np.ndarray, _: Site) -> None:
-        guilty = outside & np.isin(group.lanes, users.lanes[where])
+        faulting = outside & np.isin(group.lanes, users.lanes[where])
         if group.batch.ended is not None:
-            guilty &= ~group.batch.ended[group.lanes]
-        if guilty.any():
+            faulting &= ~group.batch.ended[group.lanes]
+        if faulting.any():
             shown = view._replace(shape=tuple(np.maximum(size, 1) for size in view.shape))
             reading = MemoryOperation("read", site, axes, load)
-            group.batch.launch.findings.out_of_bounds(group, guilty, reading, shown, checked)
+            group.batch.launch.findings.out_of_bounds(group, faulting, reading, shown, checked)
 
-    stray = Partial(narrowed, ~outside, report)
-    return stray if kept else use(group, stray, site)
+    deferred = Partial(narrowed, ~outside, report)
+    return deferred if is_assigned else use(group, deferred, site)
 
 
 def _clamp(group: Group, site: Site, cut: slice, size: Value) -> tuple[Value, Value, Value]:

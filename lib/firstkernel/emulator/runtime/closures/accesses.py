@@ -16,9 +16,9 @@ from firstkernel.emulator.runtime.atomics import ATOMICS
 from firstkernel.emulator.runtime.batch import Group
 from firstkernel.emulator.runtime.closures.context import Context, Evaluate, compile_expression
 from firstkernel.emulator.runtime.closures.index_sums import compile_index
-from firstkernel.emulator.runtime.memory import Buffer, Region, contiguous_strides, grain
+from firstkernel.emulator.runtime.memory import Buffer, Region, cell_bytes_of, contiguous_strides
 from firstkernel.emulator.runtime.operation import MemoryOperation
-from firstkernel.emulator.runtime.parts import Part, as_records
+from firstkernel.emulator.runtime.parts import MemberLayout, as_records
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import AccessKind
 
@@ -30,7 +30,7 @@ def _allocate(node: form.Allocate, context: Context) -> Evaluate:
     key, array = node.key, node.array
     if not array.dtype.fields:
         return lambda group: group.batch.declare(group, key, array)
-    cell = grain(array.dtype)
+    cell = cell_bytes_of(array.dtype)
     shape = *array.shape, array.dtype.itemsize // cell
     cells = replace(array, shape=shape, dtype=np.dtype(f"V{cell}"))
     return lambda group: as_records(group.batch.declare(group, key, cells), array.dtype)
@@ -78,7 +78,7 @@ def _reshape(node: form.Reshape, context: Context) -> Evaluate:
 @compile_expression.register
 def _member(node: form.Member, context: Context) -> Evaluate:
     base = context.used(node.base)
-    part = Part(node.suffix, node.dtype, node.byte_offset, node.shape)
+    part = MemberLayout(node.suffix, node.dtype, node.byte_offset, node.shape)
     if isinstance(node.type, form.ArrayType):
         return lambda group: part.of(base(group))
 
@@ -133,7 +133,9 @@ def _load(node: form.Load, context: Context) -> Evaluate:
         view, index = locate(group)
         return access.access(group, operation, view, index, ())
 
-    return _load_from_registers(node.reference, load)
+    if not (find_held := _register_lookup(node.reference)):
+        return load
+    return lambda group: held[0][held[1]] if (held := find_held(group)) else load(group)
 
 
 @compile_expression.register
@@ -173,21 +175,16 @@ def _update(node: form.Update, context: Context) -> Evaluate:
         del variables[old]
         return form.VOID
 
-    if not (names := _register_names(node.reference)):
+    if not (find_held := _register_lookup(node.reference)):
         return update
-    array, key = names
     write = _writer(node.reference, writing, context)
 
     def update_in_registers(group: Group) -> Value:
-        batch, variables = group.batch, group.variables
-        if not (held := batch.held.get(id(variables.get(array)))) or batch.launch.probes:
+        if not (held := find_held(group)):
             return update(group)
-        try:
-            variables[old] = held[key(variables)]
-        except (KeyError, TypeError):  # it is not held, or an index differs between lanes
-            return update(group)
-        write(group, value(group))
-        del variables[old]
+        group.variables[old] = held[0][held[1]]
+        write(group, value(group))  # which looks again, as `value` may have spilled it
+        del group.variables[old]
         return form.VOID
 
     return update_in_registers
@@ -196,7 +193,7 @@ def _update(node: form.Update, context: Context) -> Evaluate:
 @compile_expression.register
 def _atomic(node: form.Atomic, context: Context) -> Evaluate:
     locate, operands = context.used(node.reference), list(map(context.used, node.operands))
-    perform = ATOMICS[node.operation].performer(old_value_used=context.fate != "discarded")
+    perform = ATOMICS[node.operation].handler(old_value_used=context.fate != "discarded")
     operation = _operation("atomic", node, perform)
 
     def run(group: Group) -> Value:
@@ -212,7 +209,7 @@ def _atomic(node: form.Atomic, context: Context) -> Evaluate:
 def _draw(node: form.Draw, context: Context) -> Evaluate:
     locate, (result, draw) = context.used(node.reference), xoroshiro.DRAWS[node.function]
     fields = node.reference.type.array.scalar.dtype.fields
-    words = [Part(f".{name}", *fields[name]) for name in xoroshiro.STATE_FIELDS]
+    words = [MemberLayout(f".{name}", *fields[name]) for name in xoroshiro.STATE_FIELDS]
     reads = [_operation("read", node, access.load) for _ in words]
     writes = [_operation("write", node, access.store) for _ in words]
 
@@ -233,7 +230,7 @@ def _operation(
     node: form.Store | form.Update | form.Atomic | form.Draw,
     perform: Callable[..., Value],
 ) -> MemoryOperation:
-    """Each gets a site of its own, by which the race finder tells it from others on its line."""
+    """Each gets a site of its own, by which the race detector tells it from others on its line."""
     return MemoryOperation(kind, replace(node.site), node.reference.type.axes, perform)
 
 
@@ -242,58 +239,39 @@ def _read(node: form.Load | form.Update, site: Site, context: Context) -> Memory
     return MemoryOperation("read", site, node.reference.type.axes, perform)
 
 
-def _register_names(reference: form.Expr) -> tuple[str, Callable[[dict], tuple]] | None:
-    """For `a[i, j]`, all variables, where `a` may be a local array and so held in `Registers`.
+def _register_lookup(reference: form.Expr) -> Callable[[Group], tuple[dict, tuple] | None] | None:
+    """The fast path for `a[i, j]`, if those are all variables and `a` may be a local array.
 
-    Returns the array's name, and a function from the variables to the index.
+    The function that it returns finds the element in a `RegisterFile`, as a dict and a key.
     """
     if not isinstance(reference, form.Element) or reference.type.array.origins:
         return None
-    parts = [reference.base, *(form.without_conversions(each) for each in reference.indices)]  # type: ignore[arg-type]
+    parts = map(form.without_conversions, (reference.base, *reference.indices))
     array, *indices = [part.name if isinstance(part, form.Variable) else "" for part in parts]
     if not (array and indices and all(indices)):
         return None
-    return array, itemgetter(*indices) if indices[1:] else lambda names: (names[indices[0]],)
+    key = itemgetter(*indices) if indices[1:] else lambda variables: (variables[indices[0]],)
 
-
-def _load_from_registers(reference: form.Expr, load: Evaluate) -> Evaluate:
-    """The fast path of a load: an element that is held needs no check."""
-    if not (names := _register_names(reference)):
-        return load
-    array, key = names
-
-    def run(group: Group) -> Value:
+    def find_held(group: Group) -> tuple[dict, tuple] | None:
         batch, variables = group.batch, group.variables
         if (held := batch.held.get(id(variables.get(array)))) and not batch.launch.probes:
             try:
-                return held[key(variables)]
-            except (KeyError, TypeError):
+                return (held, index) if (index := key(variables)) in held else None
+            except (KeyError, TypeError):  # an index is unassigned, or differs between lanes
                 pass
-        return load(group)
+        return None
 
-    return run
+    return find_held
 
 
 def _writer(reference: form.Expr, operation: MemoryOperation, context: Context) -> Write:
-    locate = context.used(reference)
+    locate, find_held = context.used(reference), _register_lookup(reference)
 
     def write(group: Group, value: Value) -> None:
-        view, index = locate(group)
-        access.access(group, operation, view, index, (value,))
+        if find_held and (held := find_held(group)):
+            held[0][held[1]] = value
+        else:
+            view, index = locate(group)
+            access.access(group, operation, view, index, (value,))
 
-    if not (names := _register_names(reference)):
-        return write
-    array, key = names
-
-    def write_to_registers(group: Group, value: Value) -> None:
-        batch, variables = group.batch, group.variables
-        if (held := batch.held.get(id(variables.get(array)))) and not batch.launch.probes:
-            try:
-                if (index := key(variables)) in held:
-                    held[index] = value
-                    return
-            except (KeyError, TypeError):
-                pass
-        write(group, value)
-
-    return write_to_registers
+    return write

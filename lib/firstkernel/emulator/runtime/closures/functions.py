@@ -33,12 +33,12 @@ class CompiledFunction:
         callers_undefined, batch.undefined = batch.undefined, None
         self.body(Group(batch, group.lanes, dict(zip(function.parameters, arguments, strict=True))))
         batch.undefined = callers_undefined
-        returned = batch.parked.pop(function, [])
-        returned_undefined = batch.parked.pop((function, "undefined"), [])
+        returned = batch.waiting_at.pop(function, [])
+        returned_undefined = batch.waiting_at.pop((function, "undefined"), [])
         if site is None:
             return form.VOID
         for lanes, origins in returned_undefined:
-            undefined.meet(group, site, lanes, origins)
+            undefined.report_or_defer(group, site, lanes, origins)
         if len(returned) == 1 and returned[0][0].size == group.size:
             return returned[0][1]
         places = [group.positions_of(part) for part, _ in returned]
@@ -86,10 +86,10 @@ def _return(node: form.Return, context: Context) -> Execute:
     def execute(group: Group) -> None:
         result, batch = run(group), group.batch
         if batch.undefined:
-            batch.parked[function, "undefined"] += batch.undefined
+            batch.waiting_at[function, "undefined"] += batch.undefined
             batch.undefined = None
         if has_value:
-            batch.parked[function].append((group, result))
+            batch.waiting_at[function].append((group, result))
 
     return execute
 

@@ -11,7 +11,7 @@ import numpy as np
 from firstkernel.emulator import form
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.numbers.primitives import PRIMITIVES
-from firstkernel.emulator.runtime.addresses import Shifted
+from firstkernel.emulator.runtime.addresses import ShiftedIndex
 from firstkernel.emulator.runtime.batch import Group
 from firstkernel.emulator.runtime.closures.context import Context, Evaluate
 from firstkernel.emulator.runtime.closures.values import reported
@@ -34,10 +34,10 @@ def compile_index(index: form.Expr, context: Context) -> Evaluate:
         (a, a_by), (b, b_by) = _parts(first), _parts(second)
         if symbol != "*":
             if b is None or (a is None and symbol == "+"):
-                return Shifted(b if a is None else a, compute(a_by, b_by))
-            return Shifted(of_lanes(_ZERO if a is None else a, b), compute(a_by, b_by))
+                return ShiftedIndex(b if a is None else a, compute(a_by, b_by))
+            return ShiftedIndex(of_lanes(_ZERO if a is None else a, b), compute(a_by, b_by))
         if a is None or b is None:
-            return Shifted(of_lanes(b, a_by) if a is None else of_lanes(a, b_by), a_by * b_by)
+            return ShiftedIndex(of_lanes(b, a_by) if a is None else of_lanes(a, b_by), a_by * b_by)
         return of_lanes(a + a_by if a_by else a, b + b_by if b_by else b)
 
     return reported(index, context, evaluate)
@@ -47,7 +47,7 @@ def _parts(value: Value) -> tuple:
     """The share that differs between lanes, or None, and the share that they have in common."""
     if type(value) is np.ndarray:
         return value, _ZERO
-    return value if type(value) is Shifted else (None, value)
+    return value if type(value) is ShiftedIndex else (None, value)
 
 
 def _remembering(compute: Callable) -> Callable[[Value, Value], np.ndarray]:

@@ -1,4 +1,4 @@
-"""Closures for loops. Lanes that leave a loop, or its iteration, are parked until all have."""
+"""Closures for loops. Lanes that leave a loop, or its iteration, wait until all have."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -24,7 +24,7 @@ from firstkernel.emulator.runtime.spin_waits import FIRST_PROBE, SpinProbe
 @compile_statement.register
 def _jump(node: form.Break | form.Continue, context: Context) -> Execute:
     place, retype = (context.loop, type(node)), compile_retypes(node.retypes)
-    return lambda group: group.batch.parked[place].append(retype(group))
+    return lambda group: group.batch.waiting_at[place].append(retype(group))
 
 
 @compile_statement.register
@@ -73,14 +73,14 @@ class _CompiledLoop:
         self._retype(entering)
         if may_poll:
             launch.locks.polling.append(self._exit)
-        finished = self._iterate(entering, sure_iterations if launch.takes_short_cuts else 0)
+        finished = self._iterate(entering, sure_iterations if launch.uses_fast_paths else 0)
         if may_poll:
             launch.locks.polling.pop()
         if launch.sampling:
             launch.sampling.leave_loop()
         if finished == [entering]:  # the lanes never diverged
             return self._otherwise(entering)
-        parts = entering.batch.parked.pop((self._node, form.Break), [])
+        parts = entering.batch.waiting_at.pop((self._node, form.Break), [])
         completed = Group(entering.batch, entering.lanes, dict(entering.variables))
         together = completed.rejoin(finished, self._assigned)
         if together and (remaining := self._otherwise(together)):
@@ -89,7 +89,7 @@ class _CompiledLoop:
 
     def _iterate(self, entering: Group, sure_iterations: int) -> list[Group]:
         """Run until no lane is left, and return those whose test failed."""
-        launch, parked, site = entering.batch.launch, entering.batch.parked, self._node.site
+        launch, waiting_at, site = entering.batch.launch, entering.batch.waiting_at, self._node.site
         begin_iteration, body, continuing = (
             self.begin_iteration,
             self._body,
@@ -109,7 +109,7 @@ class _CompiledLoop:
                 next_probe = number + 1
                 if probe.start_iteration(group, number):
                     if probe.is_spin_wait():
-                        launch.findings.waiting_loop(site)
+                        launch.findings.refuse_spin_wait(site)
                     launch.probes.remove(probe)
                     probe, next_probe = None, 4 * number
             if number >= sure_iterations:
@@ -129,8 +129,8 @@ class _CompiledLoop:
                 branch(group, site, np.True_)
             begin_iteration(group, number)
             remaining = body(group)
-            if parked and continuing in parked:
-                parts = parked.pop(continuing) + ([remaining] if remaining else [])
+            if waiting_at and continuing in waiting_at:
+                parts = waiting_at.pop(continuing) + ([remaining] if remaining else [])
                 remaining = group.rejoin(parts, self._assigned)
             group, number = remaining, number + 1
         if probe:

@@ -7,7 +7,7 @@ from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime import collectives, undefined
 from firstkernel.emulator.runtime.batch import Group
 from firstkernel.emulator.runtime.closures.context import Context, Evaluate, compile_expression
-from firstkernel.emulator.runtime.collectives import WarpMeeting
+from firstkernel.emulator.runtime.collectives import WarpOperation
 
 
 @compile_expression.register
@@ -36,7 +36,7 @@ def _warp_sync(node: form.WarpSync, context: Context) -> Evaluate:
     mask = context.used(node.mask)
 
     def run(group: Group) -> Value:
-        WarpMeeting(group, node.site, mask(group)).synchronize()
+        WarpOperation(group, node.site, mask(group)).synchronize()
         return form.VOID
 
     return run
@@ -47,7 +47,7 @@ def _warp_vote(node: form.WarpVote, context: Context) -> Evaluate:
     mask, predicate = context.used(node.mask), context.used(node.predicate)
 
     def run(group: Group) -> Value:
-        return WarpMeeting(group, node.site, mask(group)).vote(node.mode, predicate(group))
+        return WarpOperation(group, node.site, mask(group)).vote(node.mode, predicate(group))
 
     return context.reported(run, node.site, "warp", node.type)
 
@@ -58,8 +58,8 @@ def _warp_shuffle(node: form.WarpShuffle, context: Context) -> Evaluate:
     mask, lane, site = context.used(node.mask), context.used(node.lane), context.site(node.site)
 
     def run(group: Group) -> Value:
-        given, meeting = value(group), WarpMeeting(group, site, mask(group))
-        return meeting.shuffle(node.mode, given, lane(group))
+        given, operation = value(group), WarpOperation(group, site, mask(group))
+        return operation.shuffle(node.mode, given, lane(group))
 
     return context.reported(run, node.site, "warp", node.type)
 

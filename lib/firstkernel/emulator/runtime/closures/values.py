@@ -12,7 +12,7 @@ from firstkernel.emulator.numbers.rules import I64, INTEGERS
 from firstkernel.emulator.runtime import undefined, views
 from firstkernel.emulator.runtime.batch import Group
 from firstkernel.emulator.runtime.closures.context import Context, Evaluate, compile_expression
-from firstkernel.emulator.runtime.findings import Abandoned
+from firstkernel.emulator.runtime.findings import LaunchAbandoned
 from firstkernel.emulator.runtime.lanes import Partial
 
 
@@ -200,7 +200,7 @@ def placeholder(type_: Type) -> Value:
     if isinstance(type_, tuple):
         return tuple(map(placeholder, type_))
     if not is_scalar(type_):
-        raise Abandoned
+        raise LaunchAbandoned
     return type_(0)
 
 

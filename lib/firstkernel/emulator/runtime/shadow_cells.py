@@ -1,4 +1,7 @@
-"""What the race finder remembers of each cell. It is written down only when it is asked for."""
+"""Shadow memory: for each cell of a buffer, the stamps of the accesses that a later one may race.
+
+It is filled lazily, since most accesses never have to be checked cell by cell.
+"""
 
 from __future__ import annotations
 
@@ -9,31 +12,36 @@ from typing import Any
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.addresses import Addresses, Scattered
-from firstkernel.emulator.runtime.blocks import Threads
-from firstkernel.emulator.runtime.ordering import ALSO_READ, THREAD_MASK, Clock
+from firstkernel.emulator.runtime.addresses import Addresses, ScatteredAddresses
+from firstkernel.emulator.runtime.blocks import ThreadSet
+from firstkernel.emulator.runtime.happens_before import ALSO_READ, THREAD_MASK, SyncTimes
 
-#: The `memory.Region` of an access, which the race finder only passes on to its report.
+#: The `memory.Region` of an access, which the race detector only passes on to its report.
 ArrayHandle = Any
 
-_MAX_WAITING_TOUCHES = 4096
-#: A bound on the elements of the arrays that the waiting touches keep alive.
-_MAX_WAITING_LANES = 1 << 21
+_MAX_PENDING_ACCESSES = 4096
+#: A bound on the elements of the arrays that the pending accesses keep alive.
+_MAX_PENDING_LANES = 1 << 21
 _SMALL_BUFFER_CELLS = 1 << 17
 _MAX_SPARSE_CELLS = 1 << 13
 
 
-class Touch:
+class GroupAccess:
     """One access by many threads, a cell each."""
 
     __slots__ = ("region", "cells", "threads", "event", "clock", "key", "changed")
 
     def __init__(
-        self, region: ArrayHandle, cells: Addresses, threads: Threads, event: Value, clock: Clock
+        self,
+        region: ArrayHandle,
+        cells: Addresses,
+        threads: ThreadSet,
+        event: Value,
+        clock: SyncTimes,
     ) -> None:
         self.region, self.cells, self.threads = region, cells, threads
         self.event, self.clock = event, clock
-        #: Touches with equal keys have the same thread at each cell.
+        #: Accesses with equal keys have the same thread at each cell.
         self.key: Hashable = threads.serial, cells.form, cells.low
         #: For a write over an earlier one: the lanes that alter their cells.
         self.changed: Value = False
@@ -72,13 +80,13 @@ class SparseStamps:
         self._stamps[places] = stamps
 
 
-def no_stamps(cell_count: int) -> np.ndarray | SparseStamps:
+def zeroed_stamps(cell_count: int) -> np.ndarray | SparseStamps:
     small = cell_count <= _SMALL_BUFFER_CELLS
     return np.zeros(cell_count, np.int64) if small else SparseStamps(cell_count)
 
 
-class Witnesses:
-    """Two stamps a cell: the latest access, and the farthest one that is unordered with it.
+class ShadowCells:
+    """Two stamps a cell: the latest access, and an unordered one by the most distant thread.
 
     Whatever races with an access that was dropped also races with one of these two.
     """
@@ -89,90 +97,90 @@ class Witnesses:
         self._slots: list[np.ndarray | SparseStamps] = []
         #: False while no stamp can be unordered with a new access.
         self._live = False
-        #: Accesses that are not yet noted, oldest first. Most never need to be.
-        self.waiting: dict[Hashable, Touch] = {}
+        #: Accesses that are not yet recorded, oldest first. Most never need to be.
+        self.pending: dict[Hashable, GroupAccess] = {}
         self._kept_alive: set[Hashable] = set()
-        self._waiting_lanes = 0
+        self._pending_lanes = 0
 
-    def add_later(self, touch: Touch, supersedes: bool = True) -> None:
-        """`supersedes`: what races with its threads' last touch of these cells races with it."""
-        waiting, threads = self.waiting, touch.threads
-        key = touch.key if supersedes else touch
-        waiting.pop(key, None)
-        waiting[key] = touch
-        arrays = threads.serial, type(touch.cells) is Scattered and touch.cells.form
-        if arrays not in self._kept_alive or type(touch.changed) is np.ndarray:
+    def add_lazily(self, access: GroupAccess, supersedes: bool = True) -> None:
+        """`supersedes`: what races with its threads' last access to these cells races with it."""
+        pending, threads = self.pending, access.threads
+        key = access.key if supersedes else access
+        pending.pop(key, None)
+        pending[key] = access
+        arrays = threads.serial, type(access.cells) is ScatteredAddresses and access.cells.form
+        if arrays not in self._kept_alive or type(access.changed) is np.ndarray:
             self._kept_alive.add(arrays)
-            self._waiting_lanes += len(threads.lanes)
-        if len(waiting) > _MAX_WAITING_TOUCHES or self._waiting_lanes > _MAX_WAITING_LANES:
-            self.catch_up()
+            self._pending_lanes += len(threads.lanes)
+        if len(pending) > _MAX_PENDING_ACCESSES or self._pending_lanes > _MAX_PENDING_LANES:
+            self.flush()
 
-    def latest_waiting(self, count: int) -> list[Touch]:
-        return list(itertools.islice(reversed(self.waiting.values()), count))
+    def latest_pending(self, count: int) -> list[GroupAccess]:
+        return list(itertools.islice(reversed(self.pending.values()), count))
 
-    def catch_up(self) -> None:
-        for touch in self._stop_waiting():
-            cells = touch.cells.array()
-            self.add(touch, cells, self._noted_at(cells))
+    def flush(self) -> None:
+        for access in self._take_pending():
+            cells = access.cells.array()
+            self.add(access, cells, self._recorded_at(cells))
 
-    def forget(self) -> None:
-        if self.waiting:
-            self._stop_waiting()
+    def reset(self) -> None:
+        if self.pending:
+            self._take_pending()
         self._live = False
 
     def stamps_at(self, cells: np.ndarray) -> list[np.ndarray]:
-        if self.waiting:
-            self.catch_up()
-        return self._noted_at(cells)
+        if self.pending:
+            self.flush()
+        return self._recorded_at(cells)
 
-    def add(self, touch: Touch, cells: np.ndarray, earlier: list[np.ndarray]) -> Value:
-        """Where threads share a cell, returns the stamp that each cell kept; else None."""
-        slots, clock, stamps = self._slots, touch.clock, touch.stamps()
+    def add(self, access: GroupAccess, cells: np.ndarray, earlier: list[np.ndarray]) -> Value:
+        """Record it now. If threads share a cell, returns the stamp that each cell kept."""
+        slots, clock, stamps = self._slots, access.clock, access.stamps()
         if not slots:
-            slots.append(no_stamps(self._cell_count))
+            slots.append(zeroed_stamps(self._cell_count))
         self._live = True
         slots[0][cells] = stamps
         kept = slots[0][cells]
         shared = np.count_nonzero(kept != stamps)
-        keepers = kept & THREAD_MASK if shared else touch.threads.numbers
-        if not shared and (not earlier or clock.unordered(earlier[0], keepers) is None):
+        kept_threads = kept & THREAD_MASK if shared else access.threads.numbers
+        if not shared and (not earlier or clock.unordered(earlier[0], kept_threads) is None):
             return None
         best, best_distance = np.zeros_like(stamps), 0
         for candidate in (*earlier, stamps) if shared else earlier:
-            distance = clock.distance(candidate, keepers)
+            distance = clock.distance(candidate, kept_threads)
             best = np.where(distance > best_distance, candidate, best)
             best_distance = np.maximum(distance, best_distance)
         if len(slots) == 1:
-            slots.append(no_stamps(self._cell_count))
+            slots.append(zeroed_stamps(self._cell_count))
         # Backwards, so that a shared cell keeps its first thread, the farthest from its last.
         slots[1][cells[::-1].copy()] = best[::-1].copy()
         return kept if shared else None
 
-    def _noted_at(self, cells: np.ndarray) -> list[np.ndarray]:
+    def _recorded_at(self, cells: np.ndarray) -> list[np.ndarray]:
         return [slot[cells] for slot in self._slots] if self._live else []
 
-    def _stop_waiting(self) -> list[Touch]:
-        touches = list(self.waiting.values())
-        self.waiting, self._kept_alive, self._waiting_lanes = {}, set(), 0
-        return touches
+    def _take_pending(self) -> list[GroupAccess]:
+        accesses = list(self.pending.values())
+        self.pending, self._kept_alive, self._pending_lanes = {}, set(), 0
+        return accesses
 
 
-class WriteWitnesses(Witnesses):
-    """Also the last write whose value was replaced, or which stood for a read too."""
+class WriteShadowCells(ShadowCells):
+    """These also keep the last write whose value was replaced, or which stood for a read."""
 
     def __init__(self, cell_count: int) -> None:
         super().__init__(cell_count)
         self._replaced: np.ndarray | SparseStamps | None = None
 
-    def add(self, touch: Touch, cells: np.ndarray, earlier: list[np.ndarray]) -> Value:
+    def add(self, access: GroupAccess, cells: np.ndarray, earlier: list[np.ndarray]) -> Value:
         if earlier and np.count_nonzero(earlier[0]):
-            gone = touch.changed | (earlier[0] & ALSO_READ != 0)
-            self.note_replaced(cells[gone], earlier[0][gone])
-        return super().add(touch, cells, earlier)
+            overwritten = access.changed | (earlier[0] & ALSO_READ != 0)
+            self.note_replaced(cells[overwritten], earlier[0][overwritten])
+        return super().add(access, cells, earlier)
 
     def note_replaced(self, cells: np.ndarray, stamps: np.ndarray) -> None:
         if self._replaced is None:
-            self._replaced = no_stamps(self._cell_count)
+            self._replaced = zeroed_stamps(self._cell_count)
         self._replaced[cells] = stamps
 
     def replaced_at(self, cells: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Which accesses are certain to come before which: CUDA's promises, and no others.
+"""The happens-before relation that CUDA guarantees: program order, barriers and `syncwarp`.
 
 An access has a stamp: the number of its event, then that of its thread. Event numbers rise with
 each synchronization, so comparing a stamp with a thread's last barrier says which came first.
@@ -19,8 +19,8 @@ ALSO_READ = 1 << THREAD_BITS
 EVENT_SHIFT = THREAD_BITS + 1
 
 
-class Clock(NamedTuple):
-    """What is ordered at one moment. A time is one for all the batch's lanes, or one for each."""
+class SyncTimes(NamedTuple):
+    """When each lane last synchronized. A time is a scalar for the whole batch, or an array."""
 
     block_size: int
     first_thread: int
@@ -28,11 +28,11 @@ class Clock(NamedTuple):
     barrier_time: Value = 0
     #: The same for the last `syncwarp` of its whole warp.
     warp_time: Value = 0
-    #: The same for each lane and each mate in its warp, once only some of a warp have met.
-    mate_time: np.ndarray | None = None
+    #: The same for each lane and each peer in its warp, once part of a warp has synchronized.
+    peer_time: np.ndarray | None = None
 
     def unordered(self, earlier: np.ndarray, threads: np.ndarray) -> np.ndarray | None:
-        """Where nothing puts the stamped access before what this thread does now. None: nowhere."""
+        """A mask of the stamps that do not happen before their thread's present, or None."""
         if not np.count_nonzero(earlier):
             return None
         others = earlier & THREAD_MASK
@@ -40,12 +40,12 @@ class Clock(NamedTuple):
         if not np.count_nonzero(found):
             return None
         same_block = others // self.block_size == threads // self.block_size
-        found &= ~(same_block & (earlier < self._for(self.barrier_time, threads)))
-        if self.mate_time is not None or np.any(self.warp_time):
-            synced = earlier < self._for(self.warp_time, threads)
-            if self.mate_time is not None:
-                mates = others % self.block_size % WARP_SIZE
-                synced |= earlier < self.mate_time[threads - self.first_thread, mates]
+        found &= ~(same_block & (earlier < self._time_of(self.barrier_time, threads)))
+        if self.peer_time is not None or np.any(self.warp_time):
+            synced = earlier < self._time_of(self.warp_time, threads)
+            if self.peer_time is not None:
+                peers = others % self.block_size % WARP_SIZE
+                synced |= earlier < self.peer_time[threads - self.first_thread, peers]
             found &= ~(synced & (self.warp_of(others) == self.warp_of(threads)))
         return found if np.count_nonzero(found) else None
 
@@ -65,11 +65,13 @@ class Clock(NamedTuple):
             return threads & -WARP_SIZE
         return threads - threads % self.block_size % WARP_SIZE
 
-    def _for(self, time: Value, threads: np.ndarray) -> Value:
+    def _time_of(self, time: Value, threads: np.ndarray) -> Value:
         return time[threads - self.first_thread] if type(time) is np.ndarray else time
 
 
-class Ordering:
+class HappensBefore:
+    """Hands out the stamps of a launch, and advances its lanes' times when they synchronize."""
+
     def __init__(self, block_size: int) -> None:
         self._block_size = block_size
         self._sites: list[Site | None] = [None]  # a stamp of 0 means no access
@@ -77,7 +79,7 @@ class Ordering:
         self.start_batch(0, 0)
 
     def start_batch(self, first_thread: int, size: int) -> None:
-        self.clock, self._size = Clock(self._block_size, first_thread), size
+        self.clock, self._size = SyncTimes(self._block_size, first_thread), size
 
     def event(self, site: Site) -> int:
         """The stamp of thread 0 for an access made here and now."""
@@ -93,25 +95,25 @@ class Ordering:
         return site
 
     def barrier(self, lanes: np.ndarray) -> None:
-        time = self._now_for(lanes, self.clock.barrier_time)
+        time = self._advanced_in(lanes, self.clock.barrier_time)
         self.clock = self.clock._replace(barrier_time=time)
 
     def sync_whole_warps(self, lanes: np.ndarray) -> None:
-        self.clock = self.clock._replace(warp_time=self._now_for(lanes, self.clock.warp_time))
+        self.clock = self.clock._replace(warp_time=self._advanced_in(lanes, self.clock.warp_time))
 
-    def sync_warps(self, lanes: np.ndarray, meetings: np.ndarray) -> None:
-        """Lanes with the same meeting number wait for each other, and pool what they have seen."""
-        seen = self.clock.mate_time
+    def sync_warps(self, lanes: np.ndarray, participants: np.ndarray) -> None:
+        """Lanes with equal `participants` synchronize, and merge their vector clocks."""
+        seen = self.clock.peer_time
         if seen is None:
             seen = np.zeros((self._size, WARP_SIZE), np.int64)
         seen[lanes, lanes % self._block_size % WARP_SIZE] = self._advance()
-        order = np.argsort(meetings, kind="stable")
-        _, starts, counts = np.unique(meetings[order], return_index=True, return_counts=True)
+        order = np.argsort(participants, kind="stable")
+        _, starts, counts = np.unique(participants[order], return_index=True, return_counts=True)
         pooled = np.maximum.reduceat(seen[lanes[order]], starts)
         seen[lanes[order]] = np.repeat(pooled, counts, axis=0)
-        self.clock = self.clock._replace(mate_time=seen)
+        self.clock = self.clock._replace(peer_time=seen)
 
-    def _now_for(self, lanes: np.ndarray, time: Value) -> Value:
+    def _advanced_in(self, lanes: np.ndarray, time: Value) -> Value:
         """The time, moved on to the present in these lanes."""
         if len(lanes) == self._size:
             return self._advance()

@@ -160,7 +160,7 @@ def test_remainders_by_one_number_are_pythons(dtype):
 
 def test_lanes_may_be_counted_in_32_bits_as_in_a_browser(monkeypatch):
     monkeypatch.setattr(np, "intp", np.int32)
-    monkeypatch.setattr(blocks, "_layout", blocks._Layout)
+    monkeypatch.setattr(blocks, "_layout", blocks._BlockLayout)
     shared = "s = cuda.shared.array(32, np.int64)\nt = cuda.threadIdx.x\ns[t] = i << 40\n"
     halves = "cuda.syncwarp(0xFFFF if t < 16 else 0xFFFF0000)\n"
     assert run(shared + halves + "out[i, 0] = s[t ^ 15]")[32, 0] == 47 << 40
