@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 
 import nbformat
@@ -61,12 +62,8 @@ def measured_names(source: str) -> list[str]:
 
 def timing_cells(path: Path) -> list[nbformat.NotebookNode]:
     """Return a chapter's code cells up to the last `measure` before its exercises."""
-    cells = []
-    for cell in nbformat.read(path, as_version=4).cells:
-        if cell.get("id") == "exercises":
-            break
-        if cell.cell_type == "code":
-            cells.append(cell)
+    lesson = takewhile(lambda cell: cell.get("id") != "exercises", nbformat.read(path, 4).cells)
+    cells = [cell for cell in lesson if cell.cell_type == "code"]
     while cells and not measured_names(cells[-1].source):
         cells.pop()
     return cells

@@ -40,14 +40,8 @@ def install(shell: Any, name: str, origin: tuple[str, ...], preload: list[str]) 
     exercises = pkgutil.resolve_name(origin[0])(*origin[1:])
     shell.ast_transformers.append(_KeepAnswers({item.variable for item in exercises.items}))
     setattr(builtins, name, Judge(shell, exercises))
-    _extend_import_path(shell)
-
-
-def _extend_import_path(shell: Any) -> None:
-    """Put the notebook's folder on sys.path after the standard library, as Jupyter does.
-
-    This must follow the grader's own imports, or a student's file could shadow one of them.
-    """
+    # Put the notebook's folder on sys.path after the standard library, as Jupyter does. This must
+    # follow the grader's own imports, or a student's file could shadow one of them.
     library = sysconfig.get_path("stdlib")
     sys.path.insert(sys.path.index(library) + 1 if library in sys.path else 0, "")
     # A chapter may be sent without the folder of modules that lies beside it.

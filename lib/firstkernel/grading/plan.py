@@ -55,7 +55,7 @@ def is_attempted(cells: list[Cell], exercises: ExerciseSet) -> bool:
         answers = cell.binds & variables
         in_exercises = in_exercises or bool(answers or cell.checks or cell.uses & variables)
         is_work = answers or (in_exercises and not cell.is_boilerplate)
-        if is_own and (is_work or _has_star_import(cell)):
+        if is_own and (is_work or any(is_star for _, is_star in modules.imports(cell.source))):
             return True
     return not any(cell.binds & variables for cell in cells) and any(c.checks for c in cells)
 
@@ -73,10 +73,6 @@ def without_superseded_starters(cells: list[Cell], exercises: ExerciseSet) -> li
             cell = analyze(cell.number, "\n".join(rest))
         kept.append(cell)
     return kept
-
-
-def _has_star_import(cell: Cell) -> bool:
-    return any(is_star for _, is_star in modules.imports(cell.source))
 
 
 def answer_plans(

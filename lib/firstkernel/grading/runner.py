@@ -23,22 +23,18 @@ class MachineError(Exception):
 
 async def grade(submission: Submission, assignment: Assignment) -> Grade:
     exercises, chapters = assignment.exercises, assignment.chapters
-    result = Grade(submission, chapters)
     if submission.problem:
-        result.incidents.append(Incident(submission.problem))
-        return result
+        return Grade(submission, chapters, incidents=[Incident(submission.problem)])
     cells = [analyze(*numbered) for numbered in submission.code.items()]
     files = modules.written(cells) | submission.files
     cells = modules.resolve(cells, files)
     found = plan.recognize_chapters(cells, exercises)
-    result.chapters = chapters or found
-    if not found:
-        whose = "homework's" if exercises.title else "course's"
-        result.incidents.append(Incident(f"the notebook holds none of the {whose} exercises"))
-        return result
+    result = Grade(submission, chapters or found)
     if not set(found) & set(result.chapters):
-        result.incidents.append(Incident(f"this notebook is chapter {found[0]}"))
-        return result
+        whose = "homework's" if exercises.title else "course's"
+        no_exercises = f"the notebook holds none of the {whose} exercises"
+        why = f"this notebook is chapter {found[0]}" if found else no_exercises
+        return Grade(submission, result.chapters, incidents=[Incident(why)])
     with tempfile.TemporaryDirectory(prefix="grade-", ignore_cleanup_errors=True) as scratch:
         for name, data in files.items():
             place = Path(scratch, "work", name)

@@ -84,7 +84,7 @@ def _is_shared(folder: Folder) -> bool:
     loose_senders = max(copies.values(), default=0) + len(own) - len(worked)
     if len(with_notebooks) + max(loose_senders, bool(notebooks)) > 1:
         return True
-    return any(_is_shared(each) for each in with_notebooks)
+    return any(map(_is_shared, with_notebooks))
 
 
 def _has_notebook(entry: File | Folder) -> bool:

@@ -1,7 +1,7 @@
 """Prints PTX for reading: each instruction beside the part of the kernel that it comes from."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -63,7 +63,10 @@ def marked_lines(ptx: str) -> list[PtxLine]:
     index_registers: set[str] = set()
     touched_memory = branched = False
     lines = []
-    for code in _statements(body):
+    for text in body.splitlines():
+        code = " ".join(text.partition("//")[0].split())
+        if not code or code.startswith((".", "{", "}")):
+            continue
         opcode, _, operands = re.sub(r"^@\S+ ", "", code).partition(" ")
         registers = re.findall(r"%[\w.]+", operands)
         line = _classify(code, opcode, operands)
@@ -80,13 +83,6 @@ def marked_lines(ptx: str) -> list[PtxLine]:
         touched_memory |= line.mark in ("load", "store")
         lines.append(line)
     return _mark_addresses(lines)
-
-
-def _statements(body: str) -> Iterator[str]:
-    for text in body.splitlines():
-        code = " ".join(text.partition("//")[0].split())
-        if code and not code.startswith((".", "{", "}")):
-            yield code
 
 
 def _classify(code: str, opcode: str, operands: str) -> PtxLine | None:

@@ -4,6 +4,7 @@ import ast
 import re
 import symtable
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -67,13 +68,10 @@ def names_in(cell: str) -> NameUsage:
 
 
 def _visit_cell(cell: str, parsed: tuple[str, ast.Module] | None, names: NameUsage) -> None:
-    if parsed is None:
-        return _guess(cell, names)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            _visit(parsed[1], names)
-    except RecursionError:
-        _guess(cell, names)
+    if parsed:
+        with suppress(RecursionError), warnings.catch_warnings(action="ignore"):
+            return _visit(parsed[1], names)
+    _guess(cell, names)
 
 
 def _visit(node: ast.AST, names: NameUsage) -> None:
