@@ -21,18 +21,18 @@ from firstkernel.emulator import as_kernel, configure
 from firstkernel.profiling.estimating import cards
 from firstkernel.profiling.estimating.estimate import FIT, fit
 from firstkernel.profiling.estimating.model import Model, Tuning
-from firstkernel.profiling.estimating.work import Workload, work_of
+from firstkernel.profiling.estimating.work import Workload
 
 #: Round figures to start from, so that a fit does not depend on the last one.
 START = Tuning(
-    power=3,
-    in_step=1,
+    norm_order=3,
+    barrier_blocks=1,
     integer_cycles=2,
-    integer_gap=2,
-    float_gap=4,
-    special_gap=20,
-    overlap=2,
-    turnover=400,
+    integer_latency=2,
+    float_latency=4,
+    special_latency=20,
+    pipeline_depth=2,
+    block_switch_cycles=400,
 )
 MOST_SECONDS = 5
 
@@ -53,7 +53,7 @@ def survey_all() -> tuple[list[Row], tuple[float, str]]:
     rows, slowest = [], (0.0, "")
     for case in cases():
         arguments, start = tuple(case.on_the_host()), time.process_time()
-        work = work_of(as_kernel(case.kernel), configure((case.grid, case.block)), arguments)
+        work = Workload(as_kernel(case.kernel), configure((case.grid, case.block)), arguments)
         slowest = max(slowest, (time.process_time() - start, case.name))
         timed = [card for card in times if case.name in times[card]]
         rows += [Row(case, work, card, times[card][case.name]) for card in timed]

@@ -15,7 +15,6 @@ from firstkernel.emulator import (
 from firstkernel.profiling import Report, profiling
 from firstkernel.profiling.estimating import cards
 from firstkernel.profiling.estimating.estimate import Estimate
-from firstkernel.profiling.estimating.work import work_of
 
 
 def profile(kernel: Any) -> InstrumentedKernel[Report]:
@@ -46,6 +45,4 @@ def _estimate(
 ) -> Estimate:
     if keywords:
         kernel[config](*args, **keywords)  # which refuses them, in the usual words
-    configuration = configure(config)
-    work = work_of(kernel, configuration, args)
-    return Estimate(kernel.py_func.__name__, configuration, work, card)
+    return Estimate(kernel, configure(config), args, card)

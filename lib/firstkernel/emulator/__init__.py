@@ -35,11 +35,12 @@ from firstkernel.emulator.observers.phases import (
 from firstkernel.emulator.observers.race_recorder import RaceAccess
 from firstkernel.emulator.observers.replay import StepRecorder, StepSnapshot, StepWindow
 from firstkernel.emulator.observers.rerun import MAX_KEPT_BYTES
-from firstkernel.emulator.observers.sample_counter import AccessSite, ExecutionCounts, SampleCounter
+from firstkernel.emulator.observers.sample_counter import ExecutionCounts, SampleCounter
 from firstkernel.emulator.observers.sample_traffic import (
     REUSE_DISTANCES,
     AccessTraffic,
-    scaled_traffic,
+    ArrayTraffic,
+    LaunchTraffic,
 )
 from firstkernel.emulator.runtime.launch import MAX_THREADS
 from firstkernel.emulator.runtime.memory import GARBAGE_BYTE
@@ -82,7 +83,6 @@ __all__ = [
     "ACCESS_VERBS",
     "Access",
     "AccessKind",
-    "AccessSite",
     "AccessTraffic",
     "AccessWithValues",
     "ArrayInfo",
@@ -144,7 +144,8 @@ __all__ = [
     "override_settings",
     "printed_lines",
     "require_kernel",
-    "scaled_traffic",
+    "ArrayTraffic",
+    "LaunchTraffic",
     "standing_observers",
     "submit_work",
     "trace_launch",

@@ -15,7 +15,6 @@ from firstkernel.emulator import (
     ACCESS_VERBS,
     KernelCosts,
     LineCosts,
-    Site,
     Traffic,
     WarpRequest,
     counted,
@@ -51,17 +50,13 @@ class Advice:
 
     kind: AdviceKind
     #: None if the problem is the launch's configuration.
-    site: Site | None
+    line: int | None
     cause: str
     fix: str
     #: In cycles.
     saving: float = field(repr=False)
     #: The `Traffic` or the `LineCosts` that the report highlights.
     subject: Traffic | LineCosts | None = field(default=None, repr=False)
-
-    @property
-    def line(self) -> int | None:
-        return self.site.line if self.site else None
 
     def __str__(self) -> str:
         return f"{self.cause} {self.fix}"
@@ -119,7 +114,7 @@ def _uncoalesced_accesses(costs: KernelCosts) -> Iterator[Advice]:
             f"On line {line}, {where}. Memory comes in sectors of {SECTOR_BYTES} bytes, "
             f"so this line {moves} {rounded(1 / traffic.sector_utilization)} times what it uses."
         )
-        yield Advice("sectors", traffic.site, cause, fix, traffic.excess_cost, traffic)
+        yield Advice("sectors", traffic.site.line, cause, fix, traffic.excess_cost, traffic)
 
 
 def _coalescing_fix(traffic: Traffic, step: int, costs: KernelCosts) -> str:
@@ -180,7 +175,7 @@ def _bank_conflicts(costs: KernelCosts) -> Iterator[Advice]:
             fix = f"Pad the rows, so that each starts in another bank: give it the shape {padded}."
         elif len(traffic.shape) > 1:
             fix = "Let a warp's threads take neighboring elements, or change the rows' length."
-        yield Advice("banks", traffic.site, cause, fix, traffic.excess_cost, traffic)
+        yield Advice("banks", traffic.site.line, cause, fix, traffic.excess_cost, traffic)
 
 
 def _atomic_contention(costs: KernelCosts) -> Iterator[Advice]:
@@ -211,7 +206,8 @@ def _atomic_contention(costs: KernelCosts) -> Iterator[Advice]:
                 f"Let each block work on a copy of {traffic.array} in shared memory, over many "
                 f"values, and add that copy to {traffic.array} once, at its end."
             )
-        yield Advice("atomics", traffic.site, cause, fix, atomics * _CYCLES_PER_ATOMIC, traffic)
+        saving = atomics * _CYCLES_PER_ATOMIC
+        yield Advice("atomics", traffic.site.line, cause, fix, saving, traffic)
 
 
 def _divergence(costs: KernelCosts) -> Iterator[Advice]:
@@ -228,7 +224,7 @@ def _divergence(costs: KernelCosts) -> Iterator[Advice]:
                 "only some threads have work, let them be the first ones of the block."
             )
             saving = line.divergent_idle_lanes / WARP_SIZE
-            yield Advice("divergence", line.site, cause, fix, saving, line)
+            yield Advice("divergence", line.site.line, cause, fix, saving, line)
 
 
 def _accidental_float64(costs: KernelCosts, cycles: int) -> Iterator[Advice]:
@@ -253,7 +249,7 @@ def _accidental_float64(costs: KernelCosts, cycles: int) -> Iterator[Advice]:
             "A plain 0.5 is a float64, and so is a Python float passed as an argument, or a "
             "float32 mixed with an integer. Wrap each in np.float32(...), a sum's first 0 too."
         )
-        yield Advice("float64", lines[0].site, cause, fix, saving)
+        yield Advice("float64", lines[0].site.line, cause, fix, saving)
 
 
 def _partial_warps(costs: KernelCosts, cycles: int) -> Iterator[Advice]:
@@ -296,5 +292,5 @@ def _redundant_accesses(costs: KernelCosts) -> Iterator[Advice]:
             fix = "Let each block copy a tile of it into shared memory once, and read it there."
         else:
             continue
-        yield Advice("repeats", traffic.site, cause, fix, traffic.cost, traffic)
+        yield Advice("repeats", traffic.site.line, cause, fix, traffic.cost, traffic)
         return

@@ -1,4 +1,4 @@
-"""Lays out a report as plain text and as HTML. The estimate uses the same HTML helpers.
+"""The pieces of plain text and of HTML from which a report and an estimate are laid out.
 
 The HTML has only inline styles, which JupyterLab keeps in an untrusted notebook. It inherits the
 text color, so it suits a dark theme, and a line's costs move below it on a narrow screen.
@@ -28,18 +28,6 @@ class SourceRow(NamedTuple):
     notes: list[CostNote]
 
 
-class ReportPage(NamedTuple):
-    """The contents of a report, ready to be laid out."""
-
-    title: str
-    subtitle: str
-    #: Each item's cause and fix.
-    advice: list[tuple[str, str]]
-    #: One for the kernel, and one for each device function.
-    listings: list[list[SourceRow]]
-    totals: dict[str, str]
-
-
 def wrap(text: str, prefix: str = "") -> str:
     """Wrap text after the prefix, with a hanging indent of the same width."""
     rest = " " * len(prefix)
@@ -48,24 +36,13 @@ def wrap(text: str, prefix: str = "") -> str:
     )
 
 
-def _row_text(row: SourceRow, digits: int) -> str:
+def row_text(row: SourceRow, digits: int) -> str:
+    """Lay out a line of source, with its costs below it."""
     lines = [f"{row.number:>{digits}}  {row.code}".rstrip()]
     indent = " " * (digits + 4 + len(row.code) - len(row.code.lstrip()))
-    lines += [
-        f"{indent}{'!' if note.emphasis == 'marked' else '|'} {note.text}" for note in row.notes
-    ]
+    for note in row.notes:
+        lines.append(f"{indent}{'!' if note.emphasis == 'marked' else '|'} {note.text}")
     return "\n".join(lines)
-
-
-def as_text(page: ReportPage) -> str:
-    digits = max((len(str(row.number)) for rows in page.listings for row in rows), default=1)
-    parts = [f"{wrap(page.title)}\n{wrap(page.subtitle)}"]
-    parts += ["\n".join(_row_text(row, digits) for row in rows) for rows in page.listings]
-    parts.append("\n".join(wrap(text, f"{name + ':':<15}") for name, text in page.totals.items()))
-    if page.advice:
-        items = [wrap(" ".join(item), f"{n}. ") for n, item in enumerate(page.advice, 1)]
-        parts.append("\n".join(["To change first:", *items]))
-    return "\n\n".join(filter(None, parts))
 
 
 def tag(name: str, style: str, *contents: str) -> str:
@@ -96,11 +73,8 @@ def callout(*contents: str) -> str:
 
 def _columns(*cells: tuple[str, str], style: str = "") -> str:
     """Put cells side by side, wrapping on a narrow screen. Each is a style and its HTML."""
-    return tag(
-        "div",
-        f"display:flex;flex-wrap:wrap;{style}".rstrip(";"),
-        *(tag("div", *cell) for cell in cells),
-    )
+    columns = [tag("div", *cell) for cell in cells]
+    return tag("div", f"display:flex;flex-wrap:wrap;{style}".rstrip(";"), *columns)
 
 
 def _flexible(pixels: int) -> str:
@@ -115,29 +89,22 @@ def bar(name: str, figure: str, length: float) -> str:
     return _columns(*cells, (f"{_flexible(60)};max-width:500px", filled))
 
 
-def as_html(page: ReportPage) -> str:
-    advice = [callout(escape(cause), " ", tag("b", "", escape(fix))) for cause, fix in page.advice]
-    listings = [
-        tag("div", f"margin:8px 0;border-bottom:{_BORDER}", *map(_row_html, rows))
-        for rows in page.listings
-    ]
-    totals = [
-        _columns(("width:130px;font-weight:bold", escape(name)), (_flexible(180), escape(summary)))
-        for name, summary in page.totals.items()
-    ]
-    return panel(page.title, page.subtitle, *advice, *listings, *totals)
+def summary(name: str, text: str) -> str:
+    return _columns(("width:130px;font-weight:bold", escape(name)), (_flexible(180), escape(text)))
+
+
+def listing(rows: list[SourceRow]) -> str:
+    """Return a function's source, with each line's costs beside it."""
+    return tag("div", f"margin:8px 0;border-bottom:{_BORDER}", *map(_row_html, rows))
 
 
 def _row_html(row: SourceRow) -> str:
     code = "font-family:monospace;white-space:pre-wrap;overflow-wrap:break-word"
     indent = len(row.code) - len(row.code.lstrip())
     # The indentation goes with the number, so a wrapped line continues under its own start.
-    source = tag(
-        "div",
-        f"display:flex;{code}",
-        tag("div", "flex-shrink:0;opacity:0.6", f"{row.number:>3}  {' ' * indent}"),
-        tag("div", "min-width:0", escape(row.code.lstrip())),
-    )
+    number = tag("div", "flex-shrink:0;opacity:0.6", f"{row.number:>3}  {' ' * indent}")
+    text = tag("div", "min-width:0", escape(row.code.lstrip()))
+    source = tag("div", f"display:flex;{code}", number, text)
     notes = [
         tag("div", "", tag("span", _EMPHASIS_STYLES[note.emphasis], escape(note.text)))
         for note in row.notes

@@ -35,6 +35,7 @@ class Report:
         self.counts: dict[str, int] = costs.counts
         #: The lines that ran.
         self.lines: list[LineCosts] = sorted(costs.lines.values(), key=lambda line: line.site.line)
+        self._title = f"Profile of {self.kernel}: {words.describe_launches(costs)}"
 
     @cached_property
     def advice(self) -> list[Advice]:
@@ -50,7 +51,7 @@ class Report:
         if not any(amounts):
             return ""
         line = self.lines[amounts.index(max(amounts))]
-        notes = words.line_notes(line, self._highlighted)
+        notes = self._notes(line)
         return "\n".join([line.site.quoted(), *(f"  {note.text}" for note in notes)])
 
     def draw_sectors(self, array: str | None = None, line: int | None = None) -> "Picture":
@@ -66,10 +67,23 @@ class Report:
         return draw_banks(self._worst_access("shared", array, line))
 
     def __repr__(self) -> str:
-        return page.as_text(self._page)
+        digits = max(len(str(row.number)) for rows in self._listings for row in rows)
+        parts = [f"{page.wrap(self._title)}\n{page.wrap(_SUBTITLE)}"]
+        parts += ["\n".join(page.row_text(row, digits) for row in rows) for rows in self._listings]
+        totals = words.summary_rows(self.counts).items()
+        parts.append("\n".join(page.wrap(text, f"{name + ':':<15}") for name, text in totals))
+        if items := [page.wrap(str(item), f"{n}. ") for n, item in enumerate(self.advice, 1)]:
+            parts.append("\n".join(["To change first:", *items]))
+        return "\n\n".join(filter(None, parts))
 
     def _repr_html_(self) -> str:
-        return page.as_html(self._page)
+        advice = [
+            page.callout(page.escape(item.cause), " ", page.tag("b", "", page.escape(item.fix)))
+            for item in self.advice
+        ]
+        listings = map(page.listing, self._listings)
+        totals = [page.summary(*row) for row in words.summary_rows(self.counts).items()]
+        return page.panel(self._title, _SUBTITLE, *advice, *listings, *totals)
 
     def _worst_access(self, space: str, array: str | None, line: int | None) -> Traffic:
         """Return the access with the most excess cost, of those that match the filters."""
@@ -89,12 +103,12 @@ class Report:
             )
         return max(matching, key=lambda traffic: (traffic.excess_cost, traffic.cost))
 
-    @property
-    def _highlighted(self) -> list[object]:
-        return [item.subject for item in self.advice]
+    def _notes(self, line: LineCosts) -> list[words.CostNote]:
+        return words.line_notes(line, highlighted=[item.subject for item in self.advice])
 
     @cached_property
-    def _page(self) -> page.ReportPage:
+    def _listings(self) -> list[list[page.SourceRow]]:
+        """One for the kernel, and one for each device function."""
         source = self._costs.kernel.source
         sites = [source.site(source.tree), *(line.site for line in self._costs.lines.values())]
         listings, shown = [], set[tuple[str, int]]()
@@ -102,9 +116,7 @@ class Report:
             if (site.filename, site.line) not in shown:
                 shown |= {(site.filename, number) for number in site.listing}
                 listings.append(self._listing(site))
-        title = f"Profile of {self.kernel}: {words.describe_launches(self._costs)}"
-        advice = [(item.cause, item.fix) for item in self.advice]
-        return page.ReportPage(title, _SUBTITLE, advice, listings, words.summary_rows(self.counts))
+        return listings
 
     def _listing(self, site: Site) -> list[page.SourceRow]:
         """Return the source of the site's function, with each line's costs."""
@@ -113,8 +125,7 @@ class Report:
         for number, text in zip(site.listing, code, strict=True):
             line = self._costs.lines.get((site.filename, number))
             if text:
-                notes = words.line_notes(line, self._highlighted) if line else []
-                rows.append(page.SourceRow(number, text, notes))
+                rows.append(page.SourceRow(number, text, self._notes(line) if line else []))
         return rows
 
 

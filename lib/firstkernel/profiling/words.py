@@ -6,8 +6,6 @@ from firstkernel.emulator import ACCESS_VERBS, KernelCosts, LineCosts, Traffic, 
 from firstkernel.limits import SECTOR_BYTES, WARP_SIZE, Dim3
 
 FLOAT_TYPES = ("float16", "float32", "float64")
-
-
 Emphasis = Literal["plain", "quiet", "marked"]
 
 
@@ -54,8 +52,8 @@ def line_notes(line: LineCosts, highlighted: list[object]) -> list[CostNote]:
         notes.append(CostNote(text, "marked" if line in highlighted else "plain"))
     if line.barriers:
         notes.append(CostNote(counted(line.barriers, "barrier")))
-    if line.warp_operations:
-        notes.append(CostNote(counted(line.warp_operations, "warp operation")))
+    if line.operations["warp"]:
+        notes.append(CostNote(counted(line.operations["warp"], "warp operation")))
     if line.operations["float64"]:
         notes.append(CostNote(counted(line.operations["float64"], "float64 operation"), "marked"))
     others = ("float16", "float32", "integer")
@@ -95,12 +93,6 @@ def _total(counts: dict[str, int], space: str, unit: str) -> int:
     return sum(counts[f"{space}_{kind}_{unit}"] for kind in ("load", "store", "atomic"))
 
 
-def _arithmetic_intensity(counts: dict[str, int]) -> float:
-    """Return the floating-point operations per byte of the global sectors moved."""
-    moved = _total(counts, "global", "sectors") * SECTOR_BYTES
-    return sum(counts[f"{kind}_operations"] for kind in FLOAT_TYPES) / moved if moved else 0.0
-
-
 def summary_rows(counts: dict[str, int]) -> dict[str, str]:
     """Summarize each kind of cost that the kernel has, under its heading."""
     rows = {}
@@ -127,6 +119,7 @@ def summary_rows(counts: dict[str, int]) -> dict[str, str]:
     kinds = (*FLOAT_TYPES, "integer")
     if operations := _describe_arithmetic({kind: counts[f"{kind}_operations"] for kind in kinds}):
         rows["Arithmetic"] = operations
-        if intensity := _arithmetic_intensity(counts):
+        if sectors and (flops := sum(counts[f"{kind}_operations"] for kind in FLOAT_TYPES)):
+            intensity = flops / (sectors * SECTOR_BYTES)
             rows["Arithmetic"] += f"; {rounded(intensity)} floating-point operations a byte"
     return rows

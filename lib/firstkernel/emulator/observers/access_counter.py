@@ -14,11 +14,11 @@ from operator import attrgetter
 import numpy as np
 
 from firstkernel.emulator.observers import requests
-from firstkernel.emulator.observers.costs import Traffic, WarpRequest
-from firstkernel.emulator.observers.requests import INACTIVE
-from firstkernel.emulator.observers.warps import Warps
+from firstkernel.emulator.observers.costs import LineCosts, Traffic, WarpRequest
+from firstkernel.emulator.observers.warps import INACTIVE, Warps
 from firstkernel.emulator.runtime.addresses import Addresses
 from firstkernel.emulator.runtime.memory import Region
+from firstkernel.emulator.trace import AccessKind
 from firstkernel.limits import BANK_BYTES, SECTOR_BYTES
 
 #: Costs are computed in bulk, which is faster, once this many requests are pending.
@@ -73,21 +73,23 @@ class _CachedPattern:
 class AccessCounter:
     """Adds the executions of one access during one launch to its `Traffic`."""
 
-    def __init__(self, traffic: Traffic, region: Region, misalignment: int) -> None:
+    def __init__(
+        self, line: LineCosts, kind: AccessKind, region: Region, misalignment: int
+    ) -> None:
         """`misalignment` is the byte address at which the region's buffer is taken to start."""
-        self.traffic, self._misalignment = traffic, misalignment
-        self._itemsize, self._pitch = region.dtype.itemsize, region.pitch
+        new = Traffic(line.site, region.name, region.space, kind, region.dtype)
+        self.traffic = line.traffic.setdefault((region.name, kind), new)
+        self.traffic.elements += math.prod(region.shape)
+        self._region, self._misalignment = region, misalignment
+        self._itemsize = region.dtype.itemsize
         self._is_shared = region.space == "shared"
         self._has_cost = region.space in ("shared", "global")
         self._granule_bytes = BANK_BYTES if self._is_shared else SECTOR_BYTES
         # Numba moves a complex number through global memory as two real ones.
         self._instructions = 2 if region.dtype.kind == "c" and region.space == "global" else 1
-        self._instruction_bytes = self._itemsize // self._instructions
         self.patterns: dict[Warps, _CachedPattern] = {}
         self._pending: list[_CostEntry] = []
-        self._pending_requests = 0
-        self._first_block, self._layout = 0, (region.shape, region.strides)
-        traffic.elements += math.prod(region.shape)
+        self._pending_requests = self._first_block = 0
 
     def add(self, first_block: int, warps: Warps, addresses: Addresses) -> int:
         """Count one execution, and return the first lane's address. Addresses count elements."""
@@ -120,12 +122,12 @@ class AccessCounter:
         if not (pending := self._pending):
             return
         self._pending, self._pending_requests = [], 0
+        traffic, region, width = self.traffic, self._region, self._itemsize // self._instructions
         parts = [
-            self._request_rows(warps, [entry.addresses for entry in entries])
+            warps.rows([entry.addresses for entry in entries], region, self._misalignment)
             for warps, entries in groupby(pending, attrgetter("warps"))
         ]
         rows = np.concatenate(parts) if parts[1:] else parts[0]
-        traffic, width = self.traffic, self._instruction_bytes
         costs_of = requests.shared_costs if self._is_shared else requests.global_costs
         costs = costs_of(rows, width, traffic.kind)
         starts = np.array([0, *(entry.warps.count for entry in pending[:-1])]).cumsum()
@@ -138,7 +140,7 @@ class AccessCounter:
             owner = starts.searchsorted(worst, "right") - 1
             block, warp = pending[owner].warps.block_and_warp(worst - starts[owner])
             lanes = (rows[worst] != INACTIVE).nonzero()[0]
-            traffic.shape, traffic.strides = self._layout
+            traffic.shape, traffic.strides = region.shape, region.strides
             traffic.worst_request = WarpRequest(
                 self._first_block + block,
                 warp,
@@ -163,16 +165,6 @@ class AccessCounter:
                 if aligned and not np.count_nonzero(blocks - shifts != blocks[0]):
                     return _CostEntry(block_warps, blocks[0], len(blocks))
         return _CostEntry(warps, addresses, 1)
-
-    def _request_rows(self, warps: Warps, addresses: list[np.ndarray]) -> np.ndarray:
-        """Convert several executions by the same lanes to the rows that `requests` takes."""
-        offsets = np.concatenate(addresses, dtype=np.uint32, casting="unsafe")
-        if self._is_shared and self._pitch:  # each block's copy starts at address 0
-            offsets -= offsets // self._pitch * self._pitch
-        offsets *= self._itemsize
-        if self._misalignment:
-            offsets += self._misalignment
-        return warps.rows(offsets, INACTIVE)
 
     def _accumulate(self, entry: _CostEntry, cost: int, ideal_cost: int, elements: int) -> None:
         traffic, times, entry.uncounted = self.traffic, entry.uncounted, 0

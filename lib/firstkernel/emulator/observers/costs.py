@@ -15,30 +15,18 @@ from firstkernel.emulator.trace import AccessKind, Space
 from firstkernel.limits import SECTOR_BYTES, WARP_SIZE, Dim3
 
 _INSTRUCTION_NAMES = {"read": "load", "write": "store", "atomic": "atomic"}
-#: The one count that is combined by taking the maximum. All others are summed.
-_LONGEST_QUEUE = "longest_atomic_queue"
-#: The counts that are attributes of `LineCosts`.
-_LINE_COUNTS = (
-    *("warp_statements", "thread_statements", "branches", "split_branches"),
-    *("barriers", "warp_operations"),
-)
+_COUNT_NAMES = """
+    global_load_requests global_load_sectors global_load_bytes
+    global_store_requests global_store_sectors global_store_bytes
+    global_atomic_requests global_atomic_sectors global_atomic_bytes
+    shared_load_requests shared_load_wavefronts shared_store_requests shared_store_wavefronts
+    shared_atomic_requests shared_atomic_wavefronts bank_conflicts
+    global_atomics shared_atomics longest_atomic_queue constant_load_requests
+    warp_statements thread_statements branches split_branches barriers warp_operations
+    integer_operations float16_operations float32_operations float64_operations
+"""
 #: The keys of every `counts` dictionary, as docs/profiler.md lists them.
-COUNT_NAMES = (
-    *(
-        f"global_{instruction}_{unit}"
-        for instruction in _INSTRUCTION_NAMES.values()
-        for unit in ("requests", "sectors", "bytes")
-    ),
-    *(
-        f"shared_{instruction}_{unit}"
-        for instruction in _INSTRUCTION_NAMES.values()
-        for unit in ("requests", "wavefronts")
-    ),
-    *("bank_conflicts", "global_atomics", "shared_atomics", _LONGEST_QUEUE),
-    "constant_load_requests",
-    *_LINE_COUNTS,
-    *(f"{kind}_operations" for kind in ("integer", "float16", "float32", "float64")),
-)
+COUNT_NAMES = _COUNT_NAMES.split()
 
 
 @dataclass(frozen=True)
@@ -67,8 +55,8 @@ class Traffic:
     kind: AccessKind
     dtype: np.dtype
     #: The array's layout in the launch that made `worst_request`. Strides count elements.
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
+    shape: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()
     #: The array's size, summed over the launches.
     elements: int = 0
     requests: int = 0
@@ -108,13 +96,13 @@ class Traffic:
             counts |= {f"{name}_wavefronts": self.cost, "bank_conflicts": self.excess_cost}
         if self.kind == "atomic":
             counts[f"{self.space}_atomics"] = self.thread_accesses
-            counts[_LONGEST_QUEUE] = self.max_contention
+            counts["longest_atomic_queue"] = self.max_contention
         return counts
 
 
 @dataclass(eq=False)
 class LineCosts:
-    """The counters of one source line."""
+    """The counters of one source line. A field that is in COUNT_NAMES gives that count."""
 
     site: Site
     #: Statements executed, counted once per warp, and once per active thread.
@@ -128,9 +116,7 @@ class LineCosts:
     divergent_idle_lanes: int = 0
     #: Counted once per block.
     barriers: int = 0
-    #: Shuffles and votes, counted once per warp.
-    warp_operations: int = 0
-    #: Arithmetic, counted once per thread, by type: "integer", "float32" and so on.
+    #: Arithmetic per thread, by type, such as "float32". "warp" is shuffles and votes, per warp.
     operations: Counter[str] = field(default_factory=Counter)
     #: By the array's name and the kind of access.
     traffic: dict[tuple[str, AccessKind], Traffic] = field(default_factory=dict)
@@ -142,9 +128,9 @@ class LineCosts:
 
     @property
     def counts(self) -> dict[str, int]:
-        own = {name: getattr(self, name) for name in _LINE_COUNTS}
-        own |= {f"{kind}_operations": count for kind, count in self.operations.items()}
-        return _combine([own, *(traffic.counts for traffic in self.traffic.values())])
+        operations = {f"{kind}_operations": count for kind, count in self.operations.items()}
+        accesses = [traffic.counts for traffic in self.traffic.values()]
+        return _combine([vars(self), operations, *accesses])
 
 
 @dataclass(eq=False)
@@ -159,9 +145,7 @@ class KernelCosts:
 
     def line(self, site: Site) -> LineCosts:
         """Return the counters of the site's line, creating them on first use."""
-        if (key := (site.filename, site.line)) not in self.lines:
-            self.lines[key] = LineCosts(site)
-        return self.lines[key]
+        return self.lines.setdefault((site.filename, site.line), LineCosts(site))
 
     @property
     def traffic(self) -> list[Traffic]:
@@ -173,11 +157,7 @@ class KernelCosts:
 
 
 def _combine(parts: list[dict[str, int]]) -> dict[str, int]:
-    """Merge several dictionaries of counts into one that has exactly the keys of COUNT_NAMES."""
-    total = dict.fromkeys(COUNT_NAMES, 0)
-    for part in parts:
-        for name, count in part.items():
-            if count and name in total:
-                is_maximum = name == _LONGEST_QUEUE
-                total[name] = int(max(total[name], count) if is_maximum else total[name] + count)
-    return total
+    """Add up the COUNT_NAMES in several dictionaries. Of the queues, the longest is taken."""
+    total = {name: int(sum(part.get(name, 0) for part in parts)) for name in COUNT_NAMES}
+    queues = [part.get("longest_atomic_queue", 0) for part in parts]
+    return total | {"longest_atomic_queue": max(queues, default=0)}

@@ -1,6 +1,7 @@
 """The profiler's observer. It counts what every launch costs, per kernel and per source line."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from firstkernel.emulator.observers.warps import Warps
 from firstkernel.emulator.runtime.addresses import Addresses, addresses_of
 from firstkernel.emulator.runtime.blocks import Blocks
 from firstkernel.emulator.runtime.lanes import Lanes
-from firstkernel.emulator.runtime.memory import Region, View
+from firstkernel.emulator.runtime.memory import View
 from firstkernel.emulator.runtime.observer import MemoryEvent, Observer
 from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.site import Site
@@ -33,7 +34,7 @@ _COMPLEX_OPERATIONS = {"complex_multiply": 6, "/": 11}
 
 @dataclass(slots=True)
 class _OperationCounter:
-    """One operation in the source, and how often the current launch has executed it."""
+    """One operation in the source. Counting here is faster than in its line's dictionary."""
 
     line: LineCosts
     #: Both as `operation_count` returns them.
@@ -56,9 +57,9 @@ class CostCounter(Observer):
         self._alignment = Alignment(kernel.source.signature.parameters, arguments)
 
     def launch_started(self, trace: Trace) -> None:
-        self._costs = self.kernels.setdefault(self._kernel.py_func, KernelCosts(self._kernel))
-        self._costs.launches[trace.grid, trace.block] += 1
-        self._lines: dict[Site, LineCosts] = {}
+        costs = self.kernels.setdefault(self._kernel.py_func, KernelCosts(self._kernel))
+        costs.launches[trace.grid, trace.block] += 1
+        self._line = cache(costs.line)
         self._operations: dict[tuple[Site, str], _OperationCounter] = {}
         self._access_counters: dict[tuple[Site, str, str], AccessCounter] = {}
         #: By array and kind of access: the first lane's address in the latest shared access.
@@ -76,14 +77,22 @@ class CostCounter(Observer):
         self._flush_histograms("shared")
         self._flush_histograms("global")
         for counter in self._operations.values():
-            if counter.kind == "warp":
-                counter.line.warp_operations += counter.executions
-            else:
-                counter.line.operations[counter.kind] += counter.weight * counter.executions
+            counter.line.operations[counter.kind] += counter.weight * counter.executions
         self._clear_caches()
+        self._access_counters.clear()  # they would keep the launch's arrays alive
+
+    def _clear_caches(self) -> None:
+        self._warps_by_size: dict[int, list[Warps]] = {}
+        self._last_warps: Warps | None = None
+        #: For each set of active lanes, the line whose divergent branch produced it.
+        self._divergence_causes: dict[Warps, LineCosts] = {}
+        self._cached_lanes = 0
+        for counter in self._access_counters.values():
+            counter.flush()
+            counter.patterns.clear()
 
     def statement(self, group: Lanes, site: Site) -> None:
-        line, warps = self._lines.get(site) or self._line(site), self._warps(group)
+        line, warps = self._line(site), self._warps(group)
         line.warp_statements += warps.count
         line.thread_statements += warps.size
         if self._last_divergent_line and warps.divergent_idle_lanes:
@@ -91,7 +100,7 @@ class CostCounter(Observer):
             cause.divergent_idle_lanes += warps.divergent_idle_lanes
 
     def branch(self, group: Lanes, site: Site, taken: Value) -> None:
-        line, warps = self._lines.get(site) or self._line(site), self._warps(group)
+        line, warps = self._line(site), self._warps(group)
         line.branches += warps.count
         if type(taken) is np.ndarray and (divergent := warps.count_divergent(taken)):
             line.split_branches += divergent
@@ -106,6 +115,10 @@ class CostCounter(Observer):
             counter = self._operations[key] = _OperationCounter(self._line(site), kind, weight)
         counter.executions += self._warps(group).count if counter.kind == "warp" else group.size
 
+    def access(self, event: MemoryEvent) -> None:
+        group, addresses = event.group, addresses_of(event.address, event.group.size)
+        self.located(group, event.operation, event.view, event.index, addresses, event.outside)
+
     def located(
         self,
         group: Lanes,
@@ -113,38 +126,17 @@ class CostCounter(Observer):
         view: View,
         index: tuple,
         addresses: Addresses,
+        outside: np.ndarray | None = None,
     ) -> None:
-        self._count_access(group, operation, view.region, addresses, None)
-
-    def access(self, event: MemoryEvent) -> None:
-        addresses = addresses_of(event.address, event.group.size)
-        region = event.view.region
-        self._count_access(event.group, event.operation, region, addresses, event.outside)
-
-    def _clear_caches(self) -> None:
-        self._warps_by_size: dict[int, list[Warps]] = {}
-        self._last_warps: Warps | None = None
-        #: For each set of active lanes, the line whose divergent branch produced it.
-        self._divergence_causes: dict[Warps, LineCosts] = {}
-        self._cached_lanes = 0
-        for counter in self._access_counters.values():
-            counter.flush()
-            counter.patterns.clear()
-
-    def _count_access(
-        self,
-        group: Lanes,
-        operation: MemoryOperation,
-        region: Region,
-        addresses: Addresses,
-        outside: np.ndarray | None,
-    ) -> None:
+        region = view.region
         if region.space == "local":  # the compiler usually keeps a local array in registers
             return
         warps = self._warps(group)
         key = operation.site, region.name, operation.kind
         if (counter := self._access_counters.get(key)) is None:
-            counter = self._access_counters[key] = self._new_access_counter(operation, region)
+            line, misalignment = self._line(operation.site), self._alignment.offset_of(region)
+            counter = AccessCounter(line, operation.kind, region, misalignment)
+            self._access_counters[key] = counter
         if warps not in counter.patterns:
             self._cached_lanes += warps.size + _CACHE_ENTRY_OVERHEAD
         first_address = counter.add(group.batch.first_block, warps, addresses)
@@ -176,16 +168,6 @@ class CostCounter(Observer):
         self._last_warps = warps
         return warps
 
-    def _line(self, site: Site) -> LineCosts:
-        line = self._lines[site] = self._costs.line(site)
-        return line
-
-    def _new_access_counter(self, operation: MemoryOperation, region: Region) -> AccessCounter:
-        site, kind, layout = operation.site, operation.kind, (region.shape, region.strides)
-        new = Traffic(site, region.name, region.space, kind, region.dtype, *layout)
-        traffic = self._line(site).traffic.setdefault((region.name, kind), new)
-        return AccessCounter(traffic, region, self._alignment.offset_of(region))
-
     def _flush_histograms(self, space: str) -> None:
         """Move the atomic contention in one memory space into its `Traffic` records."""
         for traffic in [traffic for traffic in self._histograms if traffic.space == space]:
@@ -194,6 +176,7 @@ class CostCounter(Observer):
             traffic.atomic_targets += targets
 
 
+@cache
 def operation_count(name: str, result: Any, operands: tuple) -> tuple[str, int]:
     """An operation's kind ("integer", "float32", "warp"...), and how many of those it counts as."""
     if name == "warp":

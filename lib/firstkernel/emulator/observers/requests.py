@@ -1,19 +1,17 @@
 """The hardware's rules for what a memory request costs: coalescing and bank conflicts.
 
 A request is one warp executing one access. These functions take many at once, as an array with a
-row for each request and a uint32 for each of its 32 lanes: a byte address, or INACTIVE. INACTIVE is
-the largest uint32, so sorting a row puts the inactive lanes last.
+row for each request and a uint32 for each of its 32 lanes: a byte address, or INACTIVE.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from firstkernel.emulator.observers.warps import run_starts
+from firstkernel.emulator.observers.warps import INACTIVE, run_starts
 from firstkernel.emulator.trace import AccessKind
 from firstkernel.limits import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE
 
-INACTIVE = np.uint32(0xFFFFFFFF)
 _WAVEFRONT_BYTES = BANKS * BANK_BYTES
 _ROWS_PER_CHUNK = 1024
 _LANES = np.arange(WARP_SIZE)

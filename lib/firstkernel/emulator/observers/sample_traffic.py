@@ -1,23 +1,20 @@
 """Sums up a sample's accesses, scaled to the whole launch. Nothing here depends on a card."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.observers import requests
 from firstkernel.emulator.observers.alignment import Alignment
-from firstkernel.emulator.observers.requests import INACTIVE
-from firstkernel.emulator.observers.sample_counter import (
-    CACHED,
-    AccessEvent,
-    AccessLog,
-    AccessSite,
-    SampleCounter,
-)
-from firstkernel.emulator.observers.warps import run_starts
+from firstkernel.emulator.observers.requests import count_lanes
+from firstkernel.emulator.observers.warps import INACTIVE, Warps, run_starts
 from firstkernel.emulator.runtime.memory import Buffer, Region
+from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import AccessKind
 from firstkernel.limits import (
     BANK_BYTES,
@@ -27,201 +24,219 @@ from firstkernel.limits import (
     WARP_SIZE,
 )
 
-#: Atomics within one such stretch go through one queue in the L2 cache.
-QUEUE_BYTES = 512
-_LINES_A_CYCLE = 4
-_MOST_SHARED_EVENTS = 128
-#: The times between two uses of a sector are kept in bins of these sizes. The last is "never".
+#: The memory spaces that lie behind the L1 and L2 caches.
+CACHED_SPACES = ("global", "local")
+#: The bins of reuse distances, which count a block's cached accesses. The last is for a first use.
 REUSE_DISTANCES = np.array([0, *np.sqrt(2) ** np.arange(64), np.inf])
+#: The atomics on one aligned range of this size go through the same queue in the L2 cache.
+_QUEUE_BYTES = 512
+_L1_LINES_PER_CYCLE = 4
+_MAX_SHARED_EVENTS = 128
 
 
-@dataclass
+class AccessEvent(NamedTuple):
+    """One execution of an access, with the sampling's weight and clock at that moment."""
+
+    warps: Warps
+    addresses: Value
+    weight: float
+    clock: float
+
+
+AccessLog = dict[tuple[Site, Region, AccessKind], list[AccessEvent]]
+
+
+@dataclass(eq=False)
 class AccessTraffic:
-    """One access of the source, to one array. The counts are of the whole launch."""
+    """What one access in the source does to one array, over the whole launch."""
 
-    site: AccessSite
+    site: Site
+    kind: AccessKind
     space: str
     dtype: np.dtype
     requests: float
-    #: What its requests take of the L1 cache and shared memory, which are one unit.
+    #: Whether the compiler can see that all lanes have the same address.
+    is_uniform: bool
+    #: The cycles that its requests take in the L1 cache or shared memory, which are one unit.
     cycles: float = 0
-    #: The rest is for global and local memory. Flows with one `array` share a buffer.
-    array: int = -1
-    #: Of a local array, those of one block.
-    array_bytes: int = 0
-    used_bytes: float = 0
-    sectors: float = 0
-    lines: float = 0
-    #: How far apart the ends of a request lie, in bytes.
-    reach: float = 0
-    #: The bytes of whole pieces for each byte of the sectors that a block uses.
-    padding: float = 1
-    #: Histograms over REUSE_DISTANCES within a block: of its sectors, and of its accesses by the
-    #: oldest of their sectors.
-    reuse: np.ndarray = field(default_factory=lambda: np.zeros(len(REUSE_DISTANCES)))
-    oldest: np.ndarray = field(default_factory=lambda: np.zeros(len(REUSE_DISTANCES)))
-    #: For atomics: whether each warp has one address, and the turns that a typical one's sector
-    #: and queue take in the whole launch.
-    uniform: bool = False
-    sector_turns: float = 0
-    queue_turns: float = 0
-    #: The share of the grid from the first block that uses a typical queue to the last.
+    #: For atomics, the serialized passes over a typical one's sector, and through its L2 queue.
+    sector_passes: float = 0
+    queue_passes: float = 0
+    #: The fraction of the grid between the first and the last block that use a typical queue.
     queue_span: float = 1
 
-    @property
-    def kind(self) -> AccessKind:
-        return self.site.kind
+    # The rest is only for the cached spaces.
+    requested_bytes: float = 0
+    sectors: float = 0
+    lines: float = 0
+    #: The mean distance in bytes from a request's lowest address to its highest.
+    spread: float = 0
+    #: Histograms over REUSE_DISTANCES: of sectors, and of executions by their oldest sector.
+    sector_reuse: np.ndarray = field(default_factory=lambda: np.zeros(len(REUSE_DISTANCES)))
+    max_reuse: np.ndarray = field(default_factory=lambda: np.zeros(len(REUSE_DISTANCES)))
 
-    @property
-    def is_cached(self) -> bool:
-        """Whether it goes through the L1 and L2 caches."""
-        return self.space in CACHED
+
+class _SectorUses(NamedTuple):
+    """An element for each distinct sector of each request."""
+
+    block: np.ndarray
+    sector: np.ndarray
+    clock: np.ndarray
+    weight: np.ndarray
 
 
-class Requests:
-    """Some events' requests, a row each."""
+class _WeightedRequests:
+    """The requests of some executions of one access. Each array has a row for each request."""
 
-    def __init__(
-        self, events: Sequence[AccessEvent], region: Region, misalignment: int = 0
-    ) -> None:
+    def __init__(self, events: Sequence[AccessEvent], region: Region, misalignment: int) -> None:
         rows = []
         for warps, addresses, _, _ in events:
-            places = np.broadcast_to(addresses, warps.size).astype(np.uint32)
-            if region.space == "local":  # a card puts the lanes' copies of an element side by side
-                rounds = warps.warp_of_lane * region.pitch + places % region.pitch
-                places = (rounds * WARP_SIZE + warps.padded_lanes % WARP_SIZE).astype(np.uint32)
-            elif region.pitch:
-                places %= region.pitch
-            rows.append(warps.rows(places * region.dtype.itemsize + misalignment, INACTIVE))
+            addresses = np.broadcast_to(addresses, warps.size)
+            if region.space == "local":  # a card interleaves the copies of a warp's lanes
+                element = warps.warp_of_lane * region.pitch + addresses % region.pitch
+                addresses = element * WARP_SIZE + warps.padded_lanes % WARP_SIZE
+            rows.append(warps.rows([addresses], region, misalignment))
         self.rows, counts = np.concatenate(rows), [event.warps.count for event in events]
         self.weights = np.repeat([event.weight for event in events], counts)
         self.clocks = np.repeat([event.clock for event in events], counts)
         self.blocks = np.concatenate([event.warps.blocks for event in events])
 
-    def total(self, each: np.ndarray) -> float:
-        return float((each * self.weights).sum())
+    def total(self, per_request: np.ndarray) -> float:
+        return float((per_request * self.weights).sum())
 
 
-def scaled_traffic(
-    sample: SampleCounter, scale: float, alignment: Alignment
-) -> list[AccessTraffic]:
-    found, arrays, touches = [], dict[object, int](), list[tuple]()
-    regions = {log.region for log in sample.accesses.values()}
-    for log in sample.accesses.values():
-        region = log.region
-        count = scale * sum(event.warps.count * event.weight for event in log.events)
-        found.append(flow := AccessTraffic(log.site, region.space, region.dtype, count))
-        flow.uniform = all(np.ndim(event.addresses) == 0 for event in log.events)
-        if region.space in CACHED:
-            flow.array = arrays.setdefault(region.buffer, len(arrays))
-            if region.space == "local":
-                flow.array_bytes = region.buffer.bytes.size // len(sample.sampling.blocks)
+class ArrayTraffic:
+    """The accesses to one buffer in a cached space. It fills in their reuse histograms."""
+
+    def __init__(self, uses: dict[AccessTraffic, _SectorUses], nbytes: int, scale: float) -> None:
+        #: For a local array, `nbytes` is one block's.
+        self.accesses, self.nbytes = list(uses), nbytes
+        block, sector, clock, _ = map(np.concatenate, zip(*uses.values(), strict=True))
+        key = block.astype(np.int64) << 32 | sector  # only reuse within a block counts
+        order = np.lexsort((clock, key))
+        first_uses, gaps = run_starts(key[order]), np.diff(clock[order], prepend=0)
+        gaps[first_uses] = np.inf
+        bins, end = np.empty(len(key), np.intp), 0
+        bins[order] = np.searchsorted(REUSE_DISTANCES, gaps)
+        for access, own in uses.items():
+            own_bins, end = bins[end : end + len(own.block)], end + len(own.block)
+            access.sector_reuse = scale * np.bincount(own_bins, own.weight, len(REUSE_DISTANCES))
+            starts = np.union1d(run_starts(own.clock), run_starts(own.block))
+            oldest, weights = np.maximum.reduceat(own_bins, starts), own.weight[starts]
+            access.max_reuse = scale * np.bincount(oldest, weights, len(REUSE_DISTANCES))
+        atoms = len(run_starts(key[order[first_uses]] // (DRAM_ATOM_BYTES // SECTOR_BYTES)))
+        #: The bytes that DRAM transfers for each byte of the sectors that a block uses.
+        self.overfetch = atoms * DRAM_ATOM_BYTES / (len(first_uses) * SECTOR_BYTES)
+        #: The bytes fetched if no block reused another's.
+        self.fetched = sum(each.sector_reuse[-1] for each in uses) * SECTOR_BYTES * self.overfetch
+
+    def size(self, concurrent_blocks: int) -> int:
+        """Return its bytes. A block reuses the local memory of one that has ended."""
+        return self.nbytes * (concurrent_blocks if self.accesses[0].space == "local" else 1)
+
+    def footprint(self, concurrent_blocks: int) -> float:
+        """Return the distinct bytes that the launch touches."""
+        return min(self.size(concurrent_blocks), self.fetched)
+
+
+class LaunchTraffic:
+    """A launch's memory traffic, from the log of `sampled` blocks that each stand for `scale`."""
+
+    def __init__(self, log: AccessLog, sampled: int, scale: float, alignment: Alignment) -> None:
+        #: The accesses to shared and constant memory, and those to the cached spaces.
+        self.on_chip: list[AccessTraffic] = []
+        self.cached: list[AccessTraffic] = []
+        uses = defaultdict[Buffer, dict[AccessTraffic, _SectorUses]](dict)
+        for (site, region, kind), events in log.items():
+            count = scale * sum(event.warps.count * event.weight for event in events)
+            is_uniform = all(np.ndim(event.addresses) == 0 for event in events)
+            access = AccessTraffic(site, kind, region.space, region.dtype, count, is_uniform)
+            if region.space in CACHED_SPACES:
+                made = _WeightedRequests(events, region, alignment.offset_of(region))
+                uses[region.buffer][access] = _count_cached(access, made, sampled, scale)
+                self.cached.append(access)
             else:
-                flow.array_bytes = _bytes_in_use(region.buffer, regions)
-            made = Requests(log.events, region, alignment.offset_of(region))
-            touches.append((flow, *_in_global(flow, made, scale, len(sample.sampling.blocks))))
-        else:
-            _in_shared(flow, log)
-    for array in arrays.values():
-        _find_reuse([each for each in touches if each[0].array == array], scale)
-    return found
+                _count_on_chip(access, events, region)
+                self.on_chip.append(access)
+        self.arrays = [
+            ArrayTraffic(uses[buffer], _bytes_in_use(buffer, log, sampled), scale)
+            for buffer in uses
+        ]
 
 
-def _bytes_in_use(buffer: Buffer, regions: set[Region]) -> int:
-    """Several arguments may be slices of one array."""
+def _bytes_in_use(buffer: Buffer, log: AccessLog, sampled: int) -> int:
+    """Return the bytes that the arguments span, which may be slices of one larger array."""
     spans = set()
-    for region in (each for each in regions if each.buffer is buffer):
+    for region in {region for _, region, _ in log if region.buffer is buffer}:
+        if region.space == "local":
+            return buffer.bytes.size // sampled
         steps = zip(region.shape, region.strides, strict=True)
         elements = sum((size - 1) * abs(step) for size, step in steps) + 1
         spans.add((region.offset, elements * region.dtype.itemsize))
     return min(buffer.bytes.size, sum(length for _, length in spans))
 
 
-def _in_shared(flow: AccessTraffic, log: AccessLog) -> None:
-    events = log.events
-    if len(events) > _MOST_SHARED_EVENTS:  # evenly through the launch, and in step with no loop
+def _count_on_chip(access: AccessTraffic, events: list[AccessEvent], region: Region) -> None:
+    """Fill in the counts of an access to shared or constant memory."""
+    if len(events) > _MAX_SHARED_EVENTS:  # golden-ratio steps never alias with a loop's period
         ends = np.cumsum([event.weight for event in events])
-        places = np.arange(_MOST_SHARED_EVENTS) * (math.sqrt(5) - 1) / 2 % 1 * ends[-1]
-        events = [events[n]._replace(weight=1) for n in np.searchsorted(ends, places)]
-    made = Requests(events, log.region)
-    charges = requests.shared_costs(made.rows, flow.dtype.itemsize, flow.kind)
+        positions = np.arange(_MAX_SHARED_EVENTS) * (math.sqrt(5) - 1) / 2 % 1 * ends[-1]
+        events = [events[n]._replace(weight=1) for n in np.searchsorted(ends, positions)]
+    made = _WeightedRequests(events, region, misalignment=0)
+    costs = requests.shared_costs(made.rows, access.dtype.itemsize, access.kind)
     # Constant memory serves one element at a time.
-    each = charges.cost if flow.space == "shared" else charges.elements
-    flow.cycles = flow.requests * made.total(each) / made.weights.sum()
-    if flow.kind == "atomic":
-        turns = requests.atomic_passes(np.sort(made.rows, axis=1)).max(axis=1)
-        flow.sector_turns = flow.requests * made.total(turns) / made.weights.sum()
+    cycles = costs.cost if access.space == "shared" else costs.elements
+    access.cycles = access.requests * made.total(cycles) / made.weights.sum()
+    if access.kind == "atomic":
+        passes = requests.atomic_passes(np.sort(made.rows, axis=1)).max(axis=1)
+        access.sector_passes = access.requests * made.total(passes) / made.weights.sum()
 
 
-def _in_global(
-    flow: AccessTraffic, made: Requests, scale: float, blocks: int
-) -> tuple[np.ndarray, ...]:
-    """Fill in the flow. Returns the block, sector, time and weight of each sector's each use."""
-    itemsize, rows = flow.dtype.itemsize, np.sort(made.rows, axis=1)
-    word = min(max(itemsize, BANK_BYTES), 16)
-    elements, words, new, new_lines = requests.first_in_unit(
-        rows, 1, word, SECTOR_BYTES, CACHE_LINE_BYTES
-    )
-    banks, lines = requests.wavefronts(rows, word, words), requests.count_lanes(new_lines)
-    flow.cycles = scale * made.total(np.maximum(banks, -(-lines // _LINES_A_CYCLE)))
-    flow.used_bytes = scale * made.total(requests.count_lanes(elements)) * itemsize
-    flow.sectors, flow.lines = (
-        scale * made.total(requests.count_lanes(new)),
-        scale * made.total(lines),
-    )
-    last = rows[np.arange(len(rows)), requests.count_lanes(rows != INACTIVE) - 1]
-    flow.reach = made.total(last - rows[:, 0]) / made.weights.sum()
-    row = new.nonzero()[0]
-    sectors = rows[new].astype(np.int64) // SECTOR_BYTES
-    if flow.kind == "atomic":
-        turns = requests.atomic_passes(rows)[new] * made.weights[row]
-        flow.sectors = scale * float(turns.sum())
-        sample = turns, made.blocks[row], blocks, scale * blocks
-        flow.sector_turns = _crowding(sectors, *sample)
-        queues = sectors // (QUEUE_BYTES // SECTOR_BYTES)
-        flow.queue_turns = _crowding(queues, *sample)
-        flow.queue_span = _span(queues, turns, made.blocks[row]) / blocks
-    return made.blocks[row], sectors, made.clocks[row], made.weights[row]
+def _count_cached(
+    access: AccessTraffic, made: _WeightedRequests, sampled: int, scale: float
+) -> _SectorUses:
+    """Fill in the counts of an access to global or local memory."""
+    itemsize, rows = access.dtype.itemsize, np.sort(made.rows, axis=1)
+    word_bytes = min(max(itemsize, BANK_BYTES), 16)
+    units = requests.first_in_unit(rows, 1, word_bytes, SECTOR_BYTES, CACHE_LINE_BYTES)
+    new_element, new_word, new_sector, new_line = units
+    wavefronts, lines = requests.wavefronts(rows, word_bytes, new_word), count_lanes(new_line)
+    access.cycles = scale * made.total(np.maximum(wavefronts, -(-lines // _L1_LINES_PER_CYCLE)))
+    access.requested_bytes = scale * made.total(count_lanes(new_element)) * itemsize
+    access.sectors = scale * made.total(count_lanes(new_sector))
+    access.lines = scale * made.total(lines)
+    highest = rows[np.arange(len(rows)), count_lanes(rows != INACTIVE) - 1]
+    access.spread = made.total(highest - rows[:, 0]) / made.weights.sum()
+    row, sectors = new_sector.nonzero()[0], rows[new_sector].astype(np.int64) // SECTOR_BYTES
+    uses = _SectorUses(made.blocks[row], sectors, made.clocks[row], made.weights[row])
+    if access.kind == "atomic":
+        passes = requests.atomic_passes(rows)[new_sector] * uses.weight
+        queues = sectors // (_QUEUE_BYTES // SECTOR_BYTES)
+        access.sectors = scale * float(passes.sum())
+        access.sector_passes = _contention(sectors, passes, uses.block, sampled, scale)
+        access.queue_passes = _contention(queues, passes, uses.block, sampled, scale)
+        access.queue_span = _block_span(queues, passes, uses.block) / sampled
+    return uses
 
 
-def _crowding(
-    places: np.ndarray, turns: np.ndarray, block: np.ndarray, sampled: int, blocks: float
+def _contention(
+    targets: np.ndarray, passes: np.ndarray, block: np.ndarray, sampled: int, scale: float
 ) -> float:
-    """The turns that the whole launch takes at the place of a typical one of them."""
-    places = np.unique(places, return_inverse=True)[1]
-    own = np.bincount(np.unique(places * sampled + block, return_inverse=True)[1], turns)
-    within, anywhere = np.square(own).sum(), np.square(np.bincount(places, turns)).sum()
-    between = (anywhere - within) * (blocks - 1) / max(sampled - 1, 1)
-    return float((within + between) / turns.sum())
+    """Return how many passes of the whole launch have the same target as a typical one.
+
+    It counts pairs of passes. Those within a block grow with the blocks, and the rest with their
+    square.
+    """
+    targets = np.unique(targets, return_inverse=True)[1]
+    per_block = np.bincount(np.unique(targets * sampled + block, return_inverse=True)[1], passes)
+    within, all_pairs = np.square(per_block).sum(), np.square(np.bincount(targets, passes)).sum()
+    between = (all_pairs - within) * (scale * sampled - 1) / max(sampled - 1, 1)
+    return float((within + between) / passes.sum())
 
 
-def _span(places: np.ndarray, turns: np.ndarray, block: np.ndarray) -> float:
-    """The sampled blocks from the first that comes to a typical turn's place to the last."""
-    order = np.argsort(places)
-    starts, block = run_starts(places[order]), block[order]
+def _block_span(targets: np.ndarray, passes: np.ndarray, block: np.ndarray) -> float:
+    """Count the sampled blocks from the first to the last that use a typical pass's target."""
+    order = np.argsort(targets)
+    starts, block = run_starts(targets[order]), block[order]
     spans = np.maximum.reduceat(block, starts) - np.minimum.reduceat(block, starts) + 1
-    return float(np.average(spans, weights=np.add.reduceat(turns[order], starts)))
-
-
-def _find_reuse(touches: list[tuple], scale: float) -> None:
-    """For the flows of one array: how long it was since the same block last used each sector."""
-    block, sector, clock, weight = (
-        np.concatenate(part) for part in list(zip(*touches, strict=True))[1:]
-    )
-    place = block.astype(np.int64) << 32 | sector
-    order = np.lexsort((clock, place))
-    ordered, gaps = place[order], np.empty(len(place))
-    between = np.diff(clock[order], prepend=0)
-    between[firsts := run_starts(ordered)] = np.inf
-    gaps[order] = between
-    bins, start = np.searchsorted(REUSE_DISTANCES, gaps), 0
-    pieces = len(run_starts(ordered[firsts] // (DRAM_ATOM_BYTES // SECTOR_BYTES)))
-    for flow, blocks, *_ in touches:
-        own = slice(start, start := start + len(blocks))
-        flow.padding = pieces * DRAM_ATOM_BYTES / (len(firsts) * SECTOR_BYTES)
-        flow.reuse = scale * np.bincount(bins[own], weight[own], len(REUSE_DISTANCES))
-        accesses = np.flatnonzero(
-            np.diff(clock[own], prepend=-1) + np.abs(np.diff(blocks, prepend=-1))
-        )
-        oldest = np.maximum.reduceat(bins[own], accesses)
-        flow.oldest = scale * np.bincount(oldest, weight[own][accesses], len(REUSE_DISTANCES))
+    return float(np.average(spans, weights=np.add.reduceat(passes[order], starts)))

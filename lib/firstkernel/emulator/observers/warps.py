@@ -6,7 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from firstkernel.emulator.runtime.lanes import Lanes
+from firstkernel.emulator.runtime.memory import Region
 from firstkernel.limits import WARP_SIZE, Dim3
+
+#: Stands for an inactive lane's address. It is the largest uint32, so sorting puts it last.
+INACTIVE = np.uint32(0xFFFFFFFF)
 
 
 class Warps:
@@ -69,18 +73,21 @@ class Warps:
         """Locate the warp at this position: its block in the batch, and its number in the block."""
         return divmod(int(self.warp_of_lane[self._starts[position]]), self._warps_per_block)
 
-    def rows(self, values: np.ndarray, inactive: np.generic) -> np.ndarray:
-        """Arrange per-lane values as a row of 32 for each warp, with `inactive` in the gaps.
-
-        `values` may hold several executions by these lanes, one after the other.
-        """
+    def rows(self, executions: list[np.ndarray], region: Region, misalignment: int) -> np.ndarray:
+        """Convert the addresses of several executions to the rows that `requests` takes."""
+        offsets = np.concatenate(executions, dtype=np.uint32, casting="unsafe")
+        if region.space == "shared" and region.pitch:  # each block's copy starts at address 0
+            offsets -= offsets // region.pitch * region.pitch
+        offsets *= region.dtype.itemsize
+        if misalignment:
+            offsets += misalignment
         if self.size == self.count * WARP_SIZE:
-            return values.reshape(-1, WARP_SIZE)
-        rows = np.full((len(values) // self.size, self.count * WARP_SIZE), inactive)
+            return offsets.reshape(-1, WARP_SIZE)
+        rows = np.full((len(executions), self.count * WARP_SIZE), INACTIVE)
         if len(rows) == 1:  # indexing in one dimension is twice as fast
-            rows[0][self._positions_in_rows] = values
+            rows[0][self._positions_in_rows] = offsets
         else:
-            rows[:, self._positions_in_rows] = values.reshape(-1, self.size)
+            rows[:, self._positions_in_rows] = offsets.reshape(-1, self.size)
         return rows.reshape(-1, WARP_SIZE)
 
     @cached_property

@@ -1,6 +1,8 @@
-"""Estimates a launch's time on a card, from a sample of its blocks.
+"""Estimates a launch's time on a card, from its typed form and a sample of its blocks.
 
-`survey` runs the sample, with `thinning` for long loops, and `caches` says where its bytes come
-from. `reading` goes through the source as a compiler would, with `values` and `prices`, for each
-line's instructions. `model` joins the two with the constants of `cards`, from `calibration`.
+- `statements` and `expressions` go through the typed form as a compiler would, with `values`,
+  `accesses` and `prices`. The result is each statement's instructions, in the records of `costs`.
+- `work` multiplies those by how often the sample runs them, and adds its memory traffic.
+- `model` turns that into seconds, with `caches` and a card's constants from `cards`, which
+  `calibration` measures with `probes`. `estimate` presents the result.
 """

@@ -1,17 +1,20 @@
-"""What a compiler makes of loads and stores: their addresses, which it drops, and which overlap."""
+"""Prices loads and stores as a compiler would translate them.
+
+That covers address arithmetic, redundant load elimination, vectorized loads, local arrays in
+registers, and scheduling: independent loads are issued together, and share one stall.
+"""
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from firstkernel.emulator import AccessSite
 from firstkernel.profiling.estimating import prices
-from firstkernel.profiling.estimating.costs import Wait
-from firstkernel.profiling.estimating.values import INT, SsaValue, ValueGraph, kind_of
+from firstkernel.profiling.estimating.costs import CompiledAccess, Stall
+from firstkernel.profiling.estimating.values import INT, SsaValue, ValueGraph, priced_type
 
 _WIDEST_LOAD_BYTES = 16
 
@@ -23,7 +26,7 @@ class ArrayRef:
     identity: Hashable
     space: str
     dtype: np.dtype
-    #: Only a declared array's is known to the compiler.
+    #: The compiler knows only the shape of a shared, local or constant array.
     shape: tuple[int, ...] = ()
     #: The indices so far, and the members of its element that have been chosen.
     indices: tuple[SsaValue, ...] = ()
@@ -31,11 +34,8 @@ class ArrayRef:
 
     @property
     def memory(self) -> Hashable:
-        """What a store to it may change. Any two arguments may be one array."""
+        """Its alias class: what a store to it may change. Any two arguments may alias."""
         return "global" if self.space == "global" else self.identity
-
-    def indexed(self, indices: Sequence[SsaValue]) -> "ArrayRef":
-        return replace(self, indices=(*self.indices, *indices))
 
 
 class Address(NamedTuple):
@@ -46,113 +46,114 @@ class Address(NamedTuple):
 
 
 class MemoryModel:
+    """Tracks which elements are in registers, and which loads are in flight."""
+
     def __init__(self, values: ValueGraph) -> None:
         self._values, self._costs = values, values.costs
-        #: For each open loop, the memories that it may change, and whether iterations can overlap.
+        #: For each enclosing rolled loop: the memories that it may write, and if it is pipelined.
         self.loops: list[tuple[set[Hashable], bool]] = []
         #: For each memory, the elements that are in registers.
-        self._held: dict[Hashable, dict[Address, SsaValue]] = {}
-        self._local_words: dict[Address, int] = {}
+        self._in_registers: dict[Hashable, dict[Address, SsaValue]] = {}
         self._local_memories: set[Hashable] = set()
-        self._waits: dict[tuple[str, int], Wait] = {}
-        #: For "global" and "shared": the last wait begun, and the last that later ones come after.
+        self._stalls: dict[tuple[str, int], Stall] = {}
+        #: For "global" and "shared": the number of the last stall begun, and of the last ended.
         self._begun, self._ended = Counter[str](), Counter[str]()
 
-    def load(self, element: ArrayRef, site: AccessSite, updated: bool = False) -> SsaValue:
-        """`updated`: as in `a[i] += x`, whose element can stay in a register through a loop."""
-        values, dtype, address = self._values, kind_of(element.dtype), self._address(element)
-        self._costs.written[site] += 1
-        held = self._held.setdefault(element.memory, {})
-        if address in held:
-            return held[address]
+    def load(self, element: ArrayRef, access: CompiledAccess, updated: bool = False) -> SsaValue:
+        """`updated` is for `a[i] += x`, whose element can stay in a register through a loop."""
+        values, dtype, address = self._values, priced_type(element.dtype), self._address(element)
+        access.copies += 1
+        known = self._in_registers.setdefault(element.memory, {})
+        if address in known:
+            return known[address]
         if _is_register(element, address):
-            return held.setdefault(address, values.fresh(dtype, carried=True))
-        if element.space == "local":
-            self._costs.spilled.add(site)
+            return known.setdefault(address, values.fresh(dtype, loop_carried=True))
+        access.is_spilled |= element.space == "local"
         changing = [n for n, (changed, _) in enumerate(self.loops, 1) if element.memory in changed]
         facts = {
             "depth": 0 if updated else max(changing, default=0),
             "nonnegative": element.dtype.kind in "ub",
-            "narrow": element.dtype.itemsize <= 4,
+            "is_32_bit": element.dtype.itemsize <= 4,
         }
-        neighbor = self._loaded_with(element, address)
-        value = held[address] = values.make(object(), dtype, prices.FREE, address.pointer, **facts)
+        neighbor = self._vector_neighbor(element, address)
+        value = known[address] = values.make(object(), dtype, prices.FREE, address.pointer, **facts)
         if neighbor:
-            self._costs.wide.add(site)
-            value.waits = neighbor.waits
+            access.is_vectorized = True
+            value.stalls = neighbor.stalls
             return value
         value.price = prices.Price(other=2 if element.dtype.kind == "c" else 1)
         values.emit(value)
         if value.depth == values.depth:
-            self._costs.issued[site] += 1
-            self.wait(value, element.space, site)
+            access.issued += 1
+            self.schedule(value, element.space, access)
         return value
 
-    def store(self, element: ArrayRef, value: SsaValue, site: AccessSite) -> None:
-        address, held = self._address(element), self._held.get(element.memory, {})
+    def store(self, element: ArrayRef, value: SsaValue, access: CompiledAccess) -> None:
+        address, known = self._address(element), self._in_registers.get(element.memory, {})
         if _is_register(element, address):
-            self._local_words[address] = -(-element.dtype.itemsize // 4)
+            self._costs.local_registers[address] = -(-element.dtype.itemsize // 4)
             self._local_memories.add(element.memory)
-            self._costs.local_words = sum(self._local_words.values())
             if self.loops:
                 self._values.emit(value)
         else:
-            if element.space == "local":
-                self._costs.spilled.add(site)
+            access.is_spilled |= element.space == "local"
             self._values.emit(self._values.fresh(INT, prices.ACCESS, address.pointer, value))
-            held = {other: old for other, old in held.items() if other.pointer is address.pointer}
+            known = {other: old for other, old in known.items() if other.pointer is address.pointer}
             # A later load might be of the same element, so it can't be moved before this store.
-            kind = _wait_queue(element.space)
-            self._ended[kind] = max(self._ended[kind], (value.waits | address.pointer.waits)[kind])
-        held[address] = value
-        self._held[element.memory] = held
+            space = _stall_space(element.space)
+            last_needed = (value.stalls | address.pointer.stalls)[space]
+            self._ended[space] = max(self._ended[space], last_needed)
+        known[address] = value
+        self._in_registers[element.memory] = known
 
-    def atomic(self, element: ArrayRef, value: SsaValue, site: AccessSite, used: bool) -> SsaValue:
-        self.store(element, value, site)
+    def atomic(
+        self, element: ArrayRef, value: SsaValue, access: CompiledAccess, is_used: bool
+    ) -> SsaValue:
+        self.store(element, value, access)
         self.forget([element.memory])
-        if value.constant == 1:
-            self._costs.increments.add(site)
-        old = self._values.fresh(kind_of(element.dtype), prices.FREE, value)
-        if used:
-            self.wait(old, element.space, site)
+        access.is_increment |= value.constant == 1
+        old = self._values.fresh(priced_type(element.dtype), prices.FREE, value)
+        if is_used:
+            self.schedule(old, element.space, access)
         return old
 
-    def update_generator_state(self, site: AccessSite) -> None:
+    def update_generator_state(self, access: CompiledAccess) -> None:
         """A generator's state stays in registers through a loop that stores nothing else."""
-        self._costs.written[site] += 1
-        self._costs.issued[site] += not self.loops or "global" in self.loops[-1][0]
+        access.copies += 1
+        access.issued += not self.loops or "global" in self.loops[-1][0]
 
     def barrier(self) -> None:
         self.wait_for()
-        self.forget(self._held.keys() - self._local_memories)
+        self.forget(self._in_registers.keys() - self._local_memories)
 
-    def wait(self, value: SsaValue, space: str, site: AccessSite) -> None:
-        """The value comes from that memory, as early as what it depends on allows."""
-        kind = _wait_queue(space)
-        number = max(value.waits[kind], self._ended[kind]) + 1
-        value.waits = value.waits | Counter({kind: number})
-        if number > self._begun[kind]:
-            self._begun[kind] = number
-            overlaps = bool(self.loops) and self.loops[-1][1] and not value.carried
-            self._waits[kind, number] = Wait(self._values.steps[-1], [], overlaps)
-            self._costs.waits.append(self._waits[kind, number])
-        self._waits[kind, number].sites.append(site)
+    def schedule(self, value: SsaValue, space: str, access: CompiledAccess) -> None:
+        """Schedule the value's load into the earliest stall that its dependencies allow."""
+        space = _stall_space(space)
+        number = max(value.stalls[space], self._ended[space]) + 1
+        value.stalls = value.stalls | Counter({space: number})
+        if number > self._begun[space]:
+            self._begun[space] = number
+            is_pipelined = bool(self.loops) and self.loops[-1][1] and not value.loop_carried
+            self._stalls[space, number] = Stall(self._values.steps[-1], [], is_pipelined)
+            self._costs.stalls.append(self._stalls[space, number])
+        self._stalls[space, number].accesses.append(access)
 
     def wait_for(self, value: SsaValue | None = None) -> None:
-        """Nothing later starts before this value has come, or before all have."""
-        self._ended |= value.waits if value else self._begun
+        """Keep later loads from starting before this value has arrived, or before all have."""
+        self._ended |= value.stalls if value else self._begun
 
     def forget(self, memories: Iterable[Hashable]) -> None:
         for memory in memories:
-            self._held.pop(memory, None)
+            self._in_registers.pop(memory, None)
 
-    def _loaded_with(self, element: ArrayRef, address: Address) -> SsaValue | None:
-        """A neighbor in shared memory, whose load can bring this element too."""
+    def _vector_neighbor(self, element: ArrayRef, address: Address) -> SsaValue | None:
+        """Find a loaded neighbor in shared memory, whose vector load brings this element too."""
         together = _WIDEST_LOAD_BYTES // element.dtype.itemsize
         if element.space != "shared" or not together or address.pointer.multiple % together:
             return None
-        first, held = address.offset - address.offset % together, self._held[element.memory]
-        neighbors = (held.get(address._replace(offset=first + n)) for n in range(together))
+        first = address.offset - address.offset % together
+        known = self._in_registers[element.memory]
+        neighbors = (known.get(address._replace(offset=first + n)) for n in range(together))
         return next(filter(None, neighbors), None)
 
     def _address(self, element: ArrayRef) -> Address:
@@ -165,7 +166,7 @@ class MemoryModel:
                 if isinstance(index.constant, int) and index.constant >= 0:
                     offset += index.constant * stride
                     continue
-                # Both have one sign if the offset only fills the base's last bits.
+                # The offset can be split off if it does not change the index's sign.
                 base = index.base
                 if base and (
                     base.nonnegative and index.nonnegative or 0 < index.offset < base.multiple
@@ -187,5 +188,5 @@ def _is_register(element: ArrayRef, address: Address) -> bool:
     return element.space == "local" and not address.pointer.inputs
 
 
-def _wait_queue(space: str) -> str:
+def _stall_space(space: str) -> str:
     return "global" if space == "global" else "shared"

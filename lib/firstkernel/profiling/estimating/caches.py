@@ -5,12 +5,11 @@ the block's part of the cache. Between blocks, an array is fetched from DRAM onc
 the L2 cache, or if the blocks stream through it in order.
 """
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
-from firstkernel.emulator import REUSE_DISTANCES, AccessTraffic
+from firstkernel.emulator import REUSE_DISTANCES, AccessTraffic, ArrayTraffic
 from firstkernel.limits import CACHE_LINE_BYTES, SECTOR_BYTES
 from firstkernel.profiling.estimating.cards import L2_USABLE_FRACTION, Card
 from firstkernel.profiling.estimating.work import Workload
@@ -18,9 +17,9 @@ from firstkernel.profiling.estimating.work import Workload
 
 @dataclass
 class Route:
-    """How far the sectors of one flow travel down the memory hierarchy."""
+    """How far the sectors of one access travel down the memory hierarchy."""
 
-    flow: AccessTraffic
+    access: AccessTraffic
     #: The fraction of the sectors that miss the L1 cache, and of the accesses that stall on a miss.
     l1_miss_rate: float = 1
     l1_stall_rate: float = 1
@@ -31,26 +30,13 @@ class Route:
     streamed_bytes: float = 0
 
 
-class _ArrayFlows:
-    """The flows that access one array, and the bytes that they touch."""
-
-    def __init__(self, flows: list[AccessTraffic], concurrent_blocks: int) -> None:
-        self.flows, self.padding = flows, flows[0].padding
-        self.size = max(flow.array_bytes for flow in flows)
-        if flows[0].space == "local":  # a block reuses the local memory of one that has ended
-            self.size *= concurrent_blocks
-        #: The bytes fetched if no block reused another's, and the distinct bytes touched.
-        self.fetched = sum(flow.reuse[-1] for flow in flows) * SECTOR_BYTES * self.padding
-        self.footprint = min(self.size, self.fetched)
-
-
 def footprint(work: Workload, concurrent_blocks: int = 1) -> float:
     """Return the distinct bytes that the launch touches, with this many blocks resident."""
-    return sum(array.footprint for array in _arrays(work, concurrent_blocks))
+    return sum(array.footprint(concurrent_blocks) for array in work.traffic.arrays)
 
 
 def routes(work: Workload, card: Card, resident: int) -> list[Route]:
-    """Route each flow of global or local memory, with `resident` blocks per multiprocessor."""
+    """Route each access to global or local memory, with `resident` blocks per multiprocessor."""
     l1_bytes = max(card.shared_bytes - resident * work.shared_bytes, card.shared_bytes / 10)
     l2_bytes = card.l2_bytes * L2_USABLE_FRACTION
     concurrent_blocks = min(work.blocks, resident * card.multiprocessors)
@@ -59,29 +45,21 @@ def routes(work: Workload, card: Card, resident: int) -> list[Route]:
     # In measurements, a partly written cache line occupies as much as a whole one.
     written_back = _eviction_probabilities(work, l2_bytes / concurrent_blocks, by_lines=True)
     fits_in_l2, found = footprint(work, concurrent_blocks) <= l2_bytes, []
-    for array in _arrays(work, concurrent_blocks):
+    for array in work.traffic.arrays:
+        size = array.size(concurrent_blocks)
         # What one block brought into the L1 cache may serve the next.
-        cold_misses = min(1, array.size * min(work.blocks, card.multiprocessors) / array.fetched)
-        miss_rate = max(cold_misses, 1 - l1_bytes / 2 / array.size)
-        for flow in array.flows:
-            found.append(route := Route(flow))
-            if flow.kind == "read":
-                miss_rate = 1 if flow.space == "local" else miss_rate
-                route.l1_miss_rate = miss_rate * np.average(l1_evicted, weights=flow.reuse)
-                route.l1_stall_rate = miss_rate * np.average(l1_evicted, weights=flow.oldest)
+        cold_misses = min(1, size * min(work.blocks, card.multiprocessors) / array.fetched)
+        miss_rate = max(cold_misses, 1 - l1_bytes / 2 / size)
+        for access in array.accesses:
+            found.append(route := Route(access))
+            if access.kind == "read":
+                miss_rate = 1 if access.space == "local" else miss_rate
+                route.l1_miss_rate = miss_rate * np.average(l1_evicted, weights=access.sector_reuse)
+                route.l1_stall_rate = miss_rate * np.average(l1_evicted, weights=access.max_reuse)
             if not fits_in_l2:
-                _add_dram_traffic(
-                    route, array, l2_evicted if flow.kind == "read" else written_back, l2_bytes
-                )
+                evicted = l2_evicted if access.kind == "read" else written_back
+                _add_dram_traffic(route, array, concurrent_blocks, evicted, l2_bytes)
     return found
-
-
-def _arrays(work: Workload, concurrent_blocks: int) -> list[_ArrayFlows]:
-    flows = defaultdict(list)
-    for flow in work.flows:
-        if flow.is_cached:
-            flows[flow.array].append(flow)
-    return [_ArrayFlows(of_array, concurrent_blocks) for of_array in flows.values()]
 
 
 def _eviction_probabilities(work: Workload, capacity: float, by_lines: bool) -> np.ndarray:
@@ -90,40 +68,38 @@ def _eviction_probabilities(work: Workload, capacity: float, by_lines: bool) -> 
     `capacity` is the block's part of the cache, in bytes. It is allocated in lines or in sectors.
     """
     byte_rates = np.zeros(len(REUSE_DISTANCES))
-    for flow in work.flows:
-        if flow.is_cached:
-            occupied = CACHE_LINE_BYTES * flow.lines / flow.sectors if by_lines else SECTOR_BYTES
-            byte_rates += flow.reuse * occupied / (work.duration * work.blocks)
-    spans = np.minimum(REUSE_DISTANCES[1:-1], work.duration)
-    working_set = (
-        np.minimum(REUSE_DISTANCES, spans[:, None]) @ byte_rates
-    )  # of a block, for each span
+    for access in work.traffic.cached:
+        occupied = CACHE_LINE_BYTES * access.lines / access.sectors if by_lines else SECTOR_BYTES
+        byte_rates += access.sector_reuse * occupied / (work.block_accesses * work.blocks)
+    spans = np.minimum(REUSE_DISTANCES[1:-1], work.block_accesses)
+    working_set = np.minimum(REUSE_DISTANCES, spans[:, None]) @ byte_rates  # of one block
     # The probability rises from 0 at half of the capacity to 1 at twice the capacity.
     probabilities = np.clip(np.log2(np.maximum(working_set, 1) / capacity) / 2 + 0.5, 0, 1)
     return np.array([0, *probabilities, 1])
 
 
 def _add_dram_traffic(
-    route: Route, array: _ArrayFlows, evicted: np.ndarray, capacity: float
+    route: Route, array: ArrayTraffic, concurrent_blocks: int, evicted: np.ndarray, capacity: float
 ) -> None:
     """Fill in the route's L2 misses, from the eviction probabilities and the cache's capacity."""
-    flow, sector_bytes = route.flow, SECTOR_BYTES * array.padding
-    capacity_misses = flow.reuse[:-1] @ evicted[:-1] * max(0, 1 - capacity / array.size)
-    if flow.kind == "read":
-        compulsory = flow.reuse[-1] * array.footprint / array.fetched
+    access, sector_bytes = route.access, SECTOR_BYTES * array.overfetch
+    size, touched = array.size(concurrent_blocks), array.footprint(concurrent_blocks)
+    capacity_misses = access.sector_reuse[:-1] @ evicted[:-1] * max(0, 1 - capacity / size)
+    if access.kind == "read":
+        compulsory = access.sector_reuse[-1] * touched / array.fetched
         compulsory_transfers = capacity_transfers = 1
     else:  # Every dirty sector is written back. One that is partly written is fetched first.
-        writers = [other for other in array.flows if other.kind != "read"]
+        writers = [other for other in array.accesses if other.kind != "read"]
         written = sum(writer.sectors for writer in writers)
-        dirty = min(array.footprint / sector_bytes, written)
-        partly = sum(writer.used_bytes for writer in writers) < 0.75 * dirty * sector_bytes
-        fetches = (partly or flow.kind == "atomic") and len(writers) == len(array.flows)
-        compulsory = dirty * flow.sectors / written
+        dirty = min(touched / sector_bytes, written)
+        partly = sum(writer.requested_bytes for writer in writers) < 0.75 * dirty * sector_bytes
+        fetches = (partly or access.kind == "atomic") and len(writers) == len(array.accesses)
+        compulsory = dirty * access.sectors / written
         compulsory_transfers, capacity_transfers = 1 + fetches, 2
     # Requests that span more than the cache are random accesses, and blocks share none of them.
-    random_fraction = max(0, 1 - capacity / max(flow.reach, 1))
+    random_fraction = max(0, 1 - capacity / max(access.spread, 1))
     compulsory *= 1 - random_fraction
-    route.scattered = random_fraction * flow.reuse[-1]
+    route.scattered = random_fraction * access.sector_reuse[-1]
     route.streamed = compulsory + capacity_misses
     transfers = compulsory * compulsory_transfers + capacity_misses * capacity_transfers
     route.streamed_bytes = transfers * sector_bytes

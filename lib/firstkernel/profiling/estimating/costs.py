@@ -1,47 +1,62 @@
 """The instructions that a compiler makes of a kernel, statement by statement."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from firstkernel.emulator import AccessSite, Site
+from firstkernel.emulator import AccessKind, Site
 from firstkernel.profiling.estimating.prices import Price
 
-
-class Step(NamedTuple):
-    """A statement, or one iteration of it if it is a loop."""
-
-    site: Site
-    is_iteration: bool
+#: A statement's site, and whether the step is one iteration of that statement's loop.
+Step = tuple[Site, bool]
 
 
-@dataclass
-class Wait:
-    """Loads that a thread issues together, and stalls for together."""
+@dataclass(eq=False)
+class CompiledAccess:
+    """What the compiler makes of one line's loads, stores or atomics on one array."""
+
+    #: How many copies of a load there are, and how many of them the compiler does not remove.
+    copies: int = 0
+    issued: int = 0
+    #: A load that takes several neighboring elements at once.
+    is_vectorized: bool = False
+    #: An access to a local array whose index is not a constant, which goes through the caches.
+    is_spilled: bool = False
+    #: An atomic that adds the constant 1.
+    is_increment: bool = False
+    #: An atomic for a float's max or min, which loads first, and seldom has anything to store.
+    loads_first: bool = False
+
+    @property
+    def issued_fraction(self) -> float:
+        return self.issued / self.copies if self.copies else 1
+
+
+class Stall(NamedTuple):
+    """Loads that a thread issues together, and waits for together."""
 
     step: Step
-    sites: list[AccessSite]
+    accesses: list[CompiledAccess]
     #: Whether those of several iterations of a loop can be in flight at once.
-    overlaps: bool
+    is_pipelined: bool
 
 
-@dataclass
 class InstructionCosts:
     """Sums over the copies of each step that unrolling and inlining have made."""
 
-    copies: Counter[Step] = field(default_factory=Counter)
-    instructions: defaultdict[Step, list[Price]] = field(default_factory=lambda: defaultdict(list))
-    waits: list[Wait] = field(default_factory=list)
-    #: How many copies of a load there are, and how many of them the compiler does not remove.
-    written: Counter[AccessSite] = field(default_factory=Counter)
-    issued: Counter[AccessSite] = field(default_factory=Counter)
-    #: The vectorized loads, which take several neighbors at once.
-    wide: set[AccessSite] = field(default_factory=set)
-    #: The atomics that add the constant 1.
-    increments: set[AccessSite] = field(default_factory=set)
-    #: The atomics for a float's max or min, which load first, and seldom have anything to store.
-    compare_first: set[AccessSite] = field(default_factory=set)
-    #: The elements of local arrays that are kept in registers, in 4-byte words.
-    local_words: int = 0
-    #: The accesses to local arrays whose index is not a constant, which go through the caches.
-    spilled: set[AccessSite] = field(default_factory=set)
+    def __init__(self, entry: Site) -> None:
+        #: The step of what every thread does once, as it starts.
+        self.entry: Step = entry, False
+        self.copies = Counter[Step]()
+        self.instructions = defaultdict[Step, list[Price]](list)
+        self.stalls: list[Stall] = []
+        #: The 32-bit registers of each element of a local array that is kept in them.
+        self.local_registers: dict[Hashable, int] = {}
+        self._accesses = defaultdict[tuple, CompiledAccess](CompiledAccess)
+
+    def access(self, site: Site, kind: AccessKind) -> CompiledAccess:
+        return self._accesses[site.filename, site.line, site.name, kind]
+
+    def is_spilled(self, site: Site, kind: AccessKind) -> bool:
+        return self.access(site, kind).is_spilled

@@ -1,10 +1,10 @@
-"""An estimate, which shows itself, and always says that it is one."""
+"""The result of `estimate`: the model's figures, as text, as HTML and on a roofline."""
 
 import json
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from firstkernel.emulator import Configuration
+from firstkernel.emulator import Configuration, Kernel
 from firstkernel.limits import DRAM_ATOM_BYTES, SECTOR_BYTES, WARP_SIZE
 from firstkernel.profiling import page, words
 from firstkernel.profiling.estimating.caches import footprint
@@ -15,7 +15,7 @@ from firstkernel.profiling.estimating.work import Workload
 if TYPE_CHECKING:
     from firstkernel.pictures import Picture
 
-#: `benchmarks/estimate_accuracy.py --fit` writes it.
+#: The fitted `Tuning` and its held-out error. `benchmarks/estimate_accuracy.py --fit` writes it.
 FIT = MEASURED / "fit.json"
 
 _CAUSES = {
@@ -34,7 +34,7 @@ _CAUSES = {
 }
 _PARTS = "The parts of the card work at the same time. Each by itself would take:"
 _BAR_CHARACTERS = 30
-_LEAST_SHOWN = 1e-8
+_MIN_SECONDS_SHOWN = 1e-8
 
 
 @cache
@@ -42,45 +42,44 @@ def fit() -> dict[str, Any]:
     return json.loads(FIT.read_bytes())
 
 
-def roughly(seconds: float) -> str:
-    """With two digits, as more would be false."""
+def _format_time(seconds: float) -> str:
+    """Format a time with two digits, since more would overstate the accuracy."""
     seconds = float(f"{seconds:.2g}")
-    unit, size = next(
-        (each for each in (("s", 1), ("ms", 1e-3)) if seconds >= each[1]), ("µs", 1e-6)
-    )
+    unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
     return f"{words.rounded(seconds / size)} {unit}"
 
 
 class Estimate:
-    def __init__(
-        self, kernel: str, configuration: Configuration, work: Workload, card: Card
-    ) -> None:
+    """A launch's estimated time on a card. Every display of it also states the model's error."""
+
+    def __init__(self, kernel: Kernel, launch: Configuration, arguments: tuple, card: Card) -> None:
+        work = Workload(kernel, launch, arguments)
         model = Model(work, card, Tuning(**fit()["tuning"]))
-        self.kernel, self.card = kernel, card.name
+        self.kernel, self.card = kernel.py_func.__name__, card.name
         self.seconds = model.seconds
         #: The seconds that each part of the card would take alone.
         self.terms = {name: float(seconds) for name, seconds in model.terms.items()}
         self.limit, self._cause = _limit(model)
-        self._launch = words.describe_launch(configuration.grid, configuration.block)
-
-        operations = {kind: work.operations.get(kind, 0) for kind in words.FLOAT_TYPES}
-        wide, total = 2 * operations["float64"] > sum(operations.values()), sum(operations.values())
-        moved = sum(
-            route.streamed_bytes + route.scattered * DRAM_ATOM_BYTES for route in model.routes
+        self._title = (
+            f"Estimate for {self.kernel} ({words.describe_launch(launch.grid, launch.block)}) "
+            f"on the {self.card}: about {_format_time(self.seconds)}"
         )
-        requested = sum(route.flow.sectors for route in model.routes) * SECTOR_BYTES
-        #: Its place on the roofline, in floating-point operations, and the roof's two parts.
-        self.operations_a_byte = float(total / max(moved, footprint(work), 1))
-        self.operations_a_second = total / self.seconds
+
+        flops = sum(work.operations.get(kind, 0) for kind in words.FLOAT_TYPES)
+        self._type = "float64" if 2 * work.operations.get("float64", 0) > flops else "float32"
+        moved = sum(each.streamed_bytes + each.scattered * DRAM_ATOM_BYTES for each in model.routes)
+        requested = sum(route.access.sectors for route in model.routes) * SECTOR_BYTES
+        #: Its point on the roofline, in floating-point operations, and the card's two peaks.
+        self.operations_a_byte = float(flops / max(moved, footprint(work), 1))
+        self.operations_a_second = flops / self.seconds
         self.peak_bandwidth = card.memory_bandwidth
-        fused = card.float64 if wide else card.float32
-        self.peak_operations = 2 * WARP_SIZE * card.multiprocessors / fused
-        self._type, self._a_requested_byte = f"float{64 if wide else 32}", total / max(requested, 1)
+        self.peak_operations = 2 * WARP_SIZE * card.multiprocessors / getattr(card, self._type)
+        self._a_requested_byte = flops / max(requested, 1)
         self._bandwidth = moved / self.seconds
 
     @property
     def error(self) -> str:
-        """What every form of an estimate says of itself."""
+        """The sentence that states how far off an estimate may be."""
         held_out = fit()["held_out"]
         return (
             f"This is an estimate, not a measurement. On {held_out['launches']} launches that the "
@@ -90,10 +89,10 @@ class Estimate:
         )
 
     def draw_roofline(self, *others: "Estimate") -> "Picture":
-        """Its place under the card's roof, with those of any other estimates for that card."""
+        """Draw the card's roofline, with this estimate and any others for the same card."""
         from firstkernel.pictures.roofline import KernelPoint, draw_roofline
 
-        places = []
+        points = []
         for each in (self, *others):
             if not isinstance(each, Estimate) or each.card != self.card:
                 raise ValueError(
@@ -104,15 +103,15 @@ class Estimate:
                     f"kernel {each.kernel} does no floating-point arithmetic, so it has no place "
                     "on a roofline.\nFix: compare its .terms instead."
                 )
-            place = each.operations_a_byte, each._a_requested_byte, each.operations_a_second
-            places.append(KernelPoint(each.kernel, *place))
+            point = each.operations_a_byte, each._a_requested_byte, each.operations_a_second
+            points.append(KernelPoint(each.kernel, *point))
         peaks = {each._type: each.peak_operations for each in (self, *others)}
-        return draw_roofline(self.card, self.peak_bandwidth, peaks, places, self.error)
+        return draw_roofline(self.card, self.peak_bandwidth, peaks, points, self.error)
 
     def __repr__(self) -> str:
         rows = [
-            f"  {name:<14}{roughly(seconds):>8}  {'#' * round(share * _BAR_CHARACTERS)}".rstrip()
-            for name, seconds, share in self._bars()
+            f"  {name:<14}{time:>8}  {'#' * round(share * _BAR_CHARACTERS)}".rstrip()
+            for name, time, share in self._bars()
         ]
         head = page.wrap(self._title), page.wrap(f"Limited by {self.limit}: {self._cause}")
         tail = map(page.wrap, (self._roofline, self.error))
@@ -120,21 +119,13 @@ class Estimate:
 
     def _repr_html_(self) -> str:
         limit = page.tag("b", "", f"Limited by {self.limit}:")
-        bars = [page.bar(name, roughly(seconds), share) for name, seconds, share in self._bars()]
         return page.panel(
             self._title,
             self.error,
             page.callout(limit, " ", page.escape(self._cause)),
             page.tag("div", "", _PARTS),
-            *bars,
+            *(page.bar(*row) for row in self._bars()),
             page.tag("div", "margin-top:6px", page.escape(self._roofline)),
-        )
-
-    @property
-    def _title(self) -> str:
-        return (
-            f"Estimate for {self.kernel} ({self._launch}) on the {self.card}: "
-            f"about {roughly(self.seconds)}"
         )
 
     @property
@@ -152,25 +143,27 @@ class Estimate:
             f"uses {words.rounded(100 * share)}% of the {self._type} peak, and {memory}."
         )
 
-    def _bars(self) -> list[tuple[str, float, float]]:
-        shown = {name: term for name, term in self.terms.items() if term >= _LEAST_SHOWN}
-        return [(name, term, term / self.seconds) for name, term in shown.items()]
+    def _bars(self) -> list[tuple[str, str, float]]:
+        """Return each visible term's name, formatted time and fraction of the whole."""
+        shown = {name: term for name, term in self.terms.items() if term >= _MIN_SECONDS_SHOWN}
+        return [(name, _format_time(term), term / self.seconds) for name, term in shown.items()]
 
 
 def _limit(model: Model) -> tuple[str, str]:
+    """Return the name of what limits the launch, and the explanation that the student sees."""
     work, card = model.work, model.card
     limit = max(model.terms, key=model.terms.__getitem__)
-    room = model.room * card.multiprocessors
+    slots = model.max_resident * card.multiprocessors
     if card.launch > model.terms[limit]:
-        cause = f"even an empty launch takes {roughly(card.launch)}, which is most of this one."
-        return "too few blocks", cause
+        launch = _format_time(card.launch)
+        return "too few blocks", f"even an empty launch takes {launch}, which is most of this one."
     if limit not in ("memory", "atomics") and 4 * work.blocks < 3 * card.multiprocessors:
         idle = card.multiprocessors - work.blocks
         return "too few blocks", f"{idle} of the {card.multiprocessors} multiprocessors get none."
-    if limit == "latency" and model.terms[limit] > 2 * model.in_turns():
+    if limit == "latency" and model.terms[limit] > 2 * model.wave_latency():
         return limit, "one block has far more to do than the others, and the card waits for it."
-    if limit == "latency" and 4 * work.blocks < 3 * room:
-        cause = f"the card has room for {room:,} at once, which would work while these wait."
+    if limit == "latency" and 4 * work.blocks < 3 * slots:
+        cause = f"the card has room for {slots:,} at once, which would work while these wait."
         return "too few blocks", cause
     if limit == "latency" and model.terms[limit] == work.blocks * card.block_start:
         rate = words.rounded(float(f"{1e-6 / card.block_start:.2g}"))

@@ -10,26 +10,26 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator import AccessSite, form
+from firstkernel.emulator import form
 from firstkernel.profiling.estimating import prices
 from firstkernel.profiling.estimating.accesses import ArrayRef, MemoryModel
-from firstkernel.profiling.estimating.costs import Step
-from firstkernel.profiling.estimating.values import BOOL, INT, SsaValue, ValueGraph, kind_of
+from firstkernel.profiling.estimating.costs import InstructionCosts
+from firstkernel.profiling.estimating.values import BOOL, INT, SsaValue, ValueGraph, priced_type
 
 Abstract = Any
 
 
 class ExpressionPricer(ABC):
-    def __init__(self, first: Step) -> None:
+    def __init__(self, costs: InstructionCosts) -> None:
         self.variables: dict[str, Abstract] = {}
-        self.values = ValueGraph(first)
+        self.costs, self.values = costs, ValueGraph(costs)
         self.memory = MemoryModel(self.values)
 
     @abstractmethod
     def inline(self, function: form.Function, arguments: list[Abstract]) -> Abstract: ...
 
     def unknown(self, type_: form.Type, name: str) -> Abstract:
-        """A value of which only the type is known, such as an argument."""
+        """Return a value of which only the type is known, such as an argument."""
         type_ = form.representation(type_)
         if isinstance(type_, tuple):
             return tuple(self.unknown(item, f"{name}[{n}]") for n, item in enumerate(type_))
@@ -37,7 +37,8 @@ class ExpressionPricer(ABC):
             array = type_.array if isinstance(type_, form.ReferenceType) else type_
             return ArrayRef(name, "global", np.dtype(array.scalar))
         dtype = np.dtype(type_)
-        return SsaValue(kind_of(dtype), nonnegative=dtype.kind == "u", narrow=dtype.itemsize <= 4)
+        is_unsigned, is_32_bit = dtype.kind == "u", dtype.itemsize <= 4
+        return SsaValue(priced_type(dtype), nonnegative=is_unsigned, is_32_bit=is_32_bit)
 
     def evaluate(self, node: form.Expr) -> Abstract:
         values, evaluate = self.values, self.evaluate
@@ -60,7 +61,7 @@ class ExpressionPricer(ABC):
                 items, at = evaluate(node.items), evaluate(node.position)
                 if isinstance(at.constant, int):
                     return items[at.constant % len(items)]
-                return self.either(items[0], items[-1], at)
+                return self.select(items[0], items[-1], at)
             case form.Convert(value=value):
                 return self.convert(evaluate(value), value.type, node.type)
             case form.Bitcast(value=value):
@@ -74,21 +75,32 @@ class ExpressionPricer(ABC):
                 return self._conditional(node)
             case form.Range():
                 start, stop, step = map(evaluate, (node.start, node.stop, node.step))
-                if (
-                    None in (bounds := (start.constant, stop.constant, step.constant))
-                    or not bounds[2]
-                ):
+                if start.constant is None or stop.constant is None or not step.constant:
                     return start, step, values.make("count", INT, prices.FREE, start, stop, step)
-                return start, step, values.constant(max(0, -((bounds[0] - bounds[1]) // bounds[2])))
+                count = -((start.constant - stop.constant) // step.constant)
+                return start, step, values.constant(max(0, count))
             case form.Call(function=function, arguments=arguments):
                 return self.inline(function, list(map(evaluate, arguments)))
-            case form.Allocate() | form.ConstantArray() | form.GlobalArray() | form.Derived():
-                return self._array(node)
+            case form.Allocate(array=array):
+                return ArrayRef(node.key, array.space, array.dtype, array.shape)
+            case form.ConstantArray(data=data):
+                return ArrayRef(id(data), "constant", data.dtype, data.shape)
+            case form.GlobalArray():
+                return self.unknown(node.type, node.name)
+            case form.Member():
+                base = evaluate(node.base)
+                return replace(base, dtype=node.dtype, fields=(*base.fields, node.byte_offset))
+            case form.Element():
+                base = evaluate(node.base)
+                indices = [evaluate(each) for each in node.indices if isinstance(each, form.Expr)]
+                return replace(base, indices=(*base.indices, *indices))
+            case form.Transpose() | form.Reshape() | form.Subarray():
+                return evaluate(node.base)  # indexing a view costs what indexing its array does
             case form.Layout():
                 return self._layout(node)
             case form.Load() | form.Store() | form.Update() | form.Atomic() | form.Draw():
                 return self.access(node)
-        return self._of_threads(node)
+        return self._thread_operation(node)
 
     def convert(self, value: Abstract, source: form.Type, target: form.Type) -> Abstract:
         source, target = form.representation(source), form.representation(target)
@@ -98,24 +110,24 @@ class ExpressionPricer(ABC):
             return value
         return self.values.convert(value, np.dtype(source), np.dtype(target))
 
-    def either(self, first: Abstract, second: Abstract, *inputs: SsaValue) -> Abstract:
-        """A value that is one of two, chosen by a select instruction."""
+    def select(self, first: Abstract, second: Abstract, *inputs: SsaValue) -> Abstract:
+        """Return the result of a select instruction between two values."""
         if first is second or not (isinstance(first, SsaValue) and isinstance(second, SsaValue)):
             return first
         dtype = np.result_type(first.dtype, second.dtype)
         price = prices.SELECT if dtype.itemsize <= 4 else prices.WIDE_SELECT
         nonnegative = first.nonnegative and second.nonnegative
         return self.values.make(
-            "either", dtype, price, first, second, *inputs, nonnegative=nonnegative
+            "select", dtype, price, first, second, *inputs, nonnegative=nonnegative
         )
 
     def access(self, node: Any, is_used: bool = True) -> Abstract:
         memory, site = self.memory, node.site
-        read, write = AccessSite.of(site, "read"), AccessSite.of(site, "write")
+        read, write = self.costs.access(site, "read"), self.costs.access(site, "write")
         match node:
             case form.Load():
                 return memory.load(self.evaluate(node.reference), read)
-            case form.Store():
+            case form.Store():  # a Fill too: its traffic is counted in full, but not its loop
                 value = self.evaluate(node.value)
                 memory.store(self.evaluate(node.reference), value, write)
             case form.Update():
@@ -123,10 +135,10 @@ class ExpressionPricer(ABC):
                 self.variables[node.old] = memory.load(element, read, updated=True)
                 memory.store(element, self.evaluate(node.value), write)
             case form.Atomic():
-                element, atomic = self.evaluate(node.reference), AccessSite.of(site, "atomic")
+                element, atomic = self.evaluate(node.reference), self.costs.access(site, "atomic")
                 *_, value = map(self.evaluate, node.operands)
                 if element.dtype.kind == "f" and node.operation.endswith(("max", "min")):
-                    self.values.costs.compare_first.add(atomic)
+                    atomic.loads_first = True
                 return memory.atomic(element, value, atomic, is_used)
             case form.Draw():
                 self.evaluate(node.reference)
@@ -142,11 +154,11 @@ class ExpressionPricer(ABC):
         return tuple(map(self._constant, value)) if is_tuple else self.values.constant(value)
 
     def _result(self, node: form.Expr, name: str, *inputs: SsaValue) -> Abstract:
-        """A value of the node's type, which takes no instruction beyond those of its inputs."""
+        """Return a value of the node's type that costs nothing beyond its inputs."""
         type_ = form.representation(node.type)
         if not isinstance(type_, tuple):
-            return self.values.make(name, kind_of(np.dtype(type_)), prices.FREE, *inputs)
-        dtypes = enumerate(kind_of(np.dtype(item)) for item in type_)
+            return self.values.make(name, priced_type(np.dtype(type_)), prices.FREE, *inputs)
+        dtypes = enumerate(priced_type(np.dtype(item)) for item in type_)
         return tuple(self.values.make((name, n), each, prices.FREE, *inputs) for n, each in dtypes)
 
     def _conditional(self, node: form.Conditional) -> Abstract:
@@ -155,25 +167,8 @@ class ExpressionPricer(ABC):
             return self.evaluate(node.then if test.constant else node.otherwise)
         sides = self.evaluate(node.then), self.evaluate(node.otherwise)
         if node.type is np.bool_:  # a comparison can take another predicate as an operand
-            return self.values.make("either", BOOL, prices.FREE, test, *sides)
-        return self.either(*sides, test)
-
-    def _array(self, node: form.Expr) -> ArrayRef:
-        match node:
-            case form.Allocate(array=array):
-                return ArrayRef(node.key, array.space, array.dtype, array.shape)
-            case form.ConstantArray(data=data):
-                return ArrayRef(id(data), "constant", data.dtype, data.shape)
-            case form.GlobalArray():
-                return self.unknown(node.type, node.name)
-            case form.Member():
-                base = self.evaluate(node.base)
-                return replace(base, dtype=node.dtype, fields=(*base.fields, node.byte_offset))
-            case form.Element():
-                base, indices = self.evaluate(node.base), node.indices
-                return base.indexed([self.evaluate(i) for i in indices if isinstance(i, form.Expr)])
-        assert isinstance(node, form.Derived)
-        return self.evaluate(node.base)  # a view's own strides cost what its array's do
+            return self.values.make("select", BOOL, prices.FREE, test, *sides)
+        return self.select(*sides, test)
 
     def _layout(self, node: form.Layout) -> Abstract:
         array, ndim = self.evaluate(node.array), node.array.type.ndim
@@ -187,21 +182,21 @@ class ExpressionPricer(ABC):
 
         return length(None) if node.attribute == "size" else tuple(map(length, range(ndim)))
 
-    def _of_threads(self, node: form.Expr) -> Abstract:
+    def _thread_operation(self, node: form.Expr) -> Abstract:
         values = self.values
         match node:
             case form.SpecialRegister(name="grid" | "gridsize"):
                 return values.make((node.name, node.axis), INT, prices.GRID_INDEX)
-            case form.SpecialRegister():
-                return values.make((node.name, node.axis), INT, prices.REGISTER, narrow=True)
+            case form.SpecialRegister(name=name, axis=axis):
+                return values.make((name, axis), INT, prices.SPECIAL_REGISTER, is_32_bit=True)
             case form.Barrier() | form.WarpSync():
                 values.emit(result := values.fresh(INT, prices.ACCESS, *self._operands(node)))
                 self.memory.barrier()
                 return result
             case form.WarpVote() | form.WarpShuffle():
-                dtype = kind_of(np.dtype(node.type))
+                dtype = priced_type(np.dtype(node.type))
                 values.emit(result := values.fresh(dtype, prices.ACCESS, *self._operands(node)))
-                self.memory.wait(result, "shared", AccessSite.of(node.site, "read"))
+                self.memory.schedule(result, "shared", self.costs.access(node.site, "read"))
                 return result
             case form.Print() | form.Trap():
                 values.emit(values.fresh(INT, prices.BRANCH, *self._operands(node)))

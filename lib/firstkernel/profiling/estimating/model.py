@@ -1,7 +1,7 @@
-"""A launch's time on a card, from a few terms.
+"""The performance model: a launch's time on a card, from six terms.
 
-Each term is how long one part of the card would take if it were the only one with work. The parts
-work at the same time, so the whole takes a little longer than the slowest.
+Each term is how long one unit of the card would take if it alone had work. The units work in
+parallel, so the total is a p-norm of the terms: a little more than the largest.
 """
 
 import math
@@ -11,43 +11,46 @@ from firstkernel.emulator import AccessTraffic
 from firstkernel.limits import WARP_SIZE
 from firstkernel.profiling.estimating.caches import Route, routes
 from firstkernel.profiling.estimating.cards import Card
-from firstkernel.profiling.estimating.work import BlockPath, Workload
+from firstkernel.profiling.estimating.costs import CompiledAccess
+from firstkernel.profiling.estimating.work import Executed, Workload
 
 _SCHEDULERS = 4
-_REGISTERS, _MOST_REGISTERS = 65_536, 255
+_REGISTERS, _MAX_REGISTERS_PER_THREAD = 65_536, 255
 _SHARED_BYTES_RESERVED = 1024
 #: A barrier's cycles, and those for each of its warps.
-_BARRIER_CYCLES, _BARRIER_CYCLES_A_WARP = 12, 2
-#: Shared memory has atomics for 32-bit integers. The others are loops, which may try again.
-_CYCLES_A_TRY, _CYCLES_A_RETRY = 3, 13
+_BARRIER_CYCLES, _BARRIER_CYCLES_PER_WARP = 12, 2
+#: Shared memory has atomics for 32-bit integers. The others are compare-and-swap loops.
+_CYCLES_PER_TRY, _CYCLES_PER_RETRY = 3, 13
 
 
 class Tuning(NamedTuple):
-    """What is fitted. It is the same for every card."""
+    """The constants that are fitted to measured times. They are the same for every card."""
 
-    #: The terms are joined as the sides of a box give its diagonal, but with this power for 2.
-    power: float
-    #: Barriers keep a block's warps in step, so only other blocks can use the parts that it leaves
-    #: idle. With this many blocks on a multiprocessor, the power is half way from 1 to the above.
-    in_step: float
-    #: The cycles of a scheduler that an integer instruction takes.
+    #: The p of the p-norm. At 1 the terms add up, and the larger it is, the more they overlap.
+    norm_order: float
+    #: Barriers keep a block's warps in the same phase, so only other blocks can overlap with it.
+    #: With this many blocks resident, p is half way from 1 to `norm_order`.
+    barrier_blocks: float
+    #: The scheduler cycles that an integer instruction takes.
     integer_cycles: float
-    #: The cycles from one instruction of a lone warp to its next.
-    integer_gap: float
-    float_gap: float
-    special_gap: float
-    #: How many rounds of a simple loop wait for memory together.
-    overlap: float
-    #: The cycles from a block's end to the first instruction of the next.
-    turnover: float
+    #: The cycles from one instruction of a lone warp to its next, for each kind of instruction.
+    integer_latency: float
+    float_latency: float
+    special_latency: float
+    #: How many iterations of a simple loop have their loads in flight together.
+    pipeline_depth: float
+    #: From a block's end to the first instruction of the block that replaces it.
+    block_switch_cycles: float
 
 
 class Model:
+    """Computes `terms` and their total, `seconds`. Each term's method returns seconds."""
+
     def __init__(self, work: Workload, card: Card, tuning: Tuning) -> None:
         self.work, self.card, self.tuning = work, card, tuning
-        #: The blocks that the busiest multiprocessor gets, and that it holds at one time.
-        self.turns = math.ceil(work.blocks / card.multiprocessors)
-        self.resident = min(self.room, self.turns)
+        #: The blocks that the busiest multiprocessor runs in all, and at one time.
+        self.assigned = math.ceil(work.blocks / card.multiprocessors)
+        self.resident = min(self.max_resident, self.assigned)
         self.routes = routes(work, card, self.resident)
         self.terms = {
             "memory": self.memory(),
@@ -55,143 +58,140 @@ class Model:
             "shared memory": self.shared_memory(),
             "instructions": self.instructions(),
             "atomics": self.atomics(),
-            "latency": self.latency(),
+            # No launch ends before its slowest block.
+            "latency": max(self.wave_latency(), self.block_latency(work.slowest_block)),
         }
-        mixing = self.resident / (self.resident + tuning.in_step) if work.barriers else 1
-        power = 1 + (tuning.power - 1) * mixing
-        joined = sum(term**power for term in self.terms.values()) ** (1 / power)
-        self.seconds = float(card.launch + joined)
+        has_barriers = work.all_warps.barriers > 0
+        overlap = self.resident / (self.resident + tuning.barrier_blocks) if has_barriers else 1
+        p = 1 + (tuning.norm_order - 1) * overlap
+        self.seconds = float(card.launch + sum(term**p for term in self.terms.values()) ** (1 / p))
 
     def memory(self) -> float:
-        """The bytes that no cache holds, over the bandwidth. Scattered ones cost more."""
+        """The DRAM traffic divided by the bandwidth. Scattered sectors cost more."""
         card, seconds = self.card, 0.0
         for route in self.routes:
-            scattered = card.scattered_read if route.flow.kind == "read" else card.scattered_write
+            scattered = card.scattered_read if route.access.kind == "read" else card.scattered_write
             seconds += route.streamed_bytes / card.memory_bandwidth + route.scattered * scattered
         return seconds
 
     def cache(self) -> float:
-        """The busiest of the L1 cache, and the ways to and from the L2 cache."""
+        """The slowest of three: the L1 cache, reads from the L2 cache, and writes to it."""
         card, cycles, reading, writing = self.card, 0.0, 0.0, 0.0
         for route in self.routes:
-            flow = route.flow
-            cycles += flow.cycles * self._kept(flow)
-            if flow.kind == "read":
-                alone = max(flow.sectors * card.l2_sector_read, flow.lines * card.l2_line_read)
-                reading += route.l1_miss_rate * alone
-            elif flow.kind == "write":
-                alone = max(flow.sectors * card.l2_sector_write, flow.lines * card.l2_line_write)
-                writing += self._kept(flow) * alone
-        return max(self._on_the_busiest(cycles * card.cycle), reading, writing)
+            access, issued = route.access, self._compiled(route.access).issued_fraction
+            cycles += access.cycles * issued
+            if access.kind == "read":
+                time = max(access.sectors * card.l2_sector_read, access.lines * card.l2_line_read)
+                reading += route.l1_miss_rate * time
+            elif access.kind == "write":
+                time = max(access.sectors * card.l2_sector_write, access.lines * card.l2_line_write)
+                writing += issued * time
+        return max(self._busiest_share(cycles * card.cycle), reading, writing)
 
     def shared_memory(self) -> float:
         """A cycle for each wavefront and each shuffle."""
-        work, cycles = self.work, self.work.warp_operations
-        for flow in work.flows:
-            if flow.is_cached:
-                continue
-            if flow.site in work.wide:  # a load of 16 bytes takes two wavefronts at least
-                cycles += max(flow.cycles, 2 * flow.requests) * self._kept(flow)
-            elif flow.kind == "atomic" and not _is_word(flow):
-                retries = flow.sector_turns - flow.requests
-                cycles += _CYCLES_A_TRY * flow.cycles + _CYCLES_A_RETRY * retries
-            elif flow.kind == "atomic" and (flow.uniform or flow.site in work.increments):
-                cycles += flow.cycles * flow.requests / flow.sector_turns  # these need no turns
+        cycles = self.work.operations.get("warp", 0.0)
+        for access in self.work.traffic.on_chip:
+            compiled = self._compiled(access)
+            if compiled.is_vectorized:  # a load of 16 bytes takes two wavefronts at least
+                cycles += max(access.cycles, 2 * access.requests) * compiled.issued_fraction
+            elif access.kind == "atomic" and not _is_32_bit_integer(access):
+                retries = access.sector_passes - access.requests
+                cycles += _CYCLES_PER_TRY * access.cycles + _CYCLES_PER_RETRY * retries
+            elif access.kind == "atomic" and (access.is_uniform or compiled.is_increment):
+                cycles += access.cycles * access.requests / access.sector_passes  # not serialized
             else:
-                cycles += flow.cycles * self._kept(flow)
-        return self._on_the_busiest(cycles * self.card.cycle)
+                cycles += access.cycles * compiled.issued_fraction
+        return self._busiest_share(cycles * self.card.cycle)
 
     def instructions(self) -> float:
-        """Each kind has its own unit, and all must pass the schedulers."""
-        card, count = self.card, self.work.instructions
+        """The slowest of the schedulers, which issue every instruction, and each kind's unit."""
+        card, count = self.card, self.work.all_warps.instructions
         units = (
             sum(count) * card.cycle / _SCHEDULERS,
             count.integer * self.tuning.integer_cycles * card.cycle / _SCHEDULERS,
             count.float32 * card.float32,
             count.float64 * card.float64,
             count.special * card.special,
-            self.work.barriers * _BARRIER_CYCLES_A_WARP * card.cycle,
+            self.work.all_warps.barriers * _BARRIER_CYCLES_PER_WARP * card.cycle,
         )
-        return self._on_the_busiest(max(units))
+        return self._busiest_share(max(units))
 
     def atomics(self) -> float:
-        """The longest queue, or the L2 cache's time for all of them."""
-        card, longest, everywhere = self.card, 0.0, 0.0
-        for flow in (route.flow for route in self.routes if route.flow.kind == "atomic"):
-            if (
-                flow.site in self.work.compare_first
-            ):  # a warp's lanes share one load, which takes a cycle
-                loads = flow.reuse.sum()
-                longest = max(longest, flow.sector_turns * loads / flow.sectors * card.cycle)
-                everywhere += loads * card.l2_line_read
+        """The longest queue of serialized atomics, or the L2 cache's time for all of them."""
+        card, longest, total = self.card, 0.0, 0.0
+        for access in (route.access for route in self.routes if route.access.kind == "atomic"):
+            first_passes = access.sector_reuse.sum()  # one for each sector of each request
+            if self._compiled(access).loads_first:  # a warp's lanes share a load, of one cycle
+                loads = access.sector_passes * first_passes / access.sectors
+                longest = max(longest, loads * card.cycle)
+                total += first_passes * card.l2_line_read
                 continue
             # For 32-bit integers at one address, the compiler makes one atomic for a whole warp.
-            share = flow.requests / flow.sectors if flow.uniform and _is_word(flow) else 1
-            turn = card.float_atomic if flow.dtype.kind == "f" else card.integer_atomic
-            # Queues that different parts of the grid use are worked off one after another.
+            is_aggregated = access.is_uniform and _is_32_bit_integer(access)
+            issued = access.requests / access.sectors if is_aggregated else 1
+            per_pass = card.float_atomic if access.dtype.kind == "f" else card.integer_atomic
+            # Queues that distant parts of the grid use are drained one after another.
             running = self.resident * card.multiprocessors / self.work.blocks
-            in_a_row = max(1, 1 / (flow.queue_span + running))
-            queue = max(flow.sector_turns * turn, flow.queue_turns * card.integer_atomic * in_a_row)
-            later_turns = flow.sectors - flow.reuse.sum()
-            turns = flow.reuse.sum() + later_turns * turn / card.integer_atomic
-            longest = max(longest, share * queue)
-            everywhere += share * turns * card.scattered_atomic
-        return max(longest, everywhere)
+            serial_queues = max(1, 1 / (access.queue_span + running))
+            in_queues = access.queue_passes * card.integer_atomic * serial_queues
+            longest = max(longest, issued * max(access.sector_passes * per_pass, in_queues))
+            later_passes = (access.sectors - first_passes) * per_pass / card.integer_atomic
+            total += issued * (first_passes + later_passes) * card.scattered_atomic
+        return max(longest, total)
 
-    def latency(self) -> float:
-        """No launch ends before its slowest block."""
-        return max(self.in_turns(), self.block_seconds(self.work.longest))
-
-    def in_turns(self) -> float:
-        """The blocks start one by one and take their turns, each as long as it would take alone."""
-        waves = self.block_seconds(self.work.typical) * self.turns / self.resident
+    def wave_latency(self) -> float:
+        """A typical block's latency for each wave of resident blocks, or the time to start all."""
+        waves = self.block_latency(self.work.typical_block) * self.assigned / self.resident
         return max(waves, self.work.blocks * self.card.block_start)
 
-    def block_seconds(self, path: BlockPath) -> float:
-        card, tuning, count = self.card, self.tuning, path.instructions
+    def block_latency(self, block: Executed) -> float:
+        """The time that a block would take alone, with its stalls."""
+        card, tuning, count = self.card, self.tuning, block.instructions
         warps = self.work.threads / WARP_SIZE
-        # Sums that are kept apart in a local array do not wait for each other.
-        float_gap = max(1, tuning.float_gap / max(1, self.work.local_words))
+        # Accumulators in a local array do not wait for each other.
+        float_latency = max(1, tuning.float_latency / max(1, self.work.local_registers))
         cycles = (
-            tuning.turnover
-            + (count.integer + count.other) * tuning.integer_gap
-            + (count.float32 + 2 * count.float64) * float_gap
-            + count.special * tuning.special_gap
-            + path.barriers * (_BARRIER_CYCLES + _BARRIER_CYCLES_A_WARP * warps)
+            tuning.block_switch_cycles
+            + (count.integer + count.other) * tuning.integer_latency
+            + (count.float32 + 2 * count.float64) * float_latency
+            + count.special * tuning.special_latency
+            + block.barriers * (_BARRIER_CYCLES + _BARRIER_CYCLES_PER_WARP * warps)
         )
-        seconds, delays = cycles * card.cycle, {r.flow.site: self._delay(r) for r in self.routes}
-        for wait, times in path.waits:
-            delay = max(delays.get(site, card.l1_latency) for site in wait.sites)
-            seconds += delay * times / (tuning.overlap if wait.overlaps else 1)
+        seconds = cycles * card.cycle
+        latencies = {self._compiled(each.access): self._load_latency(each) for each in self.routes}
+        for stall, times in block.stalls:
+            latency = max(latencies.get(access, card.l1_latency) for access in stall.accesses)
+            seconds += latency * times / (tuning.pipeline_depth if stall.is_pipelined else 1)
         return seconds
 
     @property
-    def room(self) -> int:
-        """The blocks that fit on a multiprocessor. The registers are a guess."""
+    def max_resident(self) -> int:
+        """The occupancy: how many blocks fit on a multiprocessor. The registers are a guess."""
         work, card = self.work, self.card
         lanes = math.ceil(work.threads / WARP_SIZE) * WARP_SIZE
-        registers = min(32 + work.local_words, _MOST_REGISTERS)
-        by_each = (
+        registers = min(32 + work.local_registers, _MAX_REGISTERS_PER_THREAD)
+        limits = (
             card.resident_blocks,
             card.resident_threads // lanes,
             _REGISTERS // (registers * lanes),
             card.shared_bytes // (work.shared_bytes + _SHARED_BYTES_RESERVED),
         )
-        return max(1, min(by_each))
+        return max(1, min(limits))
 
-    def _delay(self, route: Route) -> float:
-        card, at_l2 = self.card, max(route.flow.sectors * route.l1_miss_rate, 1)
-        past_l2 = min(1, (route.streamed + route.scattered) / at_l2)
-        beyond = card.l2_latency + past_l2 * (card.memory_latency - card.l2_latency)
-        return card.l1_latency + route.l1_stall_rate * (beyond - card.l1_latency)
+    def _load_latency(self, route: Route) -> float:
+        card, l1_misses = self.card, max(route.access.sectors * route.l1_miss_rate, 1)
+        l2_miss_rate = min(1, (route.streamed + route.scattered) / l1_misses)
+        miss_latency = card.l2_latency + l2_miss_rate * (card.memory_latency - card.l2_latency)
+        return card.l1_latency + route.l1_stall_rate * (miss_latency - card.l1_latency)
 
-    def _kept(self, flow: AccessTraffic) -> float:
-        return self.work.kept.get(flow.site, 1)
+    def _compiled(self, access: AccessTraffic) -> CompiledAccess:
+        return self.work.costs.access(access.site, access.kind)
 
-    def _on_the_busiest(self, seconds: float) -> float:
-        """Its share of what the whole launch would take on one multiprocessor."""
-        return seconds * self.turns / self.work.blocks
+    def _busiest_share(self, seconds: float) -> float:
+        """Scale the time that one multiprocessor would need for all blocks to the busiest's."""
+        return seconds * self.assigned / self.work.blocks
 
 
-def _is_word(flow: AccessTraffic) -> bool:
-    return flow.dtype.kind in "iu" and flow.dtype.itemsize == 4
+def _is_32_bit_integer(access: AccessTraffic) -> bool:
+    return access.dtype.kind in "iu" and access.dtype.itemsize == 4

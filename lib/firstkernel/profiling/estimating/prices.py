@@ -1,25 +1,27 @@
-"""About how many machine instructions numba-cuda makes of each thing, read off its sm_90 code.
+"""About how many machine instructions numba-cuda makes of each operation, from its sm_90 code.
 
-Numba computes every integer in 64 bits, which takes a card two instructions or more, and lets
-every signed index count from the end. So integers are most of what a kernel's threads do.
+Numba computes every integer in 64 bits, which takes two instructions or more, and wraps every
+negative index around. So integer instructions are most of what a kernel's threads execute.
 """
 
 from typing import NamedTuple
 
 
 class Price(NamedTuple):
+    """A number of instructions, by the unit that executes them."""
+
     integer: float = 0
     float32: float = 0
     float64: float = 0
-    #: Conversions, and the first steps of roots and the like, which a slow unit does.
+    #: The special function unit: conversions, and first approximations of roots and the like.
     special: float = 0
     #: Loads, stores, jumps and moves.
     other: float = 0
 
 
 FREE = Price()
-THREAD = Price(other=5)
-REGISTER = Price(integer=1, other=1)
+THREAD_START = Price(other=5)
+SPECIAL_REGISTER = Price(integer=1, other=1)
 GRID_INDEX = Price(integer=2, other=3)
 BRANCH = Price(other=2)
 SELECT, WIDE_SELECT = Price(integer=1), Price(integer=2)
@@ -27,7 +29,7 @@ ACCESS = Price(other=1)
 
 
 class IndexPrices(NamedTuple):
-    #: A negative index counts from the end: the test, and its use on one axis of one array.
+    #: Wraparound of a negative index: the sign test, and its use on one axis of one array.
     sign: Price
     wrap: Price
     #: Multiplying by a row's length, and adding to the array's start.
@@ -39,11 +41,11 @@ INDEX = IndexPrices(Price(2), Price(4, other=0.5), Price(4), Price(2, other=0.5)
 #: A shared or local array has a constant shape, and addresses of 32 bits.
 DECLARED_INDEX = IndexPrices(FREE, Price(2), Price(1), Price(1))
 
-#: An iteration of a `for`, and its variable if that is used.
-RANGE_ITERATION, ARRAY_ITERATION, POSITION = Price(5, other=0.5), Price(1, other=0.5), Price(2)
-#: With constant bounds, a unit that serves the whole warp does the counting.
+#: An iteration of a `for`, and its loop variable if that is used.
+RANGE_ITERATION, ARRAY_ITERATION, LOOP_VARIABLE = Price(5, other=0.5), Price(1, other=0.5), Price(2)
+#: With constant bounds, the warp's uniform datapath does the counting.
 FIXED_ITERATION = Price(other=9)
-#: Working out the number of iterations, which takes a division unless the step is a constant.
+#: Computing the trip count, which takes a division unless the step is a constant.
 RANGE_START, STRIDING_START = Price(integer=22, other=6), Price(integer=60, special=3, other=16)
 
 # The rest is by the name of a primitive, or "compare", or "fma".
@@ -63,13 +65,14 @@ INTEGER = {
     "**": Price(integer=12),
 }
 BY_A_CONSTANT = {
-    **{"*": Price(integer=1.5), "&": Price(integer=1)},
+    "*": Price(integer=1.5),
+    "&": Price(integer=1),
     **dict.fromkeys(("//", "%"), Price(integer=16)),
 }
 BY_A_POWER_OF_TWO = {**BY_A_CONSTANT, "//": Price(integer=3), "%": Price(integer=1.5)}
 
-#: What one instruction does to a float.
-PLAIN = {
+#: The operations on floats that take one instruction.
+_SINGLE = {
     *("+", "-", "*", "fma", "compare", "ordered_not_equal", "abs", "fabs", "copysign"),
     *("isnan", "isinf", "isfinite", "degrees", "radians", "unit_float32", "unit_float64"),
     *_EXTREMES,
@@ -82,7 +85,8 @@ _LIBRARY = (
     "ldexp modf frexp"
 )
 _TRIGONOMETRY, _ROUNDING = ("sin", "cos", "tan"), ("floor", "ceil", "trunc", "round", "rint")
-FLOAT32 = {
+_FLOAT32 = {
+    **dict.fromkeys(_SINGLE, Price(float32=1)),
     **dict.fromkeys(_LIBRARY.split(), Price(integer=6, float32=22, special=2, other=5)),
     "/": Price(integer=2, float32=6, special=1, other=4),
     "sqrt": Price(integer=2, float32=4, special=1, other=4),
@@ -93,16 +97,23 @@ FLOAT32 = {
     **dict.fromkeys(("**", "pow", "%", "//"), Price(integer=15, float32=45, special=3, other=10)),
     **dict.fromkeys(_ROUNDING, Price(special=1)),
 }
-FLOAT64 = {
+_FLOAT64 = {
+    **dict.fromkeys(_SINGLE, Price(float64=1)),
     **dict.fromkeys(_LIBRARY.split(), Price(integer=10, float64=28, special=2, other=25)),
     **dict.fromkeys(("/", "sqrt"), Price(integer=3, float64=8, special=1, other=6)),
     **dict.fromkeys(("exp", "exp2"), Price(integer=4, float64=15, other=20)),
     **dict.fromkeys(("**", "pow"), Price(integer=40, float64=90, special=3, other=60)),
     **dict.fromkeys(_ROUNDING, Price(special=1)),
 }
+#: The real operations in a complex one. Any but the simplest is priced as a typical function.
+_COMPLEX = dict.fromkeys([*_FLOAT32, "angle", "complex_exp", "complex_log"], 40)
+_COMPLEX |= {"+": 2, "-": 2, "complex_multiply": 4, "compare": 2, "abs": 30}
+#: By the name of the operands' type.
+FLOATING_POINT = {
+    "float32": _FLOAT32,
+    "float64": _FLOAT64,
+    "complex64": {name: Price(float32=count) for name, count in _COMPLEX.items()},
+    "complex128": {name: Price(float64=count) for name, count in _COMPLEX.items()},
+}
 RANDOM = Price(integer=18, float64=2, special=2)
 RANDOM_NORMAL = Price(integer=50, float32=40, float64=4, special=6, other=15)
-#: The real operations in a complex one.
-COMPLEX = {"+": 2, "-": 2, "complex_multiply": 4, "compare": 2, "abs": 30}
-#: In a division, and in any function of complex numbers.
-COMPLEX_FUNCTION = 40

@@ -11,11 +11,11 @@ from firstkernel.emulator import Site, form
 from firstkernel.emulator.form import find, variables_assigned, variables_read
 from firstkernel.profiling.estimating import prices
 from firstkernel.profiling.estimating.accesses import ArrayRef
-from firstkernel.profiling.estimating.costs import InstructionCosts, Step
+from firstkernel.profiling.estimating.costs import InstructionCosts
 from firstkernel.profiling.estimating.expressions import Abstract, ExpressionPricer
 from firstkernel.profiling.estimating.values import BOOL, INT, SsaValue
 
-_MOST_ITERATIONS_UNROLLED, _MOST_COPIES, _LARGE_NEST = 64, 2048, 64
+_MAX_ITERATIONS_UNROLLED, _MAX_COPIES, _LARGE_NEST = 64, 2048, 64
 #: Code with none of these can be evaluated ahead, since that charges nothing.
 _EFFECTS = (
     *(*form.WRITES, form.Load, form.Call, form.If, form.Loop),
@@ -24,26 +24,26 @@ _EFFECTS = (
 
 
 def price_kernel(kernel: form.Kernel) -> InstructionCosts:
-    pricer = StatementPricer(Step(kernel.entry.site, False))
+    pricer = StatementPricer(InstructionCosts(kernel.entry.site))
     pricer.begin(kernel.entry.site)
-    pricer.values.charge(prices.THREAD)
+    pricer.values.charge(prices.THREAD_START)
     parameters = kernel.entry.parameters.items()
     pricer.inline(kernel.entry, [pricer.unknown(type_, name) for name, type_ in parameters])
-    return pricer.values.costs
+    return pricer.costs
 
 
 class StatementPricer(ExpressionPricer):
-    def __init__(self, first: Step) -> None:
-        super().__init__(first)
+    def __init__(self, costs: InstructionCosts) -> None:
+        super().__init__(costs)
         #: For each call in progress, the values of its `return` statements so far.
         self._returned: list[list[Abstract]] = []
-        #: How many copies of the present statement unrolling makes.
+        #: How many copies of the current statement unrolling makes.
         self._copies = 1
 
     def begin(self, site: Site, is_iteration: bool = False) -> None:
         """Charge what follows to this step."""
-        step = self.values.steps[-1] = Step(site, is_iteration)
-        self.values.costs.copies[step] += 1
+        step = self.values.steps[-1] = site, is_iteration
+        self.costs.copies[step] += 1
 
     def inline(self, function: form.Function, arguments: list[Abstract]) -> Abstract:
         callers = self.variables, self.values.steps[-1]
@@ -52,7 +52,7 @@ class StatementPricer(ExpressionPricer):
         self._block(function.body)
         result, *others = self._returned.pop() or [self.unknown(function.result, "result")]
         for other in others:
-            result = self.either(result, other)
+            result = self.select(result, other)
         self.variables, self.values.steps[-1] = callers
         return result
 
@@ -104,7 +104,7 @@ class StatementPricer(ExpressionPricer):
             after = {name: self.variables.get(name) for name in sorted(variables_assigned(side))}
             self._emit(*(new for name, new in after.items() if new is not before.get(name)))
         for name, value in sides[0].items():
-            self.variables[name] = self.either(value, self.variables.get(name, value))
+            self.variables[name] = self.select(value, self.variables.get(name, value))
 
     def _emit(self, *values: Abstract) -> None:
         for value in values:
@@ -118,22 +118,20 @@ class StatementPricer(ExpressionPricer):
         if is_fixed and not self._stays_rolled(node, count.constant):
             with self._unrolled(count.constant):
                 for number in range(count.constant):
-                    counter = self.values.constant(
-                        (start.constant or 0) + (step.constant or 1) * number
-                    )
+                    counter = self.values.constant(start.constant + step.constant * number)
                     self._iteration(node, counter)
             return
         self._emit(count)
         if not is_fixed:
-            self.values.charge(
-                prices.STRIDING_START if step.constant is None else prices.RANGE_START
-            )
+            setup = prices.STRIDING_START if step.constant is None else prices.RANGE_START
+            self.values.charge(setup)
         # A loop over items counts positions from 0, in a temporary.
         over_items = node.counter.startswith(form.TEMPORARY)
-        with self._rolled(node):
+        with self._rolled(node, node.counter, *variables_assigned(*node.prologue)):
             usual = prices.FIXED_ITERATION if is_fixed else prices.RANGE_ITERATION
             self.values.charge(prices.ARRAY_ITERATION if over_items else usual)
-            self._iteration(node, self.values.fresh(INT, prices.POSITION, nonnegative=over_items))
+            counter = self.values.fresh(INT, prices.LOOP_VARIABLE, nonnegative=over_items)
+            self._iteration(node, counter)
 
     def _iteration(self, node: form.For, counter: SsaValue) -> None:
         self.variables[node.counter] = counter
@@ -154,13 +152,13 @@ class StatementPricer(ExpressionPricer):
             self._block(node.body)
 
     def _constant_iterations(self, node: form.While) -> int | None:
-        """For a loop like `while half > 0: ...; half //= 2`, found by running just its counter."""
+        """Find the trip count of a loop like `while n > 0: ...; n //= 2` by running its counter."""
         counters = variables_read(node.test) & variables_assigned(node)
         updates = [each for each in node.body.statements if variables_assigned(each) & counters]
         if find(_EFFECTS, node.test, *updates):
             return None
         before, self.variables, count = self.variables, dict(self.variables), 0
-        while (holds := self.evaluate(node.test).constant) and count <= _MOST_ITERATIONS_UNROLLED:
+        while (holds := self.evaluate(node.test).constant) and count <= _MAX_ITERATIONS_UNROLLED:
             for each in updates:
                 self._statement(each)
             count += 1
@@ -170,12 +168,8 @@ class StatementPricer(ExpressionPricer):
     def _stays_rolled(self, node: form.For, count: int) -> bool:
         """A large nest keeps its outer loop, unless unrolling puts a local array in registers."""
         for element in find(form.Element, node):
-            array = self._array_named(element)
-            if (
-                array
-                and array.space == "local"
-                and node.counter in variables_read(*element.indices)
-            ):
+            array, index_variables = self._array_named(element), variables_read(*element.indices)
+            if array and array.space == "local" and node.counter in index_variables:
                 return False
         inner = self._inner_iterations(node)
         return inner > 1 and count * inner >= _LARGE_NEST
@@ -186,11 +180,11 @@ class StatementPricer(ExpressionPricer):
             varies = variables_read(loop.range) & variables_assigned(node)
             if not varies and not find(_EFFECTS, loop.range):
                 count = self.evaluate(loop.range)[2].constant or 0
-                total += min(count, _MOST_COPIES) * self._inner_iterations(loop)
+                total += min(count, _MAX_COPIES) * self._inner_iterations(loop)
         return max(total, 1)
 
     def _can_unroll(self, count: int) -> bool:
-        return count <= _MOST_ITERATIONS_UNROLLED and count * self._copies <= _MOST_COPIES
+        return count <= _MAX_ITERATIONS_UNROLLED and count * self._copies <= _MAX_COPIES
 
     @contextmanager
     def _unrolled(self, count: int) -> Iterator[None]:
@@ -199,8 +193,11 @@ class StatementPricer(ExpressionPricer):
         self._copies = before
 
     @contextmanager
-    def _rolled(self, node: form.For | form.While) -> Iterator[None]:
-        """Price one iteration that stands for all, with nothing known of what the loop changes."""
+    def _rolled(self, node: form.For | form.While, *targets: str) -> Iterator[None]:
+        """Price one iteration that stands for all, with nothing known of what the loop changes.
+
+        `targets` are the variables of a `for`, which no iteration passes on to the next.
+        """
         assigned = sorted(variables_assigned(node))
         changed, induction = self._memories_changed_in(node.body), _induction_variables(node)
         is_counted = isinstance(node, form.For) or (
@@ -209,34 +206,26 @@ class StatementPricer(ExpressionPricer):
         )
         is_straight = not find((form.Loop, form.Break), node.body)
 
-        def forget_values(carried: bool) -> None:
+        def forget_values(loop_carried: bool) -> None:
             self.memory.wait_for()
             self.memory.forget(changed)
             for name in assigned:
                 if isinstance(old := self.variables.get(name), SsaValue):
-                    narrow = old.narrow and old.constant is None
-                    facts = {
-                        "carried": carried and name not in induction,
-                        "narrow": narrow,
-                        "nonnegative": narrow and old.nonnegative,
-                    }
-                    self.variables[name] = self.values.fresh(old.dtype, prices.FREE, **facts)
+                    is_32_bit = old.is_32_bit and old.constant is None
+                    new = self.variables[name] = self.values.fresh(old.dtype, is_32_bit=is_32_bit)
+                    new.loop_carried = loop_carried and name not in induction
+                    new.nonnegative = is_32_bit and old.nonnegative
 
         self._emit(*map(self.variables.get, assigned))
         self.values.steps.append(self.values.steps[-1])
         self.memory.loops.append((changed, is_counted and is_straight and "global" not in changed))
         self.begin(node.site, is_iteration=True)
-        forget_values(carried=True)
+        forget_values(loop_carried=True)
         yield
-        items = (
-            {node.counter, *variables_assigned(*node.prologue)}
-            if isinstance(node, form.For)
-            else ()
-        )
-        self._emit(*(self.variables.get(name) for name in assigned if name not in items))
+        self._emit(*(self.variables.get(name) for name in assigned if name not in targets))
         self.values.steps.pop()
         self.memory.loops.pop()
-        forget_values(carried=False)
+        forget_values(loop_carried=False)
 
     def _memories_changed_in(self, block: form.Block) -> set[Hashable]:
         changed: set[Hashable] = set()
@@ -250,14 +239,14 @@ class StatementPricer(ExpressionPricer):
         return changed
 
     def _array_named(self, reference: form.Expr) -> ArrayRef | None:
-        """The array that a reference is into, if a variable holds it already."""
+        """Return the array that a reference points into, if a variable holds it already."""
         root = form.root_of(reference)
         array = self.variables.get(root.name) if isinstance(root, form.Variable) else None
         return array if isinstance(array, ArrayRef) else None
 
 
 def _induction_variables(loop: form.Loop) -> set[str]:
-    """The variables that only go up or down by the same step in every iteration."""
+    """Return the variables that change only by the same step in every iteration."""
     assigned, found, others = variables_assigned(loop), set(), set[str]()
     for statement in loop.body.statements:
         name, step = form.increment_in(statement) or ("", None)

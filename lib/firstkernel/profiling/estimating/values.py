@@ -1,4 +1,4 @@
-"""A kernel's values as a compiler sees them, and the instructions that they take.
+"""A kernel's values in static single assignment (SSA) form, with the instructions of each.
 
 The graph does what a compiler's passes do: constant folding, common subexpression elimination,
 dead code elimination (only what is emitted costs anything), and loop-invariant code motion.
@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel.profiling.estimating import prices
-from firstkernel.profiling.estimating.costs import InstructionCosts, Step
+from firstkernel.profiling.estimating.costs import InstructionCosts
 from firstkernel.profiling.estimating.prices import Price
 
 INT, BOOL, FLOAT32, FLOAT64 = map(np.dtype, ("int64", "bool", "float32", "float64"))
@@ -40,33 +40,35 @@ _FOLDS: dict[str, Any] = {
 
 @dataclass(eq=False)
 class SsaValue:
+    """A number that the kernel computes, and what the compiler knows about it."""
+
     dtype: np.dtype
     constant: Any = None
     price: Price = prices.FREE
     inputs: tuple[SsaValue, ...] = ()
-    #: How many loops deep it changes, not counting those that are unrolled.
+    #: The depth of the innermost rolled loop in which it varies.
     depth: int = 0
     #: Whether it is known not to be negative, and a power of two that is known to divide it.
     nonnegative: bool = False
     multiple: int = 1
-    #: Whether it fits into 32 bits.
-    narrow: bool = False
+    is_32_bit: bool = False
     #: It is `base + offset`, if it has a base.
     base: SsaValue | None = None
     offset: int = 0
     is_product: bool = False
-    #: Whether it depends on what an earlier iteration of a loop computed.
-    carried: bool = False
-    #: For each memory, the last wait that it depends on.
-    waits: Counter[str] = field(default_factory=Counter)
+    loop_carried: bool = False
+    #: For "global" and "shared" memory, the number of the last stall that it depends on.
+    stalls: Counter[str] = field(default_factory=Counter)
     emitted: bool = False
 
 
 class ValueGraph:
-    def __init__(self, first: Step) -> None:
-        self.costs = InstructionCosts()
-        #: The step that is being priced, after the statement of each loop around it.
-        self.steps = [first]
+    """Makes the values, and charges the instructions of those that are needed to `costs`."""
+
+    def __init__(self, costs: InstructionCosts) -> None:
+        self.costs = costs
+        #: The statement of each enclosing rolled loop, and last the step that is being priced.
+        self.steps = [costs.entry]
         self._known: dict[Hashable, SsaValue] = {}
 
     @property
@@ -74,11 +76,11 @@ class ValueGraph:
         return len(self.steps) - 1
 
     def charge(self, price: Price, depth: int = -1) -> None:
-        """Add instructions to the present step, or to the one that is this many loops deep."""
+        """Add instructions to the current step, or hoist them to the one at this loop depth."""
         self.costs.instructions[self.steps[min(depth, self.depth)]].append(price)
 
     def emit(self, value: SsaValue) -> None:
-        """Charge for a value that is needed, and for all that it needs and is not yet computed."""
+        """Charge for a value that is needed, and for those of its inputs not yet emitted."""
         pending = [value]
         while pending:
             if not (value := pending.pop()).emitted:
@@ -88,42 +90,39 @@ class ValueGraph:
 
     def constant(self, number: Any, dtype: np.dtype | None = None) -> SsaValue:
         if isinstance(number, np.generic):
-            return self.constant(number.item(), kind_of(number.dtype))
+            return self.constant(number.item(), priced_type(number.dtype))
         if dtype is None:
-            dtype = kind_of(np.dtype(np.int64 if isinstance(number, int) else type(number)))
+            dtype = priced_type(np.dtype(np.int64 if isinstance(number, int) else type(number)))
         if (value := self._known.get((number, dtype))) is None:
             value = self._known[number, dtype] = SsaValue(dtype, number)
             if isinstance(number, int):
-                value.nonnegative, value.multiple, value.narrow = (
-                    number >= 0,
-                    number & -number,
-                    True,
-                )
+                value.nonnegative, value.multiple = number >= 0, number & -number
+                value.is_32_bit = True
         return value
 
     def make(
         self, name: Hashable, dtype: np.dtype, price: Price, *inputs: SsaValue, **facts: Any
     ) -> SsaValue:
-        """The value of that name from these inputs, which is the same one if it was made before."""
+        """Return the result of an operation. The same name and inputs give the same value."""
         if (key := (name, dtype, inputs)) not in self._known:
             value = self._known[key] = SsaValue(dtype, None, price, inputs, **facts)
             for each in inputs:
                 value.depth = max(value.depth, each.depth)
-                value.carried |= each.carried
-                value.waits |= each.waits
+                value.loop_carried |= each.loop_carried
+                value.stalls |= each.stalls
         return self._known[key]
 
     def fresh(
         self, dtype: np.dtype, price: Price = prices.FREE, *inputs: SsaValue, **facts: Any
     ) -> SsaValue:
-        """A value that is like no other, and changes in every loop around it."""
+        """Return a value that equals no other, and varies in every enclosing loop."""
         return self.make(object(), dtype, price, *inputs, depth=self.depth, **facts)
 
     def convert(self, value: SsaValue, source: np.dtype, target: np.dtype) -> SsaValue:
-        dtype = kind_of(target)
+        dtype = priced_type(target)
         if value.constant is not None and (dtype.kind in "fc" or value.dtype.kind in "ib"):
             return self.constant(value.constant, dtype)
-        if dtype == FLOAT32 and (value.narrow or value.dtype == BOOL):
+        if dtype == FLOAT32 and (value.is_32_bit or value.dtype == BOOL):
             value = self.make("convert", dtype, prices.SELECT, value)
         elif value.dtype != dtype and dtype != BOOL and (value.dtype, dtype) != (BOOL, INT):
             price = Price(special=1, float64=FLOAT64 in (value.dtype, dtype))
@@ -132,20 +131,21 @@ class ValueGraph:
         return value if dtype != INT or is_widening else self._truncated(value, target)
 
     def _truncated(self, value: SsaValue, dtype: np.dtype) -> SsaValue:
-        """An integer as one of fewer bits, or with no sign."""
-        # Only the low halves are computed of what ends in 32 bits.
+        """Convert an integer to a narrower or an unsigned type."""
+        # The compiler drops the high halves of 64-bit operations that lead to a 32-bit result.
         pending = [value] if dtype.itemsize <= 4 else []
         while pending:
             each = pending.pop()
             if not each.emitted and each.dtype == INT and 1 < each.price.integer < 4:
                 each.price = prices.SELECT
                 pending += each.inputs
-        facts = {"nonnegative": dtype.kind == "u" or value.nonnegative, "multiple": value.multiple}
-        return self.make(dtype.name, INT, prices.FREE, value, narrow=dtype.itemsize <= 4, **facts)
+        nonnegative, is_32_bit = dtype.kind == "u" or value.nonnegative, dtype.itemsize <= 4
+        facts = {"nonnegative": nonnegative, "is_32_bit": is_32_bit, "multiple": value.multiple}
+        return self.make(dtype.name, INT, prices.FREE, value, **facts)
 
     def operate(self, name: str, dtype: np.dtype, *given: SsaValue) -> SsaValue:
-        """One of the typed form's primitives, whose result has this type."""
-        dtype, constants = kind_of(dtype), [each.constant for each in given]
+        """Apply one of the typed form's primitives. `dtype` is its result's."""
+        dtype, constants = priced_type(dtype), [each.constant for each in given]
         if name in _FUSED:
             *factors, addend = given if name[0] == "a" else (*given[1:], given[0])
             product = self.operate("*", dtype, *factors)
@@ -162,10 +162,10 @@ class ValueGraph:
             return self.make(name, dtype, prices.FREE, *given)
         if name in _COMPARISONS:
             return self._compare(name, *given)
-        unit = given[0].dtype
-        if unit.kind in "ib" and name in prices.INTEGER:
+        is_integer = given[0].dtype.kind in "ib"
+        if is_integer and name in prices.INTEGER:
             return self._on_integers(name, *given[:2])
-        return self._on_floats(name, FLOAT64 if unit.kind in "ib" else unit, dtype, given)
+        return self._on_floats(name, FLOAT64 if is_integer else given[0].dtype, dtype, given)
 
     def _compare(self, name: str, left: SsaValue, right: SsaValue) -> SsaValue:
         # Behind a test such as `0 <= i`, the compiler knows that i is not negative.
@@ -182,12 +182,11 @@ class ValueGraph:
         table, number = prices.INTEGER, right.constant
         if isinstance(number, int):
             if name in ("+", "-"):
-                return self._shifted(left, number if name == "+" else -number)
+                return self._add_constant(left, number if name == "+" else -number)
             if name == "*" and number in (0, 1):
                 return left if number else right
-            table = table | (
-                prices.BY_A_CONSTANT if number & number - 1 else prices.BY_A_POWER_OF_TWO
-            )
+            cheaper = prices.BY_A_CONSTANT if number & number - 1 else prices.BY_A_POWER_OF_TWO
+            table = table | cheaper
         nonnegative = left.nonnegative and right.nonnegative and name != "-"
         nonnegative |= name in ("&", "max") and (left.nonnegative or right.nonnegative)
         nonnegative |= name == "%" and right.nonnegative
@@ -197,41 +196,36 @@ class ValueGraph:
         elif name == "*" or (name == "<<" and number in range(32)):
             multiple = left.multiple * (right.multiple if name == "*" else 1 << number)
         price = table[name]
-        if name == "compare" and left.narrow and right.narrow:
+        if name == "compare" and left.is_32_bit and right.is_32_bit:
             price = prices.SELECT
         return self.make(name, INT, price, left, right, nonnegative=nonnegative, multiple=multiple)
 
-    def _shifted(self, value: SsaValue, by: int) -> SsaValue:
+    def _add_constant(self, value: SsaValue, by: int) -> SsaValue:
         base, offset = value.base or value, value.offset + by
         if not offset:
             return base
-        facts = {
-            "nonnegative": base.nonnegative and offset > 0,
-            "multiple": math.gcd(base.multiple, offset),
-        }
-        return self.make(offset, INT, prices.INTEGER["+"], base, base=base, offset=offset, **facts)
+        nonnegative, multiple = base.nonnegative and offset > 0, math.gcd(base.multiple, offset)
+        facts = {"base": base, "offset": offset, "nonnegative": nonnegative, "multiple": multiple}
+        return self.make(offset, INT, prices.INTEGER["+"], base, **facts)
 
     def _on_floats(
         self, name: str, operand_type: np.dtype, dtype: np.dtype, given: tuple[SsaValue, ...]
     ) -> SsaValue:
-        unit = "float64" if operand_type in (FLOAT64, np.complex128) else "float32"
+        table = prices.FLOATING_POINT[operand_type.name]
         if operand_type.kind == "c":
-            operations = prices.COMPLEX.get(name, prices.COMPLEX_FUNCTION)
-            return self.make(name, dtype, Price(**{unit: operations}), *given)
+            return self.make(name, dtype, table[name], *given)
         # The compiler fuses a product even if it comes through a variable.
         if name in ("+", "-") and (product := next((v for v in given if v.is_product), None)):
             given = *product.inputs, *(each for each in given if each is not product)
             name = "fma"
         divisor = given[-1].constant
-        if name in prices.PLAIN or (name == "/" and divisor and math.frexp(divisor)[0] == 0.5):
-            price = Price(**{unit: 1})
-        else:
-            price = (prices.FLOAT64 if unit == "float64" else prices.FLOAT32)[name]
+        is_scaling = name == "/" and divisor and math.frexp(divisor)[0] == 0.5  # by a power of two
+        price = table["*" if is_scaling else name]
         return self.make(name, dtype, price, *given, is_product=name == "*")
 
 
-def kind_of(dtype: np.dtype) -> np.dtype:
-    """The type that such numbers are priced as."""
+def priced_type(dtype: np.dtype) -> np.dtype:
+    """Return the type that numbers of this type are priced as."""
     if dtype.kind in "iub":
         return BOOL if dtype.kind == "b" else INT
     return dtype if dtype.kind in "fc" and dtype.itemsize >= 4 else FLOAT32
