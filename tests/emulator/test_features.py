@@ -6,13 +6,13 @@ from record_on_gpu import read
 
 from firstkernel import errors
 from firstkernel.emulator import cuda, features
-from firstkernel.emulator.language.builtins import BUILTINS
-from firstkernel.emulator.language.generators import GENERATORS
-from firstkernel.emulator.language.intrinsics import INTRINSICS
-from firstkernel.emulator.language.library import LIBRARY
-from firstkernel.emulator.language.methods import METHODS
-from firstkernel.emulator.language.names import DIMENSIONS, VALUES
-from firstkernel.emulator.language.overloads import FUNCTIONS
+from firstkernel.emulator.python.builtins import BUILTINS
+from firstkernel.emulator.python.generators import GENERATORS
+from firstkernel.emulator.python.intrinsics import INTRINSICS
+from firstkernel.emulator.python.library import LIBRARY
+from firstkernel.emulator.python.methods import METHODS
+from firstkernel.emulator.python.names import DIMENSIONS, VALUES
+from firstkernel.emulator.python.overloads import FUNCTIONS
 from tools import feature_table
 
 #: For each name, the forms of it that the real compiler takes. real_names.py records them.

@@ -40,3 +40,20 @@ def test_numbas_own_helpers_are_refused_truly(line, error):
     with pytest.raises(error) as caught:
         language_cases.run(emulator.cuda, language_cases.module(line + "\n", before))
     assert "on a GPU" not in str(caught.value)
+
+
+def test_long_expressions_are_not_nested_too_deeply():
+    chain = " or ".join(f"i == {3 * n}" for n in range(256))
+    body = f"out[i, 0] = {chain}\nout[i, 1] = i in MANY\nout[i, 2] = sum(MANY) + max(MANY)\n"
+    text = language_cases.module(body, "MANY = tuple(range(0, 900, 3))\n")
+    expected = [[i % 3 == 0, i % 3 == 0, 134_550 + 897, 0] for i in range(64)]
+    assert language_cases.run(emulator.cuda, text).tolist() == expected
+
+
+def test_a_computed_tuple_is_spread_whatever_its_first_item(capsys):
+    before = "@cuda.jit(device=True)\ndef labelled(i):\n    return 'i is', i\n"
+    before += "@cuda.jit(device=True)\ndef operands(i):\n    return -1, i, 1\n"
+    body = "out[i, 0] = cuda.shfl_xor_sync(*operands(i))\nif i == 5:\n    print(*labelled(i))\n"
+    out = language_cases.run(emulator.cuda, language_cases.module(body, before))
+    assert out[:, 0].tolist() == [i ^ 1 for i in range(64)]
+    assert capsys.readouterr().out == "i is 5\n"

@@ -12,8 +12,8 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from firstkernel.emulator.language.overloads import FUNCTIONS, OPERATORS
 from firstkernel.emulator.numbers import rules
+from firstkernel.emulator.python.overloads import FUNCTIONS, OPERATORS
 
 numba_cuda = pytest.importorskip("numba.cuda")
 

@@ -8,7 +8,6 @@ import pytest
 
 from firstkernel import cuda, estimate
 from firstkernel.emulator import Site, form
-from firstkernel.emulator.language.overloads import FUNCTIONS, OPERATORS, UFUNCS
 from firstkernel.emulator.numbers.primitives import FUSED, PRIMITIVES
 from firstkernel.emulator.numbers.rules import (
     BOOL,
@@ -25,6 +24,7 @@ from firstkernel.emulator.numbers.rules import (
     U64,
     part_of,
 )
+from firstkernel.emulator.python.overloads import FUNCTIONS, OPERATORS, UFUNCS
 from firstkernel.profiling.estimating import prices
 from firstkernel.profiling.estimating.statements import price_kernel
 

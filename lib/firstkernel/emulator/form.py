@@ -29,7 +29,7 @@ VOID = ()
 
 
 @dataclass(frozen=True)
-class Record:
+class RecordType:
     """An element type with fields. Like a scalar type, it can be given to `np.dtype`."""
 
     dtype: np.dtype
@@ -37,7 +37,7 @@ class Record:
 
 @dataclass(frozen=True)
 class ArrayType:
-    #: A scalar type, or a Record.
+    #: A scalar type, or a RecordType.
     scalar: Type
     ndim: int
     #: The kernel's arguments that it may be a view of.
@@ -128,7 +128,7 @@ class Comma(Expr):
     parts: tuple[Expr, ...]
 
 
-class Tuple(Expr):
+class MakeTuple(Expr):
     items: tuple[Expr, ...]
 
 
@@ -345,8 +345,8 @@ class WarpVote(Expr):
 
 class WarpShuffle(Expr):
     mode: Literal["idx", "up", "down", "xor"]
-    value: Expr
     mask: Expr
+    value: Expr
     lane: Expr
     site: Site
 
@@ -449,9 +449,13 @@ class Function:
     body: Block
     result: Type
 
+    @cached_property
+    def assignments(self) -> list[Assign]:
+        return find(Assign, self.body)
+
 
 @dataclass(eq=False)
-class Kernel:
+class TypedKernel:
     entry: Function
     #: If a trap raises an exception on the host: for a trap's site, that exception's class and
     #: arguments, and whether its message names the site.

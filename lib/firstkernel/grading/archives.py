@@ -47,7 +47,7 @@ class ArchiveError(Exception):
 
 
 @dataclass
-class Member:
+class ArchiveMember:
     """A file or a folder, in an archive or on the disk."""
 
     parts: tuple[str, ...]
@@ -62,7 +62,9 @@ class Unpacker:
         self._disk_paths = (scratch / str(number) for number in itertools.count())
         self._total_size = self._total_files = 0
 
-    def unpack(self, name: str, path: Path, nesting: int, quota: ZipQuota) -> list[Member] | None:
+    def unpack(
+        self, name: str, path: Path, nesting: int, quota: ZipQuota
+    ) -> list[ArchiveMember] | None:
         """Extract a zip file and return its members, or return None if the file is no archive.
 
         Raise ArchiveError before anything is written, or OSError if the disk fails.
@@ -118,16 +120,16 @@ def _open_zip(disk_path: Path) -> zipfile.ZipFile:
     return archive
 
 
-def _member(info: zipfile.ZipInfo) -> Member:
+def _member(info: zipfile.ZipInfo) -> ArchiveMember:
     name = info.orig_filename
     if not (info.flag_bits & _UTF8_NAME or name.isascii()):
         # zipfile decoded it as cp437, but macOS writes UTF-8 and Windows its own code page.
         name = reading.to_text(name.encode("cp437"), ["utf_8", "cp850"])
     parts = tuple(part for part in re.split(r"[/\\]", name) if part not in ("", ".", ".."))
-    return Member(parts, is_folder=info.filename.endswith(("/", "\\")))
+    return ArchiveMember(parts, is_folder=info.filename.endswith(("/", "\\")))
 
 
-def _is_wanted(member: Member) -> bool:
+def _is_wanted(member: ArchiveMember) -> bool:
     is_file = bool(member.parts) and not member.is_folder
     return is_file and not any(map(filenames.is_clutter, member.parts))
 
@@ -142,7 +144,9 @@ def _member_problem(info: zipfile.ZipInfo) -> str:
     return reading.too_large_message(info.filename, limit) if info.file_size > limit else ""
 
 
-def _extract(archive: zipfile.ZipFile, info: zipfile.ZipInfo, member: Member, path: Path) -> None:
+def _extract(
+    archive: zipfile.ZipFile, info: zipfile.ZipInfo, member: ArchiveMember, path: Path
+) -> None:
     """Extract one member to `path`, and set its `disk_path` or else its `problem`."""
     try:
         with archive.open(info) as source, path.open("wb") as target:

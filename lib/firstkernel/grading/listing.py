@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from firstkernel.grading import archives, filenames
-from firstkernel.grading.archives import Member, Unpacker
+from firstkernel.grading.archives import ArchiveMember, Unpacker
 from firstkernel.judging import ChapterId
 
 _MAX_FOLDERS_DEEP = 30
@@ -97,31 +97,35 @@ def tree(source: Path, scratch: Path, excluded: Collection[Path]) -> Folder:
     return _build_tree("", members, unpacker, 1)
 
 
-def _walk_disk(root: Path, excluded: Collection[Path]) -> Iterator[Member]:
+def _walk_disk(root: Path, excluded: Collection[Path]) -> Iterator[ArchiveMember]:
     pending = [(root, tuple[str, ...]())]
     while pending:
         disk_path, parts = pending.pop()
         try:
             if parts and filenames.is_clutter(parts[-1]):
-                yield Member(parts)  # Listed but not entered, since a .git marks a repository.
+                yield ArchiveMember(
+                    parts
+                )  # Listed but not entered, since a .git marks a repository.
             elif parts and Path(os.path.realpath(disk_path)) in excluded:
                 continue
             elif disk_path.is_file():
-                yield Member(parts, disk_path=disk_path)
+                yield ArchiveMember(parts, disk_path=disk_path)
             # Follow the teacher's links to students' folders, but no link inside those.
             elif disk_path.is_dir() and not (disk_path.is_symlink() and len(parts) > 1):
                 pending += [(child, (*parts, child.name)) for child in disk_path.iterdir()]
-                yield Member(parts, is_folder=True)
+                yield ArchiveMember(parts, is_folder=True)
             else:
                 problem = "this is a link that is not followed, or no file at all"
-                yield Member(parts, problem=problem)
+                yield ArchiveMember(parts, problem=problem)
         except OSError as error:
             if not parts:
                 raise
-            yield Member(parts, True, problem=f"it can't be opened ({error.strerror})")
+            yield ArchiveMember(parts, True, problem=f"it can't be opened ({error.strerror})")
 
 
-def _build_tree(path: str, members: Iterable[Member], unpacker: Unpacker, nesting: int) -> Folder:
+def _build_tree(
+    path: str, members: Iterable[ArchiveMember], unpacker: Unpacker, nesting: int
+) -> Folder:
     root = Folder(path)
     folders = {tuple[str, ...](): root}
     for member in sorted(members, key=lambda member: member.parts):
@@ -142,7 +146,9 @@ def _build_tree(path: str, members: Iterable[Member], unpacker: Unpacker, nestin
     return root
 
 
-def _make_entry(path: str, member: Member, unpacker: Unpacker, nesting: int) -> File | Folder:
+def _make_entry(
+    path: str, member: ArchiveMember, unpacker: Unpacker, nesting: int
+) -> File | Folder:
     if member.disk_path is None:
         may_hold_notebook = member.is_folder or filenames.ARCHIVE.search(path)
         kind = FileKind.BROKEN if may_hold_notebook else FileKind.OTHER

@@ -48,7 +48,7 @@ DEFAULT_LIMITS = CallLimits()
 
 
 @dataclass
-class Call:
+class RecordedCall:
     """The result of one call, with methods that raise a Mistake if it breaks a rule."""
 
     #: The first line of a verdict, which says what the function was called with.
@@ -136,7 +136,7 @@ def call(
     label: str = "",
     stand_ins: Mapping[Any, object] | None = None,
     limits: CallLimits = DEFAULT_LIMITS,
-) -> Call:
+) -> RecordedCall:
     """Call the answer on copies of the arguments. Whatever it raises becomes a Mistake.
 
     `stand_ins` maps objects that the answer may use, such as a clock, to their replacements.
@@ -174,4 +174,4 @@ def call(
     if problem:
         trace = trace if isinstance(trace, Trace) else None
         raise Mistake(label, problem, wording.printed(printed), trace=trace)
-    return Call(label, value, after, log, printed)
+    return RecordedCall(label, value, after, log, printed)

@@ -8,7 +8,7 @@ import numpy as np
 
 from firstkernel.emulator import counted, format_element, override_settings
 from firstkernel.judging import wording
-from firstkernel.judging.functions import DEFAULT_LIMITS, Call, CallLimits, call
+from firstkernel.judging.functions import DEFAULT_LIMITS, CallLimits, RecordedCall, call
 from firstkernel.judging.inputs import LONG_ARRAY, PROGRAM_LENGTHS, Size
 from firstkernel.judging.provenance import Provenance
 from firstkernel.judging.specs import ArraySpec, Case, PerCase
@@ -34,14 +34,14 @@ class ProgramSpec(ArraySpec):
     probe_lengths: bool = False
     limits: CallLimits = DEFAULT_LIMITS
     #: Raises a Mistake if a call with the right result breaks a further rule of the task.
-    extra_check: Callable[[Call], None] = lambda run: None
+    extra_check: Callable[[RecordedCall], None] = lambda run: None
 
     def check_visible(self, answer: object) -> None:
         if self.probe_lengths:
             self._probe_lengths(answer)
         self.check_sizes(answer, self.sizes)
 
-    def check_sizes(self, answer: object, sizes: Sequence[Size]) -> list[Call]:
+    def check_sizes(self, answer: object, sizes: Sequence[Size]) -> list[RecordedCall]:
         return [self._check_case(answer, Case(self, size)) for size in sizes]
 
     def _probe_lengths(self, answer: object) -> None:
@@ -63,7 +63,7 @@ class ProgramSpec(ArraySpec):
         )
         self.check_sizes(answer, [Size(longest)])
 
-    def _check_case(self, answer: object, case: Case) -> Call:
+    def _check_case(self, answer: object, case: Case) -> RecordedCall:
         provenance = Provenance()
         with override_settings(observers=(provenance,)):
             run = call(answer, case.arguments, _label(case), limits=self.limits)
@@ -109,7 +109,9 @@ def _label(case: Case) -> str:
     return f"Called with {' and '.join(filter(None, given))}:"
 
 
-def require_computed_on_device(run: Call, provenance: Provenance, inputs: list[np.ndarray]) -> None:
+def require_computed_on_device(
+    run: RecordedCall, provenance: Provenance, inputs: list[np.ndarray]
+) -> None:
     """Raise a Mistake if the host computed the result, or a part of it for the kernels."""
     if (by_host := provenance.not_written(run.value)).any():
         raise run.mistake(
@@ -124,7 +126,7 @@ def require_computed_on_device(run: Call, provenance: Provenance, inputs: list[n
         )
 
 
-def _require_host_array(run: Call, shape: tuple[int, ...]) -> None:
+def _require_host_array(run: RecordedCall, shape: tuple[int, ...]) -> None:
     if is_device_array(run.value):
         raise run.mistake(
             "The function returns a device array.",
@@ -143,7 +145,7 @@ def _require_host_array(run: Call, shape: tuple[int, ...]) -> None:
 
 
 def _require_few_copies(
-    run: Call, inputs: list[np.ndarray], copies_in: int, allow_chunks: bool
+    run: RecordedCall, inputs: list[np.ndarray], copies_in: int, allow_chunks: bool
 ) -> None:
     sent, fetched = (
         [copy.nbytes for copy in run.log.copies if copy.direction == direction]

@@ -9,7 +9,7 @@ from typing import Any
 
 from firstkernel import emulator
 from firstkernel.emulator import Clock, Event, Work, current_settings, override_settings
-from firstkernel.judging.functions import Call, call
+from firstkernel.judging.functions import RecordedCall, call
 from firstkernel.judging.questions import near
 from firstkernel.timing import GpuTimer, Timing, benchmark
 
@@ -29,7 +29,7 @@ class Timeline:
         self._ends: list[tuple[Work, float]] = []
         self._read_cpu_time = False
 
-    def call(self, answer: object, arguments: Mapping[str, Any], label: str) -> Call:
+    def call(self, answer: object, arguments: Mapping[str, Any], label: str) -> RecordedCall:
         """Call the answer, with every clock and stopwatch on this timeline."""
         stand_ins = {
             **fake_clocks(lambda: self.now, self._cpu_time),

@@ -6,7 +6,7 @@ import numpy as np
 
 from firstkernel.course.declaring import ChapterExercises
 from firstkernel.emulator import counted, cuda
-from firstkernel.judging.functions import Call, call
+from firstkernel.judging.functions import RecordedCall, call
 from firstkernel.judging.inputs import Size, numbers
 from firstkernel.judging.programs import ProgramSpec
 from firstkernel.judging.questions import Question
@@ -111,7 +111,7 @@ chapter.program(
 )
 
 
-def _require_float32(run: Call) -> None:
+def _require_float32(run: RecordedCall) -> None:
     if run.value.dtype != np.float32:
         raise run.mistake(
             f"The values are right, but the result is {run.value.dtype}, and not float32.",

@@ -7,7 +7,7 @@ import numpy as np
 
 from firstkernel.course.declaring import ChapterExercises
 from firstkernel.emulator import cuda
-from firstkernel.judging.functions import Call, call
+from firstkernel.judging.functions import RecordedCall, call
 from firstkernel.judging.inputs import PROGRAM_LENGTHS, Size, vector_sizes, vectors
 from firstkernel.judging.questions import as_list, is_number
 from firstkernel.judging.timeline import Timeline, fake_clocks, is_accurate
@@ -87,7 +87,7 @@ def revealing_inputs(answer: Any) -> str:
     return "All nine wrong kernels were caught. A test is only as good as its inputs."
 
 
-def _returned_pair(run: Call, n: int) -> tuple[np.ndarray, np.ndarray]:
+def _returned_pair(run: RecordedCall, n: int) -> tuple[np.ndarray, np.ndarray]:
     run.require_value()
     pair = as_list(run.value) or []
     if len(pair) != 2 or not all(isinstance(array, np.ndarray) for array in pair):

@@ -10,7 +10,7 @@ from firstkernel.blocks import ceil_div
 from firstkernel.course.declaring import ChapterExercises
 from firstkernel.emulator import Trace, describe_thread
 from firstkernel.judging import wording
-from firstkernel.judging.functions import RETURNS_NOTHING, Call, call
+from firstkernel.judging.functions import RETURNS_NOTHING, RecordedCall, call
 from firstkernel.judging.inputs import Size, vectors
 from firstkernel.judging.kernels import Launches
 from firstkernel.judging.questions import Question, near
@@ -160,7 +160,9 @@ def break_even(answer: Any) -> str:
     return "Below the break-even size, the fixed costs of a GPU outweigh its speed."
 
 
-def _call_with_times(answer: Any, cpu: Mapping[int, float], gpu: Mapping[int, float]) -> Call:
+def _call_with_times(
+    answer: Any, cpu: Mapping[int, float], gpu: Mapping[int, float]
+) -> RecordedCall:
     rows = [", ".join(f"{n}: {time:.6g}" for n, time in times.items()) for times in (cpu, gpu)]
     label = f"Called with cpu = {{{rows[0]}}} and gpu = {{{rows[1]}}}:"
     return call(answer, {"cpu": dict(cpu), "gpu": dict(gpu)}, label)

@@ -12,7 +12,7 @@ from firstkernel.blocks import ceil_div
 from firstkernel.course.declaring import ChapterExercises
 from firstkernel.emulator import format_element
 from firstkernel.judging import wording
-from firstkernel.judging.functions import Call, call
+from firstkernel.judging.functions import RecordedCall, call
 from firstkernel.judging.inputs import LONG, Size, vectors
 from firstkernel.judging.launching import changed
 from firstkernel.judging.questions import Question
@@ -57,7 +57,7 @@ class _BlockProgramSpec(ArraySpec):
 
     def _calls(
         self, answer: object, sizes: Sequence[Size]
-    ) -> Iterator[tuple[Case, int, np.ndarray, Call]]:
+    ) -> Iterator[tuple[Case, int, np.ndarray, RecordedCall]]:
         """Run each program of each case. Yield the case, the id, the old output, and the call."""
         # NaN exposes a use of the old values, and a number exposes an operation on all of `out`.
         for old, size in product((np.nan, -777), sizes):
@@ -69,7 +69,7 @@ class _BlockProgramSpec(ArraySpec):
                 yield case, pid, out, call(answer, {"pid": pid, "out": out, **inputs}, label)
 
 
-def _did_nothing(case: Case, out: np.ndarray, run: Call) -> bool:
+def _did_nothing(case: Case, out: np.ndarray, run: RecordedCall) -> bool:
     return run.value is None and not any(
         changed(before, run.after[name]).any()
         for name, before in {"out": out, **case.arguments}.items()

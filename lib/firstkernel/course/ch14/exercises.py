@@ -13,7 +13,7 @@ from firstkernel.course.ch14.schedule import schedule, share_of_time
 from firstkernel.course.declaring import ChapterExercises
 from firstkernel.emulator import counted, cuda, override_settings
 from firstkernel.judging import wording
-from firstkernel.judging.functions import Call, CallLimits, call
+from firstkernel.judging.functions import CallLimits, RecordedCall, call
 from firstkernel.judging.inputs import LONG, LONG_ARRAY, Size
 from firstkernel.judging.launching import MAX_ITERATIONS
 from firstkernel.judging.programs import ProgramSpec, require_computed_on_device
@@ -59,7 +59,7 @@ _IN_PLACE = ProgramSpec(
 )
 
 
-def _check_in_place(answer: Any, n: int, factor: float) -> Call:
+def _check_in_place(answer: Any, n: int, factor: float) -> RecordedCall:
     return _IN_PLACE.check_sizes(answer, [Size(n, factor=factor)])[0]
 
 
@@ -89,7 +89,7 @@ chapter.prediction(
 )
 
 
-def _require_concurrent_copies(run: Call) -> None:
+def _require_concurrent_copies(run: RecordedCall) -> None:
     kinds = [work.kind for work in run.log.work]
     if "wait" in kinds[: kinds.index("launch")]:
         raise run.mistake(
@@ -189,11 +189,11 @@ def overlapped_pieces(answer: Any) -> str:
     return "Pinned memory, a stream for each piece, and one wait at the end."
 
 
-def _thread_count(run: Call) -> int:
+def _thread_count(run: RecordedCall) -> int:
     return sum(trace.thread_count for trace in run.log.traces)
 
 
-def _blocking_copy_line(run: Call) -> int | None:
+def _blocking_copy_line(run: RecordedCall) -> int | None:
     """Return the line of a copy back that makes the host wait, as one to pageable memory does."""
     for one, other in pairwise(run.log.work):
         lines = {work.site.line if work.site else None for work in (one, other)}
@@ -202,7 +202,7 @@ def _blocking_copy_line(run: Call) -> int | None:
     return None
 
 
-def _why_no_overlap(run: Call) -> str:
+def _why_no_overlap(run: RecordedCall) -> str:
     """Name the line that prevents overlap, if one can be found."""
     jobs = [job.work for job in schedule(run.log.work)]
     if site := next((work.site for work in jobs if work.stream == 0), None):
@@ -226,7 +226,7 @@ def random_walks(answer: Any) -> str:
     for n, steps in ((1, 1), (5, 3), (257, 0)):
         _walk(answer, n, steps, seed=1)
 
-    def fair_walk(n: int, steps: int) -> Call:
+    def fair_walk(n: int, steps: int) -> RecordedCall:
         run = _walk(answer, n, steps, seed=2)
         _require_fair_steps(run, steps)
         return run
@@ -245,7 +245,7 @@ def random_walks(answer: Any) -> str:
     return "A state for each thread, made once from a seed: independent, and repeatable."
 
 
-def _walk(answer: Any, n: int, steps: int, seed: int) -> Call:
+def _walk(answer: Any, n: int, steps: int, seed: int) -> RecordedCall:
     provenance = Provenance()
     # Room for a launch for each step, and for a thread to take several walkers in turn.
     iterations = MAX_ITERATIONS + (steps + 1) * (4 + n // 64)
@@ -283,7 +283,7 @@ def _walk(answer: Any, n: int, steps: int, seed: int) -> Call:
     return run
 
 
-def _draws_on_the_device(run: Call) -> bool:
+def _draws_on_the_device(run: RecordedCall) -> bool:
     """Return True if a kernel wrote to a generator's state, as every draw does."""
     return any(
         access.kind == "write" and access.array.partition(".")[0] == name
@@ -294,7 +294,7 @@ def _draws_on_the_device(run: Call) -> bool:
     )
 
 
-def _require_fair_steps(run: Call, steps: int) -> None:
+def _require_fair_steps(run: RecordedCall, steps: int) -> None:
     """The bounds are five standard errors or more, so no fair walk fails by bad luck."""
     ends, spread = run.value.astype(np.float64), math.sqrt(steps)
     if abs(ends.mean()) > 5 * spread / math.sqrt(ends.size):

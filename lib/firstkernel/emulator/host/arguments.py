@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator.form import ArrayType, Axis, Record, ReferenceType, Type, is_scalar
+from firstkernel.emulator.form import ArrayType, Axis, RecordType, ReferenceType, Type, is_scalar
 from firstkernel.emulator.host import mirror
 from firstkernel.emulator.host.arrays import DeviceArray, allocate_for
-from firstkernel.emulator.language.outer import enum_type, number
-from firstkernel.emulator.language.signatures import DeclaredArray, Signature, best_signature
-from firstkernel.emulator.language.types import (
+from firstkernel.emulator.numbers.arithmetic import Value, caster
+from firstkernel.emulator.python.outer import enum_type, number
+from firstkernel.emulator.python.signatures import DeclaredArray, DeclaredSignature, best_signature
+from firstkernel.emulator.python.types import (
     EnumType,
     can_convert,
     describe,
     element_of,
     tuple_like,
 )
-from firstkernel.emulator.numbers.arithmetic import Value, caster
 from firstkernel.emulator.runtime.memory import Region
 from firstkernel.emulator.settings import log_copy
 from firstkernel.errors import LaunchError, SignatureError, UnsupportedError
@@ -32,7 +32,7 @@ def _is_array(value: object) -> bool:
     return isinstance(value, np.ndarray | DeviceArray) or mirror.is_on_real_gpu(value)
 
 
-def one_record(name: str, record: Record) -> ReferenceType:
+def one_record(name: str, record: RecordType) -> ReferenceType:
     return ReferenceType(ArrayType(record, 1, frozenset([name])), (Axis(),), name)
 
 
@@ -78,7 +78,7 @@ def require_writable(given: dict[str, Any], written: frozenset[str]) -> None:
 
 
 def fit_signatures(
-    kernel: str, signatures: list[Signature], given: dict[str, Any], types: list[Type]
+    kernel: str, signatures: list[DeclaredSignature], given: dict[str, Any], types: list[Type]
 ) -> list[Type]:
     """Return the types of the best signature. Refuse an array that a GPU would silently misread."""
     laid_out = [each for each in signatures if _layouts_fit(each, given.values())]
@@ -110,7 +110,7 @@ def fit_signatures(
     return fitting[1]
 
 
-def _layouts_fit(signature: Signature, given: Iterable[Any]) -> bool:
+def _layouts_fit(signature: DeclaredSignature, given: Iterable[Any]) -> bool:
     return all(
         value.flags[f"{wanted.layout}_CONTIGUOUS"]
         for wanted, value in zip(signature.parameters, given, strict=False)

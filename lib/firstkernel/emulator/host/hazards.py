@@ -82,7 +82,7 @@ def track_copy(work: Work, kind: AccessKind, buffer: Buffer, elements: np.ndarra
 class FootprintRecorder(Observer):
     """Records which cells of global memory a launch accesses."""
 
-    only_counts = True
+    allows_fast_paths = True
 
     def __init__(self, work: Work) -> None:
         self._work = work
@@ -93,7 +93,7 @@ class FootprintRecorder(Observer):
         key, outside = (region, event.operation.kind), event.outside
         if region.space != "global":
             return
-        address = np.atleast_1d(address) if outside is None else group.spread(address)[~outside]
+        address = np.atleast_1d(address) if outside is None else group.broadcast(address)[~outside]
         if not address.size:
             return
         count = region.buffer.cell_count

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from firstkernel.emulator.language.jitted import is_jitted
+from firstkernel.emulator.python.jitted import is_kernel
 from firstkernel.errors import LaunchError
 
 _DEFAULT_BLOCK_SIZE = 256
@@ -45,7 +45,7 @@ class InstrumentedKernel(Generic[Result]):
 
 def require_kernel(name: str, kernel: Any) -> Any:
     """Return the kernel, or raise a TypeError that names the function which was given it."""
-    if not is_jitted(kernel):
+    if not is_kernel(kernel):
         raise TypeError(
             f"{name} takes a kernel, and got a {type(kernel).__name__}.\n"
             "Fix: decorate the function with @cuda.jit, and put the launch after the "

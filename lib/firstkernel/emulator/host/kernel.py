@@ -8,14 +8,14 @@ from types import FunctionType
 from typing import Any, Self
 
 from firstkernel.emulator import settings
-from firstkernel.emulator.form import ArrayType, Record, Type
+from firstkernel.emulator.form import ArrayType, RecordType, Type
 from firstkernel.emulator.host import arguments, mapped
 from firstkernel.emulator.host.launching import Configuration, Specialization, configure, launch
 from firstkernel.emulator.host.missing import PartialClass
-from firstkernel.emulator.language.jitted import Jitted, is_jitted, unpack_jitted
-from firstkernel.emulator.language.kernels import translate
-from firstkernel.emulator.language.signatures import DeclaredArray
-from firstkernel.emulator.language.types import NONE, describe
+from firstkernel.emulator.python.jitted import Jitted, is_kernel, unpack_jitted
+from firstkernel.emulator.python.kernels import translate
+from firstkernel.emulator.python.signatures import DeclaredArray
+from firstkernel.emulator.python.types import NONE, describe
 from firstkernel.emulator.runtime.launch import Executable
 from firstkernel.emulator.settings import override_settings
 from firstkernel.emulator.trace import Trace
@@ -119,7 +119,7 @@ class Kernel(
                 ArrayType(kind.scalar, kind.ndim, frozenset([name]))
                 if isinstance(kind, DeclaredArray)
                 else arguments.one_record(name, kind)
-                if isinstance(kind, Record)
+                if isinstance(kind, RecordType)
                 else kind
                 for name, kind in zip(names, signature.parameters, strict=True)
             )
@@ -192,7 +192,7 @@ class Kernel(
 
 def as_kernel(value: Any) -> Kernel:
     """Return a new kernel for ours, Numba's or a plain function. It reads its globals anew."""
-    if is_jitted(value):
+    if is_kernel(value):
         options = value.options if isinstance(value, Jitted) else value.targetoptions
         kept = {name: value for name, value in options.items() if name != "device"}
         return Kernel(*unpack_jitted(value), ignores_frozen=True, **kept)

@@ -7,13 +7,13 @@ from numbers import Integral
 from typing import Any
 
 from firstkernel.emulator import settings, wording
-from firstkernel.emulator.form import Kernel, Type
+from firstkernel.emulator.form import Type, TypedKernel
 from firstkernel.emulator.host import mapped, order
 from firstkernel.emulator.host.arguments import Arguments, flattened
 from firstkernel.emulator.host.streams import is_stream, queue_of
-from firstkernel.emulator.language.frozen import FrozenName
 from firstkernel.emulator.observers import rerun
 from firstkernel.emulator.observers.recorder import Recorder
+from firstkernel.emulator.python.frozen import FrozenName
 from firstkernel.emulator.runtime.launch import MAX_THREADS, Executable, Launch
 from firstkernel.emulator.runtime.memory import Buffer
 from firstkernel.emulator.runtime.observer import Observer
@@ -34,7 +34,7 @@ class Configuration:
 
 @dataclass(frozen=True)
 class Specialization:
-    """A kernel that is typed for one set of argument types. See `language.kernels.Translation`."""
+    """A kernel that is typed for one set of argument types. See `python.kernels.Translation`."""
 
     executable: Executable
     captured: dict[str, Any]
@@ -68,7 +68,7 @@ def configure(config: Any) -> Configuration:
     return Configuration(*shape, int(dynamic_bytes), queue_of(stream))
 
 
-def new_trace(kernel: Kernel, configuration: Configuration) -> Trace:
+def new_trace(kernel: TypedKernel, configuration: Configuration) -> Trace:
     """Return a launch's empty trace. Refuse a launch over a card's limits or the emulator's."""
     check_shared_bytes(kernel.allocated_bytes("shared") + configuration.dynamic_bytes)
     trace = Trace(kernel.entry.site.function, configuration.grid, configuration.block)

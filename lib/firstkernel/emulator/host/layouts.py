@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator.language.signatures import numba_scalar
+from firstkernel.emulator.python.signatures import numba_scalar
 from firstkernel.errors import TransferError
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel.emulator.host.missing import PartialModule
-from firstkernel.emulator.language.signatures import SCALAR_NAMES
+from firstkernel.emulator.python.signatures import SCALAR_NAMES
 
 _HOME = "numba.core.types"
 _DTYPES = {name: np.dtype(kind) for name, kind in (SCALAR_NAMES | {"float16": np.float16}).items()}

@@ -46,7 +46,7 @@ class _OperationCounter:
 class CostCounter(Observer):
     """Collects a `KernelCosts` for each kernel that is launched while it observes."""
 
-    wants_arithmetic = only_counts = True
+    wants_arithmetic = allows_fast_paths = True
 
     def __init__(self) -> None:
         #: By the kernel's Python function, in the order of their first launches.
@@ -117,9 +117,11 @@ class CostCounter(Observer):
 
     def access(self, event: MemoryEvent) -> None:
         group, addresses = event.group, addresses_of(event.address, event.group.size)
-        self.located(group, event.operation, event.view, event.index, addresses, event.outside)
+        self.access_in_bounds(
+            group, event.operation, event.view, event.index, addresses, event.outside
+        )
 
-    def located(
+    def access_in_bounds(
         self,
         group: Lanes,
         operation: MemoryOperation,

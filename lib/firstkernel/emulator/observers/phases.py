@@ -26,7 +26,7 @@ from firstkernel.emulator.observers.one_block import (
 )
 from firstkernel.emulator.observers.rerun import StopRerun
 from firstkernel.emulator.runtime.blocks import Blocks
-from firstkernel.emulator.runtime.lanes import Lanes, Partial
+from firstkernel.emulator.runtime.lanes import Lanes, PartlyDefined
 from firstkernel.emulator.runtime.memory import Region
 from firstkernel.emulator.runtime.observer import MemoryEvent
 from firstkernel.emulator.site import Site
@@ -130,7 +130,7 @@ class PhaseRecorder(BlockObserver):
         value, assigned = group.variables.get(shuffle.variable), True
         if value is self._shuffled_value:
             return
-        if type(value) is Partial:
+        if type(value) is PartlyDefined:
             value, assigned = value.value, value.assigned
         if isinstance(value, np.ndarray | np.generic):
             values = np.ma.masked_array(lane_values(value, span), ~lane_values(assigned, span))
@@ -165,7 +165,8 @@ class PhaseRecorder(BlockObserver):
         holders = (
             name
             for name, held in group.variables.items()
-            if not is_temporary(name) and value is (held.value if type(held) is Partial else held)
+            if not is_temporary(name)
+            and value is (held.value if type(held) is PartlyDefined else held)
         )
         # After `m = v` both variables hold the value. Prefer the one that this line mentions.
         name = max(holders, key=re.findall(r"\w+", site.text).__contains__, default="")

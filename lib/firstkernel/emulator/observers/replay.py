@@ -152,7 +152,7 @@ class StepRecorder(BlockObserver):
         self._stack.append(_RunningStatement(site, frame, group))
         self._current_step()
 
-    def loop_round(self, group: Lanes, site: Site) -> None:
+    def loop_iteration(self, group: Lanes, site: Site) -> None:
         if self.span(group) is not None and (loop := self._stack[-1]):
             if self._open_step and self._open_step[0].condition is not None:
                 self._end_step()
@@ -197,7 +197,7 @@ class StepRecorder(BlockObserver):
             and event.operation.kind != "read"
             and not self._needs_new_window
         ):
-            in_bounds = group.spread(event.address)[slice(None) if outside is None else ~outside]
+            in_bounds = group.broadcast(event.address)[slice(None) if outside is None else ~outside]
             self._global_writes.append((region, in_bounds))
             self._window_values += len(in_bounds)
 

@@ -58,7 +58,7 @@ class SampleCounter(Observer):
     def statement(self, group: Lanes, site: Site) -> None:
         self._count(self.executions[site, False], group)
 
-    def loop_round(self, group: Lanes, site: Site) -> None:
+    def loop_iteration(self, group: Lanes, site: Site) -> None:
         self._count(self.executions[site, True], group)
 
     def barrier(self, group: Lanes, site: Site) -> None:

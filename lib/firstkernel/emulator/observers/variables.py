@@ -11,7 +11,7 @@ import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.observers.one_block import is_temporary, lane_values
-from firstkernel.emulator.runtime.lanes import Lanes, Partial
+from firstkernel.emulator.runtime.lanes import Lanes, PartlyDefined
 from firstkernel.emulator.runtime.memory import Region, View
 from firstkernel.emulator.site import Site
 
@@ -62,7 +62,7 @@ def _python_objects(name: str, value: Value, span: slice) -> np.ndarray | None:
 
     An array is displayed as its name, unless the variable has that name itself.
     """
-    if type(value) is Partial:
+    if type(value) is PartlyDefined:
         objects = _python_objects(name, value.value, span)
         if objects is not None:
             objects[~lane_values(value.assigned, span).astype(bool)] = None

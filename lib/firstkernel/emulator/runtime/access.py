@@ -52,7 +52,7 @@ def access(
             registers.spill()
         return _access_slow_path(group, operation, view, added_up(index), operands)
     for observer in launch.observers:
-        observer.located(group, operation, view, index, address)
+        observer.access_in_bounds(group, operation, view, index, address)
     if registers is not None and operation.kind == "write":
         registers.hold(view, index, address, operands[0])
     return operation.perform(group, region, address, operation.site, operands)
@@ -67,7 +67,7 @@ def _access_slow_path(
     address = view.offset + sum(i * step for i, step in zip(index, view.strides, strict=True))
     has_bad_index = outside is not None
     if outside is None and "bounds" not in launch.checks:
-        beyond_buffer = group.spread((address < 0) | (address >= region.data.size))
+        beyond_buffer = group.broadcast((address < 0) | (address >= region.data.size))
         outside = beyond_buffer if beyond_buffer.any() else None
     for observer in launch.observers:
         observer.access(MemoryEvent(group, operation, view, index, address, outside))
@@ -77,7 +77,7 @@ def _access_slow_path(
     if has_bad_index:
         group.batch.out_of_bounds(group, outside, operation, view, index)
     if "bounds" not in launch.checks:
-        outside = _outside_buffer(group, operation, region, group.spread(address))
+        outside = _outside_buffer(group, operation, region, group.broadcast(address))
     inside = np.flatnonzero(~outside)
     if not len(inside):
         return region.dtype.type(0)
@@ -100,7 +100,7 @@ def resolve_index(
             wrapped = wrapped & (position >= -size)
         if wrapped.any():
             if not axis.deliberate:
-                launch.findings.index_wrapped(group, group.spread(wrapped), site, position)
+                launch.findings.index_wrapped(group, group.broadcast(wrapped), site, position)
             position = select(wrapped, position + size, position)
         outside |= (position < 0) | (position >= size)
         resolved.append(position)
@@ -153,7 +153,7 @@ def load(group: Group, region: Region, address: Addresses, site: Site, operands:
         check_written(group, region, address, site, "read")
     launch = group.batch.launch
     if (detector := region.race_detector) is not None:
-        for cells in region.places(address):
+        for cells in region.cell_addresses(address):
             if group.size == 1:
                 event = launch.ordering.event(site)
                 detector.buffer_read(region, cells.low, group.threads.item(), event)
@@ -170,7 +170,7 @@ def speculative_load(
     """A load whose value a compare-and-swap will check. See `dependence.speculative_loads`."""
     check_written(group, region, address, site, "read")
     if region.race_detector is not None:
-        for cells in region.places(address):
+        for cells in region.cell_addresses(address):
             region.race_detector.speculative_read(stamped(group, region, cells, site))
     return address.take(region.data)
 
@@ -182,7 +182,7 @@ def store(group: Group, region: Region, address: Addresses, site: Site, operands
         launch.locks.check_release(group, region, address.array(), address.take(data), value)
     if launch.stale is not None:
         launch.stale.note_write(group, region, address, site)
-    for cells in region.places(address):
+    for cells in region.cell_addresses(address):
         if region.buffer.written is not None:
             region.buffer.mark_written(cells)
         if race_detector and group.size == 1:
@@ -202,7 +202,7 @@ def copy(group: Group, region: Region, address: Addresses, site: Site, operands:
     findings, (value,) = group.batch.launch.findings, operands
 
     def changed() -> np.ndarray:
-        return address.array()[group.spread(differs(address.take(region.data), value))]
+        return address.array()[group.broadcast(differs(address.take(region.data), value))]
 
     findings.copy_in_progress = site, changed
     store(group, region, address, site, operands)
@@ -221,10 +221,10 @@ def check_written(
     written, launch = region.buffer.written, group.batch.launch
     if written is None or "uninitialized" not in launch.checks:
         return
-    for cells in region.places(address):
+    for cells in region.cell_addresses(address):
         known = cells.take(written)
         if not all_true(known):
-            unknown, addresses = group.spread(~known), address.array()
+            unknown, addresses = group.broadcast(~known), address.array()
             if kind == "read":
                 undefined.loaded_unwritten(group, unknown, site, region, addresses)
             else:

@@ -29,10 +29,10 @@ class AtomicRule:
         def perform(group: Group, region: Region, at: Addresses, site: Site, given: tuple) -> Value:
             launch, data = group.batch.launch, region.data
             address = at.array()
-            operands = [group.spread(operand) for operand in given]
+            operands = [group.broadcast(operand) for operand in given]
             if self.reads or old_value_used:
                 check_written(group, region, at, site, "atomic")
-            for cells in region.places(at):
+            for cells in region.cell_addresses(at):
                 if region.buffer.written is not None:
                     region.buffer.mark_written(cells)
                 if region.race_detector is not None:

@@ -95,7 +95,7 @@ class Group(Lanes):
 
     def trap(self, where: Value, site: Site, cause: str) -> None:
         """End these threads, as an exception in a kernel does."""
-        batch, where = self.batch, self.spread(where)
+        batch, where = self.batch, self.broadcast(where)
         if where.any():
             batch.launch.findings.warn("ended", self, where, site, cause=cause)
             if batch.ended is None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.batch import Group
-from firstkernel.emulator.runtime.lanes import Partial
+from firstkernel.emulator.runtime.lanes import PartlyDefined
 from firstkernel.emulator.runtime.undefined import pass_between_lanes, shuffled_from_nowhere
 from firstkernel.emulator.site import Site
 from firstkernel.limits import WARP_SIZE
@@ -39,7 +39,7 @@ def count_at_barrier(group: Group, site: Site, predicate: Value) -> tuple[np.nda
     """For each lane, the threads of its block whose predicate holds, and those that arrived."""
     barrier(group, site)
     blocks = group.batch.block_of_lane[group.lanes]
-    votes = np.bincount(blocks, group.spread(predicate != 0)).astype(np.int32)
+    votes = np.bincount(blocks, group.broadcast(predicate != 0)).astype(np.int32)
     return votes[blocks], np.bincount(blocks)[blocks]
 
 
@@ -55,7 +55,7 @@ class WarpOperation:
         if not self._whole_warps:
             self.lane = batch.lane_in_warp[group.lanes]
             self.warp_start = group.lanes - self.lane
-            self.mask = group.spread(mask).astype(np.int64) & _FULL_MASK
+            self.mask = group.broadcast(mask).astype(np.int64) & _FULL_MASK
             if (unnamed := self.mask >> self.lane & 1 == 0).any():
                 findings.not_in_mask(group, unnamed, site)
         missed = batch.missed_warp_operation
@@ -92,23 +92,23 @@ class WarpOperation:
         else:
             find = _source_positions if type(operand) is np.ndarray else _cached_source_positions
             positions, missing = find(kind, size, operand), np.False_
-        if type(value) is Partial:
+        if type(value) is PartlyDefined:
             if missing.any():  # Reading from an absent lane is the fault to name first.
                 shuffled_from_nowhere(self.group, missing, self.site)
             pass_between_lanes(self.group, value, positions, self.site)
-            missing = missing | ~self.group.spread(value.assigned)[positions]
+            missing = missing | ~self.group.broadcast(value.assigned)[positions]
             value = value.value
         for observer in self.group.batch.launch.observers:
             observer.shuffle(self.group, value, np.where(missing, -1, positions))
         if missing.any():
             shuffled_from_nowhere(self.group, missing, self.site)
-        return self.group.spread(value).take(positions)
+        return self.group.broadcast(value).take(positions)
 
     def _ballot(self, predicate: Value) -> np.ndarray:
         if self._whole_warps:
-            words = np.packbits(self.group.spread(predicate), bitorder="little").view("<u4")
+            words = np.packbits(self.group.broadcast(predicate), bitorder="little").view("<u4")
             return words.astype(np.int64).repeat(WARP_SIZE)
-        bits = self.group.spread(predicate) * 2.0**self.lane
+        bits = self.group.broadcast(predicate) * 2.0**self.lane
         return np.bincount(self.warp_start, bits)[self.warp_start].astype(np.int64) & self.mask
 
     def _note_absent(self) -> None:

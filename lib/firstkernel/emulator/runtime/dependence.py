@@ -97,8 +97,7 @@ def copies_within_array(store: form.Store, function: form.Function) -> bool:
     """Whether it is `a[i] = a[j]`, or `a[i] = x` where there is an `x = a[j]`."""
     sources = [without_conversions(store.value)]
     if isinstance(variable := sources[0], form.Variable) and variable.name[0] != form.TEMPORARY:
-        assignments = find(form.Assign, function.body)
-        sources = [each.value for each in assignments if each.name == variable.name]
+        sources = [each.value for each in function.assignments if each.name == variable.name]
     return any(
         isinstance(each, form.Load) and each.site.name == store.site.name for each in sources
     )

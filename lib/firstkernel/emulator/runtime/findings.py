@@ -86,7 +86,7 @@ class Findings:
     def tuple_out_of_bounds(
         self, group: Lanes, where: np.ndarray, site: Site, index: Value
     ) -> None:
-        position = (int(group.spread(index)[where][0]),)
+        position = (int(group.broadcast(index)[where][0]),)
         self._checked_fault("bounds", "tuple", site, group.threads[where], position=position)
 
     def uninitialized(
@@ -199,7 +199,7 @@ class Findings:
         return self._refusal(site, "its threads seem to take turns here", features.LOCKS.advice)
 
     def index_wrapped(self, group: Lanes, where: np.ndarray, site: Site, index: Value) -> None:
-        self.warn("wrap", group, where, site, (int(group.spread(index)[where][0]),))
+        self.warn("wrap", group, where, site, (int(group.broadcast(index)[where][0]),))
 
     def warn(
         self,
@@ -253,7 +253,7 @@ class Findings:
 
 
 def _still_running(group: Lanes, where: Value) -> np.ndarray:
-    where, ended = group.spread(where), group.batch.ended
+    where, ended = group.broadcast(where), group.batch.ended
     return group.threads[where if ended is None else where & ~ended[group.lanes]]
 
 

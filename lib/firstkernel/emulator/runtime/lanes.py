@@ -13,7 +13,7 @@ from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.blocks import Blocks, ThreadSet
 
 
-class Partial(NamedTuple):
+class PartlyDefined(NamedTuple):
     """A variable that only some lanes have given a value."""
 
     value: Value
@@ -55,7 +55,7 @@ class Lanes:
             return of_batch
         return take(of_batch, self.lanes)
 
-    def spread(self, value: Value) -> np.ndarray:
+    def broadcast(self, value: Value) -> np.ndarray:
         """Broadcast a number to an array with an element a lane."""
         return value if type(value) is np.ndarray else np.full(self.size, value)
 
@@ -137,15 +137,19 @@ def _has_lanes_missing(value: Value, size: int) -> bool:
 
 def _merge_variable(values: list[Value], places: list[np.ndarray], size: int) -> Value:
     """As `merge`, where None stands for a variable that a part never assigned."""
-    if all(value is not None and type(value) is not Partial for value in values):
+    if all(value is not None and type(value) is not PartlyDefined for value in values):
         return merge(values, places, size)
     known = [index for index, value in enumerate(values) if value is not None]
     if not known:
         return None
     assigned, report = np.zeros(size, bool), None
     for index in known:
-        part = values[index] if type(values[index]) is Partial else Partial(values[index], True)
+        part = (
+            values[index]
+            if type(values[index]) is PartlyDefined
+            else PartlyDefined(values[index], True)
+        )
         values[index], assigned[places[index]] = part.value, part.assigned
         report = report or part.report
     merged = merge([values[index] for index in known], [places[index] for index in known], size)
-    return Partial(merged, assigned, report)
+    return PartlyDefined(merged, assigned, report)

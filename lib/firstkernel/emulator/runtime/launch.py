@@ -36,7 +36,7 @@ np.empty(30 << 20, np.uint8)
 class Executable:
     """A kernel in the typed form, with the closures that run it."""
 
-    def __init__(self, kernel: form.Kernel) -> None:
+    def __init__(self, kernel: form.TypedKernel) -> None:
         self.kernel = kernel
         #: By whether they report arithmetic, which slows them.
         self._entries = {False: compile_function(kernel.entry, False, {})}

@@ -147,7 +147,7 @@ class Region:
         span = self.dtype.itemsize // self.buffer.cell_bytes
         return [address] if span == 1 else [address * span + cell for cell in range(span)]
 
-    def places(self, address: Addresses) -> Sequence[Addresses]:
+    def cell_addresses(self, address: Addresses) -> Sequence[Addresses]:
         """Like `cells`, for `Addresses`."""
         span = self.dtype.itemsize // self.buffer.cell_bytes
         return (address,) if span == 1 else [address.scaled(span, cell) for cell in range(span)]

@@ -32,8 +32,10 @@ class MemoryEvent:
     def index_rows(self, lanes: np.ndarray | slice) -> np.ndarray:
         """Return each of these lanes' index into the whole array, not the view, one per row."""
         if np.all(self.view.whole) and self.index:
-            return np.stack([self.group.spread(position)[lanes] for position in self.index], axis=1)
-        return self.view.region.index_of(self.group.spread(self.address)[lanes])
+            return np.stack(
+                [self.group.broadcast(position)[lanes] for position in self.index], axis=1
+            )
+        return self.view.region.index_of(self.group.broadcast(self.address)[lanes])
 
 
 class Observer:
@@ -42,8 +44,8 @@ class Observer:
     #: Reporting arithmetic takes a version of the kernel of its own, so it has to be asked for.
     wants_arithmetic = False
     #: If all of a launch's observers only count, it keeps its short cuts: they may not be told of
-    #: an access to a local array, or of a `loop_round` that every lane is sure to make.
-    only_counts = False
+    #: an access to a local array, or of a `loop_iteration` that every lane is sure to make.
+    allows_fast_paths = False
 
     def typed(self, kernel: Any, arguments: tuple, refusal: CompileError | None) -> None:
         """The front end has typed a kernel for these arguments, or refused it."""
@@ -58,10 +60,10 @@ class Observer:
     def statement_ended(self, group: Lanes, site: Site) -> None:
         """They have run it, with any statements inside it and any functions that it calls."""
 
-    def loop_round(self, group: Lanes, site: Site) -> None:
+    def loop_iteration(self, group: Lanes, site: Site) -> None:
         """These lanes are about to test whether a loop goes round."""
 
-    def located(
+    def access_in_bounds(
         self,
         group: Lanes,
         operation: MemoryOperation,

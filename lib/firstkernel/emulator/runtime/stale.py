@@ -46,7 +46,7 @@ class StaleReads:
             history = self._histories[region.buffer] = _WriteHistory(region.buffer)
         address.put(history.values(region), address.take(region.data) if found is None else found)
         stamps = group.threads + self._ordering.event(site)
-        for cells in region.places(address):
+        for cells in region.cell_addresses(address):
             cells.put(history.stamps, stamps)
             if found is None:  # none of a cell's several writers may find its own write undone
                 history.stamps[cells.array()[cells.take(history.stamps) != stamps]] = 0
@@ -58,7 +58,7 @@ class StaleReads:
         if (history := self._histories.get(region.buffer)) is None:
             return value
         clock, readers = self._ordering.clock, group.threads
-        places = [cells.array() for cells in region.places(address)]
+        places = [cells.array() for cells in region.cell_addresses(address)]
         stamps = history.stamps[places[0]]
         if (racing := clock.unordered(stamps, readers)) is None:
             return value

@@ -31,7 +31,7 @@ _ITERATIONS_BETWEEN_CHECKS = 16
 class LaunchState:
     def __init__(
         self,
-        kernel: form.Kernel,
+        kernel: form.TypedKernel,
         trace: Trace,
         dynamic_bytes: int,
         settings: Settings,
@@ -40,7 +40,7 @@ class LaunchState:
     ) -> None:
         self.trace, self.dynamic_bytes = trace, dynamic_bytes
         self.checks, self.observers, self.sampling = settings.checks, observers, sampling
-        self.uses_fast_paths = all(observer.only_counts for observer in observers)
+        self.uses_fast_paths = all(observer.allows_fast_paths for observer in observers)
         dynamic = [each.array.dtype.itemsize for each in kernel.allocations if not each.nbytes]
         self.smallest_dynamic_item = min(dynamic, default=1)
         #: The values of the kernel's `form.GlobalArray`s.

@@ -13,7 +13,7 @@ import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.batch import Group
-from firstkernel.emulator.runtime.lanes import Partial
+from firstkernel.emulator.runtime.lanes import PartlyDefined
 from firstkernel.emulator.runtime.memory import Region
 from firstkernel.emulator.site import Site
 
@@ -93,7 +93,7 @@ def _no_value(source: str, read: Site | None, users: Group, used: Site, _: np.nd
     users.batch.launch.findings.unassigned(users, np.True_, read or used, source)
 
 
-def attach_pending(group: Group, value: Value, variable: Hashable) -> Partial:
+def attach_pending(group: Group, value: Value, variable: Hashable) -> PartlyDefined:
     """The value for a variable, marked with the undefined lanes that are waiting."""
     batch, assigned = group.batch, np.ones(group.size, bool)
     if not (kept := batch.waiting_at[_Origins, variable]):
@@ -102,11 +102,11 @@ def attach_pending(group: Group, value: Value, variable: Hashable) -> Partial:
         kept[0].of_lane[lanes] = origins
         assigned[group.positions_of(Group(batch, lanes, {}))] = False
     batch.undefined = None
-    return Partial(value, assigned, kept[0])
+    return PartlyDefined(value, assigned, kept[0])
 
 
 def as_if_assigned(run: Callable[[Group], Value], variable: Hashable) -> Callable[[Group], Value]:
-    """Wrap an operand so that it gives a `Partial` if some lanes are undefined."""
+    """Wrap an operand so that it gives a `PartlyDefined` if some lanes are undefined."""
 
     def evaluate(group: Group) -> Value:
         batch = group.batch
@@ -120,10 +120,10 @@ def as_if_assigned(run: Callable[[Group], Value], variable: Hashable) -> Callabl
     return evaluate
 
 
-def pass_between_lanes(group: Group, value: Partial, sources: np.ndarray, site: Site) -> None:
+def pass_between_lanes(group: Group, value: PartlyDefined, sources: np.ndarray, site: Site) -> None:
     """Each lane takes the value of the one at that position in the group."""
     assert isinstance(value.report, _Origins)
-    received = ~group.spread(value.assigned)[sources]
+    received = ~group.broadcast(value.assigned)[sources]
     if received.any():
         report_or_defer(
             group, site, group.lanes[received], value.report.of_lane[group.lanes[sources[received]]]
@@ -132,9 +132,9 @@ def pass_between_lanes(group: Group, value: Partial, sources: np.ndarray, site: 
 
 def use(group: Group, value: Value, site: Site) -> Value:
     """The plain value, after reporting or deferring the lanes that have none."""
-    if type(value) is not Partial:
+    if type(value) is not PartlyDefined:
         return value
-    missing = group.spread(~np.bool_(value.assigned))
+    missing = group.broadcast(~np.bool_(value.assigned))
     if not value.report:
         no_value(group, missing, site, "variable")
     elif missing.any():

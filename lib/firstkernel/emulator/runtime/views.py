@@ -8,7 +8,7 @@ from firstkernel.emulator.form import Axis
 from firstkernel.emulator.numbers.arithmetic import Value, select
 from firstkernel.emulator.runtime.access import access, load, resolve_index
 from firstkernel.emulator.runtime.batch import Group
-from firstkernel.emulator.runtime.lanes import Partial, merge, take
+from firstkernel.emulator.runtime.lanes import PartlyDefined, merge, take
 from firstkernel.emulator.runtime.memory import View, contiguous_strides
 from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.runtime.undefined import use
@@ -45,7 +45,7 @@ def narrow(
             continue
         if axis < len(index):
             for end in () if axes[axis].deliberate else (index[axis].start, index[axis].stop):
-                if end is not None and (wraps := group.spread(end < 0)).any():
+                if end is not None and (wraps := group.broadcast(end < 0)).any():
                     group.batch.launch.findings.index_wrapped(group, wraps, site, end)
             start, size, step = _clamp(group, site, index[axis], size)
             offset, stride = offset + start * stride, stride * step
@@ -64,7 +64,7 @@ def narrow(
             reading = MemoryOperation("read", site, axes, load)
             group.batch.launch.findings.out_of_bounds(group, faulting, reading, shown, checked)
 
-    deferred = Partial(narrowed, ~outside, report)
+    deferred = PartlyDefined(narrowed, ~outside, report)
     return deferred if is_assigned else use(group, deferred, site)
 
 
@@ -128,7 +128,9 @@ def reshape(group: Group, site: Site, view: View, wanted: tuple) -> View:
 def pick_item(group: Group, site: Site, items: tuple, index: Value) -> Value:
     outside = (index < -len(items)) | (index >= len(items))
     if outside.any():
-        group.batch.launch.findings.tuple_out_of_bounds(group, group.spread(outside), site, index)
+        group.batch.launch.findings.tuple_out_of_bounds(
+            group, group.broadcast(outside), site, index
+        )
     index = index % len(items)
     if type(index) is not np.ndarray:
         return items[index]

@@ -53,7 +53,7 @@ class ExpressionPricer(ABC):
                 return self.variables[name]
             case form.Comma(parts=parts):
                 return list(map(evaluate, parts))[-1]
-            case form.Tuple(items=items):
+            case form.MakeTuple(items=items):
                 return tuple(map(evaluate, items))
             case form.Item(items=items, position=position):
                 return evaluate(items)[position]

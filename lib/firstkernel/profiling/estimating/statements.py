@@ -23,7 +23,7 @@ _EFFECTS = (
 )
 
 
-def price_kernel(kernel: form.Kernel) -> InstructionCosts:
+def price_kernel(kernel: form.TypedKernel) -> InstructionCosts:
     pricer = StatementPricer(InstructionCosts(kernel.entry.site))
     pricer.begin(kernel.entry.site)
     pricer.values.charge(prices.THREAD_START)

@@ -10,11 +10,11 @@ import numpy as np
 from firstkernel.emulator import form
 from firstkernel.emulator.numbers import xoroshiro
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.numbers.rules import I64
+from firstkernel.emulator.numbers.rules import I64, INTEGERS
 from firstkernel.emulator.runtime import access, dependence, views
 from firstkernel.emulator.runtime.atomics import ATOMICS
 from firstkernel.emulator.runtime.batch import Group
-from firstkernel.emulator.runtime.closures.context import Context, Evaluate, compile_expression
+from firstkernel.emulator.runtime.closures.context import Evaluate, NodeContext, compile_expression
 from firstkernel.emulator.runtime.closures.index_sums import compile_index
 from firstkernel.emulator.runtime.memory import Buffer, Region, cell_bytes_of, contiguous_strides
 from firstkernel.emulator.runtime.operation import MemoryOperation
@@ -26,7 +26,7 @@ Write = Callable[[Group, Value], object]
 
 
 @compile_expression.register
-def _allocate(node: form.Allocate, context: Context) -> Evaluate:
+def _allocate(node: form.Allocate, context: NodeContext) -> Evaluate:
     key, array = node.key, node.array
     if not array.dtype.fields:
         return lambda group: group.batch.declare(group, key, array)
@@ -37,7 +37,7 @@ def _allocate(node: form.Allocate, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _constant_array(node: form.ConstantArray, context: Context) -> Evaluate:
+def _constant_array(node: form.ConstantArray, context: NodeContext) -> Evaluate:
     data, dtype = node.data, np.dtype(node.type.scalar)
     buffer = Buffer(data.nbytes, data.itemsize, initialized=True)
     region = Region(
@@ -49,12 +49,12 @@ def _constant_array(node: form.ConstantArray, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _global_array(node: form.GlobalArray, context: Context) -> Evaluate:
+def _global_array(node: form.GlobalArray, context: NodeContext) -> Evaluate:
     return lambda group: group.batch.launch.global_arrays[node.position]
 
 
 @compile_expression.register
-def _layout(node: form.Layout, context: Context) -> Evaluate:
+def _layout(node: form.Layout, context: NodeContext) -> Evaluate:
     array, itemsize = context.used(node.array), np.dtype(node.array.type.scalar).itemsize
     if node.attribute == "size":
         return lambda group: I64(math.prod(array(group).shape))
@@ -64,19 +64,19 @@ def _layout(node: form.Layout, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _transpose(node: form.Transpose, context: Context) -> Evaluate:
+def _transpose(node: form.Transpose, context: NodeContext) -> Evaluate:
     array = context.used(node.base)
     return lambda group: array(group).transposed()
 
 
 @compile_expression.register
-def _reshape(node: form.Reshape, context: Context) -> Evaluate:
+def _reshape(node: form.Reshape, context: NodeContext) -> Evaluate:
     array, shape = context.used(node.base), context.used(node.shape)
     return lambda group: views.reshape(group, node.site, array(group), shape(group))
 
 
 @compile_expression.register
-def _member(node: form.Member, context: Context) -> Evaluate:
+def _member(node: form.Member, context: NodeContext) -> Evaluate:
     base = context.used(node.base)
     part = MemberLayout(node.suffix, node.dtype, node.byte_offset, node.shape)
     if isinstance(node.type, form.ArrayType):
@@ -90,7 +90,7 @@ def _member(node: form.Member, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _element(node: form.Element, context: Context) -> Evaluate:
+def _element(node: form.Element, context: NodeContext) -> Evaluate:
     """A reference's value is the view and the tuple of its indices."""
     array = node.type.array
     is_number = form.is_scalar(array.scalar) and len(node.indices) == array.ndim
@@ -108,15 +108,15 @@ def _element(node: form.Element, context: Context) -> Evaluate:
     return lambda group: (view(group), tuple([index(group) for index in indices]))
 
 
-def _slice(node: form.Slice, context: Context) -> Evaluate:
+def _slice(node: form.Slice, context: NodeContext) -> Evaluate:
     bounds = [bound and context.used(bound) for bound in (node.start, node.stop, node.step)]
     return lambda group: slice(*[bound(group) if bound else None for bound in bounds])
 
 
 @compile_expression.register
-def _subarray(node: form.Subarray, context: Context) -> Evaluate:
+def _subarray(node: form.Subarray, context: NodeContext) -> Evaluate:
     locate, axes = context.used(node.base), node.base.type.axes
-    is_assigned = any(each.value is node for each in form.find(form.Assign, context.function.body))
+    is_assigned = any(each.value is node for each in context.function.assignments)
 
     def narrow(group: Group) -> Value:
         view, index = locate(group)
@@ -126,7 +126,7 @@ def _subarray(node: form.Subarray, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _load(node: form.Load, context: Context) -> Evaluate:
+def _load(node: form.Load, context: NodeContext) -> Evaluate:
     locate, operation = context.used(node.reference), _read(node, context.site(node.site), context)
 
     def load(group: Group) -> Value:
@@ -139,7 +139,7 @@ def _load(node: form.Load, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _store(node: form.Store, context: Context) -> Evaluate:
+def _store(node: form.Store, context: NodeContext) -> Evaluate:
     is_copy = dependence.copies_within_array(node, context.function)
     operation = _operation("write", node, access.copy if is_copy else access.store)
     value, write = context.used(node.value), _writer(node.reference, operation, context)
@@ -147,7 +147,7 @@ def _store(node: form.Store, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _fill(node: form.Fill, context: Context) -> Evaluate:
+def _fill(node: form.Fill, context: NodeContext) -> Evaluate:
     value, array = context.used(node.value), context.used(node.reference)
     axes = (form.Axis(),) * node.reference.type.ndim
     operation = MemoryOperation("write", replace(node.site), axes, access.store)
@@ -161,7 +161,7 @@ def _fill(node: form.Fill, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _update(node: form.Update, context: Context) -> Evaluate:
+def _update(node: form.Update, context: NodeContext) -> Evaluate:
     locate, value, old = context.used(node.reference), context.used(node.value), node.old
     reading, writing = (
         _read(node, replace(node.site), context),
@@ -191,7 +191,7 @@ def _update(node: form.Update, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _atomic(node: form.Atomic, context: Context) -> Evaluate:
+def _atomic(node: form.Atomic, context: NodeContext) -> Evaluate:
     locate, operands = context.used(node.reference), list(map(context.used, node.operands))
     perform = ATOMICS[node.operation].handler(old_value_used=context.fate != "discarded")
     operation = _operation("atomic", node, perform)
@@ -206,7 +206,7 @@ def _atomic(node: form.Atomic, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _draw(node: form.Draw, context: Context) -> Evaluate:
+def _draw(node: form.Draw, context: NodeContext) -> Evaluate:
     locate, (result, draw) = context.used(node.reference), xoroshiro.DRAWS[node.function]
     fields = node.reference.type.array.scalar.dtype.fields
     words = [MemberLayout(f".{name}", *fields[name]) for name in xoroshiro.STATE_FIELDS]
@@ -234,7 +234,7 @@ def _operation(
     return MemoryOperation(kind, replace(node.site), node.reference.type.axes, perform)
 
 
-def _read(node: form.Load | form.Update, site: Site, context: Context) -> MemoryOperation:
+def _read(node: form.Load | form.Update, site: Site, context: NodeContext) -> MemoryOperation:
     perform = access.speculative_load if node in context.speculative_loads else access.load
     return MemoryOperation("read", site, node.reference.type.axes, perform)
 
@@ -246,7 +246,7 @@ def _register_lookup(reference: form.Expr) -> Callable[[Group], tuple[dict, tupl
     """
     if not isinstance(reference, form.Element) or reference.type.array.origins:
         return None
-    parts = map(form.without_conversions, (reference.base, *reference.indices))
+    parts = [reference.base, *map(_before_widening, reference.indices)]
     array, *indices = [part.name if isinstance(part, form.Variable) else "" for part in parts]
     if not (array and indices and all(indices)):
         return None
@@ -264,7 +264,14 @@ def _register_lookup(reference: form.Expr) -> Callable[[Group], tuple[dict, tupl
     return find_held
 
 
-def _writer(reference: form.Expr, operation: MemoryOperation, context: Context) -> Write:
+def _before_widening(index: form.Node) -> form.Node:
+    """An integer is equal to its int64, so either finds the same element."""
+    return (
+        index.value if isinstance(index, form.Convert) and index.value.type in INTEGERS else index
+    )
+
+
+def _writer(reference: form.Expr, operation: MemoryOperation, context: NodeContext) -> Write:
     locate, find_held = context.used(reference), _register_lookup(reference)
 
     def write(group: Group, value: Value) -> None:

@@ -17,7 +17,7 @@ Execute = Callable[[Group], Group | None]
 
 
 @dataclass(frozen=True)
-class Context:
+class NodeContext:
     function: form.Function
     reports_arithmetic: bool
     #: The kernel's functions that have been compiled so far.
@@ -40,7 +40,9 @@ class Context:
 
     def operand(self, node: form.Expr) -> Evaluate:
         """Compile a part that flows into the present expression's value and nowhere else."""
-        return self.assigned(node) if self.fate == "assigned" else self.used(node)
+        context = self if self.fate == "assigned" else replace(self, fate="used")
+        # Calling the handler directly saves a frame at each level of a long expression.
+        return compile_expression.dispatch(type(node))(node, context)
 
     def site(self, site: Site) -> Site:
         """A site of its own for an expression that may give an undefined value."""
@@ -64,10 +66,10 @@ class Context:
 
 
 @singledispatch
-def compile_expression(node: form.Expr, context: Context) -> Evaluate:
+def compile_expression(node: form.Expr, context: NodeContext) -> Evaluate:
     raise NotImplementedError(f"the runtime has no handler for {type(node).__name__}")
 
 
 @singledispatch
-def compile_statement(node: form.Statement, context: Context) -> Execute:
+def compile_statement(node: form.Statement, context: NodeContext) -> Execute:
     raise NotImplementedError(f"the runtime has no handler for {type(node).__name__}")

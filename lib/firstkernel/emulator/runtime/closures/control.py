@@ -9,18 +9,18 @@ from firstkernel.emulator.numbers.arithmetic import Value, select
 from firstkernel.emulator.runtime import undefined
 from firstkernel.emulator.runtime.batch import Group
 from firstkernel.emulator.runtime.closures.context import (
-    Context,
     Evaluate,
     Execute,
+    NodeContext,
     compile_expression,
     compile_statement,
 )
 from firstkernel.emulator.runtime.closures.values import converter
-from firstkernel.emulator.runtime.lanes import Partial, merge
+from firstkernel.emulator.runtime.lanes import PartlyDefined, merge
 from firstkernel.emulator.site import Site
 
 
-def compile_block(block: form.Block, context: Context) -> Execute:
+def compile_block(block: form.Block, context: NodeContext) -> Execute:
     statements = [(compile_statement(each, context), each.site) for each in block.statements]
     retype, has_retypes = compile_retypes(block.retypes), bool(block.retypes)
 
@@ -62,7 +62,7 @@ def compile_retypes(retypes: list[form.Retype]) -> Callable[[Group], Group]:
             value = variables.get(name)
             if value is None or convert is None:
                 variables[name] = None
-            elif type(value) is Partial:
+            elif type(value) is PartlyDefined:
                 variables[name] = value._replace(value=convert(value.value))
             else:
                 variables[name] = convert(value)
@@ -72,7 +72,7 @@ def compile_retypes(retypes: list[form.Retype]) -> Callable[[Group], Group]:
 
 
 @compile_statement.register
-def _evaluate(node: form.Evaluate, context: Context) -> Execute:
+def _evaluate(node: form.Evaluate, context: NodeContext) -> Execute:
     effects = list(map(context.discarded, node.effects))
     if len(effects) == 1 and isinstance(node.effects[0], form.Assign):
         return effects[0]
@@ -86,7 +86,7 @@ def _evaluate(node: form.Evaluate, context: Context) -> Execute:
 
 
 @compile_statement.register
-def _if(node: form.If, context: Context) -> Execute:
+def _if(node: form.If, context: NodeContext) -> Execute:
     then, otherwise = compile_block(node.then, context), compile_block(node.otherwise, context)
     if isinstance(node.test, form.Constant):
         return then if node.test.value else otherwise
@@ -113,7 +113,7 @@ def _if(node: form.If, context: Context) -> Execute:
 
 
 @compile_expression.register
-def _conditional(node: form.Conditional, context: Context) -> Evaluate:
+def _conditional(node: form.Conditional, context: NodeContext) -> Evaluate:
     site, test, needed = node.site, context.used(node.test), form.variables_read(node)
     then, otherwise = context.operand(node.then), context.operand(node.otherwise)
 
@@ -129,7 +129,7 @@ def _conditional(node: form.Conditional, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _select(node: form.Select, context: Context) -> Evaluate:
+def _select(node: form.Select, context: NodeContext) -> Evaluate:
     test, site = context.used(node.test), context.site(node.site)
     sides = [
         undefined.as_if_assigned(context.assigned(side), (node, number))
@@ -141,7 +141,7 @@ def _select(node: form.Select, context: Context) -> Evaluate:
         values = [side(group) for side in sides]
         # An undefined value on the side that a lane does not choose goes no further.
         for number, chosen in enumerate((first, ~first)):
-            if type(value := values[number]) is Partial:
+            if type(value := values[number]) is PartlyDefined:
                 value = value._replace(assigned=value.assigned | ~chosen)
                 values[number] = undefined.use(group, value, site)
         return select(first, *values)

@@ -10,9 +10,9 @@ from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime import dependence, undefined
 from firstkernel.emulator.runtime.batch import Group
 from firstkernel.emulator.runtime.closures.context import (
-    Context,
     Evaluate,
     Execute,
+    NodeContext,
     compile_expression,
     compile_statement,
 )
@@ -58,13 +58,13 @@ def compile_function(
 ) -> CompiledFunction:
     if function not in compiled:
         speculative_loads = dependence.speculative_loads(function)
-        context = Context(function, reports_arithmetic, compiled, speculative_loads)
+        context = NodeContext(function, reports_arithmetic, compiled, speculative_loads)
         compiled[function] = CompiledFunction(function, compile_block(function.body, context))
     return compiled[function]
 
 
 @compile_expression.register
-def _call(node: form.Call, context: Context) -> Evaluate:
+def _call(node: form.Call, context: NodeContext) -> Evaluate:
     callee = compile_function(node.function, context.reports_arithmetic, context.compiled)
     arguments = [
         undefined.as_if_assigned(context.assigned(argument), (node.function, name))
@@ -76,7 +76,7 @@ def _call(node: form.Call, context: Context) -> Evaluate:
 
 
 @compile_statement.register
-def _return(node: form.Return, context: Context) -> Execute:
+def _return(node: form.Return, context: NodeContext) -> Execute:
     function, run, has_value = (
         context.function,
         context.assigned(node.value),

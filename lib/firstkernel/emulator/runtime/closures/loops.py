@@ -10,7 +10,7 @@ from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime import dependence, sampling
 from firstkernel.emulator.runtime.addresses import least
 from firstkernel.emulator.runtime.batch import Group
-from firstkernel.emulator.runtime.closures.context import Context, Execute, compile_statement
+from firstkernel.emulator.runtime.closures.context import Execute, NodeContext, compile_statement
 from firstkernel.emulator.runtime.closures.control import (
     branch,
     compile_block,
@@ -22,18 +22,18 @@ from firstkernel.emulator.runtime.spin_waits import FIRST_PROBE, SpinProbe
 
 
 @compile_statement.register
-def _jump(node: form.Break | form.Continue, context: Context) -> Execute:
+def _jump(node: form.Break | form.Continue, context: NodeContext) -> Execute:
     place, retype = (context.loop, type(node)), compile_retypes(node.retypes)
     return lambda group: group.batch.waiting_at[place].append(retype(group))
 
 
 @compile_statement.register
-def _while(node: form.While, context: Context) -> Execute:
+def _while(node: form.While, context: NodeContext) -> Execute:
     return _WhileLoop(node, context).run
 
 
 @compile_statement.register
-def _for(node: form.For, context: Context) -> Execute:
+def _for(node: form.For, context: NodeContext) -> Execute:
     return _ForLoop(node, context).run
 
 
@@ -41,7 +41,7 @@ class _CompiledLoop:
     #: The temporary that holds a `for` loop's range.
     range_name = ""
 
-    def __init__(self, node: form.Loop, context: Context) -> None:
+    def __init__(self, node: form.Loop, context: NodeContext) -> None:
         self._node, self._context, self._exit = node, context, dependence.loop_exit(node)
         self._retype = compile_retypes(node.retypes)
         self._body = compile_block(node.body, replace(context, loop=node))
@@ -116,7 +116,7 @@ class _CompiledLoop:
                 if launch.sampling:
                     launch.sampling.start_iteration(group)
                 for observer in launch.observers:
-                    observer.loop_round(group, site)
+                    observer.loop_iteration(group, site)
                 taken = branch(group, site, self.test(group, number))
                 if taken is False:
                     finished.append(group)
@@ -139,7 +139,7 @@ class _CompiledLoop:
 
 
 class _WhileLoop(_CompiledLoop):
-    def __init__(self, node: form.While, context: Context) -> None:
+    def __init__(self, node: form.While, context: NodeContext) -> None:
         super().__init__(node, context)
         self._test = context.used(node.test)
 
@@ -148,7 +148,7 @@ class _WhileLoop(_CompiledLoop):
 
 
 class _ForLoop(_CompiledLoop):
-    def __init__(self, node: form.For, context: Context) -> None:
+    def __init__(self, node: form.For, context: NodeContext) -> None:
         self.range_name = f"{form.TEMPORARY}range{id(node)}"
         super().__init__(node, context)
         self._range, self._counter = context.used(node.range), node.counter

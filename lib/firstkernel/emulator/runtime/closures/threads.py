@@ -6,18 +6,18 @@ from firstkernel.emulator import form
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime import collectives, undefined
 from firstkernel.emulator.runtime.batch import Group
-from firstkernel.emulator.runtime.closures.context import Context, Evaluate, compile_expression
+from firstkernel.emulator.runtime.closures.context import Evaluate, NodeContext, compile_expression
 from firstkernel.emulator.runtime.collectives import WarpOperation
 
 
 @compile_expression.register
-def _special_register(node: form.SpecialRegister, context: Context) -> Evaluate:
+def _special_register(node: form.SpecialRegister, context: NodeContext) -> Evaluate:
     name, axis = node.name, node.axis
     return lambda group: group.pick(group.batch.special_register(name, axis))
 
 
 @compile_expression.register
-def _barrier(node: form.Barrier, context: Context) -> Evaluate:
+def _barrier(node: form.Barrier, context: NodeContext) -> Evaluate:
     site, reduction = node.site, node.reduction
     predicate = node.predicate and context.used(node.predicate)
 
@@ -32,7 +32,7 @@ def _barrier(node: form.Barrier, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _warp_sync(node: form.WarpSync, context: Context) -> Evaluate:
+def _warp_sync(node: form.WarpSync, context: NodeContext) -> Evaluate:
     mask = context.used(node.mask)
 
     def run(group: Group) -> Value:
@@ -43,7 +43,7 @@ def _warp_sync(node: form.WarpSync, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _warp_vote(node: form.WarpVote, context: Context) -> Evaluate:
+def _warp_vote(node: form.WarpVote, context: NodeContext) -> Evaluate:
     mask, predicate = context.used(node.mask), context.used(node.predicate)
 
     def run(group: Group) -> Value:
@@ -53,19 +53,19 @@ def _warp_vote(node: form.WarpVote, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _warp_shuffle(node: form.WarpShuffle, context: Context) -> Evaluate:
+def _warp_shuffle(node: form.WarpShuffle, context: NodeContext) -> Evaluate:
     value = undefined.as_if_assigned(context.assigned(node.value), node)
     mask, lane, site = context.used(node.mask), context.used(node.lane), context.site(node.site)
 
     def run(group: Group) -> Value:
-        given, operation = value(group), WarpOperation(group, site, mask(group))
-        return operation.shuffle(node.mode, given, lane(group))
+        named, given = mask(group), value(group)
+        return WarpOperation(group, site, named).shuffle(node.mode, given, lane(group))
 
     return context.reported(run, node.site, "warp", node.type)
 
 
 @compile_expression.register
-def _trap(node: form.Trap, context: Context) -> Evaluate:
+def _trap(node: form.Trap, context: NodeContext) -> Evaluate:
     condition = context.used(node.condition)
 
     def run(group: Group) -> Value:
@@ -76,7 +76,7 @@ def _trap(node: form.Trap, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _print(node: form.Print, context: Context) -> Evaluate:
+def _print(node: form.Print, context: NodeContext) -> Evaluate:
     parts = [part if isinstance(part, str) else context.used(part) for part in node.parts]
 
     def run(group: Group) -> Value:

@@ -11,19 +11,19 @@ from firstkernel.emulator.numbers.primitives import BINARY_OPERATORS, FUSED, PRI
 from firstkernel.emulator.numbers.rules import I64, INTEGERS
 from firstkernel.emulator.runtime import undefined, views
 from firstkernel.emulator.runtime.batch import Group
-from firstkernel.emulator.runtime.closures.context import Context, Evaluate, compile_expression
+from firstkernel.emulator.runtime.closures.context import Evaluate, NodeContext, compile_expression
 from firstkernel.emulator.runtime.findings import LaunchAbandoned
-from firstkernel.emulator.runtime.lanes import Partial
+from firstkernel.emulator.runtime.lanes import PartlyDefined
 
 
 @compile_expression.register
-def _constant(node: form.Constant, context: Context) -> Evaluate:
+def _constant(node: form.Constant, context: NodeContext) -> Evaluate:
     value = node.value
     return lambda group: value
 
 
 @compile_expression.register
-def _variable(node: form.Variable, context: Context) -> Evaluate:
+def _variable(node: form.Variable, context: NodeContext) -> Evaluate:
     name, type_ = node.name, representation(node.type)
     if node.site is None:
         return lambda group: group.variables.get(name)
@@ -31,16 +31,16 @@ def _variable(node: form.Variable, context: Context) -> Evaluate:
 
     def read(group: Group) -> Value:
         value = group.variables.get(name)
-        if value is not None and type(value) is not Partial:
+        if value is not None and type(value) is not PartlyDefined:
             return value
-        value = undefined.use(group, value or Partial(None, np.False_), site)
+        value = undefined.use(group, value or PartlyDefined(None, np.False_), site)
         return placeholder(type_) if value is None else value
 
     return read
 
 
 @compile_expression.register
-def _assign(node: form.Assign, context: Context) -> Evaluate:
+def _assign(node: form.Assign, context: NodeContext) -> Evaluate:
     """It gives the group, so that it can serve as a whole statement too."""
     name, run, key = node.name, context.assigned(node.value), (context.function, node.name)
 
@@ -55,7 +55,7 @@ def _assign(node: form.Assign, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _save(node: form.Save, context: Context) -> Evaluate:
+def _save(node: form.Save, context: NodeContext) -> Evaluate:
     name, run = node.name, context.operand(node.value)
 
     def save(group: Group) -> Value:
@@ -66,7 +66,7 @@ def _save(node: form.Save, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _comma(node: form.Comma, context: Context) -> Evaluate:
+def _comma(node: form.Comma, context: NodeContext) -> Evaluate:
     *effects, last = map(context.operand, node.parts)
 
     def run(group: Group) -> Value:
@@ -78,25 +78,25 @@ def _comma(node: form.Comma, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _tuple(node: form.Tuple, context: Context) -> Evaluate:
+def _tuple(node: form.MakeTuple, context: NodeContext) -> Evaluate:
     items = list(map(context.operand, node.items))
     return lambda group: tuple([item(group) for item in items])
 
 
 @compile_expression.register
-def _item(node: form.Item, context: Context) -> Evaluate:
+def _item(node: form.Item, context: NodeContext) -> Evaluate:
     items, position = context.operand(node.items), node.position
     return lambda group: items(group)[position]
 
 
 @compile_expression.register
-def _dynamic_item(node: form.DynamicItem, context: Context) -> Evaluate:
+def _dynamic_item(node: form.DynamicItem, context: NodeContext) -> Evaluate:
     items, position = context.operand(node.items), context.used(node.position)
     return lambda group: views.pick_item(group, node.site, items(group), position(group))
 
 
 @compile_expression.register
-def _convert(node: form.Convert, context: Context) -> Evaluate:
+def _convert(node: form.Convert, context: NodeContext) -> Evaluate:
     run, convert = context.operand(node.value), converter(node.value.type, node.type)
     if isinstance(node.value, form.Constant):
         with np.errstate(all="ignore"):
@@ -118,7 +118,7 @@ def _convert(node: form.Convert, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _bitcast(node: form.Bitcast, context: Context) -> Evaluate:
+def _bitcast(node: form.Bitcast, context: NodeContext) -> Evaluate:
     run, target = context.operand(node.value), node.type
     if isinstance(target, tuple):
         return lambda group: tuple(np.array(run(group))[..., None].view(target[0]).T)
@@ -128,11 +128,11 @@ def _bitcast(node: form.Bitcast, context: Context) -> Evaluate:
 
 
 @compile_expression.register
-def _apply(node: form.Apply, context: Context) -> Evaluate:
+def _apply(node: form.Apply, context: NodeContext) -> Evaluate:
     return reported(node, context, _compute(node, list(map(context.operand, node.operands))))
 
 
-def reported(node: form.Apply, context: Context, run: Evaluate) -> Evaluate:
+def reported(node: form.Apply, context: NodeContext, run: Evaluate) -> Evaluate:
     types = (operand.type for operand in node.operands)
     return context.reported(run, node.site, node.primitive, node.type, *types)
 
@@ -168,7 +168,7 @@ def _warning_of_zero(node: form.Apply, divisor: Evaluate) -> Evaluate:
 
 
 @compile_expression.register
-def _range(node: form.Range, context: Context) -> Evaluate:
+def _range(node: form.Range, context: NodeContext) -> Evaluate:
     bounds = node.start, node.stop, node.step
     known = [each.value for each in bounds if isinstance(each, form.Constant)]
     if len(known) == 3 and known[2]:  # an inner loop starts it often

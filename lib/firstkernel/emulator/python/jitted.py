@@ -7,8 +7,8 @@ from functools import cached_property
 from types import FunctionType
 from typing import Any
 
-from firstkernel.emulator.language import signatures
-from firstkernel.emulator.language.source import Source
+from firstkernel.emulator.python import signatures
+from firstkernel.emulator.python.source import Source
 from firstkernel.errors import UnsupportedError
 
 
@@ -33,7 +33,7 @@ class Jitted:
         return Source(self.py_func)
 
 
-def is_jitted(host_value: object) -> bool:
+def is_kernel(host_value: object) -> bool:
     return isinstance(host_value, Jitted) or (
         signatures.is_numba_object(host_value) and hasattr(host_value, "py_func")
     )

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 from firstkernel.emulator import features
 from firstkernel.emulator.form import Expr, is_scalar
-from firstkernel.emulator.language import functions
-from firstkernel.emulator.language.builders import pack
-from firstkernel.emulator.language.builtins import BUILTINS, cast, expect
-from firstkernel.emulator.language.generators import GENERATORS
-from firstkernel.emulator.language.intrinsics import INTRINSICS
-from firstkernel.emulator.language.library import LIBRARY
-from firstkernel.emulator.language.methods import METHODS
-from firstkernel.emulator.language.names import WHAT_A_KERNEL_HAS, unavailable
-from firstkernel.emulator.language.operators import apply, operate
-from firstkernel.emulator.language.overloads import FUNCTIONS
-from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.types import Static, describe, tuple_like
 from firstkernel.emulator.numbers.rules import F16
+from firstkernel.emulator.python import functions
+from firstkernel.emulator.python.builders import pack
+from firstkernel.emulator.python.builtins import BUILTINS, cast, expect
+from firstkernel.emulator.python.generators import GENERATORS
+from firstkernel.emulator.python.intrinsics import INTRINSICS
+from firstkernel.emulator.python.library import LIBRARY
+from firstkernel.emulator.python.methods import METHODS
+from firstkernel.emulator.python.names import WHAT_A_KERNEL_HAS, unavailable
+from firstkernel.emulator.python.operators import apply, operate
+from firstkernel.emulator.python.overloads import FUNCTIONS
+from firstkernel.emulator.python.scope import Scope
+from firstkernel.emulator.python.types import Static, describe, tuple_like
 
 _BUILDERS = BUILTINS | INTRINSICS | GENERATORS | METHODS | LIBRARY
 _HALF_OPERATORS = {"cuda.fp16.hadd": "+", "cuda.fp16.hsub": "-", "cuda.fp16.hmul": "*"}

@@ -8,15 +8,15 @@ from typing import Any
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr, ReferenceType, Type
-from firstkernel.emulator.language import inner
-from firstkernel.emulator.language.builders import convert
-from firstkernel.emulator.language.jitted import Jitted, unpack_jitted
-from firstkernel.emulator.language.names import host_object
-from firstkernel.emulator.language.program import Program
-from firstkernel.emulator.language.scope import Binding, Bindings, Scope
-from firstkernel.emulator.language.signatures import DeclaredArray, Signature, best_signature
-from firstkernel.emulator.language.source import Source
-from firstkernel.emulator.language.types import NONE, Conflict, can_convert, describe, unify
+from firstkernel.emulator.python import inner
+from firstkernel.emulator.python.builders import convert
+from firstkernel.emulator.python.jitted import Jitted, unpack_jitted
+from firstkernel.emulator.python.names import host_object
+from firstkernel.emulator.python.program import Program
+from firstkernel.emulator.python.scope import Binding, Bindings, Scope
+from firstkernel.emulator.python.signatures import DeclaredArray, DeclaredSignature, best_signature
+from firstkernel.emulator.python.source import Source
+from firstkernel.emulator.python.types import NONE, Conflict, can_convert, describe, unify
 
 
 def call(
@@ -116,7 +116,7 @@ def _bind(
 
 
 def _fit_signature(
-    scope: Scope, node: ast.Call, signatures: list[Signature], given: list[Expr]
+    scope: Scope, node: ast.Call, signatures: list[DeclaredSignature], given: list[Expr]
 ) -> tuple[Type, list[Expr]]:
     types = [each.type for each in given]
     if not (fitting := best_signature(signatures, types)):

@@ -11,14 +11,14 @@ import numpy as np
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr
-from firstkernel.emulator.language.builders import pack, static
-from firstkernel.emulator.language.jitted import is_jitted
-from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.signatures import is_numba_object, numba_element
-from firstkernel.emulator.language.source import Source
-from firstkernel.emulator.language.types import NONE, EnumType, Static, element_of, tuple_like
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.numbers.rules import SCALARS, scalar_of
+from firstkernel.emulator.python.builders import pack, static
+from firstkernel.emulator.python.jitted import is_kernel
+from firstkernel.emulator.python.scope import Scope
+from firstkernel.emulator.python.signatures import is_numba_object, numba_element
+from firstkernel.emulator.python.source import Source
+from firstkernel.emulator.python.types import NONE, EnumType, Static, element_of, tuple_like
 from firstkernel.errors import UnsupportedError
 from firstkernel.verify import is_device_array
 
@@ -114,7 +114,7 @@ def _static(host_value: Any) -> Static | None:
         host_value, "__name__"
     ):
         return Static("name", f"cuda.random.{host_value.__name__}")
-    if is_jitted(host_value):
+    if is_kernel(host_value):
         return Static("function", host_value)
     if (
         isinstance(host_value, type)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from firstkernel.emulator.form import ArrayType, ReferenceType, Type
-from firstkernel.emulator.language.types import NONE, can_convert, element_of, unify
 from firstkernel.emulator.numbers.rules import SCALARS, Scalar
+from firstkernel.emulator.python.types import NONE, can_convert, element_of, unify
 from firstkernel.errors import CompileError, UnsupportedError
 
 SCALAR_NAMES: dict[str, Scalar] = {
@@ -30,7 +30,7 @@ class DeclaredArray(NamedTuple):
     layout: str
 
 
-class Signature(NamedTuple):
+class DeclaredSignature(NamedTuple):
     #: None if the signature leaves it open.
     result: Type
     parameters: tuple[Type, ...]
@@ -53,12 +53,12 @@ def numba_scalar(host_value: object) -> Scalar | None:
 
 
 def numba_element(host_value: Any) -> Type:
-    """As `numba_scalar`, and the Record for one of Numba's."""
+    """As `numba_scalar`, and the RecordType for one of Numba's."""
     is_record = is_numba_object(host_value) and type(host_value).__name__ == "Record"
     return element_of(host_value.dtype) if is_record else numba_scalar(host_value)
 
 
-def parse(declared: Any) -> Signature:
+def parse(declared: Any) -> DeclaredSignature:
     """Read "void(float32[:])", `void(float32[:])` or `(float32[:],)`."""
     if isinstance(declared, str):
         try:
@@ -66,20 +66,20 @@ def parse(declared: Any) -> Signature:
         except SyntaxError:
             raise _unreadable(declared) from None
         if isinstance(tree, ast.Call):
-            return Signature(_from_text(tree.func), tuple(map(_from_text, tree.args)))
+            return DeclaredSignature(_from_text(tree.func), tuple(map(_from_text, tree.args)))
         items = tree.elts if isinstance(tree, ast.Tuple) else [tree]
-        return Signature(None, tuple(map(_from_text, items)))
+        return DeclaredSignature(None, tuple(map(_from_text, items)))
     if isinstance(declared, tuple):
-        return Signature(None, tuple(map(_from_numba, declared)))
+        return DeclaredSignature(None, tuple(map(_from_numba, declared)))
     if not hasattr(declared, "return_type"):
         raise _unreadable(declared)
     result = declared.return_type and _from_numba(declared.return_type)
-    return Signature(result, tuple(map(_from_numba, declared.args)))
+    return DeclaredSignature(result, tuple(map(_from_numba, declared.args)))
 
 
 def best_signature(
-    signatures: Sequence[Signature], types: Sequence[Type]
-) -> tuple[Signature, list[Type]] | None:
+    signatures: Sequence[DeclaredSignature], types: Sequence[Type]
+) -> tuple[DeclaredSignature, list[Type]] | None:
     """The signature that needs the gentlest conversions, with the types that it converts to."""
     fitting = []
     for signature in signatures:

@@ -8,7 +8,7 @@ from functools import cached_property
 from types import CodeType, FunctionType
 from typing import Any
 
-from firstkernel.emulator.language import magic_cells
+from firstkernel.emulator.python import magic_cells
 from firstkernel.emulator.site import Site
 from firstkernel.errors import UnsupportedError
 

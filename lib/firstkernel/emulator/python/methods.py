@@ -9,8 +9,9 @@ import numpy as np
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr, Slice, is_scalar
-from firstkernel.emulator.language import iterables, prelude, records
-from firstkernel.emulator.language.builders import (
+from firstkernel.emulator.numbers.rules import BOOL, F64, I64, INTEGERS, SCALARS, U64, UNSIGNED
+from firstkernel.emulator.python import iterables, prelude, records
+from firstkernel.emulator.python.builders import (
     convert,
     implicit,
     items_of,
@@ -22,14 +23,13 @@ from firstkernel.emulator.language.builders import (
     size_of,
     static,
 )
-from firstkernel.emulator.language.builtins import Builder, expect, extreme_of_numbers
-from firstkernel.emulator.language.functions import expand
-from firstkernel.emulator.language.operators import apply, operate
-from firstkernel.emulator.language.overloads import FUNCTIONS
-from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.subscripts import Place, element, int64
-from firstkernel.emulator.language.types import IterableType, Static, describe
-from firstkernel.emulator.numbers.rules import BOOL, F64, I64, INTEGERS, SCALARS, U64, UNSIGNED
+from firstkernel.emulator.python.builtins import Builder, expect, extreme_of_numbers
+from firstkernel.emulator.python.functions import expand
+from firstkernel.emulator.python.operators import apply, operate
+from firstkernel.emulator.python.overloads import FUNCTIONS
+from firstkernel.emulator.python.scope import Scope
+from firstkernel.emulator.python.subscripts import Place, element, int64
+from firstkernel.emulator.python.types import IterableType, Static, describe
 
 
 def _subject(node: ast.Call) -> ast.expr:

@@ -4,13 +4,13 @@ import ast
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr, ReferenceType
-from firstkernel.emulator.language import expressions, iterables, records, subscripts
-from firstkernel.emulator.language.builders import item_at, new_temporary
-from firstkernel.emulator.language.operators import SYMBOLS, operate
-from firstkernel.emulator.language.scope import Binding, Scope
-from firstkernel.emulator.language.subscripts import Place
-from firstkernel.emulator.language.types import NONE, describe
 from firstkernel.emulator.numbers.rules import F64, INTEGERS
+from firstkernel.emulator.python import expressions, iterables, records, subscripts
+from firstkernel.emulator.python.builders import item_at, new_temporary
+from firstkernel.emulator.python.operators import SYMBOLS, operate
+from firstkernel.emulator.python.scope import Binding, Scope
+from firstkernel.emulator.python.subscripts import Place
+from firstkernel.emulator.python.types import NONE, describe
 
 Effects = tuple[Expr, ...]
 
@@ -108,7 +108,7 @@ def _unpack(scope: Scope, node: ast.expr, targets: list[ast.expr], value: Expr) 
             f"{describe(value.type)} can't be unpacked into {len(targets)} variables",
             "match their numbers: i = cuda.grid(1), or x, y = cuda.grid(2).",
         )
-    if isinstance(value, form.Tuple):  # held apart, so that one undefined item taints no other
+    if isinstance(value, form.MakeTuple):  # held apart, so that one undefined item taints no other
         held = [form.Assign(NONE, new_temporary(), item) for item in value.items]
         sources = [_read_back(scope, *pair) for pair in zip(held, targets, strict=True)]
     else:

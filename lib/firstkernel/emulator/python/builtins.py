@@ -9,8 +9,10 @@ import numpy as np
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr
-from firstkernel.emulator.language import iterables
-from firstkernel.emulator.language.builders import (
+from firstkernel.emulator.numbers import rules
+from firstkernel.emulator.numbers.rules import BOOL, C64, C128, F16, F32, F64, FLOATS, I64, INTEGERS
+from firstkernel.emulator.python import iterables
+from firstkernel.emulator.python.builders import (
     comma,
     convert,
     implicit,
@@ -21,10 +23,10 @@ from firstkernel.emulator.language.builders import (
     saved,
     scalar_constant,
 )
-from firstkernel.emulator.language.names import DIMENSIONS
-from firstkernel.emulator.language.operators import operate, truth
-from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.types import (
+from firstkernel.emulator.python.names import DIMENSIONS
+from firstkernel.emulator.python.operators import operate, truth
+from firstkernel.emulator.python.scope import Scope
+from firstkernel.emulator.python.types import (
     NONE,
     EnumType,
     IterableType,
@@ -33,8 +35,6 @@ from firstkernel.emulator.language.types import (
     can_convert,
     describe,
 )
-from firstkernel.emulator.numbers import rules
-from firstkernel.emulator.numbers.rules import BOOL, C64, C128, F16, F32, F64, FLOATS, I64, INTEGERS
 
 #: Types the call of one function, given its typed arguments.
 Builder = Callable[[Scope, ast.Call, list[Expr]], Expr]

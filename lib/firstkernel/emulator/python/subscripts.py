@@ -7,8 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from firstkernel.emulator import form
-from firstkernel.emulator.form import ArrayType, Axis, Expr, Record, ReferenceType, Slice, is_scalar
-from firstkernel.emulator.language.builders import (
+from firstkernel.emulator.form import (
+    ArrayType,
+    Axis,
+    Expr,
+    RecordType,
+    ReferenceType,
+    Slice,
+    is_scalar,
+)
+from firstkernel.emulator.numbers.rules import BOOL, I64, INTEGERS, REALS, SIGNED
+from firstkernel.emulator.python.builders import (
     comma,
     convert,
     implicit,
@@ -20,9 +29,8 @@ from firstkernel.emulator.language.builders import (
     saved,
     scalar_constant,
 )
-from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.types import NONE, as_integer, can_convert, describe
-from firstkernel.emulator.numbers.rules import BOOL, I64, INTEGERS, REALS, SIGNED
+from firstkernel.emulator.python.scope import Scope
+from firstkernel.emulator.python.types import NONE, as_integer, can_convert, describe
 from firstkernel.emulator.site import Site
 
 Index = Expr | Slice
@@ -60,7 +68,7 @@ class Place:
         slices = sum(isinstance(index, Slice) for index in getattr(reference, "indices", ()))
         ndim = self.array.ndim - len(reference.type.axes) + slices
         self.type = replace(self.array, ndim=ndim) if ndim else self.array.scalar
-        if isinstance(self.type, Record):
+        if isinstance(self.type, RecordType):
             self.type = reference.type
 
     def load(self) -> Expr:
@@ -70,7 +78,7 @@ class Place:
         return node(self.type, self.reference, self.site)
 
     def store(self, value: Expr) -> Expr:
-        if isinstance(self.array.scalar, Record):
+        if isinstance(self.array.scalar, RecordType):
             raise self.scope.unsupported(self.node, "filling several records at once")
         if is_scalar(self.type):
             return form.Store(NONE, self.storable(value), self.reference, self.site)

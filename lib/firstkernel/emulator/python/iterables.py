@@ -6,7 +6,17 @@ from functools import partial, reduce
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr, is_scalar
-from firstkernel.emulator.language.builders import (
+from firstkernel.emulator.numbers.rules import (
+    BOOL,
+    FLOATS,
+    I32,
+    I64,
+    INTEGERS,
+    REALS,
+    U64,
+    best_case,
+)
+from firstkernel.emulator.python.builders import (
     comma,
     convert,
     implicit,
@@ -20,25 +30,15 @@ from firstkernel.emulator.language.builders import (
     shape_of,
     size_of,
 )
-from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.subscripts import (
+from firstkernel.emulator.python.scope import Scope
+from firstkernel.emulator.python.subscripts import (
     int64,
     integer_index,
     item_type,
     length_check,
     load,
 )
-from firstkernel.emulator.language.types import IterableType, as_integer, describe
-from firstkernel.emulator.numbers.rules import (
-    BOOL,
-    FLOATS,
-    I32,
-    I64,
-    INTEGERS,
-    REALS,
-    U64,
-    best_case,
-)
+from firstkernel.emulator.python.types import IterableType, as_integer, describe
 
 _RANGES = [(scalar,) * length for scalar in (I32, I64, U64) for length in (2, 3, 4)]
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr, is_scalar
-from firstkernel.emulator.language import iterables, outer, prelude
-from firstkernel.emulator.language.builders import (
+from firstkernel.emulator.numbers.rules import BOOL, COMPLEXES, I64, SCALARS, part_of
+from firstkernel.emulator.python import iterables, outer, prelude
+from firstkernel.emulator.python.builders import (
     convert,
     implicit,
     item_at,
@@ -19,14 +20,13 @@ from firstkernel.emulator.language.builders import (
     shape_of,
     static,
 )
-from firstkernel.emulator.language.builtins import Builder, expect
-from firstkernel.emulator.language.functions import expand
-from firstkernel.emulator.language.operators import apply, operate, truth
-from firstkernel.emulator.language.overloads import UFUNCS
-from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.subscripts import Index, int64, load
-from firstkernel.emulator.language.types import NamedTypes, Static, describe
-from firstkernel.emulator.numbers.rules import BOOL, COMPLEXES, I64, SCALARS, part_of
+from firstkernel.emulator.python.builtins import Builder, expect
+from firstkernel.emulator.python.functions import expand
+from firstkernel.emulator.python.operators import apply, operate, truth
+from firstkernel.emulator.python.overloads import UFUNCS
+from firstkernel.emulator.python.scope import Scope
+from firstkernel.emulator.python.subscripts import Index, int64, load
+from firstkernel.emulator.python.types import NamedTypes, Static, describe
 
 _BINARY = {
     **{"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%"},

@@ -6,11 +6,11 @@ from functools import cache
 from typing import Any
 
 from firstkernel.emulator.form import Expr
-from firstkernel.emulator.language.builders import static
-from firstkernel.emulator.language.jitted import Jitted
-from firstkernel.emulator.language.scope import Bindings, Scope
-from firstkernel.emulator.language.source import Source, names_in
-from firstkernel.emulator.language.types import Static
+from firstkernel.emulator.python.builders import static
+from firstkernel.emulator.python.jitted import Jitted
+from firstkernel.emulator.python.scope import Bindings, Scope
+from firstkernel.emulator.python.source import Source, names_in
+from firstkernel.emulator.python.types import Static
 from firstkernel.emulator.site import Site
 
 _source_of = cache(Source)

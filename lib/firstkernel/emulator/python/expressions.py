@@ -8,7 +8,9 @@ from functools import partial, reduce
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr, Slice, is_scalar
-from firstkernel.emulator.language import (
+from firstkernel.emulator.numbers.primitives import PRIMITIVES
+from firstkernel.emulator.numbers.rules import BOOL
+from firstkernel.emulator.python import (
     attributes,
     calls,
     functions,
@@ -19,7 +21,7 @@ from firstkernel.emulator.language import (
     records,
     subscripts,
 )
-from firstkernel.emulator.language.builders import (
+from firstkernel.emulator.python.builders import (
     FALSE,
     TRUE,
     comma,
@@ -32,13 +34,13 @@ from firstkernel.emulator.language.builders import (
     saved,
     static,
 )
-from firstkernel.emulator.language.methods import METHODS
-from firstkernel.emulator.language.names import host_object
-from firstkernel.emulator.language.operators import SYMBOLS, operate, truth
-from firstkernel.emulator.language.scope import Binding, NotYetAssigned, Scope
-from firstkernel.emulator.language.source import MISSING
-from firstkernel.emulator.language.subscripts import ELLIPSIS, Index
-from firstkernel.emulator.language.types import (
+from firstkernel.emulator.python.methods import METHODS
+from firstkernel.emulator.python.names import host_object
+from firstkernel.emulator.python.operators import SYMBOLS, operate, truth
+from firstkernel.emulator.python.scope import Binding, NotYetAssigned, Scope
+from firstkernel.emulator.python.source import MISSING
+from firstkernel.emulator.python.subscripts import ELLIPSIS, Index
+from firstkernel.emulator.python.types import (
     NONE,
     Conflict,
     EnumType,
@@ -47,8 +49,6 @@ from firstkernel.emulator.language.types import (
     describe,
     unify,
 )
-from firstkernel.emulator.numbers.primitives import PRIMITIVES
-from firstkernel.emulator.numbers.rules import BOOL
 
 _ARITHMETIC = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop, ast.Tuple, ast.Load)
 _COLLECTIONS = {

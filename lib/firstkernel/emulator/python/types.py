@@ -15,7 +15,7 @@ from firstkernel.emulator.form import (
     ArrayType,
     Axis,
     Expr,
-    Record,
+    RecordType,
     ReferenceType,
     Type,
     is_scalar,
@@ -99,7 +99,7 @@ def element_of(dtype: np.dtype) -> Type:
     if not dtype.fields:
         return rules.scalar_of(dtype)
     plain = all(rules.scalar_of(each[0].base) for each in dtype.fields.values())
-    return Record(np.dtype((np.void, dtype))) if plain else None
+    return RecordType(np.dtype((np.void, dtype))) if plain else None
 
 
 def unify(first: Type, second: Type) -> Type:
@@ -147,9 +147,9 @@ def describe(type_: Type) -> str:
         name = np.dtype(type_).name
         return f"an {name}" if name.startswith("i") else f"a {name}"
     if isinstance(type_, ArrayType):
-        name = "record" if isinstance(type_.scalar, Record) else np.dtype(type_.scalar).name
+        name = "record" if isinstance(type_.scalar, RecordType) else np.dtype(type_.scalar).name
         return f"a {type_.ndim}D {name} array"
-    if isinstance(type_, Record | ReferenceType):
+    if isinstance(type_, RecordType | ReferenceType):
         return "a record"
     if isinstance(type_, EnumType):
         return f"a member of {type_.members.__name__}"

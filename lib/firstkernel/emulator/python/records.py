@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from firstkernel.emulator import form
-from firstkernel.emulator.form import ArrayType, Expr, Record, ReferenceType, Type
-from firstkernel.emulator.language.builders import comma, item_at, pack, saved
-from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.subscripts import Index, Place
-from firstkernel.emulator.language.types import NONE, describe
+from firstkernel.emulator.form import ArrayType, Expr, RecordType, ReferenceType, Type
 from firstkernel.emulator.numbers.rules import part_of, scalar_of
+from firstkernel.emulator.python.builders import comma, item_at, pack, saved
+from firstkernel.emulator.python.scope import Scope
+from firstkernel.emulator.python.subscripts import Index, Place
+from firstkernel.emulator.python.types import NONE, describe
 
 _ALIGN = "make the type with np.dtype([...], align=True)."
 
@@ -98,7 +98,9 @@ def member(owner: Expr, suffix: str, dtype: np.dtype, offset: int = 0) -> form.M
 
 
 def has_fields(type_: Type) -> bool:
-    return isinstance(type_, ReferenceType) or isinstance(getattr(type_, "scalar", None), Record)
+    return isinstance(type_, ReferenceType) or isinstance(
+        getattr(type_, "scalar", None), RecordType
+    )
 
 
 def names_of(type_: Type) -> tuple[str, ...]:

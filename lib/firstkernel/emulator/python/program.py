@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from firstkernel.emulator import form
-from firstkernel.emulator.language.frozen import FrozenName
-from firstkernel.emulator.language.jitted import Jitted
-from firstkernel.emulator.language.source import Source
+from firstkernel.emulator.python.frozen import FrozenName
+from firstkernel.emulator.python.jitted import Jitted
+from firstkernel.emulator.python.source import Source
 from firstkernel.emulator.site import Site
 
 
@@ -30,7 +30,7 @@ class Program:
         self.frozen: dict[Hashable, FrozenName] = {}
         #: The device arrays that it names as globals, in the order in which a launch passes them.
         self.captured: dict[str, Any] = {}
-        #: See `form.Kernel`.
+        #: See `form.TypedKernel`.
         self.exceptions: dict[Site, tuple[type[Exception], tuple, bool]] = {}
         self.uncalled_barrier: Site | None = None
         #: Where each shared or local array is declared, by its key.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator.language.jitted import Jitted
-from firstkernel.emulator.language.source import MISSING, Source
+from firstkernel.emulator.python.jitted import Jitted
+from firstkernel.emulator.python.source import MISSING, Source
 
 
 @dataclass

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from firstkernel.emulator import form
-from firstkernel.emulator.language import functions, statements
-from firstkernel.emulator.language.frozen import FrozenName
-from firstkernel.emulator.language.jitted import Jitted
-from firstkernel.emulator.language.program import Program
-from firstkernel.emulator.language.scope import Binding, refusal_at
-from firstkernel.emulator.language.types import NONE
+from firstkernel.emulator.python import functions, statements
+from firstkernel.emulator.python.frozen import FrozenName
+from firstkernel.emulator.python.jitted import Jitted
+from firstkernel.emulator.python.program import Program
+from firstkernel.emulator.python.scope import Binding, refusal_at
+from firstkernel.emulator.python.types import NONE
 from firstkernel.limits import check_shared_bytes
 
 MAX_LOCAL_BYTES = 512 * 1024
 
 
 class Translation(NamedTuple):
-    kernel: form.Kernel
+    kernel: form.TypedKernel
     #: The device arrays that it names as globals. A launch passes them after the arguments.
     captured: dict[str, Any]
     #: The globals whose values were compiled in.
@@ -34,7 +34,7 @@ def translate(jitted: Jitted, types: Sequence[form.Type], ignores_frozen: bool) 
             fix = "pass an output array, and store the result in it: out[i] = ..."
             raise refusal_at(exit_.site, cause, fix, kind="returns a value")
     exceptions = program.exceptions if program.debug else None
-    kernel = form.Kernel(entry, exceptions, program.uncalled_barrier)
+    kernel = form.TypedKernel(entry, exceptions, program.uncalled_barrier)
     if kernel.allocated_bytes("local") > MAX_LOCAL_BYTES:
         largest = max(kernel.allocations, key=lambda each: each.nbytes)
         cause = f"a thread's local arrays are over the limit of {MAX_LOCAL_BYTES:,} bytes"

@@ -6,8 +6,9 @@ import numpy as np
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr, ReferenceType, is_scalar
-from firstkernel.emulator.language import iterables, records
-from firstkernel.emulator.language.builders import (
+from firstkernel.emulator.numbers.rules import COMPLEXES, I32, I64, part_of
+from firstkernel.emulator.python import iterables, records
+from firstkernel.emulator.python.builders import (
     implicit,
     item_at,
     retyped,
@@ -15,13 +16,12 @@ from firstkernel.emulator.language.builders import (
     size_of,
     static,
 )
-from firstkernel.emulator.language.methods import METHODS
-from firstkernel.emulator.language.names import DIMENSIONS, cuda_member, host_object, unavailable
-from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.source import MISSING
-from firstkernel.emulator.language.subscripts import int64
-from firstkernel.emulator.language.types import EnumType, Static, describe
-from firstkernel.emulator.numbers.rules import COMPLEXES, I32, I64, part_of
+from firstkernel.emulator.python.methods import METHODS
+from firstkernel.emulator.python.names import DIMENSIONS, cuda_member, host_object, unavailable
+from firstkernel.emulator.python.scope import Scope
+from firstkernel.emulator.python.source import MISSING
+from firstkernel.emulator.python.subscripts import int64
+from firstkernel.emulator.python.types import EnumType, Static, describe
 
 
 def attribute(scope: Scope, node: ast.Attribute, owner: Expr) -> Expr:

@@ -7,7 +7,9 @@ from functools import partial, reduce
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr, is_scalar
-from firstkernel.emulator.language.builders import (
+from firstkernel.emulator.numbers.arithmetic import caster
+from firstkernel.emulator.numbers.rules import BOOL, COMPLEXES, F16, F64, FLOATS, INTEGERS
+from firstkernel.emulator.python.builders import (
     FALSE,
     TRUE,
     comma,
@@ -21,9 +23,9 @@ from firstkernel.emulator.language.builders import (
     saved,
     scalar_constant,
 )
-from firstkernel.emulator.language.overloads import OPERATORS, Overloads, UfuncLoops
-from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.types import (
+from firstkernel.emulator.python.overloads import OPERATORS, Overloads, UfuncLoops
+from firstkernel.emulator.python.scope import Scope
+from firstkernel.emulator.python.types import (
     NONE,
     EnumType,
     Static,
@@ -31,8 +33,6 @@ from firstkernel.emulator.language.types import (
     can_convert,
     describe,
 )
-from firstkernel.emulator.numbers.arithmetic import caster
-from firstkernel.emulator.numbers.rules import BOOL, COMPLEXES, F16, F64, FLOATS, INTEGERS
 
 SYMBOLS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//"},

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import Retype, Type
-from firstkernel.emulator.language.frozen import FrozenName
-from firstkernel.emulator.language.program import Program
-from firstkernel.emulator.language.source import Source
-from firstkernel.emulator.language.types import Conflict, describe, unify
 from firstkernel.emulator.numbers.rules import F64, INTEGERS
+from firstkernel.emulator.python.frozen import FrozenName
+from firstkernel.emulator.python.program import Program
+from firstkernel.emulator.python.source import Source
+from firstkernel.emulator.python.types import Conflict, describe, unify
 from firstkernel.emulator.site import Site, located
 from firstkernel.errors import CompileError, UnsupportedError
 

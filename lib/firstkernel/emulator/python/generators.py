@@ -5,14 +5,14 @@ from functools import partial
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr
-from firstkernel.emulator.language import records
-from firstkernel.emulator.language.builders import comma, convert, implicit, item_at, saved
-from firstkernel.emulator.language.builtins import Builder, expect
-from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.subscripts import Place, element
-from firstkernel.emulator.language.types import NONE, describe
 from firstkernel.emulator.numbers import xoroshiro
 from firstkernel.emulator.numbers.rules import F32, F64, I64, REALS, U64, Scalar
+from firstkernel.emulator.python import records
+from firstkernel.emulator.python.builders import comma, convert, implicit, item_at, saved
+from firstkernel.emulator.python.builtins import Builder, expect
+from firstkernel.emulator.python.scope import Scope
+from firstkernel.emulator.python.subscripts import Place, element
+from firstkernel.emulator.python.types import NONE, describe
 
 
 def _state(scope: Scope, node: ast.Call, states: Expr, index: Expr) -> Place:

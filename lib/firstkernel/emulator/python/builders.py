@@ -8,8 +8,8 @@ import numpy as np
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import Expr, Type
-from firstkernel.emulator.language.types import Static
 from firstkernel.emulator.numbers.rules import BOOL, I64
+from firstkernel.emulator.python.types import Static
 
 TRUE: Expr = form.Constant(BOOL, np.True_, constant=True)
 FALSE: Expr = form.Constant(BOOL, np.False_, constant=False)
@@ -28,7 +28,7 @@ def scalar_constant(scalar: Type, value: Any) -> Expr:
 def pack(items: list[Expr]) -> Expr:
     constants = tuple(item.constant for item in items)
     constant = None if None in constants else constants
-    return form.Tuple(tuple(item.type for item in items), tuple(items), constant=constant)
+    return form.MakeTuple(tuple(item.type for item in items), tuple(items), constant=constant)
 
 
 def item_at(items: Expr, position: int) -> Expr:
@@ -39,7 +39,9 @@ def item_at(items: Expr, position: int) -> Expr:
 def items_of(items: Expr) -> list[Expr]:
     """Each item of a tuple. Evaluated in order, they evaluate the tuple once."""
     first, again = saved(items)
-    return [item_at(again if n else first, n) for n in range(len(items.type))]
+    # A static item may never be evaluated, so the first of the others does the saving.
+    saver = next((n for n, type_ in enumerate(items.type) if not isinstance(type_, Static)), 0)
+    return [item_at(first if n == saver else again, n) for n in range(len(items.type))]
 
 
 def new_temporary() -> str:
@@ -48,11 +50,10 @@ def new_temporary() -> str:
 
 def saved(expr: Expr) -> tuple[Expr, Expr]:
     """For a value that is used several times: the expressions for its first use and its others."""
-    if isinstance(expr, form.Constant | form.Variable):
+    if isinstance(expr, form.Constant | form.Variable) or expr.constant is not None:
         return expr, expr
     name = new_temporary()
-    first = form.Save(expr.type, name, expr, constant=expr.constant)
-    return first, form.Variable(expr.type, name, constant=expr.constant)
+    return form.Save(expr.type, name, expr), form.Variable(expr.type, name)
 
 
 def comma(*parts: Expr) -> Expr:

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import Expr
-from firstkernel.emulator.language import assignments, inner, iterables
-from firstkernel.emulator.language.builders import (
+from firstkernel.emulator.numbers.rules import BOOL, I64
+from firstkernel.emulator.python import assignments, inner, iterables
+from firstkernel.emulator.python.builders import (
     TRUE,
     comma,
     negation,
@@ -16,17 +17,16 @@ from firstkernel.emulator.language.builders import (
     scalar_constant,
     static,
 )
-from firstkernel.emulator.language.expressions import condition, expression, sequence
-from firstkernel.emulator.language.scope import (
+from firstkernel.emulator.python.expressions import condition, expression, sequence
+from firstkernel.emulator.python.scope import (
     Edge,
     LoopEdges,
     NotYetAssigned,
     Scope,
     joint_bindings,
 )
-from firstkernel.emulator.language.source import names_in
-from firstkernel.emulator.language.types import NONE, Static
-from firstkernel.emulator.numbers.rules import BOOL, I64
+from firstkernel.emulator.python.source import names_in
+from firstkernel.emulator.python.types import NONE, Static
 
 T = TypeVar("T")
 

@@ -8,13 +8,6 @@ import numpy as np
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr, is_scalar
-from firstkernel.emulator.language.builders import convert, implicit, pack, static
-from firstkernel.emulator.language.builtins import Builder, expect
-from firstkernel.emulator.language.names import VALUES
-from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.signatures import SCALAR_NAMES
-from firstkernel.emulator.language.subscripts import Place, element, int64, integer_index
-from firstkernel.emulator.language.types import NONE, Static, describe
 from firstkernel.emulator.numbers.rules import (
     BOOL,
     F32,
@@ -27,6 +20,13 @@ from firstkernel.emulator.numbers.rules import (
     U32,
     U64,
 )
+from firstkernel.emulator.python.builders import convert, implicit, pack, static
+from firstkernel.emulator.python.builtins import Builder, expect
+from firstkernel.emulator.python.names import VALUES
+from firstkernel.emulator.python.scope import Scope
+from firstkernel.emulator.python.signatures import SCALAR_NAMES
+from firstkernel.emulator.python.subscripts import Place, element, int64, integer_index
+from firstkernel.emulator.python.types import NONE, Static, describe
 from firstkernel.emulator.trace import ArrayInfo, Space
 
 _WORDS = (I32, U32, I64, U64)
@@ -120,7 +120,7 @@ def _vote(mode: Any, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
 def _shuffle(mode: Any, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     mask, value, lane = expect(scope, node, given, INTEGERS, (I32, I64, F32, F64), INTEGERS)
     site = scope.site(node, "the shuffled value")
-    return form.WarpShuffle(value.type, mode, value, mask, lane, site)
+    return form.WarpShuffle(value.type, mode, mask, value, lane, site)
 
 
 def _atomic(name: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:

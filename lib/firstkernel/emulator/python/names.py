@@ -6,13 +6,13 @@ from typing import Any
 
 from firstkernel.emulator import features, form
 from firstkernel.emulator.form import Expr
-from firstkernel.emulator.language import outer
-from firstkernel.emulator.language.builders import scalar_constant, static
-from firstkernel.emulator.language.overloads import FUNCTIONS
-from firstkernel.emulator.language.scope import Scope
-from firstkernel.emulator.language.signatures import SCALAR_NAMES
-from firstkernel.emulator.language.types import Static
 from firstkernel.emulator.numbers.rules import F16, I32
+from firstkernel.emulator.python import outer
+from firstkernel.emulator.python.builders import scalar_constant, static
+from firstkernel.emulator.python.overloads import FUNCTIONS
+from firstkernel.emulator.python.scope import Scope
+from firstkernel.emulator.python.signatures import SCALAR_NAMES
+from firstkernel.emulator.python.types import Static
 from firstkernel.limits import WARP_SIZE
 
 #: The `cuda.` names that have the axes x, y and z, each with its special register.
