@@ -64,7 +64,9 @@ SIGNATURES = signatures()
 
 def instructions(*statements):
     """Price a kernel of these statements, and count all of its instructions."""
-    costs = price_kernel(form.Kernel(form.Function(SITE, {}, form.Block(list(statements)), ())))
+    costs = price_kernel(
+        form.TypedKernel(form.Function(SITE, {}, form.Block(list(statements)), ()))
+    )
     return sum(sum(price) for each in costs.instructions.values() for price in each)
 
 
@@ -78,7 +80,7 @@ def printing(value):
 
 def constant(type_, number):
     if isinstance(type_, tuple):
-        return form.Tuple(type_, tuple(constant(item, number) for item in type_))
+        return form.MakeTuple(type_, tuple(constant(item, number) for item in type_))
     return form.Constant(type_, type_(number))
 
 
