@@ -1,26 +1,27 @@
 """Runs a submission's Jupyter kernel in a scratch folder, within limits on time and memory."""
 
-import asyncio
 import logging
 import math
 import os
+import queue
 import re
 import subprocess
-import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import psutil
-from nbclient import NotebookClient
-from nbclient.exceptions import CellExecutionError, DeadKernelError
-from nbformat.v4 import new_code_cell, new_notebook
+from jupyter_client.asynchronous import AsyncKernelClient
 
 from firstkernel.judging.clock import AwakeClock
 from firstkernel.notebook.jupyter import kernel_manager
 
-_FLAGS = ["--IPKernelApp.capture_fd_output=False", "--InteractiveShell.xmode=Minimal"]
+_FLAGS = [
+    "--IPKernelApp.capture_fd_output=False",
+    "--InteractiveShell.xmode=Minimal",
+    "--HistoryManager.hist_file=:memory:",
+]
 #: The allowlist for the teacher's environment, which may hold passwords and tokens. It has what
 #: Python needs to start and to find its packages, its caches and the locale.
 _INHERITED = re.compile(
@@ -48,13 +49,7 @@ class SupervisedKernel:
         self._scratch, self._clock = scratch, clock
         self._memory_mib = memory_mib
         self._manager = kernel_manager(scratch, _FLAGS, log=_SILENT_LOG)
-        notebook = new_notebook(cells=[new_code_cell()])
-        self._client = _ClientWithoutOutputs(
-            notebook, km=self._manager, log=_SILENT_LOG, store_widget_state=False
-        )
-        self._client.startup_timeout = sys.maxsize  # Its timer would count time spent suspended.
-        # Otherwise ipykernel may abort a request that follows a failure, with no error to see.
-        self._client.allow_errors, self._client.on_cell_error = True, _raise_cell_error
+        self._client: AsyncKernelClient | None = None
         self._process: psutil.Process | None = None
         self._process_tree: list[psutil.Process] = []
         self._listed_at = -math.inf
@@ -63,25 +58,23 @@ class SupervisedKernel:
     async def start(self, seconds: float) -> None:
         for folder in ("work", "temp"):
             (self._scratch / folder).mkdir(exist_ok=True)
-        await self._client.async_start_new_kernel(
+        await self._manager.start_kernel(
             cwd=str(self._scratch / "work"),
             env=self._environment(),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
         self._process = psutil.Process(self._manager.provisioner.pid)  # type: ignore[union-attr]
-        starting = asyncio.ensure_future(self._client.async_start_new_kernel_client())
+        self._client = self._manager.client()
+        # Only replies are read. Outputs go to the iopub channel, which nobody listens to.
+        self._client.start_channels(iopub=False, stdin=False, hb=False, control=False)
+        self._client.kernel_info()
         deadline = self._clock.seconds() + seconds
-        try:
-            while not starting.done() and self._clock.seconds() < deadline:
-                await asyncio.wait([starting], timeout=_POLL_SECONDS)
-        finally:
-            starting.cancel()
-            await asyncio.wait([starting])
-        if starting.cancelled():
-            raise RuntimeError(f"it gave no answer in {seconds:g} s")
-        starting.result()
-        self.alive = True
+        while await self._poll() is None:
+            if not self.alive:
+                raise RuntimeError("it ended before it gave an answer")
+            if self._clock.seconds() > deadline:
+                raise RuntimeError(f"it gave no answer in {seconds:g} s")
 
     def _environment(self) -> dict[str, str]:
         return {
@@ -93,46 +86,42 @@ class SupervisedKernel:
         }
 
     async def run(self, source: str, seconds: float) -> CellFailure | None:
-        """Run one cell. Afterwards, `alive` says whether there is a kernel for the next."""
-        cell = new_code_cell(source)
-        running = asyncio.ensure_future(self._client.async_execute_cell(cell, 0))
-        try:
-            stopped = await self._supervise(running, seconds)
-        finally:
-            if not running.done():
-                self._kill()
-                await asyncio.wait([running])
-            error = running.exception()
-        if isinstance(error, DeadKernelError):
-            self.alive = False
-            return stopped or CellFailure("crashed Python", is_fatal=True)
-        if stopped or error is None:
-            return stopped
-        if not isinstance(error, CellExecutionError):
-            raise error
-        if error.ename == "StdinNotImplementedError":
-            return CellFailure("asked for input(), and nobody is there to type")
-        # A syntax error names the cell as IPython does, by a numbered file.
-        message = re.sub(r"\(\d+\.py, line", "(line", error.evalue[:2000])
-        return CellFailure(f"raised {error.ename}: {message}".rstrip(": "))
+        """Run one cell. Interrupt it when its time is up, and kill it if memory runs over.
 
-    async def _supervise(self, running: asyncio.Future[Any], seconds: float) -> CellFailure | None:
-        """Wait for the cell. Interrupt it when its time is up, and kill it if memory runs over."""
+        Afterwards, `alive` says whether there is a kernel for the next.
+        """
+        assert self._client is not None
+        # With `stop_on_error`, ipykernel may abort a request that follows a failure.
+        self._client.execute(source, allow_stdin=False, stop_on_error=False)
         deadline = self._clock.seconds() + seconds
         timeout = None
-        while not running.done():
-            await asyncio.wait([running], timeout=_POLL_SECONDS)
+        while True:
+            reply = await self._poll()
             # Check even if the cell has just ended, or the next would be blamed for its memory.
             if self._memory_used() > self._memory_mib * 2**20:
                 self._kill()
                 return CellFailure(f"used over {self._memory_mib:,} MiB of memory", is_fatal=True)
-            if self._clock.seconds() > deadline and not running.done():
-                if timeout:
-                    break
+            if reply is not None:
+                return timeout or _failure_in(reply)
+            if not self.alive:
+                return timeout or CellFailure("crashed Python", is_fatal=True)
+            if self._clock.seconds() > deadline:
+                if timeout:  # It has ignored the interrupt.
+                    self._kill()
+                    return timeout
                 timeout = CellFailure(f"timed out after {seconds:.3g} s (an endless loop?)", True)
                 deadline += _INTERRUPT_GRACE_SECONDS
                 await self._manager.interrupt_kernel()
-        return timeout
+
+    async def _poll(self) -> dict[str, Any] | None:
+        """Wait briefly for the reply to the last request, and update `alive`."""
+        assert self._client is not None
+        try:
+            return (await self._client.get_shell_msg(timeout=_POLL_SECONDS))["content"]
+        except queue.Empty:
+            return None
+        finally:
+            self.alive = await self._manager.is_alive()
 
     def _list_processes(self) -> list[psutil.Process]:
         with suppress(psutil.Error):
@@ -158,16 +147,18 @@ class SupervisedKernel:
 
     async def stop(self) -> None:
         self._kill()
-        if self._client.kc is not None:
-            self._client.kc.stop_channels()
+        if self._client is not None:
+            self._client.stop_channels()
         if self._manager.has_kernel:
             await self._manager.shutdown_kernel(now=True)
 
 
-def _raise_cell_error(cell: Any, cell_index: int, execute_reply: dict[str, Any]) -> None:
-    raise CellExecutionError.from_cell_and_msg(cell, execute_reply["content"])
-
-
-class _ClientWithoutOutputs(NotebookClient):
-    def output(self, *args: Any, **options: Any) -> None:
-        """Discard the output."""
+def _failure_in(reply: dict[str, Any]) -> CellFailure | None:
+    """Describe the exception in an `execute_reply`, if there is one."""
+    if reply["status"] != "error":
+        return None
+    if reply["ename"] == "StdinNotImplementedError":
+        return CellFailure("asked for input(), and nobody is there to type")
+    # A syntax error names the cell as IPython does, by a numbered file.
+    message = re.sub(r"\(\d+\.py, line", "(line", reply["evalue"][:2000])
+    return CellFailure(f"raised {reply['ename']}: {message}".rstrip(": "))
