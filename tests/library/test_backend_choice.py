@@ -12,7 +12,7 @@ from firstkernel.backend.diagnosis import Driver, Problem
 
 H200 = Driver((13, 0), "NVIDIA H200", (9, 0), 0)
 GTX_1080 = Driver((13, 0), "GTX 1080", (6, 1), 0)
-BROKEN = Problem("numpy too new", "NumPy is too new.", "install an older one.")
+BROKEN = Problem("NumPy is too new.", "install an older one.")
 
 
 def python(code, **variables):
@@ -45,7 +45,7 @@ def test_the_emulator_can_be_asked_for(choose):
 
 @pytest.mark.filterwarnings("error")
 def test_no_card_falls_back_quietly(choose):
-    chosen = choose("auto", Problem("no driver", "no driver.", "none.", card_present=False))
+    chosen = choose("auto", Problem("no driver.", "none.", card_present=False))
     assert (chosen.name, chosen.reason) == ("emulator", "no driver.")
 
 
@@ -65,20 +65,21 @@ def test_a_misspelled_back_end(choose):
 
 
 @pytest.mark.parametrize(
-    ("driver", "on_bus", "kind", "card_present"),
+    ("driver", "on_bus", "cause", "card_present"),
     [
-        (Driver(), False, "no driver", False),
-        (Driver(), True, "no driver", True),
-        (Driver((13, 0), status=100), True, "no card", False),
-        (Driver((13, 0), status=803), True, "driver", True),
-        (Driver((11, 4), "Tesla K80", (3, 7), 0), True, "card too old", True),
-        (Driver((11, 8), "Tesla T4", (7, 5), 0), True, "driver", True),
+        (Driver(), False, "no NVIDIA driver was found", False),
+        (Driver(), True, "card, but no NVIDIA driver", True),
+        (Driver((13, 0), status=100), True, "sees no card", False),
+        (Driver((13, 0), status=803), True, "would not start", True),
+        (Driver((11, 4), "Tesla K80", (3, 7), 0), True, "needs 5.0 or more", True),
+        (Driver((11, 8), "Tesla T4", (7, 5), 0), True, "needs 12", True),
     ],
 )
-def test_hardware_problems(monkeypatch, driver, on_bus, kind, card_present):
+def test_hardware_problems(monkeypatch, driver, on_bus, cause, card_present):
     monkeypatch.setattr(diagnosis, "_card_on_the_bus", lambda: on_bus)
     problem = diagnosis.hardware_problem(driver)
-    assert (problem.kind, problem.card_present) == (kind, card_present)
+    assert cause in problem.cause
+    assert problem.card_present == card_present
 
 
 @pytest.mark.parametrize(
@@ -112,18 +113,18 @@ def test_the_advised_release_suits_the_driver_and_the_card(monkeypatch, driver, 
 
 
 @pytest.mark.parametrize(
-    ("said", "driver", "toolkit", "kind", "advice"),
+    ("said", "driver", "toolkit", "cause", "advice"),
     [
-        ("CUDA_ERROR_UNSUPPORTED_PTX_VERSION", H200, (13, 5), "toolkit too new", "==13.0.*"),
-        ("bad image", Driver((12, 4), "T4", (7, 5), 0), (13, 0), "toolkit too new", "[cu12]"),
-        ("no arch", GTX_1080, (13, 0), "card too old", "[cu12]"),
-        ("CUDA_ERROR_OUT_OF_MEMORY", H200, (13, 0), "other", "nvidia-smi"),
-        ("libnvvm.so not found", H200, None, "other", "[cu13]"),
-        ("libnvvm.so not found", GTX_1080, None, "other", "[cu12]"),
-        ("CUDA_ERROR_UNSUPPORTED_PTX_VERSION", GTX_1080, None, "toolkit too new", '[cu12]".'),
+        ("CUDA_ERROR_UNSUPPORTED_PTX_VERSION", H200, (13, 5), "is newer than", "==13.0.*"),
+        ("bad image", Driver((12, 4), "T4", (7, 5), 0), (13, 0), "is newer than", "[cu12]"),
+        ("no arch", GTX_1080, (13, 0), "too old for", "[cu12]"),
+        ("CUDA_ERROR_OUT_OF_MEMORY", H200, (13, 0), "is full", "nvidia-smi"),
+        ("libnvvm.so not found", H200, None, "a trial kernel failed", "[cu13]"),
+        ("libnvvm.so not found", GTX_1080, None, "a trial kernel failed", "[cu12]"),
+        ("CUDA_ERROR_UNSUPPORTED_PTX_VERSION", GTX_1080, None, "is newer than", '[cu12]".'),
     ],
 )
-def test_a_failed_trial_launch_is_diagnosed(monkeypatch, said, driver, toolkit, kind, advice):
+def test_a_failed_trial_launch_is_diagnosed(monkeypatch, said, driver, toolkit, cause, advice):
     def fail(cuda):
         raise RuntimeError(said)
 
@@ -133,7 +134,7 @@ def test_a_failed_trial_launch_is_diagnosed(monkeypatch, said, driver, toolkit, 
     monkeypatch.setattr(backend, "_trial_launch", fail)
     monkeypatch.setattr(backend, "_toolkit_version", lambda: toolkit)
     problem = backend.probe.__wrapped__()
-    assert problem.kind == kind
+    assert cause in problem.cause
     assert advice in problem.fix
 
 
@@ -190,9 +191,9 @@ def test_on_a_gpu_cuda_is_numbas_and_the_driver_agrees():
 
 @pytest.mark.gpu
 def test_a_hidden_card_falls_back_quietly():
-    code = "from firstkernel import backend; print(backend.current().problem.kind)"
+    code = "from firstkernel import backend; print(backend.current().reason)"
     result = python(code, FIRSTKERNEL_BACKEND="auto", CUDA_VISIBLE_DEVICES="")
-    assert (result.stdout, result.stderr) == ("no card\n", "")
+    assert (result.stdout, result.stderr) == ("the NVIDIA driver sees no card.\n", "")
 
 
 @pytest.mark.gpu

@@ -117,7 +117,7 @@ def test_wrong_calls():
 
 
 def test_without_numba_cuda(monkeypatch):
-    problem = Problem("no numba-cuda", "numba-cuda is not installed.", "install it.")
+    problem = Problem("numba-cuda is not installed.", "install it.")
     monkeypatch.setattr(backend, "_compiler_problem", lambda: problem)
     with pytest.raises(errors.UnsupportedError, match="not installed.\nFix: install it"):
         ptx(vector_add, FLOATS, FLOATS, FLOATS, 4)

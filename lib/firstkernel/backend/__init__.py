@@ -21,12 +21,11 @@ cuda: Any
 
 @dataclass(frozen=True)
 class Backend:
-    """The chosen `cuda` module, why it was chosen, and what rules out the GPU, if anything."""
+    """The chosen `cuda` module, and why it was chosen."""
 
     name: Literal["gpu", "emulator"]
     cuda: Any
     reason: str
-    problem: Problem | None = None
 
 
 def current() -> Backend:
@@ -54,7 +53,7 @@ def _choose() -> Backend:
     if problem.card_present:
         message = f"Using the emulator, not your GPU, because {problem}"
         warnings.warn(message, RuntimeWarning, stacklevel=4)
-    return _emulated(problem.cause, problem)
+    return _emulated(problem.cause)
 
 
 def __getattr__(name: str) -> Any:
@@ -110,13 +109,11 @@ def _compiler_problem() -> Problem | None:
         config = swap.import_real("numba.cuda").config
     except Exception as error:
         return Problem(
-            "other",
             f"numba-cuda does not load ({type(error).__name__}: {error}).",
             f"in a fresh environment, {diagnosis.install_command()}.",
         )
     if config.ENABLE_CUDASIM:
         return Problem(
-            "simulator",
             "NUMBA_ENABLE_CUDASIM replaces the real compiler with Numba's simulator.",
             "unset NUMBA_ENABLE_CUDASIM. The course has its own emulator.",
         )
@@ -145,7 +142,7 @@ def _toolkit_version() -> diagnosis.Version | None:
         return None
 
 
-def _emulated(reason: str, problem: Problem | None = None) -> Backend:
+def _emulated(reason: str) -> Backend:
     from firstkernel import emulator  # Not at the top: a GPU back end does not need it.
 
-    return Backend("emulator", emulator.cuda, reason, problem)
+    return Backend("emulator", emulator.cuda, reason)

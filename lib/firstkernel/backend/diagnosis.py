@@ -24,10 +24,11 @@ _LEAVE_THE_BROWSER = "download the notebook, and run it on your own machine or o
 class Problem:
     """Why there is no GPU back end. `card_present` distinguishes broken software from no card."""
 
-    kind: str
     cause: str
     fix: str
     card_present: bool = True
+    #: True if it needs fixing even on a machine with no card, since it breaks `ptx`.
+    always_a_fault: bool = False
 
     def __str__(self) -> str:
         return f"{self.cause}\nFix: {self.fix}"
@@ -73,14 +74,13 @@ def hardware_problem(driver: Driver) -> Problem | None:
     """Return what is wrong with the driver or the card, whatever Python has installed."""
     if sys.platform == "emscripten":
         cause = "Python in a browser can't use an NVIDIA card."
-        return Problem("no card", cause, _LEAVE_THE_BROWSER, card_present=False)
+        return Problem(cause, _LEAVE_THE_BROWSER, card_present=False)
     if _is_colab_without_a_card(driver):
         fix = f"{_GPU_RUNTIME} Without one, the emulator runs the whole course."
-        return Problem("no card", "this Colab runtime has no GPU.", fix, card_present=False)
+        return Problem("this Colab runtime has no GPU.", fix, card_present=False)
     if driver.cuda_version is None:
         present = _card_on_the_bus()
         return Problem(
-            "no driver",
             "this machine has an NVIDIA card, but no NVIDIA driver."
             if present
             else "no NVIDIA driver was found.",
@@ -90,27 +90,23 @@ def hardware_problem(driver: Driver) -> Problem | None:
         )
     if driver.status == _NO_DEVICE:
         return Problem(
-            "no card",
             "the NVIDIA driver sees no card.",
             "check `nvidia-smi` and CUDA_VISIBLE_DEVICES.",
             card_present=False,
         )
     if driver.compute_capability is None:
         return Problem(
-            "driver",
             f"the NVIDIA driver would not start (CUDA error {driver.status}).",
             "restart the machine, which a driver update needs, then check that `nvidia-smi` runs.",
         )
     if driver.compute_capability < min(_OLDEST_CARD.values()):
         return Problem(
-            "card too old",
             f"the {driver.card} has compute capability {_dotted(driver.compute_capability)}, "
             "and numba-cuda needs 5.0 or more.",
             "use the emulator (FIRSTKERNEL_BACKEND=emulator), or a newer card, as on Colab.",
         )
     if driver.cuda_version[0] < min(_OLDEST_CARD):
         return Problem(
-            "driver",
             f"the driver runs CUDA up to {_dotted(driver.cuda_version)}, and numba-cuda needs 12.",
             "update the NVIDIA driver (https://www.nvidia.com/drivers).",
         )
@@ -128,10 +124,9 @@ def software_problem() -> Problem | None:
         elif _is_colab_without_a_card(read_driver()):
             fix = "Colab's GPU runtimes have it."
         cause = "numba-cuda, which holds the GPU's compiler, is not installed."
-        return Problem("no numba-cuda", cause, fix)
+        return Problem(cause, fix)
     if numba_cuda < _OLDEST_NUMBA_CUDA:
         return Problem(
-            "numba-cuda too old",
             f"numba-cuda is {_dotted(numba_cuda)}, and the course needs "
             f"{_dotted(_OLDEST_NUMBA_CUDA)} or newer.",
             f"{install_command()} --upgrade, then restart Python.",
@@ -139,9 +134,9 @@ def software_problem() -> Problem | None:
     numpy = _installed("numpy")
     if numpy is not None and numpy >= (2, 5):
         return Problem(
-            "numpy too new",
             f"numba-cuda compiles no kernel under NumPy {_dotted(numpy)}.",
             'pip install "numpy<2.5", then restart Python.',
+            always_a_fault=True,
         )
     return None
 
@@ -152,7 +147,6 @@ def launch_problem(error: Exception, driver: Driver, toolkit: Version | None) ->
     capability, runs = driver.compute_capability, driver.cuda_version
     if toolkit and capability and capability < _OLDEST_CARD.get(toolkit[0], _OLDEST_CARD[13]):
         return Problem(
-            "card too old",
             f"the {driver.card} has compute capability {_dotted(capability)}, "
             f"too old for the CUDA {_dotted(toolkit)} toolkit.",
             'in a fresh environment, pip install "numba-cuda[cu12]", which still supports it.',
@@ -163,19 +157,16 @@ def launch_problem(error: Exception, driver: Driver, toolkit: Version | None) ->
         release = _release_for(driver)
         pin = f' "cuda-toolkit=={_dotted(runs)}.*"' if release == runs[0] else ""
         return Problem(
-            "toolkit too new",
             f"the {which} is newer than the driver, which runs CUDA up to {_dotted(runs)}.",
             "update the NVIDIA driver, or in a fresh environment "
             f'pip install "numba-cuda[cu{release}]"{pin}.',
         )
     if "OUT_OF_MEMORY" in str(error) or "UNAVAILABLE" in str(error):
         return Problem(
-            "other",
             f"the {driver.card} is full, or reserved by another program ({summary}).",
             "see in `nvidia-smi` who is using it, and shut down notebooks that you have left open.",
         )
     return Problem(
-        "other",
         f"a trial kernel failed on the {driver.card} ({summary}).",
         f"in a fresh environment, {install_command()}, which brings every library that it needs.",
     )

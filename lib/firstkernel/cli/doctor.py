@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _is_fault(problem: Problem, launch: Problem | None) -> bool:
     """Return whether a problem needs fixing. Without a card, only a broken compiler does."""
-    return problem.kind == "numpy too new" or bool(launch and launch.card_present)
+    return problem.always_a_fault or bool(launch and launch.card_present)
 
 
 def _show_machine() -> None:
