@@ -14,16 +14,13 @@ from firstkernel.errors import CudaError
 _LIBRARIES = {"firstkernel", "numba", "numba_cuda", "cuda", "numpy", "contextlib"}
 
 
-def cuda_check() -> AbstractContextManager[None]:
+class cuda_check(AbstractContextManager[None]):
     """Check every launch, allocation and copy in a `with` block.
 
     A launch returns before its kernel has run, so the block ends by waiting for the device.
     Failures are raised as a CudaError, and Python's own errors pass through unchanged.
     """
-    return _CudaCheck()
 
-
-class _CudaCheck(AbstractContextManager[None]):
     def __enter__(self) -> None:
         caller = sys._getframe(1)
         self._start = (caller, caller.f_lineno)

@@ -3,7 +3,6 @@
 import ast
 import hashlib
 import inspect
-import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -45,7 +44,8 @@ def notebook(homework: Homework) -> bytes:
     for number, task in enumerate(homework.tasks, start=1):
         points = f"{task.points:g} point{'s' * (task.points != 1)}"
         heading = f"## {number}. {' '.join(task.title.split())} ({points})"
-        text = "\n\n".join(filter(None, [heading, _dedented(task.task), task.rules()]))
+        statement = inspect.cleandoc(task.task).strip()
+        text = "\n\n".join(filter(None, [heading, statement, task.rules()]))
         cells += [
             new_markdown_cell(text, id=f"task-{number}"),
             new_code_cell(homework.starter(task), id=f"answer-{number}"),
@@ -72,11 +72,6 @@ def _digest(cells: list[nbformat.NotebookNode]) -> str:
     return hashlib.sha256(repr([cell.source for cell in cells if cell.source]).encode()).hexdigest()
 
 
-def _dedented(text: str) -> str:
-    first, _, rest = text.partition("\n")
-    return f"{first.strip()}\n{textwrap.dedent(rest)}".strip()
-
-
 def students_copy(homework: Homework) -> str:
     """Return the homework's source with no solutions, answers or hidden cases.
 
@@ -87,7 +82,8 @@ def students_copy(homework: Homework) -> str:
         with locate_errors(homework.filename, task):
             options = []
             for option, value in _options(homework, task).items():
-                source = repr(_without_numpy(value))
+                with np.printoptions(legacy="1.25"):  # Writes 4, and not np.int64(4).
+                    source = repr(dict(value) if isinstance(value, Mapping) else value)
                 if inspect.isfunction(value):
                     source, statements = homework.excerpts.function(option, value)
                     needed |= {(first_line(node), ast.unparse(node)) for node in statements}
@@ -109,12 +105,3 @@ def _options(homework: Homework, task: Task) -> dict[str, Any]:
         options["starter"] = homework.starter(task)
     options["task"] = "See the notebook."
     return {k: v for k, v in options.items() if v != [] and v != parameters[k].default}
-
-
-def _without_numpy(value: Any) -> Any:
-    """Replace NumPy scalars with Python's, whose repr can be evaluated with no import."""
-    if isinstance(value, Mapping):
-        return {key: _without_numpy(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(map(_without_numpy, value))
-    return value.item() if isinstance(value, np.generic) else value

@@ -6,6 +6,7 @@ import timeit
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
+from unittest import mock
 
 from firstkernel import emulator
 from firstkernel.emulator import Clock, Event, Work, current_settings, override_settings
@@ -38,13 +39,11 @@ class Timeline:
             GpuTimer: lambda stream=0: _SimulatedTimer(self, stream),
             benchmark: self._benchmark,
         }
-        real = timeit.default_timer
-        timeit.default_timer = lambda: self.now  # for IPython's %timeit
-        try:
-            with override_settings(on_wait=self._wait):
-                run = call(answer, arguments, label, stand_ins)
-        finally:
-            timeit.default_timer = real
+        with (
+            mock.patch.object(timeit, "default_timer", lambda: self.now),  # for IPython's %timeit
+            override_settings(on_wait=self._wait),
+        ):
+            run = call(answer, arguments, label, stand_ins)
         run.require_synchronized()
         return run
 
