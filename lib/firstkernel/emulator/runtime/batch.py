@@ -31,8 +31,6 @@ class Batch(Blocks):
         self.undefined: list[tuple[np.ndarray, np.ndarray]] | None = None
         #: The buffers in shared memory, with their race detectors if races are looked for.
         self.shared: dict[Hashable, tuple[Buffer, RaceDetector | None]] = {}
-        #: See `RegisterFile`.
-        self.held: dict[int, dict[tuple, Value]] = {}
         self._declared: dict[Hashable, Region] = {}
 
     def declare(self, group: Lanes, key: Hashable, array: ArrayInfo) -> View:
@@ -58,7 +56,7 @@ class Batch(Blocks):
         if array.space == "local":
             buffer, race_detector = Buffer(nbytes * self.size, cell_bytes), None
             if launch.uses_fast_paths:  # other observers look into the buffer
-                buffer.registers = RegisterFile(self.held)
+                buffer.registers = RegisterFile()
         else:
             if key not in self.shared:
                 buffer = Buffer(nbytes * self.block_count, cell_bytes)

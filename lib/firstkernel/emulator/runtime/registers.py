@@ -11,9 +11,7 @@ from firstkernel.emulator.trace import AccessKind
 class RegisterFile:
     """An element is held once a store has checked its bounds, and marked it as written."""
 
-    def __init__(self, held: dict[int, dict[tuple, Value]]) -> None:
-        """`held` is the batch's: the values of every local array's elements, by its view's id."""
-        self._held = held
+    def __init__(self) -> None:
         #: The view stands for its lanes too: other lanes would have another.
         self._view: Value = None
         self._values: dict[tuple, Value] = {}
@@ -36,12 +34,10 @@ class RegisterFile:
     def hold(self, view: Value, index: tuple, address: Addresses, value: Value) -> None:
         if all(getattr(position, "ndim", 1) == 0 for position in index):
             self._view, self._values[index], self._addresses[index] = view, value, address
-            self._held[id(view)] = self._values
 
     def spill(self) -> None:
         """Write the held elements back to the buffer, and hold none."""
         if self._view is not None:
             for index, address in self._addresses.items():
                 address.put(self._view.region.data, self._values[index])
-            del self._held[id(self._view)]
             self._view, self._values, self._addresses = None, {}, {}

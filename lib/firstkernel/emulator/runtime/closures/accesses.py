@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from operator import itemgetter
 
 import numpy as np
 
 from firstkernel.emulator import form
 from firstkernel.emulator.numbers import xoroshiro
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.numbers.rules import I64, INTEGERS
+from firstkernel.emulator.numbers.rules import I64
 from firstkernel.emulator.runtime import access, dependence, views
 from firstkernel.emulator.runtime.atomics import ATOMICS
 from firstkernel.emulator.runtime.batch import Group
@@ -21,8 +20,6 @@ from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.runtime.parts import MemberLayout, as_records
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import AccessKind
-
-Write = Callable[[Group, Value], object]
 
 
 @compile_expression.register
@@ -133,17 +130,22 @@ def _load(node: form.Load, context: NodeContext) -> Evaluate:
         view, index = locate(group)
         return access.access(group, operation, view, index, ())
 
-    if not (find_held := _register_lookup(node.reference)):
-        return load
-    return lambda group: held[0][held[1]] if (held := find_held(group)) else load(group)
+    return load
 
 
 @compile_expression.register
 def _store(node: form.Store, context: NodeContext) -> Evaluate:
     is_copy = dependence.copies_within_array(node, context.function)
     operation = _operation("write", node, access.copy if is_copy else access.store)
-    value, write = context.used(node.value), _writer(node.reference, operation, context)
-    return lambda group: write(group, value(group)) or form.VOID
+    value, locate = context.used(node.value), context.used(node.reference)
+
+    def store(group: Group) -> Value:
+        number = value(group)
+        view, index = locate(group)
+        access.access(group, operation, view, index, (number,))
+        return form.VOID
+
+    return store
 
 
 @compile_expression.register
@@ -163,10 +165,8 @@ def _fill(node: form.Fill, context: NodeContext) -> Evaluate:
 @compile_expression.register
 def _update(node: form.Update, context: NodeContext) -> Evaluate:
     locate, value, old = context.used(node.reference), context.used(node.value), node.old
-    reading, writing = (
-        _read(node, replace(node.site), context),
-        _operation("write", node, access.store),
-    )
+    reading = _read(node, replace(node.site), context)
+    writing = _operation("write", node, access.store)
 
     def update(group: Group) -> Value:
         (view, index), variables = locate(group), group.variables
@@ -175,19 +175,7 @@ def _update(node: form.Update, context: NodeContext) -> Evaluate:
         del variables[old]
         return form.VOID
 
-    if not (find_held := _register_lookup(node.reference)):
-        return update
-    write = _writer(node.reference, writing, context)
-
-    def update_in_registers(group: Group) -> Value:
-        if not (held := find_held(group)):
-            return update(group)
-        group.variables[old] = held[0][held[1]]
-        write(group, value(group))  # which looks again, as `value` may have spilled it
-        del group.variables[old]
-        return form.VOID
-
-    return update_in_registers
+    return update
 
 
 @compile_expression.register
@@ -198,9 +186,8 @@ def _atomic(node: form.Atomic, context: NodeContext) -> Evaluate:
 
     def run(group: Group) -> Value:
         view, index = locate(group)
-        return access.access(
-            group, operation, view, index, tuple([each(group) for each in operands])
-        )
+        values = tuple([operand(group) for operand in operands])
+        return access.access(group, operation, view, index, values)
 
     return run
 
@@ -237,48 +224,3 @@ def _operation(
 def _read(node: form.Load | form.Update, site: Site, context: NodeContext) -> MemoryOperation:
     perform = access.speculative_load if node in context.speculative_loads else access.load
     return MemoryOperation("read", site, node.reference.type.axes, perform)
-
-
-def _register_lookup(reference: form.Expr) -> Callable[[Group], tuple[dict, tuple] | None] | None:
-    """The fast path for `a[i, j]`, if those are all variables and `a` may be a local array.
-
-    The function that it returns finds the element in a `RegisterFile`, as a dict and a key.
-    """
-    if not isinstance(reference, form.Element) or reference.type.array.origins:
-        return None
-    parts = [reference.base, *map(_before_widening, reference.indices)]
-    array, *indices = [part.name if isinstance(part, form.Variable) else "" for part in parts]
-    if not (array and indices and all(indices)):
-        return None
-    key = itemgetter(*indices) if indices[1:] else lambda variables: (variables[indices[0]],)
-
-    def find_held(group: Group) -> tuple[dict, tuple] | None:
-        batch, variables = group.batch, group.variables
-        if (held := batch.held.get(id(variables.get(array)))) and not batch.launch.probes:
-            try:
-                return (held, index) if (index := key(variables)) in held else None
-            except (KeyError, TypeError):  # an index is unassigned, or differs between lanes
-                pass
-        return None
-
-    return find_held
-
-
-def _before_widening(index: form.Node) -> form.Node:
-    """An integer is equal to its int64, so either finds the same element."""
-    return (
-        index.value if isinstance(index, form.Convert) and index.value.type in INTEGERS else index
-    )
-
-
-def _writer(reference: form.Expr, operation: MemoryOperation, context: NodeContext) -> Write:
-    locate, find_held = context.used(reference), _register_lookup(reference)
-
-    def write(group: Group, value: Value) -> None:
-        if find_held and (held := find_held(group)):
-            held[0][held[1]] = value
-        else:
-            view, index = locate(group)
-            access.access(group, operation, view, index, (value,))
-
-    return write
