@@ -1,9 +1,9 @@
 """Counts the sectors or wavefronts of one access in the source, and avoids recomputing them.
 
 `requests` has the rules, which are slow to apply to every execution. But most executions of an
-access repeat an earlier address pattern at another offset, and most blocks repeat the first
-block's. A shift by whole sectors (or, in shared memory, whole words) does not change the cost. So
-the cost of each pattern is computed once for each alignment, and multiplied by its executions.
+access repeat an earlier address pattern at another offset. A shift by whole sectors (or, in shared
+memory, whole words) does not change the cost. So the cost of each pattern is computed once for each
+alignment, and multiplied by its executions.
 """
 
 import math
@@ -23,8 +23,6 @@ from firstkernel.limits import BANK_BYTES, SECTOR_BYTES
 
 #: Costs are computed in bulk, which is faster, once this many requests are pending.
 _MAX_PENDING_REQUESTS = 1024
-#: With fewer warps than this, computing the cost of all is faster than looking for equal blocks.
-_MIN_WARPS_TO_DEDUPLICATE = 32
 _NO_ADDRESSES = np.empty(0, np.int64)
 
 
@@ -32,12 +30,9 @@ _NO_ADDRESSES = np.empty(0, np.int64)
 class _CostEntry:
     """The memoized cost of one address pattern at one alignment."""
 
-    #: The lanes whose cost is computed, and their addresses. They may be a representative subset.
     warps: Warps
     addresses: np.ndarray
-    #: How many such subsets make up one execution.
-    multiplicity: int
-    #: The subsets that have been executed, but not yet added to the `Traffic`.
+    #: The executions that have not yet been added to the `Traffic`.
     uncounted: int = 0
     #: The fields of `RequestCosts`, summed over the requests. None until they are computed.
     totals: list[int] | None = None
@@ -106,11 +101,11 @@ class AccessCounter:
         first_address = addresses.low + pattern.first_lane_offset
         alignment = first_address * self._itemsize % self._granule_bytes
         if (entry := pattern.entries.get(alignment)) is None:
-            entry = self._new_entry(warps, addresses.array() if array is None else array)
+            entry = _CostEntry(warps, addresses.array() if array is None else array)
             pattern.entries[alignment], self._first_block = entry, first_block
             self._pending.append(entry)
-            self._pending_requests += entry.warps.count
-        entry.uncounted += entry.multiplicity
+            self._pending_requests += warps.count
+        entry.uncounted += 1
         if entry.totals:
             self._accumulate(entry, *entry.totals)
         elif self._pending_requests >= _MAX_PENDING_REQUESTS:
@@ -150,21 +145,6 @@ class AccessCounter:
                 int(costs.cost[worst]),
                 int(costs.ideal_cost[worst]),
             )
-
-    def _new_entry(self, warps: Warps, addresses: np.ndarray) -> _CostEntry:
-        """Make an entry that has one lane or one block stand for all, if they all cost the same."""
-        if warps.count < _MIN_WARPS_TO_DEDUPLICATE:
-            return _CostEntry(warps, addresses, 1)
-        if warps.count == warps.size:  # a request of one lane costs the same at any address
-            return _CostEntry(warps.prefix(1), addresses[:1], warps.count)
-        if block_warps := warps.repeated_block:
-            blocks = addresses.reshape(-1, block_warps.size)
-            if blocks.item(-1, -1) - blocks.item(-1, 0) == blocks.item(0, -1) - blocks.item(0, 0):
-                shifts = blocks[:, :1] - blocks.item(0, 0)
-                aligned = not np.count_nonzero(shifts * self._itemsize % self._granule_bytes)
-                if aligned and not np.count_nonzero(blocks - shifts != blocks[0]):
-                    return _CostEntry(block_warps, blocks[0], len(blocks))
-        return _CostEntry(warps, addresses, 1)
 
     def _accumulate(self, entry: _CostEntry, cost: int, ideal_cost: int, elements: int) -> None:
         traffic, times, entry.uncounted = self.traffic, entry.uncounted, 0

@@ -10,15 +10,11 @@ from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.numbers.primitives import FUSED
 from firstkernel.emulator.observers.access_counter import AccessCounter
 from firstkernel.emulator.observers.alignment import Alignment
-from firstkernel.emulator.observers.contention import AtomicHistogram
 from firstkernel.emulator.observers.costs import KernelCosts, LineCosts, Traffic
 from firstkernel.emulator.observers.warps import Warps
-from firstkernel.emulator.runtime.addresses import Addresses, addresses_of
 from firstkernel.emulator.runtime.blocks import Blocks
 from firstkernel.emulator.runtime.lanes import Lanes
-from firstkernel.emulator.runtime.memory import View
 from firstkernel.emulator.runtime.observer import MemoryEvent, Observer
-from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
 from firstkernel.errors import CompileError
@@ -64,7 +60,8 @@ class CostCounter(Observer):
         self._access_counters: dict[tuple[Site, str, str], AccessCounter] = {}
         #: By array and kind of access: the first lane's address in the latest shared access.
         self._last_addresses: dict[tuple[str, str], int] = {}
-        self._histograms: dict[Traffic, AtomicHistogram] = {}
+        #: For each atomic in the source, how many times it has hit each element.
+        self._histograms: dict[Traffic, np.ndarray] = {}
         self._last_divergent_line: LineCosts | None = None
         self._clear_caches()
 
@@ -116,21 +113,7 @@ class CostCounter(Observer):
         counter.executions += self._warps(group).count if counter.kind == "warp" else group.size
 
     def access(self, event: MemoryEvent) -> None:
-        group, addresses = event.group, addresses_of(event.address, event.group.size)
-        self.access_in_bounds(
-            group, event.operation, event.view, event.index, addresses, event.outside
-        )
-
-    def access_in_bounds(
-        self,
-        group: Lanes,
-        operation: MemoryOperation,
-        view: View,
-        index: tuple,
-        addresses: Addresses,
-        outside: np.ndarray | None = None,
-    ) -> None:
-        region = view.region
+        group, operation, region = event.group, event.operation, event.view.region
         if region.space == "local":  # the compiler usually keeps a local array in registers
             return
         warps = self._warps(group)
@@ -141,7 +124,7 @@ class CostCounter(Observer):
             self._access_counters[key] = counter
         if warps not in counter.patterns:
             self._cached_lanes += warps.size + _CACHE_ENTRY_OVERHEAD
-        first_address = counter.add(group.batch.first_block, warps, addresses)
+        first_address = counter.add(group.batch.first_block, warps, event.addresses)
         if region.space == "shared":
             if self._last_addresses.get(key[1:]) == first_address - 1:
                 counter.traffic.vectorizable_requests += warps.count
@@ -150,9 +133,10 @@ class CostCounter(Observer):
                 self._divergence_causes[warps].divergent_idle_lanes += warps.divergent_idle_lanes
         if operation.kind == "atomic":
             if counter.traffic not in self._histograms:
-                self._histograms[counter.traffic] = AtomicHistogram(region.data.size)
-            targets = addresses.array()
-            self._histograms[counter.traffic].add(targets if outside is None else targets[~outside])
+                self._histograms[counter.traffic] = np.zeros(region.data.size, np.uint32)
+            targets, outside = event.addresses.array(), event.outside
+            in_bounds = targets if outside is None else targets[~outside]
+            np.add.at(self._histograms[counter.traffic], in_bounds, np.uint32(1))
 
     def _warps(self, group: Lanes) -> Warps:
         """Return the group's `Warps`, which is the same object while its lanes are cached."""
@@ -173,9 +157,9 @@ class CostCounter(Observer):
     def _flush_histograms(self, space: str) -> None:
         """Move the atomic contention in one memory space into its `Traffic` records."""
         for traffic in [traffic for traffic in self._histograms if traffic.space == space]:
-            contention, targets = self._histograms.pop(traffic).summary()
-            traffic.max_contention = max(traffic.max_contention, contention)
-            traffic.atomic_targets += targets
+            hits = self._histograms.pop(traffic)
+            traffic.max_contention = max(traffic.max_contention, int(hits.max(initial=0)))
+            traffic.atomic_targets += int(np.count_nonzero(hits))
 
 
 @cache

@@ -53,22 +53,6 @@ class Warps:
     def block_count(self) -> int:
         return len(run_starts(self.blocks))
 
-    @cached_property
-    def repeated_block(self) -> "Warps | None":
-        """The first block's warps, if there are several blocks with the same active threads."""
-        lanes, size = self.lanes, self._block_size
-        per_block = int(lanes.searchsorted((lanes.item(0) // size + 1) * size))
-        if per_block == self.size or self.size % per_block:
-            return None
-        all_active = per_block == size and lanes.item(-1) - lanes.item(0) + 1 == self.size
-        if not all_active and np.count_nonzero(lanes[per_block:] - lanes[:-per_block] != size):
-            return None
-        return self.prefix(per_block)
-
-    def prefix(self, lane_count: int) -> "Warps":
-        """Return the warps of the first `lane_count` active lanes."""
-        return Warps(self.lanes[:lane_count], self._block)
-
     def block_and_warp(self, position: int) -> tuple[int, int]:
         """Locate the warp at this position: its block in the batch, and its number in the block."""
         return divmod(int(self.warp_of_lane[self._starts[position]]), self._warps_per_block)

@@ -52,7 +52,7 @@ def access(
             registers.spill()
         return _access_slow_path(group, operation, view, added_up(index), operands)
     for observer in launch.observers:
-        observer.access_in_bounds(group, operation, view, index, address)
+        observer.access(MemoryEvent(group, operation, view, index, address))
     if registers is not None and operation.kind == "write":
         registers.hold(view, index, address, operands[0])
     return operation.perform(group, region, address, operation.site, operands)
@@ -69,10 +69,11 @@ def _access_slow_path(
     if outside is None and "bounds" not in launch.checks:
         beyond_buffer = group.broadcast((address < 0) | (address >= region.data.size))
         outside = beyond_buffer if beyond_buffer.any() else None
+    addresses = addresses_of(address, group.size)
     for observer in launch.observers:
-        observer.access(MemoryEvent(group, operation, view, index, address, outside))
+        observer.access(MemoryEvent(group, operation, view, index, addresses, outside))
     if outside is None:
-        return operation.perform(group, region, addresses_of(address, group.size), site, operands)
+        return operation.perform(group, region, addresses, site, operands)
 
     if has_bad_index:
         group.batch.out_of_bounds(group, outside, operation, view, index)

@@ -23,18 +23,23 @@ class MemoryEvent:
     group: Lanes
     operation: MemoryOperation
     view: View
+    #: An item may be a `ShiftedIndex`, so read it through `index_rows`.
     index: tuple
-    #: It counts elements from the start of the array's buffer.
-    address: Value
+    #: They count elements from the start of the array's buffer.
+    addresses: Addresses
     #: A mask of the lanes that are out of bounds, if any are.
-    outside: np.ndarray | None
+    outside: np.ndarray | None = None
+
+    @property
+    def address(self) -> Value:
+        """The addresses as an array, or as a scalar if all lanes were given the same."""
+        return self.addresses.value()
 
     def index_rows(self, lanes: np.ndarray | slice) -> np.ndarray:
         """Return each of these lanes' index into the whole array, not the view, one per row."""
         if np.all(self.view.whole) and self.index:
-            return np.stack(
-                [self.group.broadcast(position)[lanes] for position in self.index], axis=1
-            )
+            columns = [self.group.broadcast(position)[lanes] for position in added_up(self.index)]
+            return np.stack(columns, axis=1)
         return self.view.region.index_of(self.group.broadcast(self.address)[lanes])
 
 
@@ -43,7 +48,7 @@ class Observer:
 
     #: Reporting arithmetic takes a version of the kernel of its own, so it has to be asked for.
     wants_arithmetic = False
-    #: If all of a launch's observers only count, it keeps its short cuts: they may not be told of
+    #: If all of a launch's observers only count, it keeps its fast paths: they may not be told of
     #: an access to a local array, or of a `loop_iteration` that every lane is sure to make.
     allows_fast_paths = False
 
@@ -63,17 +68,6 @@ class Observer:
     def loop_iteration(self, group: Lanes, site: Site) -> None:
         """These lanes are about to test whether a loop goes round."""
 
-    def access_in_bounds(
-        self,
-        group: Lanes,
-        operation: MemoryOperation,
-        view: View,
-        index: tuple,
-        addresses: Addresses,
-    ) -> None:
-        """An `access` that is plainly within bounds, before its addresses are spelled out."""
-        self.access(MemoryEvent(group, operation, view, added_up(index), addresses.value(), None))
-
     def access(self, event: MemoryEvent) -> None: ...
 
     def stored(self, group: Lanes, value: Value) -> None:
@@ -86,7 +80,7 @@ class Observer:
         """A primitive such as "+", a "select", or a "warp" shuffle or vote, with its types."""
 
     def branch(self, group: Lanes, site: Site, taken: Value) -> None:
-        """The test of an `if`, of a round of a loop, or within an expression, for each lane."""
+        """The test of an `if`, of a loop, or within an expression, for each lane."""
 
     def barrier(self, group: Lanes, site: Site) -> None: ...
 
