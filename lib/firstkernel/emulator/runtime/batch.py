@@ -43,7 +43,7 @@ class Batch(Blocks):
                 region.buffer.registers.spill()
             written.reshape(self.size, -1)[group.lanes] = False
         if array.space == "shared":
-            return region.view(group.pick(self.block_of_lane) if self.block_count > 1 else 0)
+            return region.view(group.pick(self.layout.block_of_lane) if self.block_count > 1 else 0)
         return region.view(group.pick(self.lanes))
 
     def _allocate(self, key: Hashable, array: ArrayInfo) -> Region:

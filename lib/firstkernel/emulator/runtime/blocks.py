@@ -37,6 +37,7 @@ class _BlockLayout:
 
     @cached_property
     def block_of_lane(self) -> np.ndarray:
+        """Counted from the batch's first block."""
         return np.repeat(self.lanes[: self._block_count], self._block_size)
 
     @cached_property
@@ -56,26 +57,19 @@ _layout = lru_cache(maxsize=16)(_BlockLayout)
 
 
 class Blocks:
+    """Which blocks a batch has, and the indices of their threads."""
+
     def __init__(self, trace: Trace, first_block: int, block_count: int) -> None:
         self.grid, self.block, self.block_size = trace.grid, trace.block, trace.block_size
         self.first_block, self.block_count = first_block, block_count
         self.first_thread = first_block * self.block_size
         self.size = block_count * self.block_size
-        self._layout = _layout(self.block, block_count)
-        self.lanes = self._layout.lanes
+        self.layout = _layout(self.block, block_count)
+        self.lanes = self.layout.lanes
         self.all_threads = ThreadSet(self.lanes, self.first_thread)
         #: The lanes that a trap ended. One in the middle of an expression runs on without effect.
         self.ended: np.ndarray | None = None
         self._registers: dict[tuple[str, int], Value] = {}
-
-    @property
-    def block_of_lane(self) -> np.ndarray:
-        """Counted from the batch's first block."""
-        return self._layout.block_of_lane
-
-    @property
-    def lane_in_warp(self) -> np.ndarray:
-        return self._layout.lane_in_warp
 
     def special_register(self, name: str, axis: int) -> Value:
         """The value of a `form.SpecialRegister` for every lane."""
@@ -91,9 +85,9 @@ class Blocks:
             case "gridsize":
                 return np.int64(grid[axis] * block[axis])
             case "laneid":
-                return self.lane_in_warp.astype(np.int32)
+                return self.layout.lane_in_warp.astype(np.int32)
             case "threadIdx":
-                return self._layout.thread_index[axis]
+                return self.layout.thread_index[axis]
             case "blockIdx":
                 return self._scaled_block_index(axis, np.int32(1))
         if self.size > 1 and grid[axis] * block[axis] == math.prod(grid) * self.block_size:

@@ -23,7 +23,8 @@ def barrier(group: Group, site: Site) -> None:
     if batch.missed_barrier is not None and (late := batch.missed_barrier[group.lanes]).any():
         findings.barrier_mismatch(group, late, site)
     if group.size < batch.size:
-        absent = np.isin(batch.block_of_lane, batch.block_of_lane[group.lanes], kind="table")
+        blocks = batch.layout.block_of_lane
+        absent = np.isin(blocks, blocks[group.lanes], kind="table")
         absent[group.lanes] = False
         if absent.any():
             if batch.missed_barrier is None:
@@ -38,7 +39,7 @@ def barrier(group: Group, site: Site) -> None:
 def count_at_barrier(group: Group, site: Site, predicate: Value) -> tuple[np.ndarray, np.ndarray]:
     """For each lane, the threads of its block whose predicate holds, and those that arrived."""
     barrier(group, site)
-    blocks = group.batch.block_of_lane[group.lanes]
+    blocks = group.batch.layout.block_of_lane[group.lanes]
     votes = np.bincount(blocks, group.broadcast(predicate != 0)).astype(np.int32)
     return votes[blocks], np.bincount(blocks)[blocks]
 
@@ -53,7 +54,7 @@ class WarpOperation:
         #: The fast path, in which the lanes can be taken as rows of 32.
         self._whole_warps = _is_full_mask(mask) and _is_whole_warps(group)
         if not self._whole_warps:
-            self.lane = batch.lane_in_warp[group.lanes]
+            self.lane = batch.layout.lane_in_warp[group.lanes]
             self.warp_start = group.lanes - self.lane
             self.mask = group.broadcast(mask).astype(np.int64) & _FULL_MASK
             if (unnamed := self.mask >> self.lane & 1 == 0).any():
@@ -120,7 +121,7 @@ class WarpOperation:
             batch.missed_warp_operation = np.zeros(batch.size, bool)
         awaited = np.zeros(batch.size, np.int64)
         np.bitwise_or.at(awaited, self.warp_start, absent)
-        lane = batch.lane_in_warp
+        lane = batch.layout.lane_in_warp
         batch.missed_warp_operation |= awaited[batch.lanes - lane] >> lane & 1 != 0
 
 

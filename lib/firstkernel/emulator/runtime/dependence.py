@@ -79,12 +79,10 @@ def speculative_loads(function: form.Function) -> set[Node]:
     for swap in swaps:
         own = next(each for each in definitions if swap in form.walk(each.node))
         tests, extent = [own.node, *own.guards], own.node
-        for loop in [each for each in find(form.Loop, function.body) if swap in form.walk(each)][
-            -1:
-        ]:
-            tests += _exit_tests(_definitions(loop.body, (), set()))
-            tests += [each.test for each in find(form.While, loop)]
-            extent = loop
+        if loops := [each for each in find(form.Loop, function.body) if swap in form.walk(each)]:
+            extent = innermost = loops[-1]
+            tests += _exit_tests(_definitions(innermost.body, (), set()))
+            tests += [each.test for each in find(form.While, innermost)]
         last_line = max(_lines([extent]))
         for node in form.walk(*_backward_slice(tests, definitions)):
             is_load = isinstance(node, form.Load | form.Update) and node.site.name == swap.site.name

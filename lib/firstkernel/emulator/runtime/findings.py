@@ -110,13 +110,10 @@ class Findings:
         """Record a race as the fault, or as a warning if it is benign."""
         race = self._excusing_silent_stores(race)
         region, site_of = race.region, self._ordering.site_of
-        first, second = culprits = tuple(
-            Culprit(int(stamps[0] & THREAD_MASK), kind, site_of(stamps[0]))
-            for stamps, kind in (
-                (race.earlier, race.earlier_kind),
-                (race.later, race.later_kind),
-            )
-        )
+        earlier, later = race.earlier[0], race.later[0]
+        first = Culprit(int(earlier & THREAD_MASK), race.earlier_kind, site_of(earlier))
+        second = Culprit(int(later & THREAD_MASK), race.later_kind, site_of(later))
+        culprits = first, second
         address = race.cells[0] * region.buffer.cell_bytes // region.dtype.itemsize
         index = _index_at(region, address)
         if race.benign:
@@ -137,10 +134,8 @@ class Findings:
 
     def _excusing_silent_stores(self, race: RacingPairs) -> RacingPairs:
         """A read gets the same in either order, if the write stores what is there already."""
-        if self.copy_in_progress is None or (race.earlier_kind, race.later_kind) != (
-            "read",
-            "write",
-        ):
+        kinds = race.earlier_kind, race.later_kind
+        if self.copy_in_progress is None or kinds != ("read", "write"):
             return race
         (site, changed), region = self.copy_in_progress, race.region
         if self._ordering.site_of(race.later[0]) is not site:
@@ -190,7 +185,7 @@ class Findings:
             f"{features.LOCKS.advice}",
         )
 
-    def lock(self, site: Site) -> NoReturn:
+    def refuse_lock(self, site: Site) -> NoReturn:
         cause = "a thread takes an element here and later gives it back, as with a lock"
         self._refuse(site, cause, features.LOCKS.advice)
 

@@ -144,11 +144,9 @@ def _merge_variable(values: list[Value], places: list[np.ndarray], size: int) ->
         return None
     assigned, report = np.zeros(size, bool), None
     for index in known:
-        part = (
-            values[index]
-            if type(values[index]) is PartlyDefined
-            else PartlyDefined(values[index], True)
-        )
+        part = values[index]
+        if type(part) is not PartlyDefined:
+            part = PartlyDefined(part, True)
         values[index], assigned[places[index]] = part.value, part.assigned
         report = report or part.report
     merged = merge([values[index] for index in known], [places[index] for index in known], size)

@@ -60,9 +60,8 @@ class LockDetector:
         if self.in_spin_wait:
             loop = self.polling[-1].site
             if len(acquired) or self._trace.fault is None:
-                self._possible_locks[loop] = self._possible_locks.get(loop, True) and not len(
-                    acquired
-                )
+                was_possible = self._possible_locks.get(loop, True)
+                self._possible_locks[loop] = was_possible and not len(acquired)
         if not len(acquired) or region.dtype.kind not in "iu":
             return
         if self.acquisitions is None:
@@ -70,16 +69,11 @@ class LockDetector:
         acquisitions = self.acquisitions.get(region.buffer)
         if acquisitions is None or acquisitions.dtype != region.dtype:
             acquisitions = self.acquisitions[region.buffer] = _Acquisitions(region)
-        acquisitions.site, acquisitions.in_polling_loop, elements = (
-            site,
-            bool(self.polling),
-            address[acquired],
-        )
+        acquisitions.site, acquisitions.in_polling_loop = site, bool(self.polling)
+        elements = address[acquired]
         acquisitions.holder[elements] = group.threads[acquired] + 1
-        acquisitions.found[elements], acquisitions.left[elements] = (
-            _words(old[acquired]),
-            _words(new[acquired]),
-        )
+        acquisitions.found[elements] = old[acquired]
+        acquisitions.left[elements] = new[acquired]
 
     @property
     def in_spin_wait(self) -> bool:
@@ -95,14 +89,11 @@ class LockDetector:
     ) -> None:
         """Check whether a store, or an atomic whose result is unused, releases an acquisition."""
         assert self.acquisitions is not None
-        acquisitions, old, new = self.acquisitions[region.buffer], _words(old), _words(new)
+        acquisitions = self.acquisitions[region.buffer]
+        old, new = old.astype(np.int64), new.astype(np.int64)
         found, left = acquisitions.found[address], acquisitions.left[address]
         restored = (new == found) | (old - new == left - found)
         if (restored & (old != new) & (acquisitions.holder[address] == group.threads + 1)).any():
             if acquisitions.in_polling_loop:
-                self._findings.lock(acquisitions.site)
+                self._findings.refuse_lock(acquisitions.site)
             self._possible_locks.setdefault(acquisitions.site, self._trace.fault is None)
-
-
-def _words(values: Value) -> Value:
-    return values.astype(np.int64)

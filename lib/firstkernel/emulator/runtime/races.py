@@ -104,20 +104,16 @@ class RaceDetector:
         self._writes.add_lazily(access, supersedes=has_read)
 
     def buffer_read(self, region: ArrayHandle, cell: int, thread: int, event: int) -> None:
-        if (
-            self._buffered_thread != (region, thread)
-            or len(self._buffered_reads) > _MAX_BUFFERED_CELLS
-        ):
+        is_full = len(self._buffered_reads) > _MAX_BUFFERED_CELLS
+        if is_full or self._buffered_thread != (region, thread):
             self._flush_buffered((region, thread))
         self._buffered_reads[cell] = event
 
     def buffer_write(
         self, region: ArrayHandle, cell: int, thread: int, event: int, new: bool
     ) -> None:
-        if (
-            self._buffered_thread != (region, thread)
-            or len(self._buffered_writes) > _MAX_BUFFERED_CELLS
-        ):
+        is_full = len(self._buffered_writes) > _MAX_BUFFERED_CELLS
+        if is_full or self._buffered_thread != (region, thread):
             self._flush_buffered((region, thread))
         before = self._buffered_writes.get(cell)
         changed, varied = (before[1] or new, before[2] or new) if before else (new, False)
@@ -235,11 +231,8 @@ class RaceDetector:
 
     def _flush_buffered(self, successor: tuple[ArrayHandle, int] | None = None) -> None:
         if self._buffered_thread is not None:
-            (region, thread), reads, writes = (
-                self._buffered_thread,
-                self._buffered_reads,
-                self._buffered_writes,
-            )
+            region, thread = self._buffered_thread
+            reads, writes = self._buffered_reads, self._buffered_writes
             self._buffered_thread, self._buffered_reads, self._buffered_writes = None, {}, {}
             if reads:
                 events = np.array(list(reads.values()), np.int64)

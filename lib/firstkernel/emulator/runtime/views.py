@@ -19,12 +19,7 @@ _NONE = np.int64(0)
 
 
 def narrow(
-    group: Group,
-    site: Site,
-    axes: tuple[Axis, ...],
-    view: View,
-    index: tuple,
-    is_assigned: bool = False,
+    group: Group, site: Site, axes: tuple[Axis, ...], view: View, index: tuple, is_assigned: bool
 ) -> Value:
     """`view[index]`, where the index has a slice or leaves axes out.
 

@@ -77,11 +77,8 @@ def _call(node: form.Call, context: NodeContext) -> Evaluate:
 
 @compile_statement.register
 def _return(node: form.Return, context: NodeContext) -> Execute:
-    function, run, has_value = (
-        context.function,
-        context.assigned(node.value),
-        _has_value(node.value),
-    )
+    function, run = context.function, context.assigned(node.value)
+    has_value = _has_value(node.value)
 
     def execute(group: Group) -> None:
         result, batch = run(group), group.batch

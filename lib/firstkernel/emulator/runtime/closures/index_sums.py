@@ -20,12 +20,12 @@ _ZERO = np.int64(0)
 
 
 def compile_index(index: form.Expr, context: NodeContext) -> Evaluate:
-    """The closure for an int64 expression, which may give a Shifted."""
+    """The closure for an int64 expression, which may give a ShiftedIndex."""
     if not isinstance(index, form.Apply) or index.primitive not in ("+", "-", "*"):
         return context.used(index)
     left, right = (compile_index(operand, context) for operand in index.operands)
     symbol, compute = index.primitive, PRIMITIVES[index.primitive]
-    of_lanes = _remembering(compute)
+    of_lanes = _memoized(compute)
 
     def evaluate(group: Group) -> Value:
         first, second = left(group), right(group)
@@ -50,7 +50,8 @@ def _parts(value: Value) -> tuple:
     return value if type(value) is ShiftedIndex else (None, value)
 
 
-def _remembering(compute: Callable) -> Callable[[Value, Value], np.ndarray]:
+def _memoized(compute: Callable) -> Callable[[Value, Value], np.ndarray]:
+    """Wrap an operation so that it gives the very same array while its operands stay the same."""
     last: tuple = None, None, None
 
     def of_lanes(a: Value, b: Value) -> np.ndarray:

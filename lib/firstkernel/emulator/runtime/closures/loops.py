@@ -90,11 +90,8 @@ class _CompiledLoop:
     def _iterate(self, entering: Group, sure_iterations: int) -> list[Group]:
         """Run until no lane is left, and return those whose test failed."""
         launch, waiting_at, site = entering.batch.launch, entering.batch.waiting_at, self._node.site
-        begin_iteration, body, continuing = (
-            self.begin_iteration,
-            self._body,
-            (self._node, form.Continue),
-        )
+        begin_iteration, body = self.begin_iteration, self._body
+        continuing = self._node, form.Continue
         finished: list[Group] = []
         group: Group | None = entering
         number, probe = 0, None
@@ -103,9 +100,8 @@ class _CompiledLoop:
             launch.count_iteration(group, site)
             if number == next_probe:
                 if probe is None:
-                    launch.probes.append(
-                        probe := SpinProbe(self._exit, entering.size, launch.is_contested)
-                    )
+                    probe = SpinProbe(self._exit, entering.size, launch.is_contested)
+                    launch.probes.append(probe)
                 next_probe = number + 1
                 if probe.start_iteration(group, number):
                     if probe.is_spin_wait():
