@@ -1,10 +1,10 @@
 """Indexes a trace's accesses by array and by thread, for the pictures and their descriptions."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from firstkernel.emulator import Access, ArrayInfo, Trace
 ThreadState = Literal["working", "idle", "stray", "unknown"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ArrayAccesses:
     """The recorded accesses to one array, as parallel columns in the order of execution."""
+
+    COLUMNS: ClassVar[tuple[str, ...]] = ("threads", "index", "kinds", "stray")
 
     name: str
     space: str
@@ -29,13 +31,10 @@ class ArrayAccesses:
     def __len__(self) -> int:
         return len(self.threads)
 
-    def where(self, keep: np.ndarray) -> "ArrayAccesses":
-        columns = (self.threads, self.index, self.kinds, self.stray)
-        return ArrayAccesses(
-            self.name, self.space, self.shape, *(column[keep] for column in columns)
-        )
+    def where(self, keep: np.ndarray) -> Self:
+        return replace(self, **{column: getattr(self, column)[keep] for column in self.COLUMNS})
 
-    def by_threads(self, threads: set[int]) -> "ArrayAccesses":
+    def by_threads(self, threads: set[int]) -> Self:
         return self.where(np.isin(self.threads, list(threads)))
 
 
@@ -52,7 +51,8 @@ class Activity:
 
     @cached_property
     def _all_copies(self) -> list[ArrayAccesses]:
-        return [_gather(self.trace, info) for info in self.trace.arrays.values()]
+        accesses = [*self.trace.accesses, *_unrecorded_fault(self.trace)]
+        return [gather(info, accesses) for info in self.trace.arrays.values()]
 
     @cached_property
     def busy(self) -> set[int]:
@@ -137,11 +137,11 @@ def thread_at(trace: Trace, xyz: tuple[int, int, int]) -> int:
     return block * trace.block_size + within
 
 
-def _gather(trace: Trace, info: ArrayInfo) -> ArrayAccesses:
-    """Concatenate all of a trace's accesses to one array."""
+def gather(info: ArrayInfo, accesses: Iterable[Access]) -> ArrayAccesses:
+    """Concatenate those of `accesses` that are to one array. A 0-d array counts as one element."""
     axes = max(1, len(info.shape))
     parts = [(np.empty(0, int), np.empty((0, axes), int), np.empty(0, "U6"), np.empty(0, bool))]
-    for access in [*trace.accesses, *_unrecorded_fault(trace, info)]:
+    for access in accesses:
         if access.array == info.name:
             count = len(access.threads)
             index = access.index if info.shape else np.zeros((count, 1), int)
@@ -151,10 +151,11 @@ def _gather(trace: Trace, info: ArrayInfo) -> ArrayAccesses:
     return ArrayAccesses(info.name, info.space, info.shape or (1,), *columns)
 
 
-def _unrecorded_fault(trace: Trace, info: ArrayInfo) -> Iterator[Access]:
+def _unrecorded_fault(trace: Trace) -> Iterator[Access]:
     """Yield the faulty accesses to an array that the trace's recording may have missed."""
     fault = trace.fault
-    if fault is None or fault.name != info.name or len(fault.index) != len(info.shape):
+    info = trace.arrays.get(fault.name) if fault else None
+    if fault is None or info is None or len(fault.index) != len(info.shape):
         return
     index, stray = np.array([fault.index]), np.array([fault.kind in ("bounds", "address")])
     for culprit in fault.culprits:

@@ -4,7 +4,7 @@ The axis is divided into equal slots. Each position shown takes one, and so does
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import islice, pairwise, product
 
 
 def slot_count(positions: Iterable[int]) -> int:
@@ -24,11 +24,12 @@ def fit_slots(wanted: Iterable[int], max_slots: int) -> set[int]:
 
 
 def neighbors(
-    centers: Sequence[int], distances: Iterable[int], sides: tuple[int, int] = (1, -1)
+    centers: Sequence[int], distances: Iterable[int], size: int, sides: tuple[int, int] = (1, -1)
 ) -> Iterator[int]:
-    """Yield the positions on both sides of every center, for one distance after another."""
-    for distance in distances:
-        yield from (center + side * distance for center in centers for side in sides)
+    """Yield the positions in range(size) on both sides of every center, distance by distance."""
+    for distance, center, side in product(distances, centers, sides):
+        if 0 <= (position := center + side * distance) < size:
+            yield position
 
 
 class BrokenAxis:

@@ -89,7 +89,8 @@ def _choose_threads(canvas: TraceCanvas) -> set[int]:
     boundary = [] if activity.boundary is None else [activity.boundary - 1, activity.boundary]
     wanted = [*activity.culprits, 0, last, *boundary, activity.focus, 1, size - 1, last - size + 1]
     centers = [*activity.culprits, *boundary, 0, last]
-    wanted += [*neighbors(centers, [1], (-1, 1)), size, *neighbors(centers, range(2, 12), (-1, 1))]
+    wanted += [*neighbors(centers, [1], trace.thread_count, (-1, 1)), size]
+    wanted += neighbors(centers, range(2, 12), trace.thread_count, (-1, 1))
     always = {0, last, *activity.culprits}
     recorded = activity.recorded_blocks
     known = (thread for thread in wanted if thread // size in recorded or thread in always)

@@ -97,7 +97,7 @@ def _choose_positions(size: int, first: list[int], then: list[int], max_slots: i
     """Return all positions of a short axis, or of a long one its ends, `first` and `then`."""
     all_fit = size <= max_slots - 2 * any(not 0 <= at < size for at in first)
     ends = list(range(size)) if all_fit else [0, size - 1]
-    near = (at for at in neighbors(first + ends, (1, 2, 3)) if 0 <= at < size)
+    near = neighbors(first + ends, (1, 2, 3), size)
     return fit_slots([*first[:1], *ends, *first, *then, *near], max_slots) or {0}
 
 

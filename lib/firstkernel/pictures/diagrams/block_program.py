@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from itertools import pairwise
 from types import FrameType
 from typing import Any
 
@@ -11,12 +10,13 @@ import numpy as np
 from firstkernel.blocks import ceil_div
 from firstkernel.limits import WARP_SIZE
 from firstkernel.pictures import style
+from firstkernel.pictures.broken_axis import BrokenAxis, slot_count
 from firstkernel.pictures.canvas import MARGIN, RIGHT, Canvas
 from firstkernel.pictures.picture import Picture
 
-LIVE: dict[str, Any] = {"fill": style.tint(style.BLUE), "edge": style.BLUE}
-STORED: dict[str, Any] = {"fill": style.tint(style.WRITE, 0.35), "edge": style.WRITE}
-MASKED: dict[str, Any] = {"fill": style.PANEL, "edge": style.MUTED, "dashed": True}
+LIVE: style.BoxStyle = {"fill": style.tint(style.BLUE), "edge": style.BLUE}
+STORED: style.BoxStyle = {"fill": style.tint(style.WRITE, 0.35), "edge": style.WRITE}
+MASKED: style.BoxStyle = {"fill": style.PANEL, "edge": style.MUTED, "dashed": True}
 WARP_COLORS = (style.BLUE, style.ORANGE, style.GREEN, style.PURPLE)
 
 
@@ -43,17 +43,19 @@ def draw_program(program: Callable[..., None], pid: int, out: np.ndarray, *args:
     canvas.polygon(corners, style.PANEL)
     rows = {"lane": np.arange(offsets.size), **vectors, "out[offsets]": None}
     lanes = _lanes_to_show(mask)
-    width = (RIGHT - table_left) / len(lanes)
+    width = (RIGHT - table_left) / slot_count(lanes)
+    columns = BrokenAxis(lanes, table_left, width)
     for row, (name, vector) in enumerate(rows.items()):
         y = top + 30 * row
         canvas.text(table_left - 10, y + 13, name, align="right", code=True, room=110)
-        for column, lane in enumerate(lanes):
-            x = table_left + column * width
+        for lane in columns.positions:
             box_style, label = _cell(lane, vector, offsets, mask, out)
             if box_style and row:
-                canvas.box(x + 2, y, width - 4, 26, radius=3, **box_style)
-            color = style.INK if row and (lane is None or mask[lane]) else style.MUTED
-            canvas.text(x + width / 2, y + 13, label, 13, color, code=True, room=width - 6)
+                canvas.box(columns[lane] - width / 2 + 2, y, width - 4, 26, radius=3, **box_style)
+            color = style.INK if row and mask[lane] else style.MUTED
+            canvas.text(columns[lane], y + 13, label, 13, color, code=True, room=width - 6)
+        for x in columns.breaks():
+            canvas.text(x, y + 13, "…", 13, style.INK if row else style.MUTED, code=True)
     bottom = top + 30 * len(rows) + 18
     entries = [("live lane", LIVE), ("masked off", MASKED), ("stored", STORED)]
     return canvas.as_picture(f"{heading}.", bottom + 20, (bottom, entries))
@@ -102,29 +104,19 @@ def _draw_array(canvas: Canvas, pid: int, offsets: np.ndarray, n: int) -> tuple[
     return left, right
 
 
-def _lanes_to_show(mask: np.ndarray) -> list[int | None]:
-    """Return the lanes at both ends and where the mask changes, with None for each break."""
+def _lanes_to_show(mask: np.ndarray) -> set[int]:
+    """Return all of a few lanes, or else those at both ends and where the mask changes."""
     size = mask.size
     if size <= 12:
-        return list(range(size))
+        return set(range(size))
     edge = next(iter(np.flatnonzero(mask[1:] != mask[:-1]) + 1), size // 2)
-    lanes = {0, 1, *range(edge - 3, edge + 3), size - 1}
-    shown: list[int | None] = [0]
-    for before, lane in pairwise(sorted(lane for lane in lanes if 0 <= lane < size)):
-        shown += [lane] if lane == before + 1 else [None, lane]
-    return shown
+    return {0, 1, *range(max(0, edge - 3), min(edge + 3, size)), size - 1}
 
 
 def _cell(
-    lane: int | None,
-    vector: np.ndarray | None,
-    offsets: np.ndarray,
-    mask: np.ndarray,
-    out: np.ndarray,
-) -> tuple[dict[str, Any], str]:
+    lane: int, vector: np.ndarray | None, offsets: np.ndarray, mask: np.ndarray, out: np.ndarray
+) -> tuple[style.BoxStyle, str]:
     """Return a table cell's style and text. A `vector` of None is the row of stored values."""
-    if lane is None:
-        return {}, "…"
     if vector is None and not 0 <= offsets[lane] < out.size:
         return {}, "none"
     value = (out[offsets[lane]] if vector is None else vector[lane]).item()

@@ -20,6 +20,7 @@ from firstkernel.emulator import (
     Trace,
     culprits_in,
 )
+from firstkernel.pictures.activity import ArrayAccesses, gather
 from firstkernel.pictures.selection import require_reached
 
 #: The pseudo memory space of a shuffled variable. It is drawn as an array with one cell per thread.
@@ -27,23 +28,16 @@ VARIABLE = "variable"
 
 
 @dataclass(frozen=True, eq=False)
-class ArrayUse:
-    """A band's reads or writes of one array, as columns with an entry per thread and element."""
+class ArrayUse(ArrayAccesses):
+    """A band's reads or writes of one array, with an entry per thread and element."""
 
-    name: str
-    space: str
-    shape: tuple[int, ...]
+    COLUMNS = (*ArrayAccesses.COLUMNS, "values")
+
+    #: "read", "write", or "atomic" if any of the writes is.
     kind: str
-    threads: np.ndarray
-    index: np.ndarray
-    stray: np.ndarray
     values: np.ma.MaskedArray
     #: The whole array, where that is known: before the reads, or after the writes.
     contents: np.ma.MaskedArray | None = None
-
-    def where(self, keep: np.ndarray) -> "ArrayUse":
-        columns = ("threads", "index", "stray", "values")
-        return replace(self, **{column: getattr(self, column)[keep] for column in columns})
 
     @property
     def positions(self) -> np.ndarray:
@@ -151,23 +145,17 @@ class BlockPhases:
     def _array_uses(self, stage: Stage, accesses: list[AccessWithValues]) -> Iterator[ArrayUse]:
         """Yield a stage's reads of one array, then each thread's last write to each element."""
         info = self.arrays[accesses[0].array]
-        threads, index, stray, values, known = (
-            np.concatenate([getattr(access, column) for access in accesses])
-            for column in ("threads", "index", "stray", "values", "known")
-        )
-        index, shape = (index, info.shape) if info.shape else (threads[:, None] * 0, (1,))
-        values = np.ma.masked_array(values, ~known)
-        combined = ArrayUse(info.name, info.space, shape, "", threads, index, stray, values)
-        sizes = [len(access.threads) for access in accesses]
-        reading = np.repeat([access.kind == "read" for access in accesses], sizes)
-        pairs = np.column_stack([threads, index, stray])
-        unwritten = np.ma.masked_all(shape, info.dtype) if info.space == "shared" else None
+        values = np.ma.concatenate([np.ma.array(one.values, mask=~one.known) for one in accesses])
+        combined = ArrayUse(**vars(gather(info, accesses)), kind="", values=values)
+        reading = combined.kinds == "read"
+        pairs = np.column_stack([combined.threads, combined.index, combined.stray])
+        unwritten = np.ma.masked_all(combined.shape, info.dtype) if info.space == "shared" else None
         before = stage.before.get(info.name, unwritten)
         # A read is an input only if it is the thread's first access to that element.
         if len(reads := np.intersect1d(_first_occurrences(pairs), np.flatnonzero(reading))):
             yield replace(combined.where(reads), kind="read", contents=before)
         if len(writes := np.flatnonzero(~reading)[::-1]):
-            kind = "atomic" if any(access.kind == "atomic" for access in accesses) else "write"
+            kind = "atomic" if "atomic" in combined.kinds else "write"
             last = np.sort(writes[_first_occurrences(pairs[writes])])
             after = stage.after.get(info.name)
             if kind == "atomic" and self.fault and after is not None and before is not None:
@@ -185,10 +173,9 @@ def _variable_use(
     name: str, kind: str, threads: np.ndarray, cells: np.ndarray, values: np.ma.MaskedArray
 ) -> ArrayUse:
     """Return a use of a shuffled variable, in which each of `threads` accesses one of `cells`."""
-    stray = np.zeros(len(threads), bool)
-    return ArrayUse(
-        name, VARIABLE, values.shape, kind, threads, cells[:, None], stray, values[cells], values
-    )
+    kinds, stray = np.full(len(threads), kind), np.zeros(len(threads), bool)
+    accesses = ArrayAccesses(name, VARIABLE, values.shape, threads, cells[:, None], kinds, stray)
+    return ArrayUse(**vars(accesses), kind=kind, values=values[cells], contents=values)
 
 
 def _shuffle_uses(shuffle: ShuffleRecord) -> tuple[ArrayUse, ArrayUse]:
@@ -263,6 +250,7 @@ def _merge_reads(reads: list[ArrayUse]) -> list[ArrayUse]:
                 first,
                 threads=np.concatenate([first.threads, use.threads]),
                 index=np.concatenate([first.index, use.index]),
+                kinds=np.concatenate([first.kinds, use.kinds]),
                 stray=np.concatenate([first.stray, use.stray]),
                 values=np.ma.concatenate([first.values, use.values]),
             )

@@ -128,8 +128,7 @@ class RowLayout:
         if not phases.fault and any(map(_has_distant_accesses, self._bands)):
             return
         centers = [*phases.culprits, 0, last]
-        near = neighbors(centers, range(5), (-1, 1))
-        threads = [thread for thread in dict.fromkeys(near) if 0 <= thread <= last]
+        threads = list(dict.fromkeys(neighbors(centers, range(5), last + 1, (-1, 1))))
         for count in range(len(threads), 0, -1):
             few = threads[:count]
             self.threads = set(few)

@@ -64,9 +64,7 @@ class Scene:
         divergent = filter(None, (_divergence_points(step, size) for step in self._nearby()))
         centers = [] if self.thread is None else [self.thread]
         centers += [*self.culprits, *next(divergent, []), 0, size - 1]
-        near = neighbors(centers, range(size))
-        in_block = (thread for thread in near if 0 <= thread < size)
-        wanted = list(dict.fromkeys(in_block))[: 8 * MAX_COLUMNS]
+        wanted = list(dict.fromkeys(neighbors(centers, range(size), size)))[: 8 * MAX_COLUMNS]
         kept = fit_slots(wanted, ELIDED_COLUMNS) if size > MAX_COLUMNS else set(range(size))
         return sorted(kept, key=lambda thread: wanted.index(thread) if thread in wanted else size)
 
@@ -121,8 +119,8 @@ class Scene:
     def _nearby(self) -> Iterator[StepSnapshot]:
         """Return the snapshots around this step, the nearest first."""
         snapshots, here = self.window.snapshots, self.number - self.window.first_step
-        near = neighbors([here], range(_SEARCH_RADIUS), (-1, 1))
-        return (snapshots[n] for n in near if 0 <= n < len(snapshots))
+        near = neighbors([here], range(_SEARCH_RADIUS), len(snapshots), (-1, 1))
+        return (snapshots[n] for n in near)
 
 
 def _divergence_points(snapshot: StepSnapshot, size: int) -> list[int]:

@@ -162,10 +162,9 @@ def _choose_positions(size: int, relevant: list[int], max_all: int, max_slots: i
     """Return all positions of an axis if they fit `max_all`, or else a selection of `max_slots`."""
     if size + 2 * any(not 0 <= at < size for at in relevant) <= max_all:
         return fit_slots([*relevant[:1], *range(size), *relevant], max_all)
-    near = neighbors([*relevant[:1], 0], range(8))
+    near = neighbors([*relevant[:1], 0], range(8), size)
     ends = [0, size - 1] * (max_slots > 6)
-    inside = (at for at in near if 0 <= at < size)
-    return fit_slots([*relevant[:1], *ends, *relevant, *inside], max_slots)
+    return fit_slots([*relevant[:1], *ends, *relevant, *near], max_slots)
 
 
 def _draw_vector(canvas: TraceCanvas, scene: Scene, info: ArrayInfo) -> None:
