@@ -138,23 +138,19 @@ def draw_images(**images: Any) -> Picture:
     if not 1 <= len(images) <= MAX_IMAGES:
         raise ValueError(f"name 1 to {MAX_IMAGES} images: draw_images(before=image, after=out).")
     arrays = {name: _require_image(_to_numpy(image, name), name) for name, image in images.items()}
-
-    def draw() -> "style.Figure":
-        canvas = Canvas()
-        ratios = [max(0.5, min(4, image.shape[1] / image.shape[0])) for image in arrays.values()]
-        room = CONTENT_WIDTH - IMAGE_GAP * (len(arrays) - 1)
-        height, x = min(MAX_IMAGE_HEIGHT, room / sum(ratios)), float(MARGIN)
-        for (name, array), ratio in zip(arrays.items(), ratios, strict=True):
-            width = height * ratio
-            canvas.text(x, 22, name.replace("_", " "), 15, align="left", bold=True, room=width)
-            canvas.pixels(x, 38, width, height, _to_rgb(array))
-            canvas.box(x, 38, width, height, edge=style.FAINT)
-            canvas.text(x, height + 52, _caption(array), 11, style.MUTED, align="left", room=width)
-            x += width + IMAGE_GAP
-        return canvas.finish(height + 70)
-
+    canvas = Canvas()
+    ratios = [max(0.5, min(4, image.shape[1] / image.shape[0])) for image in arrays.values()]
+    room = CONTENT_WIDTH - IMAGE_GAP * (len(arrays) - 1)
+    height, x = min(MAX_IMAGE_HEIGHT, room / sum(ratios)), float(MARGIN)
+    for (name, array), ratio in zip(arrays.items(), ratios, strict=True):
+        width = height * ratio
+        canvas.text(x, 22, name.replace("_", " "), 15, align="left", bold=True, room=width)
+        canvas.pixels(x, 38, width, height, _to_rgb(array))
+        canvas.box(x, 38, width, height, edge=style.FAINT)
+        canvas.caption(x, height + 52, _caption(array), 11, width)
+        x += width + IMAGE_GAP
     lines = [f"{name}: {_caption(array)}, {_mean_text(array)}." for name, array in arrays.items()]
-    return Picture("\n".join(lines), draw)
+    return canvas.as_picture("\n".join(lines), height + 70)
 
 
 def _require_image(array: np.ndarray, name: str) -> np.ndarray:

@@ -132,6 +132,12 @@ class Canvas:
 
         self._texts.append(lambda: make(words, size))
 
+    def caption(
+        self, x: float, y: float, text: str, size: float, room: float | None = None
+    ) -> None:
+        """Write secondary text, left-aligned in gray."""
+        self.text(x, y, text, size, style.MUTED, align="left", room=room)
+
     def pixels(self, x: float, y: float, width: float, height: float, colors: Any) -> None:
         """Stretch an array of (rows, columns, RGB or RGBA) over a box."""
         corners, data = [(x, y), (x + width, y + height)], np.ma.array(colors, copy=True)
@@ -141,7 +147,7 @@ class Canvas:
         """Write a heading and any subtitle. Drawing can start at y = 40, or 62 with both."""
         self.text(MARGIN, 22, heading, 16, align="left", bold=True, room=CONTENT_WIDTH)
         if detail:
-            self.text(MARGIN, 44, detail, 13, style.MUTED, align="left", room=CONTENT_WIDTH)
+            self.caption(MARGIN, 44, detail, 13, CONTENT_WIDTH)
 
     def legend(self, y: float, entries: Sequence[tuple[str, style.BoxStyle]]) -> float:
         """Draw a swatch and a label for each entry, in wrapped rows. Return the last row's y."""
@@ -150,7 +156,7 @@ class Canvas:
             if x + 24 + text_width(label, 12) > RIGHT:
                 x, y = MARGIN, y + 20
             self.box(x, y - 7, 18, 14, **swatch)
-            self.text(x + 24, y, label, 12, style.MUTED, align="left")
+            self.caption(x + 24, y, label, 12)
             x += 42 + text_width(label, 12)
         return y
 

@@ -30,8 +30,6 @@ def draw_roofline(
     title = f"Estimated places on the roofline of the {card}"
 
     def draw() -> "style.Figure":
-        from matplotlib.ticker import FuncFormatter, NullLocator
-
         labels = "floating-point operations a byte", "billions of operations a second"
         figure, (axes,) = style.plot(title, *labels, height=470)
         xs = [x for kernel in kernels for x in (kernel.intensity, kernel.requested_intensity)]
@@ -56,9 +54,9 @@ def draw_roofline(
         lowest = min(left * bandwidth, slowest / 4) / _GIGA
         axes.set(xscale="log", yscale="log", xlim=(left, right))
         axes.set_ylim(lowest, max(peaks.values()) / _GIGA * 2.5)
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-            axis.set_minor_locator(NullLocator())
+        axes.xaxis.set_major_formatter("{x:,.10g}")
+        axes.yaxis.set_major_formatter("{x:,.10g}")
+        axes.minorticks_off()
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=12)
         key = "A full mark counts the bytes of memory. A hollow one counts those that the threads "
         key += "ask for, many of which a cache may serve. "

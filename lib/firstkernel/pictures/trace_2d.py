@@ -29,7 +29,7 @@ MAX_ROWS = 10
 TICK_WIDTH = 34
 MAX_ARRAYS = 5
 #: A panel's columns and its rows.
-Axes = tuple[BrokenAxis, BrokenAxis]
+PanelAxes = tuple[BrokenAxis, BrokenAxis]
 
 
 @dataclass
@@ -169,7 +169,7 @@ def _thread_to_follow(
 
 def _draw_frame(
     canvas: TraceCanvas, panel: GridPanel, left: float, pitch: float, room: float
-) -> Axes:
+) -> PanelAxes:
     """Draw a panel's title, ticks and breaks, and return its axes."""
     start = left + TICK_WIDTH
     columns = BrokenAxis(panel.columns, start, pitch)
@@ -199,7 +199,7 @@ def _thread_name(canvas: TraceCanvas, thread: int, pitch: float) -> str:
     return f"{x},{y}" if text_width(f"{x},{y}", 9, True) < pitch - 8 else f"{x}\n{y}"
 
 
-def _draw_threads(canvas: TraceCanvas, axes: Axes, z: int, followed: int | None) -> None:
+def _draw_threads(canvas: TraceCanvas, axes: PanelAxes, z: int, followed: int | None) -> None:
     trace, (columns, rows) = canvas.trace, axes
     pitch = columns.pitch
 
@@ -222,7 +222,9 @@ def _draw_threads(canvas: TraceCanvas, axes: Axes, z: int, followed: int | None)
             canvas.draw_mark("followed", columns[x], rows[y], pitch - 2, pitch - 2)
 
 
-def _draw_elements(canvas: TraceCanvas, panel: GridPanel, axes: Axes, followed: int | None) -> None:
+def _draw_elements(
+    canvas: TraceCanvas, panel: GridPanel, axes: PanelAxes, followed: int | None
+) -> None:
     array, (columns, rows) = panel.array, axes
     pitch = columns.pitch
     assert array is not None

@@ -20,11 +20,12 @@ class TraceCanvas(Canvas):
     def __init__(self, activity: Activity, block_heading: str, banner: bool) -> None:
         super().__init__()
         self.activity, self.trace = activity, activity.trace
-        # A picture of one block comes from a rerun, which records all that the block does.
-        self._complete = bool(block_heading) or activity.complete
-        #: The marks that the legend lists, and any labels that replace their usual ones.
+        #: The marks that the legend lists, and the label that each mark would have there.
         self.legend_marks: set[str] = set()
-        self.legend_labels: dict[str, str] = {}
+        self.legend_labels = {mark: style.MARKS[mark].legend for mark in style.MARKS}
+        # A picture of one block comes from a rerun, which records all that the block does.
+        if not (block_heading or activity.complete):
+            self.legend_labels["untouched"] = "no access recorded"
         self._notes: dict[str, None] = {}
         #: The layout cursor: the top of the next part to be drawn.
         self.y: float = 48
@@ -41,12 +42,6 @@ class TraceCanvas(Canvas):
     def code_label(self, x: float, y: float, name: str, size: float, room: float) -> None:
         """Write a name from the kernel's code, left-aligned in bold monospace."""
         self.text(x, y, name, size, align="left", bold=True, code=True, room=room)
-
-    def caption(
-        self, x: float, y: float, text: str, size: float, room: float | None = None
-    ) -> None:
-        """Write secondary text, left-aligned in gray."""
-        self.text(x, y, text, size, style.MUTED, align="left", room=room)
 
     def draw_ellipses(self, xs: Iterable[float], y: float, size: float = 14) -> None:
         for x in xs:
@@ -126,19 +121,12 @@ class TraceCanvas(Canvas):
 
     def draw_footer(self) -> float:
         """Draw the legend and the notes at the cursor, and return the picture's height."""
-        labels = {mark: style.MARKS[mark].legend for mark in style.MARKS}
-        if not self._complete:
-            labels["untouched"] = "no access recorded"
         if self.trace.fault and self.trace.fault.kind == "race":
-            labels |= {"culprit": "racing pair", "faulty": "where they race"}
+            self.legend_labels.update(culprit="racing pair", faulty="where they race")
         elif "culprit" in self.legend_marks:
             self.legend_marks.discard("faulty")
-        labels |= self.legend_labels
-        entries = [
-            (labels[mark], style.MARKS[mark].box)
-            for mark in style.MARKS
-            if mark in self.legend_marks
-        ]
+        listed = (mark for mark in style.MARKS if mark in self.legend_marks)
+        entries = [(self.legend_labels[mark], style.MARKS[mark].box) for mark in listed]
         y = self.legend(self.y + 20, entries) + 3
         for note in textwrap.wrap(" ".join(self._notes), 138):
             y += 17

@@ -18,14 +18,18 @@ _BANKS_TOP, _MAX_ROWS_HEIGHT = 166, 360
 _UNUSED: style.BoxStyle = {"fill": style.PAPER, "edge": style.FAINT, "hatch": "////", "weight": 0}
 
 
-def _request_location(traffic: Traffic, request: WarpRequest) -> str:
-    return f"Warp {request.warp} of block {request.block:,}, on {traffic.site.quoted()}"
+def _write_title(canvas: Canvas, traffic: Traffic, request: WarpRequest, cost: str) -> str:
+    """Title the picture with the request, its cost and its place. Return that as a description."""
+    heading = f"One warp {ACCESS_VERBS[traffic.kind]} {traffic.array}: {cost}"
+    location = f"Warp {request.warp} of block {request.block:,}, on {traffic.site.quoted()}"
+    canvas.title(heading, location)
+    return f"{heading}.\n{location}"
 
 
 def _draw_lanes(canvas: Canvas, request: WarpRequest, color: str, xs: np.ndarray, y: float) -> None:
     """Draw the warp's lanes in a row, with a wire from each active one to its x in `xs`, at y."""
     pitch, top = CONTENT_WIDTH / WARP_SIZE, _LANES_TOP
-    canvas.text(MARGIN, top - 12, "the warp's threads, by lane", 12, style.MUTED, align="left")
+    canvas.caption(MARGIN, top - 12, "the warp's threads, by lane", 12)
     for lane in range(WARP_SIZE):
         active = lane in request.lanes
         fill, edge = (style.tint(color), color) if active else (style.PAPER, style.IDLE)
@@ -45,13 +49,9 @@ def draw_sectors(traffic: Traffic) -> Picture:
     elements = np.unique(request.addresses)
     sectors = np.unique(elements // SECTOR_BYTES)
     used, moved = len(elements) * itemsize, len(sectors) * SECTOR_BYTES
-    heading = (
-        f"One warp {ACCESS_VERBS[traffic.kind]} {traffic.array}: "
-        f"{counted(len(sectors), 'sector')}, and {used:,} of the {moved:,} bytes are used"
-    )
-    location, color = _request_location(traffic, request), style.ACCESS_COLORS[traffic.kind]
-    canvas = Canvas()
-    canvas.title(heading, location)
+    cost = f"{counted(len(sectors), 'sector')}, and {used:,} of the {moved:,} bytes are used"
+    canvas, color = Canvas(), style.ACCESS_COLORS[traffic.kind]
+    description = _write_title(canvas, traffic, request, cost)
     skips = np.diff(sectors) > 1
     gap = 12 if len(sectors) <= 16 else 6
     width = min(_MAX_SECTOR_WIDTH, (CONTENT_WIDTH - gap * skips.sum()) / len(sectors))
@@ -74,15 +74,15 @@ def draw_sectors(traffic: Traffic) -> Picture:
         if number % label_step == 0 and number + label_step <= len(sectors):
             canvas.line([(left, bottom), (left, bottom + 5)])
             label = f"{sector * SECTOR_BYTES:,}"
-            canvas.text(left, bottom + 13, label, 11, style.MUTED, align="left")
+            canvas.caption(left, bottom + 13, label, 11)
     tips = left_of(request.addresses) + itemsize * scale / 2
     _draw_lanes(canvas, request, color, tips, _SECTORS_TOP)
     caption = f"Each box is a sector of {SECTOR_BYTES} bytes. The numbers count bytes."
     caption += " A gap stands for sectors that are left alone." * bool(skips.any())
-    canvas.text(MARGIN, bottom + 38, caption, 12, style.MUTED, align="left")
+    canvas.caption(MARGIN, bottom + 38, caption, 12)
     in_use: style.BoxStyle = {"fill": color}
     entries = [("used", in_use), ("moved too, and not used", _UNUSED | {"weight": 1})]
-    return canvas.as_picture(f"{heading}.\n{location}", bottom + 80, (bottom + 60, entries))
+    return canvas.as_picture(description, bottom + 80, (bottom + 60, entries))
 
 
 def wavefronts(request: WarpRequest, broadcast: bool = True) -> dict[tuple[int, int], list[int]]:
@@ -111,16 +111,12 @@ def draw_banks(traffic: Traffic) -> Picture:
     """Draw the most costly request of a shared access."""
     request, itemsize = traffic.worst_request, traffic.dtype.itemsize
     assert request is not None
-    conflicts = request.cost - request.ideal_cost
-    heading = (
-        f"One warp {ACCESS_VERBS[traffic.kind]} {traffic.array}: "
-        f"{counted(request.cost, 'wavefront')}, "
-        f"and {counted(conflicts, 'bank conflict') if conflicts else 'no bank conflicts'}"
-    )
-    location, color = _request_location(traffic, request), style.ACCESS_COLORS[traffic.kind]
-    canvas = Canvas()
+    extra = request.cost - request.ideal_cost
+    conflicts = counted(extra, "bank conflict") if extra else "no bank conflicts"
+    cost = f"{counted(request.cost, 'wavefront')}, and {conflicts}"
+    canvas, color = Canvas(), style.ACCESS_COLORS[traffic.kind]
+    description = _write_title(canvas, traffic, request, cost)
     pitch = CONTENT_WIDTH / BANKS
-    canvas.title(heading, location)
     cells = wavefronts(request, broadcast=traffic.kind != "atomic")
     span = max(1, itemsize // BANK_BYTES)
     rows = 1 + max(row for row, _ in cells)
@@ -147,5 +143,5 @@ def draw_banks(traffic: Traffic) -> Picture:
     y = top + rows * height
     for caption in captions:
         y += 19
-        canvas.text(MARGIN, y, caption, 12, style.MUTED, align="left", room=CONTENT_WIDTH)
-    return canvas.as_picture(f"{heading}.\n{location}", y + MARGIN)
+        canvas.caption(MARGIN, y, caption, 12, CONTENT_WIDTH)
+    return canvas.as_picture(description, y + MARGIN)

@@ -99,7 +99,7 @@ def _draw_array(canvas: Canvas, pid: int, offsets: np.ndarray, n: int) -> tuple[
         canvas.box(end, 62, right - end, 30, **MASKED)
     if end - left > 75:
         canvas.text((left + end) / 2, 77, f"program {pid}", 12, bold=True)
-    canvas.text(MARGIN, 51, "element 0", 12, style.MUTED, align="left")
+    canvas.caption(MARGIN, 51, "element 0", 12)
     canvas.text(MARGIN + n * scale, 51, f"element {n - 1}", 12, style.MUTED, align="right")
     return left, right
 
@@ -147,7 +147,7 @@ def draw_layout(block_size: int, size_per_thread: int, num_warps: int = 4) -> Pi
         if width > 20:
             canvas.text(x + width / 2, 100, f"warp {warp}" if width > 55 else str(warp))
         if width > 45:
-            canvas.text(x, 71, f"{run * per_warp}", 12, style.MUTED, align="left")
+            canvas.caption(x, 71, f"{run * per_warp}", 12)
     count = max(16 // size_per_thread, 1)
     lanes = count * size_per_thread
     zoom = [(MARGIN, 118), (MARGIN + lanes * scale, 118), (RIGHT, 168), (MARGIN, 168)]

@@ -81,9 +81,9 @@ def draw_queue() -> Picture:
     canvas.arrow((170, 106), (212, 148), style.INK)
     canvas.text(178, 130, "queued", 13, style.MUTED, align="right")
     canvas.arrow((666, 148), (688, 107), style.INK)
-    canvas.text(688, 130, "finished", 13, style.MUTED, align="left")
+    canvas.caption(688, 130, "finished", 13)
     canvas.arrow((90, 224), (840, 224))
-    canvas.text(MARGIN, 224, "time", 13, style.MUTED, align="left")
+    canvas.caption(MARGIN, 224, "time", 13)
     return canvas.as_picture(
         "A timeline. The host launches a kernel and goes on while the device runs it. "
         "Then cuda.synchronize() makes the host wait until the kernel has finished.",

@@ -67,4 +67,4 @@ def _draw_order(
         ("2: right, by luck", style.INK) if value == 2 else ("1: an update is lost", style.FAULT)
     )
     canvas.text(left + 340, 297, f"ends at {verdict}", 13, color, align="right", bold=True)
-    canvas.text(left + 12, 297, "time →", 12, style.MUTED, align="left")
+    canvas.caption(left + 12, 297, "time →", 12)
