@@ -16,7 +16,6 @@ from firstkernel.emulator import features as _features
 from firstkernel.emulator.host import arrays as _arrays
 from firstkernel.emulator.host import layouts as _layouts
 from firstkernel.emulator.host import mapped as _mapped
-from firstkernel.emulator.host import numba_types as _types
 from firstkernel.emulator.host import order as _order
 from firstkernel.emulator.host import random as _random
 from firstkernel.emulator.host import submodules as _submodules
@@ -29,6 +28,7 @@ from firstkernel.emulator.host.reduction import Reduce
 from firstkernel.emulator.host.streams import Event, Stream, is_stream
 from firstkernel.emulator.host.ufuncs import guvectorize as guvectorize
 from firstkernel.emulator.host.ufuncs import vectorize as vectorize
+from firstkernel.emulator.python import numba_types as _types
 from firstkernel.emulator.python.jitted import is_kernel
 from firstkernel.emulator.python.outer import DeviceOnly
 from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_method_tracebacks
@@ -244,9 +244,9 @@ def __getattr__(name: str) -> Any:
         in_kernels = {each.split(".")[1] for each in _features.RUNNING if each.startswith("cuda.")}
         return sorted(defined - _IMPORTED | in_kernels | _types.TOP_LEVEL_NAMES)
     if name == "types":
-        return _types.module()
+        return _submodules.types_module()
     if name in _types.TOP_LEVEL_NAMES:
-        return getattr(_types.module(), name)
+        return getattr(_submodules.types_module(), name)
     if name == "random":
         return _random
     if name in _submodules.MEMBERS:

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from firstkernel.emulator import cuda
-from firstkernel.emulator.host import numba_types, submodules
+from firstkernel.emulator.host import submodules
 from firstkernel.emulator.host.missing import PartialClass, PartialModule, missing
+from firstkernel.emulator.python import numba_types
 from firstkernel.emulator.tracebacks import trim_traceback
 
 _FIX = "pip install numba. Without it, only its type names and its usual decorators are there."
@@ -64,13 +65,13 @@ def from_dtype(dtype: Any) -> Any:
     dtype = np.dtype(dtype)
     if dtype.names:
         return numba_types.Record(dtype)
-    return getattr(numba_types.lookalikes(), dtype.name)
+    return getattr(submodules.lookalike_types, dtype.name)
 
 
 @functools.cache
 def numba_stand_in() -> ModuleType:
     """Return the module that `import numba` gives where the real one does not import."""
-    types = numba_types.lookalikes()
+    types = submodules.lookalike_types
     errors = _module("numba.core.errors", **submodules.ERRORS)
     parts = {"types": types, "errors": errors, "config": submodules.config}
     return _module(

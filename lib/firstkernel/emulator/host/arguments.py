@@ -1,7 +1,7 @@
 """A launch's arguments: their types, and their values as the kernel will see them."""
 
 import enum
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from firstkernel.emulator.host import mirror
 from firstkernel.emulator.host.arrays import DeviceArray, allocate_for
 from firstkernel.emulator.numbers.arithmetic import Value, caster
 from firstkernel.emulator.python.outer import enum_type, number
-from firstkernel.emulator.python.signatures import DeclaredArray, DeclaredSignature, best_signature
+from firstkernel.emulator.python.signatures import DeclaredSignature, best_signature, parameter_type
 from firstkernel.emulator.python.types import (
     EnumType,
     can_convert,
@@ -81,7 +81,8 @@ def fit_signatures(
     kernel: str, signatures: list[DeclaredSignature], given: dict[str, Any], types: list[Type]
 ) -> list[Type]:
     """Return the types of the best signature. Refuse an array that a GPU would silently misread."""
-    laid_out = [each for each in signatures if _layouts_fit(each, given.values())]
+    values = given.values()
+    laid_out = [each for each in signatures if all(map(_has_layout, values, each.parameters))]
     fitting = best_signature(laid_out, types)
     if fitting is None and len(signatures) > 1:
         raise NoSignatureError(
@@ -90,18 +91,12 @@ def fit_signatures(
         )
     declared = (fitting[0] if fitting else signatures[0]).parameters
     for (name, value), wanted, kind in zip(given.items(), declared, types, strict=False):
-        if isinstance(wanted, DeclaredArray):
-            expected = ArrayType(wanted.scalar, wanted.ndim)
-            if not can_convert(kind, expected):
-                raise _contradiction(kernel, name, describe(kind), describe(expected))
-            if wanted.layout != "A" and not value.flags[f"{wanted.layout}_CONTIGUOUS"]:
-                contiguous = f"{wanted.layout}-contiguous"
-                raise _contradiction(kernel, name, f"not {contiguous}", contiguous)
-        elif isinstance(kind, ReferenceType) and kind.array.scalar == wanted:
-            continue
-        elif not can_convert(kind, wanted):
-            raise _contradiction(kernel, name, describe(kind), describe(wanted))
-        elif is_scalar(kind) and np.dtype(kind).kind == "f" and np.dtype(wanted).kind in "iu":
+        if not can_convert(kind, expected := parameter_type(wanted, kind)):
+            raise _contradiction(kernel, name, describe(kind), describe(expected))
+        if not _has_layout(value, wanted):
+            contiguous = f"{wanted.layout}-contiguous"
+            raise _contradiction(kernel, name, f"not {contiguous}", contiguous)
+        if is_scalar(kind) and np.dtype(kind).kind == "f" and np.dtype(wanted).kind in "iu":
             raise LaunchError(
                 f"the argument {name} is a float, and the signature of {kernel} wants an integer.\n"
                 f"Fix: pass int({name})."
@@ -110,12 +105,10 @@ def fit_signatures(
     return fitting[1]
 
 
-def _layouts_fit(signature: DeclaredSignature, given: Iterable[Any]) -> bool:
-    return all(
-        value.flags[f"{wanted.layout}_CONTIGUOUS"]
-        for wanted, value in zip(signature.parameters, given, strict=False)
-        if isinstance(wanted, DeclaredArray) and wanted.layout != "A" and _is_array(value)
-    )
+def _has_layout(value: Any, declared: Type) -> bool:
+    """False only for an array that is not contiguous in the way that is declared."""
+    layout = getattr(declared, "layout", "A")
+    return layout == "A" or not _is_array(value) or value.flags[f"{layout}_CONTIGUOUS"]
 
 
 def _contradiction(kernel: str, name: str, actual: str, declared: str) -> SignatureError:

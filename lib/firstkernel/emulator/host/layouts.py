@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator.python.signatures import numba_scalar
+from firstkernel.emulator.form import is_scalar
+from firstkernel.emulator.python.numba_types import numba_element
 from firstkernel.errors import TransferError
 
 
@@ -20,7 +21,7 @@ def layout(shape: Any, dtype: Any, order: Any = "C") -> tuple[tuple, np.dtype, t
             f"an array's length must be Python's own integer, and {shape} is a NumPy "
             f"{type(shape).__name__}.\nFix: convert it with int(...)."
         )
-    if scalar := numba_scalar(dtype):
+    if is_scalar(scalar := numba_element(dtype)):
         raise DtypeError(
             f"Numba's {dtype} works as a dtype only inside a kernel.\n"
             f"Fix: on the host, write np.{np.dtype(scalar).name}."

@@ -1,11 +1,16 @@
 """Partial versions of the submodules of `numba.cuda` from which programs import names."""
 
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+
 from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.device import Context, Device
 from firstkernel.emulator.host.kernel import Kernel
 from firstkernel.emulator.host.missing import PartialModule
 from firstkernel.emulator.host.streams import Event, Stream
 from firstkernel.emulator.host.ufuncs import GUfunc, Ufunc
+from firstkernel.emulator.python.numba_types import LOOKALIKES
 from firstkernel.errors import OutOfMemoryError
 
 
@@ -25,6 +30,7 @@ config = PartialModule(
     dict.fromkeys(("ENABLE_CUDASIM", "DISABLE_JIT", "DISABLE_PERFORMANCE_WARNINGS"), 0)
     | dict.fromkeys(("CUDA_LOW_OCCUPANCY_WARNINGS", "CUDA_WARN_ON_IMPLICIT_COPY"), 0),
 )
+lookalike_types = PartialModule("numba.types", LOOKALIKES, fix="pip install numba.")
 _devicearray = PartialModule(
     "cuda.cudadrv.devicearray",
     dict.fromkeys(("DeviceNDArray", "DeviceNDArrayBase"), DeviceArray)
@@ -55,3 +61,12 @@ MEMBERS = {
         "cuda.vectorizers", {"CUDAVectorize": Ufunc, "CUDAGUFuncVectorize": GUfunc}
     ),
 }
+
+
+@cache
+def types_module() -> ModuleType:
+    """Return `numba.types`: Numba's own where it is installed, else the lookalikes."""
+    try:
+        return import_module("numba.core.types")
+    except ImportError:
+        return lookalike_types

@@ -23,8 +23,8 @@ from firstkernel.emulator.numbers.rules import (
 from firstkernel.emulator.python.builders import convert, implicit, pack, static
 from firstkernel.emulator.python.builtins import Builder, expect
 from firstkernel.emulator.python.names import VALUES
+from firstkernel.emulator.python.numba_types import SCALAR_NAMES
 from firstkernel.emulator.python.scope import Scope
-from firstkernel.emulator.python.signatures import SCALAR_NAMES
 from firstkernel.emulator.python.subscripts import Place, element, int64, integer_index
 from firstkernel.emulator.python.types import NONE, Static, describe
 from firstkernel.emulator.trace import ArrayInfo, Space

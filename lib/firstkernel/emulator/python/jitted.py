@@ -8,6 +8,7 @@ from types import FunctionType
 from typing import Any
 
 from firstkernel.emulator.python import signatures
+from firstkernel.emulator.python.numba_types import is_numba_object
 from firstkernel.emulator.python.source import Source
 from firstkernel.errors import UnsupportedError
 
@@ -35,7 +36,7 @@ class Jitted:
 
 def is_kernel(host_value: object) -> bool:
     return isinstance(host_value, Jitted) or (
-        signatures.is_numba_object(host_value) and hasattr(host_value, "py_func")
+        is_numba_object(host_value) and hasattr(host_value, "py_func")
     )
 
 

@@ -9,9 +9,9 @@ from firstkernel.emulator.form import Expr
 from firstkernel.emulator.numbers.rules import F16, I32
 from firstkernel.emulator.python import outer
 from firstkernel.emulator.python.builders import scalar_constant, static
+from firstkernel.emulator.python.numba_types import SCALAR_NAMES
 from firstkernel.emulator.python.overloads import FUNCTIONS
 from firstkernel.emulator.python.scope import Scope
-from firstkernel.emulator.python.signatures import SCALAR_NAMES
 from firstkernel.emulator.python.types import Static
 from firstkernel.limits import WARP_SIZE
 

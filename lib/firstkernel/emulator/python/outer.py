@@ -15,8 +15,8 @@ from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.numbers.rules import SCALARS, scalar_of
 from firstkernel.emulator.python.builders import pack, static
 from firstkernel.emulator.python.jitted import is_kernel
+from firstkernel.emulator.python.numba_types import is_numba_object, numba_element
 from firstkernel.emulator.python.scope import Scope
-from firstkernel.emulator.python.signatures import is_numba_object, numba_element
 from firstkernel.emulator.python.source import Source
 from firstkernel.emulator.python.types import NONE, EnumType, Static, element_of, tuple_like
 from firstkernel.errors import UnsupportedError
