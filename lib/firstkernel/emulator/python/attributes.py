@@ -16,8 +16,9 @@ from firstkernel.emulator.python.builders import (
     size_of,
     static,
 )
-from firstkernel.emulator.python.methods import METHODS
-from firstkernel.emulator.python.names import DIMENSIONS, cuda_member, host_object, unavailable
+from firstkernel.emulator.python.methods import method_name
+from firstkernel.emulator.python.names import DIMENSIONS, cuda_member, unavailable
+from firstkernel.emulator.python.outer import host_object
 from firstkernel.emulator.python.scope import Scope
 from firstkernel.emulator.python.source import MISSING
 from firstkernel.emulator.python.subscripts import int64
@@ -30,6 +31,8 @@ def attribute(scope: Scope, node: ast.Attribute, owner: Expr) -> Expr:
         records.has_fields(type_) and name in records.names_of(type_)
     ):
         return records.field(scope, node.value, owner, name)
+    if method_name(type_, name):
+        raise scope.refusal(node, f".{name} is a method", f"call it: {ast.unparse(node)}(...).")
     if isinstance(type_, ArrayType):
         return _of_array(scope, node, owner)
     if is_scalar(type_) and name in ("real", "imag"):
@@ -42,6 +45,7 @@ def attribute(scope: Scope, node: ast.Attribute, owner: Expr) -> Expr:
         raise scope.unsupported(node, "a tuple's .index", "compare its items in a loop.")
     if getattr(type_, "name", "") == "range" and name in ("start", "stop", "step"):
         raise scope.unsupported(node, f"a range's .{name}", "keep it in a variable.")
+    fix = "check the spelling, and the launch's arguments."
     if isinstance(type_, Static):
         if type_.kind == "module":
             member = scope.outer_value(ast.unparse(node), type_.value, name)
@@ -54,23 +58,14 @@ def attribute(scope: Scope, node: ast.Attribute, owner: Expr) -> Expr:
             if name == "format":
                 raise scope.refusal(node, "a kernel can't format a string", fix)
             raise scope.unsupported(node, f"the string method .{name}", fix)
-        elif type_.value in DIMENSIONS and name in ("x", "y", "z"):
-            return form.SpecialRegister(I32, DIMENSIONS[type_.value], "xyz".index(name))
-        elif (
-            type_.kind == "name"
-            and type_.value.startswith("cuda")
-            and type_.value not in DIMENSIONS
-        ):
+        elif type_.value in DIMENSIONS:
+            if name in ("x", "y", "z"):
+                return form.SpecialRegister(I32, DIMENSIONS[type_.value], "xyz".index(name))
+            fix = "the axes are .x, .y and .z."
+        elif type_.kind == "name" and type_.value.startswith("cuda"):
             return cuda_member(scope, node, f"{type_.value}.{name}")
-    if is_scalar(type_) and f"number.{name}" in METHODS:
-        raise _uncalled(scope, node)
-    fix = "the axes are .x, .y and .z." if getattr(type_, "value", "") in DIMENSIONS else ""
     cause = f"{ast.unparse(node.value)} is {describe(type_)}, which has no .{name}"
-    raise scope.refusal(node, cause, fix or "check the spelling, and the launch's arguments.")
-
-
-def _uncalled(scope: Scope, node: ast.Attribute) -> Exception:
-    return scope.refusal(node, f".{node.attr} is a method", f"call it: {ast.unparse(node)}(...).")
+    raise scope.refusal(node, cause, fix)
 
 
 def _of_array(scope: Scope, node: ast.Attribute, array: Expr) -> Expr:
@@ -103,8 +98,6 @@ def _of_array(scope: Scope, node: ast.Attribute, array: Expr) -> Expr:
             return array
         case "real" | "imag":
             raise scope.refusal(node, f"{describe(type_)} has no .{node.attr}", "leave it out.")
-    if f"array.{node.attr}" in METHODS:
-        raise _uncalled(scope, node)
     if hasattr(np.ndarray, node.attr):
         raise unavailable(scope, node, f"array.{node.attr}")
     cause = f"an array in a kernel has no .{node.attr}"

@@ -16,7 +16,6 @@ from firstkernel.emulator.python import (
     functions,
     inner,
     iterables,
-    outer,
     prelude,
     records,
     subscripts,
@@ -34,9 +33,9 @@ from firstkernel.emulator.python.builders import (
     saved,
     static,
 )
-from firstkernel.emulator.python.methods import METHODS
-from firstkernel.emulator.python.names import host_object
+from firstkernel.emulator.python.methods import method_name
 from firstkernel.emulator.python.operators import SYMBOLS, operate, truth
+from firstkernel.emulator.python.outer import host_object
 from firstkernel.emulator.python.scope import Binding, NotYetAssigned, Scope
 from firstkernel.emulator.python.source import MISSING
 from firstkernel.emulator.python.subscripts import ELLIPSIS, Index
@@ -70,7 +69,7 @@ def expression(scope: Scope, node: ast.expr) -> Expr:
 
 def _expression(scope: Scope, node: ast.expr) -> Expr:
     if (folded := _fold(node)) is not MISSING:
-        return outer.constant(scope, node, folded)
+        return host_object(scope, node, folded)
     match node:
         case ast.Name(name):
             return _name(scope, node, name)
@@ -199,7 +198,7 @@ def _name(scope: Scope, node: ast.expr, name: str) -> Expr:
     binding = scope.bindings.get(name)
     if binding is None and name in scope.latest_types and scope.postponed is None:
         binding = Binding(scope.latest_types[name])  # No path brings it here, but it compiles.
-    if binding is None or not inner.is_assigned_above(scope.source, name, node):
+    if binding is None or not scope.source.is_assigned_above(name, node):
         cause = f"the variable {name} is uninitialized: it is read before it is assigned"
         raise scope.refusal(node, cause, f"give {name} a value first.", NotYetAssigned)
     type_, constant = binding[:2]
@@ -296,9 +295,7 @@ def _callee(scope: Scope, node: ast.expr) -> tuple[Expr, list[Expr]]:
     if not isinstance(node, ast.Attribute):
         return expression(scope, node), []
     owner = expression(scope, node.value)
-    family = "number" if is_scalar(owner.type) else ""
-    family = "array" if isinstance(owner.type, ArrayType) else family
-    if (name := f"{family}.{node.attr}") in METHODS:
+    if name := method_name(owner.type, node.attr):
         return static(Static("name", name)), [owner]
     return attributes.attribute(scope, node, owner), []
 

@@ -11,7 +11,7 @@ from firstkernel.emulator.form import ArrayType, Expr, ReferenceType, Type
 from firstkernel.emulator.python import inner
 from firstkernel.emulator.python.builders import convert
 from firstkernel.emulator.python.jitted import Jitted, unpack_jitted
-from firstkernel.emulator.python.names import host_object
+from firstkernel.emulator.python.outer import host_object
 from firstkernel.emulator.python.program import Program
 from firstkernel.emulator.python.scope import Binding, Bindings, Scope
 from firstkernel.emulator.python.signatures import DeclaredArray, DeclaredSignature, best_signature
@@ -23,7 +23,7 @@ def call(
     scope: Scope, node: Any, callee: Any, given: list[Expr], keywords: dict[str, Expr]
 ) -> Expr:
     jitted, functions = _jitted(scope, node, callee), scope.program.functions
-    if keywords and inner.is_inner(jitted.source):
+    if keywords and isinstance(jitted.source, inner.InnerSource):
         fix = "give them by position: numba-cuda ignores such a keyword, or fails on it."
         raise scope.unsupported(node, "keywords in the call of an inner function", fix)
     arguments = _bind(scope, node, jitted.source, given, keywords)

@@ -9,7 +9,7 @@ from firstkernel.emulator.form import Expr
 from firstkernel.emulator.python.builders import static
 from firstkernel.emulator.python.jitted import Jitted
 from firstkernel.emulator.python.scope import Bindings, Scope
-from firstkernel.emulator.python.source import Source, names_in
+from firstkernel.emulator.python.source import Source, as_def, names_in
 from firstkernel.emulator.python.types import Static
 from firstkernel.emulator.site import Site
 
@@ -17,12 +17,12 @@ _source_of = cache(Source)
 
 
 class _InlinedFunction(Jitted):
-    def __init__(self, source: Source, options: dict[str, Any]) -> None:
-        self.source, self.options = source, {**options, "inline": True}
+    def __init__(self, caller: Scope, source: Source) -> None:
+        self.source, self.options = source, {**caller.options, "inline": True}
         self.explicit, self.frozen = [], {}
 
 
-class _InnerSource(Source):
+class InnerSource(Source):
     """A `def` or `lambda` inside a function. Each call passes it the captured variables."""
 
     def __init__(self, around: Source, tree: ast.FunctionDef, defaults: list[Expr]) -> None:
@@ -39,8 +39,10 @@ class _InnerSource(Source):
         declared = (each for each in ast.walk(tree) if isinstance(each, ast.Nonlocal | ast.Global))
         stored = names_in(ast.Module(tree.body, []), ast.Store)
         self.own = {*names, *stored} - {name for each in declared for name in each.names}
-        visible = around.local_names if is_inner(around) else around.function.__code__.co_cellvars
-        self.local_names = self.own | set(visible)
+        cells = set(around.function.__code__.co_cellvars)
+        self.local_names = self.own | (around.local_names if type(around) is InnerSource else cells)
+        #: The variables of enclosing functions that it uses.
+        self.captures = (self.local_names - self.own) & names_in(ast.Module(tree.body, []))
 
     def site(self, node: ast.AST, name: str = "") -> Site:
         return self.around.site(node, name)
@@ -58,7 +60,7 @@ class _Expansion(Source):
 
 
 def expansion(scope: Scope, call: ast.AST, function: Any, filled: str) -> Jitted:
-    return _InlinedFunction(_Expansion(function, scope.source, call, filled), scope.options)
+    return _InlinedFunction(scope, _Expansion(function, scope.source, call, filled))
 
 
 def define(scope: Scope, node: ast.FunctionDef | ast.Lambda, defaults: list[Expr]) -> Expr:
@@ -70,52 +72,27 @@ def define(scope: Scope, node: ast.FunctionDef | ast.Lambda, defaults: list[Expr
         raise scope.unsupported(node, what, "give it plain parameters.")
     callees = scope.program.callees
     if (scope, node) not in callees:
-        tree = node if isinstance(node, ast.FunctionDef) else _as_def(node)
-        callees[scope, node] = _InlinedFunction(
-            _InnerSource(scope.source, tree, defaults), scope.options
-        )
+        tree = node if isinstance(node, ast.FunctionDef) else as_def(node)
+        callees[scope, node] = _InlinedFunction(scope, InnerSource(scope.source, tree, defaults))
     source: Any = callees[scope, node].source
-    if later := _outer_names(source) - scope.bindings.keys():
+    if later := source.captures - scope.bindings.keys():
         cause = f"{source.name} uses {min(later)}, which has no value yet where it is defined"
         raise scope.refusal(node, cause, f"define it after {min(later)}, or pass that to it.")
     return static(Static("function", callees[scope, node]))
 
 
-def _outer_names(source: _InnerSource) -> set[str]:
-    return (source.local_names - source.own) & names_in(ast.Module(source.tree.body, []))
-
-
-def _as_def(node: ast.Lambda) -> ast.FunctionDef:
-    tree: Any = ast.parse("def _(): pass").body[0]
-    tree.name, tree.args = "lambda", node.args
-    tree.body = [ast.copy_location(ast.Return(node.body), node)]
-    return ast.copy_location(tree, node)
-
-
-def is_inner(source: Source) -> bool:
-    return isinstance(source, _InnerSource)
-
-
 def inherited(scope: Scope, call: ast.AST, callee: Source) -> Bindings:
     """The caller's variables that an inner function has from the enclosing function."""
-    if not isinstance(callee, _InnerSource):
+    if not isinstance(callee, InnerSource):
         return {}
     caller = scope.source
     at_hand = (callee.local_names - callee.own) & scope.bindings.keys()
-    while caller is not callee.around and isinstance(caller, _InnerSource):
+    while caller is not callee.around and isinstance(caller, InnerSource):
         at_hand -= caller.own
         caller = caller.around
     if caller is not callee.around:
         at_hand = set()
-    if lacking := _outer_names(callee) - at_hand:
+    if lacking := callee.captures - at_hand:
         what = f"calling {callee.name} from here, as it uses the outer variable {min(lacking)}"
         raise scope.unsupported(call, what, f"pass {min(lacking)} as an argument.")
     return {name: scope.bindings[name] for name in sorted(at_hand)}
-
-
-def is_assigned_above(source: Source, name: str, node: ast.expr) -> bool:
-    """Like `Source.is_assigned_above`, and true for an inner function or a captured variable."""
-    try:
-        return source.is_assigned_above(name, node)
-    except KeyError:
-        return True

@@ -8,7 +8,7 @@ from functools import partial, reduce
 import numpy as np
 
 from firstkernel.emulator import form
-from firstkernel.emulator.form import ArrayType, Expr, Slice, is_scalar
+from firstkernel.emulator.form import ArrayType, Expr, Slice, Type, is_scalar
 from firstkernel.emulator.numbers.rules import BOOL, F64, I64, INTEGERS, SCALARS, U64, UNSIGNED
 from firstkernel.emulator.python import iterables, prelude, records
 from firstkernel.emulator.python.builders import (
@@ -30,6 +30,12 @@ from firstkernel.emulator.python.overloads import FUNCTIONS
 from firstkernel.emulator.python.scope import Scope
 from firstkernel.emulator.python.subscripts import Place, element, int64
 from firstkernel.emulator.python.types import IterableType, Static, describe
+
+
+def method_name(owner: Type, attribute: str) -> str | None:
+    """The key in `METHODS`, if an array or a number of this type has such a method."""
+    family = "array" if isinstance(owner, ArrayType) else "number" if is_scalar(owner) else ""
+    return name if (name := f"{family}.{attribute}") in METHODS else None
 
 
 def _subject(node: ast.Call) -> ast.expr:

@@ -6,10 +6,9 @@ from typing import Any
 
 from firstkernel.emulator import features, form
 from firstkernel.emulator.form import Expr
-from firstkernel.emulator.numbers.rules import F16, I32
-from firstkernel.emulator.python import outer
+from firstkernel.emulator.numbers.rules import I32
 from firstkernel.emulator.python.builders import scalar_constant, static
-from firstkernel.emulator.python.numba_types import SCALAR_NAMES
+from firstkernel.emulator.python.numba_types import SCALAR_NAMES, TOP_LEVEL_NAMES
 from firstkernel.emulator.python.overloads import FUNCTIONS
 from firstkernel.emulator.python.scope import Scope
 from firstkernel.emulator.python.types import Static
@@ -27,24 +26,14 @@ VALUES = {
 WHAT_A_KERNEL_HAS = "a kernel has numbers, tuples, arrays, and most of `math`."
 
 
-def host_object(scope: Scope, node: ast.AST, value: object) -> Expr:
-    """A Python object that the kernel names, be it `N`, `np.float32` or an imported `laneid`."""
-    expr = outer.constant(scope, node, value)
-    match expr.type:
-        case Static("name", name) if name.startswith("cuda."):
-            return cuda_member(scope, node, name)
-    return expr
-
-
 def cuda_member(scope: Scope, node: ast.AST, name: str) -> Expr:
     """The value of a name such as "cuda.shared" or "cuda.laneid"."""
     member = name.removeprefix("cuda.")
     if name in VALUES:
         return VALUES[name]
-    if SCALAR_NAMES.get(member, F16) is not F16:  # That one is only in cuda.types.
-        return static(Static("scalar type", SCALAR_NAMES[member]))
-    if member.startswith("types.") and member[6:] in SCALAR_NAMES:
-        return static(Static("scalar type", SCALAR_NAMES[member[6:]]))
+    scalar = SCALAR_NAMES.get(member.removeprefix("types."))
+    if scalar and (member in TOP_LEVEL_NAMES or member.startswith("types.")):
+        return static(Static("scalar type", scalar))
     if member == "types":
         return static(Static("name", name))
     if (feature := features.lookup(name)) is None:

@@ -15,6 +15,7 @@ from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.numbers.rules import SCALARS, scalar_of
 from firstkernel.emulator.python.builders import pack, static
 from firstkernel.emulator.python.jitted import is_kernel
+from firstkernel.emulator.python.names import cuda_member
 from firstkernel.emulator.python.numba_types import is_numba_object, numba_element
 from firstkernel.emulator.python.scope import Scope
 from firstkernel.emulator.python.source import Source
@@ -22,20 +23,13 @@ from firstkernel.emulator.python.types import NONE, EnumType, Static, element_of
 from firstkernel.errors import UnsupportedError
 from firstkernel.verify import is_device_array
 
-_CUDA_MODULES = ("numba.cuda", "firstkernel.emulator.cuda")
-RANDOM_MODULES = ("numba.cuda.random", "firstkernel.emulator.host.random")
+#: Numba's modules and the emulator's, each with the name that it has in the table of features.
+_CUDA_MODULES = {
+    **dict.fromkeys(("numba.cuda", "firstkernel.emulator.cuda"), "cuda"),
+    **dict.fromkeys(("numba.cuda.random", "firstkernel.emulator.host.random"), "cuda.random"),
+}
+_LIBRARIES = ("math", "cmath", "numpy", "random", "time", "operator", "ufunc", "numba")
 _MAX_CONSTANT_BYTES = 64 * 1024
-_LIBRARIES = (
-    "math",
-    "cmath",
-    "numpy",
-    "random",
-    "_random",
-    "time",
-    "operator",
-    "_operator",
-    "ufunc",
-)
 
 
 class DeviceOnly:
@@ -80,21 +74,26 @@ def enum_type(member: enum.Enum) -> EnumType | None:
     return EnumType(type(member), scalar) if scalar in SCALARS and not others else None
 
 
-def constant(scope: Scope, node: ast.AST, host_value: Any) -> Expr:
+def host_object(scope: Scope, node: ast.AST, host_value: Any) -> Expr:
+    """A Python object that the kernel names, be it `N`, `np.float32` or an imported `laneid`."""
     if isinstance(host_value, enum.Enum) and (member := enum_type(host_value)):
         return form.Constant(member, number(host_value.value))
     if (value := number(host_value)) is not None:
         return form.Constant(type(value), value, constant=host_value)
     if isinstance(host_value, tuple):
-        items = pack([constant(scope, node, item) for item in host_value])
+        items = pack([host_object(scope, node, item) for item in host_value])
         return replace(items, type=tuple_like(host_value, items.type))
     if is_device_array(host_value) and (element := element_of(host_value.dtype)):
         return scope.program.capture(ast.unparse(node), host_value, element)
     if isinstance(host_value, np.ndarray):
         return _constant_array(scope, node, host_value)
-    if kind := _static(host_value):
-        return static(kind)
-    raise _unusable(scope, node, host_value)
+    match _static(host_value):
+        case None:
+            raise _unusable(scope, node, host_value)
+        case Static("name", name) if name.startswith("cuda."):
+            return cuda_member(scope, node, name)
+        case type_:
+            return static(type_)
 
 
 def _static(host_value: Any) -> Static | None:
@@ -103,46 +102,49 @@ def _static(host_value: Any) -> Static | None:
         return NONE
     if isinstance(host_value, str):
         return Static("text", host_value)
-    if isinstance(host_value, DeviceOnly):
-        return Static("name", host_value.path)
-    if isinstance(host_value, ModuleType) and host_value.__name__ in (
-        *_CUDA_MODULES,
-        *RANDOM_MODULES,
-    ):
-        return Static("name", "cuda" if host_value.__name__ in _CUDA_MODULES else "cuda.random")
-    if getattr(host_value, "__module__", None) in RANDOM_MODULES and hasattr(
-        host_value, "__name__"
-    ):
-        return Static("name", f"cuda.random.{host_value.__name__}")
-    if is_kernel(host_value):
-        return Static("function", host_value)
-    if (
-        isinstance(host_value, type)
-        and issubclass(host_value, tuple)
-        and hasattr(host_value, "_fields")
-    ):
-        return Static("tuple type", host_value)
     if element := _element_type(host_value):
         return Static("scalar type", element)
-    for name, member in getattr(sys.modules.get("numba.cuda"), "__dict__", {}).items():
-        if member is host_value and "numba" in str(getattr(host_value, "__module__", "")):
-            return Static("name", f"cuda.{name}")
+    if name := _cuda_name(host_value):
+        return Static("name", name)
+    if is_kernel(host_value):
+        return Static("function", host_value)
     if isinstance(host_value, ModuleType | enum.EnumType):
         return Static("module", host_value)
-    if not callable(host_value) or not hasattr(host_value, "__name__"):
-        return None
-    owner = getattr(host_value, "__module__", None) or type(host_value).__module__
-    if isinstance(host_value, BuiltinFunctionType) and not isinstance(
-        host_value.__self__, ModuleType
-    ):
-        owner = type(host_value.__self__).__module__
-    if isinstance(host_value, np.ufunc):  # Other libraries make them too.
-        owner = "numpy" if getattr(np, host_value.__name__, None) is host_value else "ufunc"
-    if owner == "builtins":
-        return Static("name", host_value.__name__)
-    if owner.partition(".")[0] in (*_LIBRARIES, "numba"):
-        return Static("name", f"{owner.strip('_')}.{host_value.__name__}")
+    is_tuple_class = isinstance(host_value, type) and issubclass(host_value, tuple)
+    if is_tuple_class and hasattr(host_value, "_fields"):
+        return Static("tuple type", host_value)
+    name = _library_name(host_value)
+    return Static("name", name) if name else None
+
+
+def _cuda_name(host_value: Any) -> str | None:
+    """The name of `cuda` or of a member of it, be it the emulator's or Numba's."""
+    if isinstance(host_value, DeviceOnly):
+        return host_value.path
+    if isinstance(host_value, ModuleType):
+        return _CUDA_MODULES.get(host_value.__name__)
+    module = str(getattr(host_value, "__module__", ""))
+    if _CUDA_MODULES.get(module) == "cuda.random" and hasattr(host_value, "__name__"):
+        return f"cuda.random.{host_value.__name__}"
+    if "numba" in module and not is_kernel(host_value):
+        members = getattr(sys.modules.get("numba.cuda"), "__dict__", {})
+        return next((f"cuda.{name}" for name in members if members[name] is host_value), None)
     return None
+
+
+def _library_name(function: Any) -> str | None:
+    """The name of a built-in function or of one of `_LIBRARIES`, such as "math.sin"."""
+    if not callable(function) or not hasattr(function, "__name__"):
+        return None
+    owner = getattr(function, "__module__", None) or type(function).__module__
+    if isinstance(function, BuiltinFunctionType) and not isinstance(function.__self__, ModuleType):
+        owner = type(function.__self__).__module__
+    if isinstance(function, np.ufunc):  # Other libraries make them too.
+        owner = "numpy" if getattr(np, function.__name__, None) is function else "ufunc"
+    if owner == "builtins":
+        return function.__name__
+    owner = owner.strip("_")  # `_operator` is the C half of `operator`.
+    return f"{owner}.{function.__name__}" if owner.partition(".")[0] in _LIBRARIES else None
 
 
 def _element_type(host_value: Any) -> form.Type:
@@ -181,12 +183,8 @@ def _unusable(scope: Scope, node: ast.AST, host_value: Any) -> Exception:
     if "ufunc" in kind.lower():  # Numba's classes for the CPU and the GPU, and the emulator's
         cause = f"{name} is a ufunc, which only the host can call"
         return scope.refusal(node, cause, "mark a copy of it with @cuda.jit(device=True).")
-    rarities = np.generic | np.dtype | enum.Enum | bytes
-    if (
-        is_numba_object(host_value)
-        or is_device_array(host_value)
-        or isinstance(host_value, rarities)
-    ):
+    is_unsupported = isinstance(host_value, np.generic | np.dtype | enum.Enum | bytes)
+    if is_unsupported or is_numba_object(host_value) or is_device_array(host_value):
         return scope.unsupported(node, f"{name} ({host_value})")
     if isinstance(host_value, type):
         cause = f"{name} is a Python class, which only the host can use"

@@ -63,11 +63,7 @@ class Source:
             found = sorted(found, key=lambda node: node.body.col_offset)[-1:]
         if len(found) != 1:
             raise OSError
-        body = ast.copy_location(ast.Return(found[0].body), found[0])
-        tree = ast.parse("def f(): pass").body[0]
-        assert isinstance(tree, ast.FunctionDef)
-        tree.body = [body]
-        return ast.copy_location(tree, found[0])
+        return as_def(found[0])
 
     def site(self, node: ast.AST, name: str = "") -> Site:
         line = getattr(node, "lineno", self.tree.lineno)
@@ -85,8 +81,11 @@ class Source:
         return {number: self._lines[number - 1].rstrip() for number in numbers}
 
     def is_assigned_above(self, name: str, node: ast.expr) -> bool:
-        """Numba requires an assignment above, even in a loop where a later one could run first."""
-        return name in self.signature.parameters or self._first_lines[name] <= node.lineno
+        """Numba requires an assignment above, even in a loop where a later one could run first.
+
+        It is true too of a captured variable or an inner function, which no statement here assigns.
+        """
+        return name in self.signature.parameters or self._first_lines.get(name, 0) <= node.lineno
 
     @cached_property
     def _first_lines(self) -> dict[str, int]:
@@ -103,6 +102,14 @@ class Source:
             except ValueError:
                 return MISSING
         return function.__globals__.get(name, getattr(builtins, name, MISSING))
+
+
+def as_def(node: ast.Lambda) -> ast.FunctionDef:
+    """The `def` that is equivalent to a lambda."""
+    tree: Any = ast.parse("def _(): pass").body[0]
+    tree.name, tree.args = "lambda", node.args
+    tree.body = [ast.copy_location(ast.Return(node.body), node)]
+    return ast.copy_location(tree, node)
 
 
 def names_in(node: ast.AST, context: type = ast.expr_context) -> frozenset[str]:
