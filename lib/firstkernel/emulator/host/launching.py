@@ -34,7 +34,7 @@ class Configuration:
 
 @dataclass(frozen=True)
 class Specialization:
-    """A kernel that is typed for one set of argument types. See `python.kernels.Translation`."""
+    """A kernel that is typed for one set of argument types. See `python.kernels.translate`."""
 
     executable: Executable
     captured: dict[str, Any]

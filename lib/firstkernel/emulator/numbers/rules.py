@@ -21,7 +21,7 @@ COMPLEXES: tuple[Scalar, ...] = (C64, C128)
 REALS = (BOOL, *INTEGERS, *FLOATS, F16)
 SCALARS = REALS + COMPLEXES
 
-_BY_NAME = {np.dtype(scalar).name: scalar for scalar in SCALARS}
+_BY_DTYPE = {np.dtype(scalar): scalar for scalar in SCALARS}
 _EXACT, _PROMOTION, _SAFE, _UNSAFE = range(4)
 #: NumPy finds that these fit, and Numba does not.
 _DOUBTED = ((np.uint8, F16), (np.uint16, F32), (np.uint16, C64))
@@ -29,12 +29,7 @@ _DOUBTED = ((np.uint8, F16), (np.uint16, F32), (np.uint16, C64))
 
 def scalar_of(dtype: Any) -> Scalar | None:
     """The scalar type of a dtype, or None if kernels can't compute with it here."""
-    return _scalar_of(np.dtype(dtype))
-
-
-@cache  # a dtype is slow to give its name, and every launch asks
-def _scalar_of(dtype: np.dtype) -> Scalar | None:
-    return _BY_NAME.get(dtype.name) if dtype.isnative else None
+    return _BY_DTYPE.get(np.dtype(dtype))
 
 
 def part_of(scalar: Scalar) -> Scalar:
@@ -45,7 +40,7 @@ def part_of(scalar: Scalar) -> Scalar:
 @cache
 def unify(first: Scalar, second: Scalar) -> Scalar:
     """The type of a variable that gets one of these on each of two paths."""
-    return _BY_NAME[np.promote_types(first, second).name]
+    return _BY_DTYPE[np.promote_types(first, second)]
 
 
 def best_case(cases: Sequence[Case], given: Sequence[Scalar], unsafe: bool = True) -> Case | None:

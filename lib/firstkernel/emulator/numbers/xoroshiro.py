@@ -5,7 +5,7 @@ A state is two uint64 values, which may each be a scalar or an array.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from functools import cache, partial, reduce
 
 import numpy as np
 
@@ -41,24 +41,17 @@ def unit(scalar: Scalar, word: Value) -> Value:
     return scalar(F64(word >> 11) * 2.0**-53)
 
 
-def uniform(scalar: Scalar) -> Callable[[State], tuple[State, Value]]:
-    def draw(state: State) -> tuple[State, Value]:
-        state, word = step(state)
-        return state, unit(scalar, word)
-
-    return draw
+def uniform(scalar: Scalar, state: State) -> tuple[State, Value]:
+    state, word = step(state)
+    return state, unit(scalar, word)
 
 
-def normal(scalar: Scalar) -> Callable[[State], tuple[State, Value]]:
+def normal(scalar: Scalar, state: State) -> tuple[State, Value]:
     """Box and Muller's transform. Numba feeds it float32 draws, whatever the result's type."""
-
-    def draw(state: State) -> tuple[State, Value]:
-        state, first = uniform(F32)(state)
-        state, second = uniform(F32)(state)
-        radius = np.sqrt(-2 * scalar(_log(first)))
-        return state, radius * _cos(scalar(second) * scalar(2 * math.pi))
-
-    return draw
+    state, first = uniform(F32, state)
+    state, second = uniform(F32, state)
+    radius = np.sqrt(-2 * scalar(_log(first)))
+    return state, radius * _cos(scalar(second) * scalar(2 * math.pi))
 
 
 # A GPU's log and cos are not correctly rounded. To give its very digits, these two use the
@@ -160,8 +153,8 @@ STATE_FIELDS = ("s0", "s1")
 DRAWS: dict[str, tuple[Scalar, Callable[[State], tuple[State, Value]]]] = {
     "xoroshiro128p_next": (U64, step),
     "xoroshiro128p_jump": (None, jump),
-    "xoroshiro128p_uniform_float32": (F32, uniform(F32)),
-    "xoroshiro128p_uniform_float64": (F64, uniform(F64)),
-    "xoroshiro128p_normal_float32": (F32, normal(F32)),
-    "xoroshiro128p_normal_float64": (F64, normal(F64)),
+    "xoroshiro128p_uniform_float32": (F32, partial(uniform, F32)),
+    "xoroshiro128p_uniform_float64": (F64, partial(uniform, F64)),
+    "xoroshiro128p_normal_float32": (F32, partial(normal, F32)),
+    "xoroshiro128p_normal_float64": (F64, partial(normal, F64)),
 }

@@ -1,6 +1,7 @@
 """Types `owner.name`."""
 
 import ast
+from functools import partial
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def attribute(scope: Scope, node: ast.Attribute, owner: Expr) -> Expr:
     fix = "check the spelling, and the launch's arguments."
     if isinstance(type_, Static):
         if type_.kind == "module":
-            member = scope.outer_value(ast.unparse(node), type_.value, name)
+            member = scope.freeze(ast.unparse(node), partial(getattr, type_.value, name, MISSING))
             if member is not MISSING:
                 return host_object(scope, node, member)
         elif type_.kind == "scalar type" and name == "type":

@@ -190,7 +190,7 @@ def _items(scope: Scope, nodes: list[ast.expr]) -> list[Expr]:
 
 def _name(scope: Scope, node: ast.expr, name: str) -> Expr:
     if name not in scope.source.local_names:
-        host_value = scope.outer_value(name)
+        host_value = scope.freeze(name, partial(scope.source.outer, name))
         if host_value is MISSING:
             fix = "check its spelling, pass it as an argument, or define or import it first."
             raise scope.refusal(node, f"the name {name} is not defined", fix)

@@ -1,12 +1,13 @@
 """Globals are compiled in as constants. This keeps their values, to warn if one changes later."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from firstkernel.emulator.python.jitted import Jitted
-from firstkernel.emulator.python.source import MISSING, Source
+from firstkernel.emulator.python.source import Source
 
 
 @dataclass
@@ -15,17 +16,12 @@ class FrozenName:
 
     source: Source
     name: str
-    owner: Any
-    attribute: str
+    #: Gives its present value, or MISSING.
+    read: Callable[[], Any]
     value: Any
 
-    def present_value(self) -> Any:
-        if self.owner is None:
-            return self.source.outer(self.name)
-        return getattr(self.owner, self.attribute, MISSING)
-
     def has_changed(self) -> bool:
-        return not _equal(self.present_value(), self.value)
+        return not _equal(self.read(), self.value)
 
 
 def _equal(first: Any, second: Any) -> bool:

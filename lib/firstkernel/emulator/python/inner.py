@@ -39,8 +39,8 @@ class InnerSource(Source):
         declared = (each for each in ast.walk(tree) if isinstance(each, ast.Nonlocal | ast.Global))
         stored = names_in(ast.Module(tree.body, []), ast.Store)
         self.own = {*names, *stored} - {name for each in declared for name in each.names}
-        cells = set(around.function.__code__.co_cellvars)
-        self.local_names = self.own | (around.local_names if type(around) is InnerSource else cells)
+        is_nested, cells = isinstance(around, InnerSource), set(self.function.__code__.co_cellvars)
+        self.local_names = self.own | (around.local_names if is_nested else cells)
         #: The variables of enclosing functions that it uses.
         self.captures = (self.local_names - self.own) & names_in(ast.Module(tree.body, []))
 

@@ -1,7 +1,7 @@
 """The Python front end's entry point: from a kernel and its argument types to the typed form."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from firstkernel.emulator import form
 from firstkernel.emulator.python import functions, statements
@@ -15,16 +15,13 @@ from firstkernel.limits import check_shared_bytes
 MAX_LOCAL_BYTES = 512 * 1024
 
 
-class Translation(NamedTuple):
-    kernel: form.TypedKernel
-    #: The device arrays that it names as globals. A launch passes them after the arguments.
-    captured: dict[str, Any]
-    #: The globals whose values were compiled in.
-    frozen: list[FrozenName]
+def translate(
+    jitted: Jitted, types: Sequence[form.Type], ignores_frozen: bool
+) -> tuple[form.TypedKernel, dict[str, Any], list[FrozenName]]:
+    """Type a kernel, or refuse it as the GPU's compiler would.
 
-
-def translate(jitted: Jitted, types: Sequence[form.Type], ignores_frozen: bool) -> Translation:
-    """Type a kernel, or refuse it as the GPU's compiler would."""
+    Also return the device arrays that it captured, and the globals whose values were compiled in.
+    """
     program = Program(jitted, ignores_frozen, statements.block)
     parameters = zip(jitted.source.signature.parameters, map(Binding, types), strict=True)
     entry = functions.type_function(program, jitted, dict(parameters), None)
@@ -43,4 +40,4 @@ def translate(jitted: Jitted, types: Sequence[form.Type], ignores_frozen: bool) 
     check_shared_bytes(kernel.allocated_bytes("shared"))
     for function, key, frozen in program.newly_frozen:
         function.frozen[key] = frozen
-    return Translation(kernel, program.captured, list(program.frozen.values()))
+    return kernel, program.captured, list(program.frozen.values())

@@ -4,8 +4,6 @@ import ast
 from collections.abc import Callable, Hashable
 from typing import Any
 
-import numpy as np
-
 from firstkernel.emulator import form
 from firstkernel.emulator.python.frozen import FrozenName
 from firstkernel.emulator.python.jitted import Jitted
@@ -44,15 +42,6 @@ class Program:
         self.captured[name] = array
         type_ = form.ArrayType(element, array.ndim, frozenset([name]))
         return form.GlobalArray(type_, name, list(self.captured).index(name))
-
-    def freeze(self, entry: FrozenName, earlier: dict[str, Any]) -> Any:
-        """The value of an outer name, or MISSING, as it was when its function first compiled."""
-        if entry.name not in earlier:
-            value = entry.present_value()
-            earlier[entry.name] = value.copy() if isinstance(value, np.ndarray) else value
-        entry.value = earlier[entry.name]
-        self.frozen[entry.source, entry.name] = entry
-        return entry.value
 
     def name_declared(self, node: ast.AST) -> str:
         """A name for a shared or local array that no other array of the launch has."""

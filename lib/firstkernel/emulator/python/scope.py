@@ -1,9 +1,11 @@
 """The state of typing one function: its variables' types, the paths that join, and its errors."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import Retype, Type
@@ -71,10 +73,14 @@ class Scope:
     def site(self, node: ast.AST, name: str = "") -> Site:
         return self.source.site(node, name)
 
-    def outer_value(self, name: str, owner: Any = None, attribute: str = "") -> Any:
-        """The compiled-in value of a global, closure variable or module attribute, or MISSING."""
-        entry = FrozenName(self.source, name, owner, attribute, None)
-        return self.program.freeze(entry, self.frozen)
+    def freeze(self, name: str, read: Callable[[], Any]) -> Any:
+        """What `read` gave for a global or the like when this function first compiled."""
+        if name not in self.frozen:
+            value = read()
+            self.frozen[name] = value.copy() if isinstance(value, np.ndarray) else value
+        entry = FrozenName(self.source, name, read, self.frozen[name])
+        self.program.frozen[self.source, name] = entry
+        return entry.value
 
     def refusal(
         self, node: ast.AST, cause: str, fix: str, error: type[CompileError] = CompileError
