@@ -22,7 +22,7 @@ from firstkernel.emulator.host.launching import Configuration, configure
 from firstkernel.emulator.host.order import submit_work
 from firstkernel.emulator.host.streams import Event
 from firstkernel.emulator.python.jitted import is_kernel, unpack_jitted
-from firstkernel.emulator.python.outer import DeviceOnly
+from firstkernel.emulator.python.host_objects import DeviceOnly
 from firstkernel.emulator.python.source import Source
 from firstkernel.emulator.runtime.launch import MAX_THREADS
 from firstkernel.emulator.runtime.memory import GARBAGE_BYTE

@@ -29,8 +29,8 @@ from firstkernel.emulator.host.streams import Event, Stream, is_stream
 from firstkernel.emulator.host.ufuncs import guvectorize as guvectorize
 from firstkernel.emulator.host.ufuncs import vectorize as vectorize
 from firstkernel.emulator.python import numba_types as _types
+from firstkernel.emulator.python.host_objects import DeviceOnly
 from firstkernel.emulator.python.jitted import is_kernel
-from firstkernel.emulator.python.outer import DeviceOnly
 from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_method_tracebacks
 from firstkernel.errors import CompileError, UnsupportedError
 

@@ -1,7 +1,7 @@
 """The table of which `cuda.` and library names a kernel can use.
 
 Error messages and the table in docs/emulator.md are made from it. The names that run are
-implemented in `language/`, and a test checks that the two agree.
+implemented in `python/`, and a test checks that the two agree.
 """
 
 from dataclasses import dataclass

@@ -10,7 +10,7 @@ from firstkernel.emulator.form import ArrayType, Axis, RecordType, ReferenceType
 from firstkernel.emulator.host import mirror
 from firstkernel.emulator.host.arrays import DeviceArray, allocate_for
 from firstkernel.emulator.numbers.arithmetic import Value, caster
-from firstkernel.emulator.python.outer import enum_type, number
+from firstkernel.emulator.python.host_objects import enum_type, number
 from firstkernel.emulator.python.signatures import DeclaredSignature, best_signature, parameter_type
 from firstkernel.emulator.python.types import (
     EnumType,

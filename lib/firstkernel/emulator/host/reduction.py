@@ -7,7 +7,7 @@ from firstkernel.emulator.host import arrays, mapped
 from firstkernel.emulator.host.kernel import Kernel
 from firstkernel.emulator.host.streams import queue_of
 from firstkernel.emulator.host.ufuncs import NoVersionError, as_array, upload
-from firstkernel.emulator.python.outer import DeviceOnly
+from firstkernel.emulator.python.host_objects import DeviceOnly
 from firstkernel.emulator.tracebacks import trim_launch_traceback
 from firstkernel.limits import WARP_SIZE as WARP
 

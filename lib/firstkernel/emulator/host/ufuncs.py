@@ -21,7 +21,7 @@ from firstkernel.emulator.host.kernel import Kernel
 from firstkernel.emulator.host.missing import PartialClass
 from firstkernel.emulator.host.streams import Stream
 from firstkernel.emulator.python import signatures
-from firstkernel.emulator.python.outer import DeviceOnly
+from firstkernel.emulator.python.host_objects import DeviceOnly
 from firstkernel.emulator.python.types import NONE
 from firstkernel.emulator.tracebacks import trim_launch_traceback, trim_traceback
 from firstkernel.errors import CompileError, LaunchError, UnsupportedError

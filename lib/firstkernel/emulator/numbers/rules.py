@@ -23,8 +23,8 @@ SCALARS = REALS + COMPLEXES
 
 _BY_DTYPE = {np.dtype(scalar): scalar for scalar in SCALARS}
 _EXACT, _PROMOTION, _SAFE, _UNSAFE = range(4)
-#: NumPy finds that these fit, and Numba does not.
-_DOUBTED = ((np.uint8, F16), (np.uint16, F32), (np.uint16, C64))
+#: Conversions that NumPy counts as safe, and Numba does not.
+_UNSAFE_IN_NUMBA = ((np.uint8, F16), (np.uint16, F32), (np.uint16, C64))
 
 
 def scalar_of(dtype: Any) -> Scalar | None:
@@ -61,6 +61,6 @@ def _conversion(source: Scalar, target: Scalar) -> int | None:
         return _EXACT
     if source in COMPLEXES and target not in COMPLEXES:
         return None
-    if not np.can_cast(source, target) or (source, target) in _DOUBTED:
+    if not np.can_cast(source, target) or (source, target) in _UNSAFE_IN_NUMBA:
         return _UNSAFE
     return _PROMOTION if np.dtype(source).kind == np.dtype(target).kind else _SAFE

@@ -37,7 +37,7 @@ def step(state: State) -> tuple[State, Value]:
 
 
 def unit(scalar: Scalar, word: Value) -> Value:
-    """From 0 up to 1, which a float32 can round to."""
+    """Random bits as a float in [0, 1). As a float32, it may round up to 1."""
     return scalar(F64(word >> 11) * 2.0**-53)
 
 

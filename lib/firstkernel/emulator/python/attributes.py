@@ -17,9 +17,9 @@ from firstkernel.emulator.python.builders import (
     size_of,
     static,
 )
+from firstkernel.emulator.python.host_objects import host_object
 from firstkernel.emulator.python.methods import method_name
 from firstkernel.emulator.python.names import DIMENSIONS, cuda_member, unavailable
-from firstkernel.emulator.python.outer import host_object
 from firstkernel.emulator.python.scope import Scope
 from firstkernel.emulator.python.source import MISSING
 from firstkernel.emulator.python.subscripts import int64

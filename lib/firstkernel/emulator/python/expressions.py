@@ -33,9 +33,9 @@ from firstkernel.emulator.python.builders import (
     saved,
     static,
 )
+from firstkernel.emulator.python.host_objects import host_object
 from firstkernel.emulator.python.methods import method_name
 from firstkernel.emulator.python.operators import SYMBOLS, operate, truth
-from firstkernel.emulator.python.outer import host_object
 from firstkernel.emulator.python.scope import Binding, NotYetAssigned, Scope
 from firstkernel.emulator.python.source import MISSING
 from firstkernel.emulator.python.subscripts import ELLIPSIS, Index
@@ -59,7 +59,7 @@ _COLLECTIONS = {
 
 
 def expression(scope: Scope, node: ast.expr) -> Expr:
-    """In a loop, Numba gives a result the type that also holds what earlier rounds made of it."""
+    """Type an expression. In a loop, Numba unifies its type with those of earlier passes."""
     expr = _expression(scope, node)
     if not scope.loops or not is_scalar(expr.type) or isinstance(node, ast.Name):
         return expr

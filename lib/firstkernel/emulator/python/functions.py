@@ -10,8 +10,8 @@ from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr, ReferenceType, Type
 from firstkernel.emulator.python import inner
 from firstkernel.emulator.python.builders import convert
+from firstkernel.emulator.python.host_objects import host_object
 from firstkernel.emulator.python.jitted import Jitted, unpack_jitted
-from firstkernel.emulator.python.outer import host_object
 from firstkernel.emulator.python.program import Program
 from firstkernel.emulator.python.scope import Binding, Bindings, Scope
 from firstkernel.emulator.python.signatures import DeclaredArray, DeclaredSignature, best_signature

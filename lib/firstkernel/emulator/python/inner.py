@@ -86,13 +86,13 @@ def inherited(scope: Scope, call: ast.AST, callee: Source) -> Bindings:
     if not isinstance(callee, InnerSource):
         return {}
     caller = scope.source
-    at_hand = (callee.local_names - callee.own) & scope.bindings.keys()
+    in_scope = (callee.local_names - callee.own) & scope.bindings.keys()
     while caller is not callee.around and isinstance(caller, InnerSource):
-        at_hand -= caller.own
+        in_scope -= caller.own
         caller = caller.around
     if caller is not callee.around:
-        at_hand = set()
-    if lacking := callee.captures - at_hand:
+        in_scope = set()
+    if lacking := callee.captures - in_scope:
         what = f"calling {callee.name} from here, as it uses the outer variable {min(lacking)}"
         raise scope.unsupported(call, what, f"pass {min(lacking)} as an argument.")
-    return {name: scope.bindings[name] for name in sorted(at_hand)}
+    return {name: scope.bindings[name] for name in sorted(in_scope)}

@@ -18,11 +18,11 @@ class Jitted:
         self, py_func: FunctionType, declared: tuple = (), device: bool = False, **options: Any
     ) -> None:
         self.py_func = py_func
-        #: The explicit signatures, as they were given.
+        #: The explicit signatures, as they were given and as parsed.
         self.declared = declared
+        self.explicit = [signatures.parse(signature) for signature in declared]
         self.device = device
         self.options = options
-        self.explicit = [signatures.parse(signature) for signature in declared]
         #: For each set of argument types, the outer names as they were when it first compiled.
         self.frozen: dict[Hashable, dict[str, Any]] = {}
         # Read it now, in case the file is edited before the launch, but complain only then.

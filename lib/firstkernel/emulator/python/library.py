@@ -9,7 +9,7 @@ import numpy as np
 from firstkernel.emulator import form
 from firstkernel.emulator.form import ArrayType, Expr, is_scalar
 from firstkernel.emulator.numbers.rules import BOOL, COMPLEXES, I64, SCALARS, part_of
-from firstkernel.emulator.python import iterables, outer, prelude
+from firstkernel.emulator.python import iterables, prelude
 from firstkernel.emulator.python.builders import (
     convert,
     implicit,
@@ -22,6 +22,7 @@ from firstkernel.emulator.python.builders import (
 )
 from firstkernel.emulator.python.builtins import Builder, expect
 from firstkernel.emulator.python.functions import expand
+from firstkernel.emulator.python.host_objects import number
 from firstkernel.emulator.python.operators import apply, operate, truth
 from firstkernel.emulator.python.overloads import UFUNCS
 from firstkernel.emulator.python.scope import Scope
@@ -63,7 +64,7 @@ def _not(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     return negation(truth(scope, node, *expect(scope, node, given, SCALARS)))
 
 
-def _spelled_out(function: Callable, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
+def _from_prelude(function: Callable, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     """`operator.getitem(a, i)` as `a[i]`, and the like."""
     expect(scope, node, given, *[()] * function.__code__.co_argcount)
     return expand(scope, node, function, given, ast.unparse(node.args[0]))
@@ -119,15 +120,15 @@ def _limits(name: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     if np.dtype(dtype.type.value).kind not in families:
         raise scope.refusal(node, f"np.{name} does not take {describe(dtype.type.value)}", fix)
     limits = getattr(np, name)(dtype.type.value)
-    numbers = [outer.number(getattr(limits, field)) for field in fields.split()]
+    numbers = [number(getattr(limits, field)) for field in fields.split()]
     kind = NamedTypes(map(type, numbers))
     kind.fields = tuple(fields.split())
     return form.Constant(kind, tuple(numbers))
 
 
 def _polar(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
-    (number,) = expect(scope, node, given, COMPLEXES)
-    part, (first, again) = part_of(number.type), saved(number)
+    (value,) = expect(scope, node, given, COMPLEXES)
+    part, (first, again) = part_of(value.type), saved(value)
     return pack([implicit(part, "abs", first), implicit(part, "angle", again)])
 
 
@@ -135,9 +136,9 @@ LIBRARY: dict[str, Builder] = {
     **{f"operator.{name}": partial(_operator, symbol) for name, symbol in _OPERATORS.items()},
     "operator.truth": _truth,
     "operator.not_": _not,
-    "operator.contains": partial(_spelled_out, prelude.is_in),
-    "operator.getitem": partial(_spelled_out, prelude.get_item),
-    "operator.setitem": partial(_spelled_out, prelude.set_item),
+    "operator.contains": partial(_from_prelude, prelude.is_in),
+    "operator.getitem": partial(_from_prelude, prelude.get_item),
+    "operator.setitem": partial(_from_prelude, prelude.set_item),
     **{name: partial(_ufunc, name) for name in UFUNCS},
     **{f"numpy.{name}": partial(_limits, name) for name in _LIMITS},
     "numpy.ndindex": iterables.make_ndindex,

@@ -102,7 +102,7 @@ def _has_truth(truth: bool, scope: Scope, node: ast.Call, given: list[Expr]) -> 
     return found if truth else negation(found)
 
 
-def _loopable(scope: Scope, node: ast.Call, items: Expr) -> Expr:
+def _builtin_iterable(scope: Scope, node: ast.Call, items: Expr) -> Expr:
     """What Python's `sum`, `min` and `max` go over."""
     if isinstance(items.type, ArrayType) and items.type.ndim == 1:
         return iterables.flat(scope, node.args[0], items)
@@ -115,7 +115,7 @@ def _loopable(scope: Scope, node: ast.Call, items: Expr) -> Expr:
 def _sum(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     items, start = expect(scope, node, [*given, int64(0)][: max(2, len(given))], (), SCALARS)
     if not isinstance(items.type, tuple):
-        items = _loopable(scope, node, items)
+        items = _builtin_iterable(scope, node, items)
         return expand(scope, node, prelude.total, [items, start])
     return reduce(partial(operate, scope, node, "+"), items_of(items), start)
 
@@ -124,7 +124,7 @@ def _extreme(name: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Expr
     if len(given) != 1 or not isinstance(given[0].type, ArrayType | IterableType):
         return extreme_of_numbers(name, scope, node, given)
     beats = "operator.gt" if name == "max" else "operator.lt"
-    arguments = [_loopable(scope, node, given[0]), static(Static("name", beats))]
+    arguments = [_builtin_iterable(scope, node, given[0]), static(Static("name", beats))]
     return expand(scope, node, prelude.extreme, arguments)
 
 

@@ -1,6 +1,7 @@
 """The library functions that loop over an array, written as device functions.
 
-Python never calls them. Their bugs and costs are attributed to the line of the call.
+Python never calls them. Their bugs and costs are attributed to the line of the call. In
+messages, a parameter named `_filled` is spelled as the caller's array.
 """
 
 from typing import Any
