@@ -61,13 +61,15 @@ class Type:
 
 @dataclass(frozen=True, repr=False)
 class Named(Type):
-    """A scalar type, or `none`."""
-
     __module__ = _HOME
     name: str
 
     def __repr__(self) -> str:
         return self.name
+
+
+class Number(Named):
+    __module__ = _HOME
 
     @property
     def dtype(self) -> np.dtype:
@@ -99,7 +101,7 @@ class Tuple(Type):
     types: tuple
 
 
-_NUMBERS = {scalar: Named(np.dtype(scalar).name) for scalar in SCALARS}
+_NUMBERS = {scalar: Number(np.dtype(scalar).name) for scalar in SCALARS}
 #: What stands for the members of `numba.types`.
 LOOKALIKES: dict[str, Any] = {
     **{name: _NUMBERS[scalar] for name, scalar in SCALAR_NAMES.items()},
