@@ -14,7 +14,7 @@ from firstkernel.emulator.features import FEATURES
 from firstkernel.emulator.without_numba import numba_stand_in
 
 # Kernels, arrays and launches
-from firstkernel.emulator.host.arrays import MEMORY_BYTES, DeviceArray
+from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.dry_runs import SampledLaunch, printed_lines
 from firstkernel.emulator.host.instrumented import InstrumentedKernel, require_kernel
 from firstkernel.emulator.host.kernel import Kernel, as_kernel, trace_launch
@@ -24,7 +24,6 @@ from firstkernel.emulator.host.streams import Event
 from firstkernel.emulator.python.jitted import is_kernel, unpack_jitted
 from firstkernel.emulator.python.host_objects import DeviceOnly
 from firstkernel.emulator.python.source import Source
-from firstkernel.emulator.runtime.launch import MAX_THREADS
 from firstkernel.emulator.runtime.memory import GARBAGE_BYTE
 from firstkernel.emulator.tracebacks import trim_launch_traceback
 

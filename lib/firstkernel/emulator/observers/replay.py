@@ -192,11 +192,8 @@ class StepRecorder(BlockObserver):
         if (access := self.capture(event)) and step:
             step.accesses.append(access)
             self._window_values += 3 * len(access.threads)
-        if (
-            region.space == "global"
-            and event.operation.kind != "read"
-            and not self._needs_new_window
-        ):
+        is_global_write = region.space == "global" and event.operation.kind != "read"
+        if is_global_write and not self._needs_new_window:
             in_bounds = group.broadcast(event.address)[slice(None) if outside is None else ~outside]
             self._global_writes.append((region, in_bounds))
             self._window_values += len(in_bounds)

@@ -45,7 +45,7 @@ def access(
         and (value := registers.use(operation.kind, view, index, operands)) is not None
     ):
         return value
-    address = launch.locator.locate(view, index, group.size, operation.last_steps)
+    address = launch.address_cache.locate(view, index, group.size, operation.last_steps)
     # With no check of bounds, the view itself may lie outside its buffer.
     if address is None or address.low < 0 or address.high >= len(region.data):
         if registers is not None:

@@ -187,7 +187,7 @@ def addresses_of(address: Value, count: int) -> Addresses:
 
 
 def extremes(numbers: np.ndarray) -> tuple[int, int]:
-    """The least and the greatest. `min` and `max` take four times as long to start."""
+    """Return the minimum and maximum. `min` and `max` have four times this call overhead."""
     return numbers.item(numbers.argmin()), numbers.item(numbers.argmax())
 
 

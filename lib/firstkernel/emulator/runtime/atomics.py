@@ -22,7 +22,7 @@ class AtomicRule:
     reads: bool = True
     #: Whether a NaN in the array stays there. A NaN operand never wins a comparison.
     keeps_nan: bool = False
-    #: Whether it is the kind that hands out tickets, and so is seldom a lock.
+    #: Whether it is a counter, such as a fetch-and-add, and so is seldom a lock.
     is_counter: bool = False
 
     def handler(self, old_value_used: bool) -> Callable[..., Value]:

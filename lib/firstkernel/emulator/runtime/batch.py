@@ -86,7 +86,7 @@ class Batch(Blocks):
 
 
 class Group(Lanes):
-    """Lanes as the runtime has them, with a way to their batch's and their launch's state."""
+    """Lanes with access to their batch and launch. Observers and checks see only `Lanes`."""
 
     __slots__ = ()
     batch: Batch

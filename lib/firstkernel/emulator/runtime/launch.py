@@ -42,16 +42,14 @@ class Executable:
         self._entries = {False: compile_function(kernel.entry, False, {})}
         registers = [node for node in kernel.nodes if isinstance(node, form.SpecialRegister)]
         beyond_x = {each.name: each.site for each in reversed(registers) if each.axis}
-        #: Where it asks for its thread's place on several axes, unless it strides along those.
-        self.plane_index = (
-            None if beyond_x.keys() & {"gridsize", "gridDim"} else beyond_x.get("grid")
-        )
+        is_striding = beyond_x.keys() & {"gridsize", "gridDim"}
+        #: The site of a `cuda.grid` with several axes, unless a grid-stride loop covers them.
+        self.multi_axis_grid = None if is_striding else beyond_x.get("grid")
 
     def entry(self, reports_arithmetic: bool) -> CompiledFunction:
         if reports_arithmetic not in self._entries:
-            self._entries[reports_arithmetic] = compile_function(
-                self.kernel.entry, reports_arithmetic, {}
-            )
+            compiled = compile_function(self.kernel.entry, reports_arithmetic, {})
+            self._entries[reports_arithmetic] = compiled
         return self._entries[reports_arithmetic]
 
     def written_buffers(self, regions: Sequence[Region]) -> set[Buffer]:
@@ -153,14 +151,14 @@ class Launch:
             for observer in state.observers:
                 observer.batch_started(batch)
             group = Group(batch, batch.lanes, {})
-            if (site := self._executable.plane_index) and self._covers_one_line():
+            if (site := self._executable.multi_axis_grid) and self._is_1d_launch_on_matrix():
                 state.findings.warn("line launch", group, np.True_, site)
             entry.call(group, arguments[:count])
             batch.flush_race_detectors(all_synchronized=True)
             for observer in state.observers:
                 observer.batch_ended(batch)
 
-    def _covers_one_line(self) -> bool:
+    def _is_1d_launch_on_matrix(self) -> bool:
         """Whether a launch along x alone is to write an array that has rows and columns."""
         trace = self._trace
         shapes = [trace.arrays[name].shape for name in self._kernel.written & trace.arrays.keys()]

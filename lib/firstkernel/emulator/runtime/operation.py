@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from firstkernel.emulator.form import Axis
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.locating import AxisStep
+from firstkernel.emulator.runtime.address_cache import AxisStep
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import AccessKind
 

@@ -12,7 +12,7 @@ class RegisterFile:
     """An element is held once a store has checked its bounds, and marked it as written."""
 
     def __init__(self) -> None:
-        #: The view stands for its lanes too: other lanes would have another.
+        #: The view whose elements are held. It identifies the lanes too, as each group has its own.
         self._view: Value = None
         self._values: dict[tuple, Value] = {}
         self._addresses: dict[tuple, Addresses] = {}

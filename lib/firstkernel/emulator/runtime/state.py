@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from firstkernel.emulator import form
 from firstkernel.emulator.numbers.arithmetic import Value
+from firstkernel.emulator.runtime.address_cache import AddressCache
 from firstkernel.emulator.runtime.findings import Findings, LaunchAbandoned
 from firstkernel.emulator.runtime.happens_before import HappensBefore
 from firstkernel.emulator.runtime.lanes import Lanes
-from firstkernel.emulator.runtime.locating import AddressCache
 from firstkernel.emulator.runtime.locks import LockDetector
 from firstkernel.emulator.runtime.memory import Buffer, Region
 from firstkernel.emulator.runtime.observer import Observer
@@ -49,10 +49,10 @@ class LaunchState:
         self.writable: set[Buffer] = set()
         self.ordering = HappensBefore(trace.block_size)
         self.findings = Findings(trace, self.ordering, self.checks, kernel.uncalled_barrier)
-        self.printout, self.locator = Printout(), AddressCache()
+        self.printout, self.address_cache = Printout(), AddressCache()
         self.global_detectors: list[RaceDetector] = []
         self.locks = LockDetector(trace, self.findings)
-        #: For those of the loops in progress that are being examined for a spin-wait.
+        #: One for each running loop that is being tested for a spin-wait.
         self.probes: list[SpinProbe] = []
         self.stale: StaleReads | None = None
         if settings.seed is not None and not self.checks:

@@ -40,9 +40,8 @@ class _Origins:
         lanes = group.lanes[where]
         origins = self.of_lane[lanes]
         never_assigned = np.equal(origins["report"], None)  # type: ignore[call-overload]
-        origins[never_assigned] = _origins(
-            partial(_no_value, "variable", site), lanes[never_assigned]
-        )
+        report = partial(_no_value, "variable", site)
+        origins[never_assigned] = _origins(report, lanes[never_assigned])
         report_or_defer(group, site, lanes, origins)
 
 
@@ -125,9 +124,8 @@ def pass_between_lanes(group: Group, value: PartlyDefined, sources: np.ndarray, 
     assert isinstance(value.report, _Origins)
     received = ~group.broadcast(value.assigned)[sources]
     if received.any():
-        report_or_defer(
-            group, site, group.lanes[received], value.report.of_lane[group.lanes[sources[received]]]
-        )
+        origins = value.report.of_lane[group.lanes[sources[received]]]
+        report_or_defer(group, site, group.lanes[received], origins)
 
 
 def use(group: Group, value: Value, site: Site) -> Value:

@@ -123,9 +123,8 @@ def reshape(group: Group, site: Site, view: View, wanted: tuple) -> View:
 def pick_item(group: Group, site: Site, items: tuple, index: Value) -> Value:
     outside = (index < -len(items)) | (index >= len(items))
     if outside.any():
-        group.batch.launch.findings.tuple_out_of_bounds(
-            group, group.broadcast(outside), site, index
-        )
+        findings = group.batch.launch.findings
+        findings.tuple_out_of_bounds(group, group.broadcast(outside), site, index)
     index = index % len(items)
     if type(index) is not np.ndarray:
         return items[index]

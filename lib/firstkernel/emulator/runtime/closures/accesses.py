@@ -13,17 +13,17 @@ from firstkernel.emulator.numbers.rules import I64
 from firstkernel.emulator.runtime import access, dependence, views
 from firstkernel.emulator.runtime.atomics import ATOMICS
 from firstkernel.emulator.runtime.batch import Group
-from firstkernel.emulator.runtime.closures.context import Evaluate, NodeContext, compile_expression
+from firstkernel.emulator.runtime.closures.context import Evaluator, NodeContext, compile_expression
 from firstkernel.emulator.runtime.closures.index_sums import compile_index
+from firstkernel.emulator.runtime.members import MemberLayout, as_records
 from firstkernel.emulator.runtime.memory import Buffer, Region, cell_bytes_of, contiguous_strides
 from firstkernel.emulator.runtime.operation import MemoryOperation
-from firstkernel.emulator.runtime.parts import MemberLayout, as_records
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import AccessKind
 
 
 @compile_expression.register
-def _allocate(node: form.Allocate, context: NodeContext) -> Evaluate:
+def _allocate(node: form.Allocate, context: NodeContext) -> Evaluator:
     key, array = node.key, node.array
     if not array.dtype.fields:
         return lambda group: group.batch.declare(group, key, array)
@@ -34,7 +34,7 @@ def _allocate(node: form.Allocate, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _constant_array(node: form.ConstantArray, context: NodeContext) -> Evaluate:
+def _constant_array(node: form.ConstantArray, context: NodeContext) -> Evaluator:
     data, dtype = node.data, np.dtype(node.type.scalar)
     buffer = Buffer(data.nbytes, data.itemsize, initialized=True)
     region = Region(
@@ -46,12 +46,12 @@ def _constant_array(node: form.ConstantArray, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _global_array(node: form.GlobalArray, context: NodeContext) -> Evaluate:
+def _global_array(node: form.GlobalArray, context: NodeContext) -> Evaluator:
     return lambda group: group.batch.launch.global_arrays[node.position]
 
 
 @compile_expression.register
-def _layout(node: form.Layout, context: NodeContext) -> Evaluate:
+def _layout(node: form.Layout, context: NodeContext) -> Evaluator:
     array, itemsize = context.used(node.array), np.dtype(node.array.type.scalar).itemsize
     if node.attribute == "size":
         return lambda group: I64(math.prod(array(group).shape))
@@ -61,19 +61,19 @@ def _layout(node: form.Layout, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _transpose(node: form.Transpose, context: NodeContext) -> Evaluate:
+def _transpose(node: form.Transpose, context: NodeContext) -> Evaluator:
     array = context.used(node.base)
     return lambda group: array(group).transposed()
 
 
 @compile_expression.register
-def _reshape(node: form.Reshape, context: NodeContext) -> Evaluate:
+def _reshape(node: form.Reshape, context: NodeContext) -> Evaluator:
     array, shape = context.used(node.base), context.used(node.shape)
     return lambda group: views.reshape(group, node.site, array(group), shape(group))
 
 
 @compile_expression.register
-def _member(node: form.Member, context: NodeContext) -> Evaluate:
+def _member(node: form.Member, context: NodeContext) -> Evaluator:
     base = context.used(node.base)
     part = MemberLayout(node.suffix, node.dtype, node.byte_offset, node.shape)
     if isinstance(node.type, form.ArrayType):
@@ -87,7 +87,7 @@ def _member(node: form.Member, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _element(node: form.Element, context: NodeContext) -> Evaluate:
+def _element(node: form.Element, context: NodeContext) -> Evaluator:
     """A reference's value is the view and the tuple of its indices."""
     array = node.type.array
     is_number = form.is_scalar(array.scalar) and len(node.indices) == array.ndim
@@ -105,13 +105,13 @@ def _element(node: form.Element, context: NodeContext) -> Evaluate:
     return lambda group: (view(group), tuple([index(group) for index in indices]))
 
 
-def _slice(node: form.Slice, context: NodeContext) -> Evaluate:
+def _slice(node: form.Slice, context: NodeContext) -> Evaluator:
     bounds = [bound and context.used(bound) for bound in (node.start, node.stop, node.step)]
     return lambda group: slice(*[bound(group) if bound else None for bound in bounds])
 
 
 @compile_expression.register
-def _subarray(node: form.Subarray, context: NodeContext) -> Evaluate:
+def _subarray(node: form.Subarray, context: NodeContext) -> Evaluator:
     locate, axes = context.used(node.base), node.base.type.axes
     is_assigned = any(each.value is node for each in context.function.assignments)
 
@@ -123,7 +123,7 @@ def _subarray(node: form.Subarray, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _load(node: form.Load, context: NodeContext) -> Evaluate:
+def _load(node: form.Load, context: NodeContext) -> Evaluator:
     locate, operation = context.used(node.reference), _read(node, context.site(node.site), context)
 
     def load(group: Group) -> Value:
@@ -134,7 +134,7 @@ def _load(node: form.Load, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _store(node: form.Store, context: NodeContext) -> Evaluate:
+def _store(node: form.Store, context: NodeContext) -> Evaluator:
     is_copy = dependence.copies_within_array(node, context.function)
     operation = _operation("write", node, access.copy if is_copy else access.store)
     value, locate = context.used(node.value), context.used(node.reference)
@@ -149,7 +149,7 @@ def _store(node: form.Store, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _fill(node: form.Fill, context: NodeContext) -> Evaluate:
+def _fill(node: form.Fill, context: NodeContext) -> Evaluator:
     value, array = context.used(node.value), context.used(node.reference)
     axes = (form.Axis(),) * node.reference.type.ndim
     operation = MemoryOperation("write", replace(node.site), axes, access.store)
@@ -163,7 +163,7 @@ def _fill(node: form.Fill, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _update(node: form.Update, context: NodeContext) -> Evaluate:
+def _update(node: form.Update, context: NodeContext) -> Evaluator:
     locate, value, old = context.used(node.reference), context.used(node.value), node.old
     reading = _read(node, replace(node.site), context)
     writing = _operation("write", node, access.store)
@@ -179,7 +179,7 @@ def _update(node: form.Update, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _atomic(node: form.Atomic, context: NodeContext) -> Evaluate:
+def _atomic(node: form.Atomic, context: NodeContext) -> Evaluator:
     locate, operands = context.used(node.reference), list(map(context.used, node.operands))
     perform = ATOMICS[node.operation].handler(old_value_used=context.fate != "discarded")
     operation = _operation("atomic", node, perform)
@@ -193,7 +193,7 @@ def _atomic(node: form.Atomic, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _draw(node: form.Draw, context: NodeContext) -> Evaluate:
+def _draw(node: form.Draw, context: NodeContext) -> Evaluator:
     locate, (result, draw) = context.used(node.reference), xoroshiro.DRAWS[node.function]
     fields = node.reference.type.array.scalar.dtype.fields
     words = [MemberLayout(f".{name}", *fields[name]) for name in xoroshiro.STATE_FIELDS]

@@ -11,9 +11,9 @@ from firstkernel.emulator.runtime.batch import Group
 from firstkernel.emulator.runtime.undefined import deferring
 from firstkernel.emulator.site import Site
 
-Evaluate = Callable[[Group], Value]
+Evaluator = Callable[[Group], Value]
 #: Runs a statement, and returns the lanes that go on to the next.
-Execute = Callable[[Group], Group | None]
+Executor = Callable[[Group], Group | None]
 
 
 @dataclass(frozen=True)
@@ -29,16 +29,16 @@ class NodeContext:
     #: variable, a parameter or a result, then it may be undefined with no harm so far.
     fate: Literal["used", "assigned", "discarded"] = "used"
 
-    def used(self, node: form.Expr) -> Evaluate:
+    def used(self, node: form.Expr) -> Evaluator:
         return compile_expression(node, replace(self, fate="used"))
 
-    def assigned(self, node: form.Expr) -> Evaluate:
+    def assigned(self, node: form.Expr) -> Evaluator:
         return compile_expression(node, replace(self, fate="assigned"))
 
-    def discarded(self, node: form.Expr) -> Evaluate:
+    def discarded(self, node: form.Expr) -> Evaluator:
         return compile_expression(node, replace(self, fate="discarded"))
 
-    def operand(self, node: form.Expr) -> Evaluate:
+    def operand(self, node: form.Expr) -> Evaluator:
         """Compile a part that flows into the present expression's value and nowhere else."""
         context = self if self.fate == "assigned" else replace(self, fate="used")
         # Calling the handler directly saves a frame at each level of a long expression.
@@ -48,7 +48,9 @@ class NodeContext:
         """A site of its own for an expression that may give an undefined value."""
         return deferring(site) if self.fate == "assigned" else replace(site)
 
-    def reported(self, run: Evaluate, site: Site | None, name: str, *types: form.Type) -> Evaluate:
+    def reported(
+        self, run: Evaluator, site: Site | None, name: str, *types: form.Type
+    ) -> Evaluator:
         """Tell the observers of each run of an operation, if they want arithmetic.
 
         `types` are the result's, then the operands'.
@@ -66,10 +68,10 @@ class NodeContext:
 
 
 @singledispatch
-def compile_expression(node: form.Expr, context: NodeContext) -> Evaluate:
+def compile_expression(node: form.Expr, context: NodeContext) -> Evaluator:
     raise NotImplementedError(f"the runtime has no handler for {type(node).__name__}")
 
 
 @singledispatch
-def compile_statement(node: form.Statement, context: NodeContext) -> Execute:
+def compile_statement(node: form.Statement, context: NodeContext) -> Executor:
     raise NotImplementedError(f"the runtime has no handler for {type(node).__name__}")

@@ -9,8 +9,8 @@ from firstkernel.emulator.numbers.arithmetic import Value, select
 from firstkernel.emulator.runtime import undefined
 from firstkernel.emulator.runtime.batch import Group
 from firstkernel.emulator.runtime.closures.context import (
-    Evaluate,
-    Execute,
+    Evaluator,
+    Executor,
     NodeContext,
     compile_expression,
     compile_statement,
@@ -20,7 +20,7 @@ from firstkernel.emulator.runtime.lanes import PartlyDefined, merge
 from firstkernel.emulator.site import Site
 
 
-def compile_block(block: form.Block, context: NodeContext) -> Execute:
+def compile_block(block: form.Block, context: NodeContext) -> Executor:
     statements = [(compile_statement(each, context), each.site) for each in block.statements]
     retype, has_retypes = compile_retypes(block.retypes), bool(block.retypes)
 
@@ -72,7 +72,7 @@ def compile_retypes(retypes: list[form.Retype]) -> Callable[[Group], Group]:
 
 
 @compile_statement.register
-def _evaluate(node: form.Evaluate, context: NodeContext) -> Execute:
+def _evaluate(node: form.Evaluate, context: NodeContext) -> Executor:
     effects = list(map(context.discarded, node.effects))
     if len(effects) == 1 and isinstance(node.effects[0], form.Assign):
         return effects[0]
@@ -86,7 +86,7 @@ def _evaluate(node: form.Evaluate, context: NodeContext) -> Execute:
 
 
 @compile_statement.register
-def _if(node: form.If, context: NodeContext) -> Execute:
+def _if(node: form.If, context: NodeContext) -> Executor:
     then, otherwise = compile_block(node.then, context), compile_block(node.otherwise, context)
     if isinstance(node.test, form.Constant):
         return then if node.test.value else otherwise
@@ -113,7 +113,7 @@ def _if(node: form.If, context: NodeContext) -> Execute:
 
 
 @compile_expression.register
-def _conditional(node: form.Conditional, context: NodeContext) -> Evaluate:
+def _conditional(node: form.Conditional, context: NodeContext) -> Evaluator:
     site, test, needed = node.site, context.used(node.test), form.variables_read(node)
     then, otherwise = context.operand(node.then), context.operand(node.otherwise)
 
@@ -129,7 +129,7 @@ def _conditional(node: form.Conditional, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _select(node: form.Select, context: NodeContext) -> Evaluate:
+def _select(node: form.Select, context: NodeContext) -> Evaluator:
     test, site = context.used(node.test), context.site(node.site)
     sides = [
         undefined.as_if_assigned(context.assigned(side), (node, number))

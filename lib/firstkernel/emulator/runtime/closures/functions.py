@@ -10,8 +10,8 @@ from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime import dependence, undefined
 from firstkernel.emulator.runtime.batch import Group
 from firstkernel.emulator.runtime.closures.context import (
-    Evaluate,
-    Execute,
+    Evaluator,
+    Executor,
     NodeContext,
     compile_expression,
     compile_statement,
@@ -25,7 +25,7 @@ from firstkernel.emulator.site import Site
 @dataclass
 class CompiledFunction:
     function: form.Function
-    body: Execute
+    body: Executor
 
     def call(self, group: Group, arguments: Sequence[Value], site: Site | None = None) -> Value:
         """Run it for these lanes. With a site, the caller there needs a value from each."""
@@ -64,7 +64,7 @@ def compile_function(
 
 
 @compile_expression.register
-def _call(node: form.Call, context: NodeContext) -> Evaluate:
+def _call(node: form.Call, context: NodeContext) -> Evaluator:
     callee = compile_function(node.function, context.reports_arithmetic, context.compiled)
     arguments = [
         undefined.as_if_assigned(context.assigned(argument), (node.function, name))
@@ -76,7 +76,7 @@ def _call(node: form.Call, context: NodeContext) -> Evaluate:
 
 
 @compile_statement.register
-def _return(node: form.Return, context: NodeContext) -> Execute:
+def _return(node: form.Return, context: NodeContext) -> Executor:
     function, run = context.function, context.assigned(node.value)
     has_value = _has_value(node.value)
 

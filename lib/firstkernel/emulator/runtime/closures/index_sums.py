@@ -13,13 +13,13 @@ from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.numbers.primitives import PRIMITIVES
 from firstkernel.emulator.runtime.addresses import ShiftedIndex
 from firstkernel.emulator.runtime.batch import Group
-from firstkernel.emulator.runtime.closures.context import Evaluate, NodeContext
+from firstkernel.emulator.runtime.closures.context import Evaluator, NodeContext
 from firstkernel.emulator.runtime.closures.values import reported
 
 _ZERO = np.int64(0)
 
 
-def compile_index(index: form.Expr, context: NodeContext) -> Evaluate:
+def compile_index(index: form.Expr, context: NodeContext) -> Evaluator:
     """The closure for an int64 expression, which may give a ShiftedIndex."""
     if not isinstance(index, form.Apply) or index.primitive not in ("+", "-", "*"):
         return context.used(index)

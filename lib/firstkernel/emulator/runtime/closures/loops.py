@@ -10,7 +10,7 @@ from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime import dependence, sampling
 from firstkernel.emulator.runtime.addresses import least
 from firstkernel.emulator.runtime.batch import Group
-from firstkernel.emulator.runtime.closures.context import Execute, NodeContext, compile_statement
+from firstkernel.emulator.runtime.closures.context import Executor, NodeContext, compile_statement
 from firstkernel.emulator.runtime.closures.control import (
     branch,
     compile_block,
@@ -22,18 +22,18 @@ from firstkernel.emulator.runtime.spin_waits import FIRST_PROBE, SpinProbe
 
 
 @compile_statement.register
-def _jump(node: form.Break | form.Continue, context: NodeContext) -> Execute:
+def _jump(node: form.Break | form.Continue, context: NodeContext) -> Executor:
     place, retype = (context.loop, type(node)), compile_retypes(node.retypes)
     return lambda group: group.batch.waiting_at[place].append(retype(group))
 
 
 @compile_statement.register
-def _while(node: form.While, context: NodeContext) -> Execute:
+def _while(node: form.While, context: NodeContext) -> Executor:
     return _WhileLoop(node, context).run
 
 
 @compile_statement.register
-def _for(node: form.For, context: NodeContext) -> Execute:
+def _for(node: form.For, context: NodeContext) -> Executor:
     return _ForLoop(node, context).run
 
 

@@ -6,18 +6,18 @@ from firstkernel.emulator import form
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime import collectives, undefined
 from firstkernel.emulator.runtime.batch import Group
-from firstkernel.emulator.runtime.closures.context import Evaluate, NodeContext, compile_expression
+from firstkernel.emulator.runtime.closures.context import Evaluator, NodeContext, compile_expression
 from firstkernel.emulator.runtime.collectives import WarpOperation
 
 
 @compile_expression.register
-def _special_register(node: form.SpecialRegister, context: NodeContext) -> Evaluate:
+def _special_register(node: form.SpecialRegister, context: NodeContext) -> Evaluator:
     name, axis = node.name, node.axis
     return lambda group: group.pick(group.batch.special_register(name, axis))
 
 
 @compile_expression.register
-def _barrier(node: form.Barrier, context: NodeContext) -> Evaluate:
+def _barrier(node: form.Barrier, context: NodeContext) -> Evaluator:
     site, reduction = node.site, node.reduction
     predicate = node.predicate and context.used(node.predicate)
 
@@ -32,7 +32,7 @@ def _barrier(node: form.Barrier, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _warp_sync(node: form.WarpSync, context: NodeContext) -> Evaluate:
+def _warp_sync(node: form.WarpSync, context: NodeContext) -> Evaluator:
     mask = context.used(node.mask)
 
     def run(group: Group) -> Value:
@@ -43,7 +43,7 @@ def _warp_sync(node: form.WarpSync, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _warp_vote(node: form.WarpVote, context: NodeContext) -> Evaluate:
+def _warp_vote(node: form.WarpVote, context: NodeContext) -> Evaluator:
     mask, predicate = context.used(node.mask), context.used(node.predicate)
 
     def run(group: Group) -> Value:
@@ -53,7 +53,7 @@ def _warp_vote(node: form.WarpVote, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _warp_shuffle(node: form.WarpShuffle, context: NodeContext) -> Evaluate:
+def _warp_shuffle(node: form.WarpShuffle, context: NodeContext) -> Evaluator:
     value = undefined.as_if_assigned(context.assigned(node.value), node)
     mask, lane, site = context.used(node.mask), context.used(node.lane), context.site(node.site)
 
@@ -65,7 +65,7 @@ def _warp_shuffle(node: form.WarpShuffle, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _trap(node: form.Trap, context: NodeContext) -> Evaluate:
+def _trap(node: form.Trap, context: NodeContext) -> Evaluator:
     condition = context.used(node.condition)
 
     def run(group: Group) -> Value:
@@ -76,7 +76,7 @@ def _trap(node: form.Trap, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _print(node: form.Print, context: NodeContext) -> Evaluate:
+def _print(node: form.Print, context: NodeContext) -> Evaluator:
     parts = [part if isinstance(part, str) else context.used(part) for part in node.parts]
 
     def run(group: Group) -> Value:

@@ -11,19 +11,19 @@ from firstkernel.emulator.numbers.primitives import BINARY_OPERATORS, FUSED, PRI
 from firstkernel.emulator.numbers.rules import I64, INTEGERS
 from firstkernel.emulator.runtime import undefined, views
 from firstkernel.emulator.runtime.batch import Group
-from firstkernel.emulator.runtime.closures.context import Evaluate, NodeContext, compile_expression
+from firstkernel.emulator.runtime.closures.context import Evaluator, NodeContext, compile_expression
 from firstkernel.emulator.runtime.findings import LaunchAbandoned
 from firstkernel.emulator.runtime.lanes import PartlyDefined
 
 
 @compile_expression.register
-def _constant(node: form.Constant, context: NodeContext) -> Evaluate:
+def _constant(node: form.Constant, context: NodeContext) -> Evaluator:
     value = node.value
     return lambda group: value
 
 
 @compile_expression.register
-def _variable(node: form.Variable, context: NodeContext) -> Evaluate:
+def _variable(node: form.Variable, context: NodeContext) -> Evaluator:
     name, type_ = node.name, representation(node.type)
     if node.site is None:
         return lambda group: group.variables.get(name)
@@ -40,7 +40,7 @@ def _variable(node: form.Variable, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _assign(node: form.Assign, context: NodeContext) -> Evaluate:
+def _assign(node: form.Assign, context: NodeContext) -> Evaluator:
     """It gives the group, so that it can serve as a whole statement too."""
     name, run, key = node.name, context.assigned(node.value), (context.function, node.name)
 
@@ -55,7 +55,7 @@ def _assign(node: form.Assign, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _save(node: form.Save, context: NodeContext) -> Evaluate:
+def _save(node: form.Save, context: NodeContext) -> Evaluator:
     name, run = node.name, context.operand(node.value)
 
     def save(group: Group) -> Value:
@@ -66,7 +66,7 @@ def _save(node: form.Save, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _comma(node: form.Comma, context: NodeContext) -> Evaluate:
+def _comma(node: form.Comma, context: NodeContext) -> Evaluator:
     *effects, last = map(context.operand, node.parts)
 
     def run(group: Group) -> Value:
@@ -78,25 +78,25 @@ def _comma(node: form.Comma, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _tuple(node: form.MakeTuple, context: NodeContext) -> Evaluate:
+def _tuple(node: form.MakeTuple, context: NodeContext) -> Evaluator:
     items = list(map(context.operand, node.items))
     return lambda group: tuple([item(group) for item in items])
 
 
 @compile_expression.register
-def _item(node: form.Item, context: NodeContext) -> Evaluate:
+def _item(node: form.Item, context: NodeContext) -> Evaluator:
     items, position = context.operand(node.items), node.position
     return lambda group: items(group)[position]
 
 
 @compile_expression.register
-def _dynamic_item(node: form.DynamicItem, context: NodeContext) -> Evaluate:
+def _dynamic_item(node: form.DynamicItem, context: NodeContext) -> Evaluator:
     items, position = context.operand(node.items), context.used(node.position)
     return lambda group: views.pick_item(group, node.site, items(group), position(group))
 
 
 @compile_expression.register
-def _convert(node: form.Convert, context: NodeContext) -> Evaluate:
+def _convert(node: form.Convert, context: NodeContext) -> Evaluator:
     run, convert = context.operand(node.value), converter(node.value.type, node.type)
     if isinstance(node.value, form.Constant):
         with np.errstate(all="ignore"):
@@ -118,7 +118,7 @@ def _convert(node: form.Convert, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _bitcast(node: form.Bitcast, context: NodeContext) -> Evaluate:
+def _bitcast(node: form.Bitcast, context: NodeContext) -> Evaluator:
     run, target = context.operand(node.value), node.type
     if isinstance(target, tuple):
         return lambda group: tuple(np.array(run(group))[..., None].view(target[0]).T)
@@ -128,16 +128,16 @@ def _bitcast(node: form.Bitcast, context: NodeContext) -> Evaluate:
 
 
 @compile_expression.register
-def _apply(node: form.Apply, context: NodeContext) -> Evaluate:
+def _apply(node: form.Apply, context: NodeContext) -> Evaluator:
     return reported(node, context, _compute(node, list(map(context.operand, node.operands))))
 
 
-def reported(node: form.Apply, context: NodeContext, run: Evaluate) -> Evaluate:
+def reported(node: form.Apply, context: NodeContext, run: Evaluator) -> Evaluator:
     types = (operand.type for operand in node.operands)
     return context.reported(run, node.site, node.primitive, node.type, *types)
 
 
-def _compute(node: form.Apply, operands: list[Evaluate]) -> Evaluate:
+def _compute(node: form.Apply, operands: list[Evaluator]) -> Evaluator:
     compute, result = PRIMITIVES[node.primitive], node.type
     if node.primitive in BINARY_OPERATORS:
         left, right = operands
@@ -157,7 +157,7 @@ def _compute(node: form.Apply, operands: list[Evaluate]) -> Evaluate:
     return run
 
 
-def _warning_of_zero(node: form.Apply, divisor: Evaluate) -> Evaluate:
+def _warning_of_zero(node: form.Apply, divisor: Evaluator) -> Evaluator:
     def run(group: Group) -> Value:
         value = divisor(group)
         if not (value.all() if type(value) is np.ndarray else value) and node.site:
@@ -168,7 +168,7 @@ def _warning_of_zero(node: form.Apply, divisor: Evaluate) -> Evaluate:
 
 
 @compile_expression.register
-def _range(node: form.Range, context: NodeContext) -> Evaluate:
+def _range(node: form.Range, context: NodeContext) -> Evaluator:
     bounds = node.start, node.stop, node.step
     known = [each.value for each in bounds if isinstance(each, form.Constant)]
     if len(known) == 3 and known[2]:  # an inner loop starts it often
