@@ -14,9 +14,10 @@ import numpy as np
 
 from firstkernel import emulator
 from firstkernel.backend.rebinding import is_library
-from firstkernel.emulator import Log, Trace, counted, ordering_message_parts
+from firstkernel.emulator import Log, Trace, counted, format_element, ordering_message_parts
 from firstkernel.judging import wording
 from firstkernel.judging.launching import MAX_ITERATIONS, first_warning
+from firstkernel.judging.provenance import Provenance
 from firstkernel.judging.questions import is_number
 from firstkernel.judging.result import Mistake, NotSolved, Unwritten
 from firstkernel.judging.substitution import substituted
@@ -57,6 +58,7 @@ class RecordedCall:
     #: The arguments afterwards. The function was given copies.
     after: dict[str, Any]
     log: Log
+    provenance: Provenance
     printed: list[str]
 
     def mistake(self, *lines: str) -> Mistake:
@@ -89,6 +91,21 @@ class RecordedCall:
             raise self.mistake(
                 f"The result is right, but it is the work of {counted(busy, 'thread')}.",
                 "One GPU thread is slow. Give each element a thread of its own.",
+            )
+
+    def require_computed_on_device(self, inputs: Sequence[np.ndarray] = ()) -> None:
+        """Fail if the host computed the result, or a part of it for the kernels."""
+        if (by_host := self.provenance.not_written(self.value)).any():
+            raise self.mistake(
+                f"{format_element('result', wording.first_index(by_host))} is right, but no kernel "
+                "wrote that number: the host computed it.",
+                "The work is meant for the device. Is what you return just what was copied back?",
+            )
+        if self.provenance.read_host_results(inputs):
+            raise self.mistake(
+                "The result is right, but the kernel is sent numbers that the host has computed.",
+                "The work is meant for the device. Can the kernel start from the inputs "
+                "themselves?",
             )
 
     def number(self) -> float:
@@ -145,11 +162,12 @@ def call(
     label = label or f"Called with {wording.small_inputs(arguments)}:"
     after = {name: v if callable(v) else copy.copy(v) for name, v in arguments.items()}
     stand_ins = {time.sleep: lambda seconds: None, **(stand_ins or {})}
-    output = io.StringIO()
+    output, provenance = io.StringIO(), Provenance()
     value, problem, trace = None, "", None
     with (
         substituted(function, stand_ins),
         emulator.watch(step_budget=limits.iterations, record=True) as log,
+        emulator.override_settings(observers=(provenance,)),
         redirect_stdout(output),
         warnings.catch_warnings(action="ignore"),
         np.errstate(all="ignore"),
@@ -174,4 +192,4 @@ def call(
     if problem:
         trace = trace if isinstance(trace, Trace) else None
         raise Mistake(label, problem, wording.printed(printed), trace=trace)
-    return RecordedCall(label, value, after, log, printed)
+    return RecordedCall(label, value, after, log, provenance, printed)

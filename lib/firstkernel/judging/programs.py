@@ -6,11 +6,10 @@ from numbers import Number
 
 import numpy as np
 
-from firstkernel.emulator import counted, format_element, override_settings
+from firstkernel.emulator import counted
 from firstkernel.judging import wording
 from firstkernel.judging.functions import DEFAULT_LIMITS, CallLimits, RecordedCall, call
 from firstkernel.judging.inputs import LONG_ARRAY, PROGRAM_LENGTHS, Size
-from firstkernel.judging.provenance import Provenance
 from firstkernel.judging.specs import ArraySpec, Case, PerCase
 from firstkernel.limits import MAX_THREADS_PER_BLOCK
 from firstkernel.verify import is_device_array
@@ -64,9 +63,7 @@ class ProgramSpec(ArraySpec):
         self.check_sizes(answer, [Size(longest)])
 
     def _check_case(self, answer: object, case: Case) -> RecordedCall:
-        provenance = Provenance()
-        with override_settings(observers=(provenance,)):
-            run = call(answer, case.arguments, _label(case), limits=self.limits)
+        run = call(answer, case.arguments, _label(case), limits=self.limits)
         inputs = [value for value in case.arguments.values() if isinstance(value, np.ndarray)]
         counts_copies = self.copies_in is not None
         run.require_value()
@@ -90,7 +87,7 @@ class ProgramSpec(ArraySpec):
                 "Nothing is copied back, so this result did not come from the kernel."
             )
         if not self.host_may_compute:
-            require_computed_on_device(run, provenance, inputs)
+            run.require_computed_on_device(inputs)
         if self.copies_in is not None:
             _require_few_copies(run, inputs, self.copies_in, self.allow_chunks)
         run.require_no_warning(allow_early_return=self.allow_early_return)
@@ -107,23 +104,6 @@ def _label(case: Case) -> str:
     if longest > wording.MAX_LISTED:
         given.append(f"arrays of {counted(longest, 'element')}")
     return f"Called with {' and '.join(filter(None, given))}:"
-
-
-def require_computed_on_device(
-    run: RecordedCall, provenance: Provenance, inputs: list[np.ndarray]
-) -> None:
-    """Raise a Mistake if the host computed the result, or a part of it for the kernels."""
-    if (by_host := provenance.not_written(run.value)).any():
-        raise run.mistake(
-            f"{format_element('result', wording.first_index(by_host))} is right, but no kernel "
-            "wrote that number: the host computed it.",
-            "The work is meant for the device. Is what you return just what was copied back?",
-        )
-    if provenance.read_host_results(inputs):
-        raise run.mistake(
-            "The result is right, but the kernel is sent numbers that the host has computed.",
-            "The work is meant for the device. Can the kernel start from the inputs themselves?",
-        )
 
 
 def _require_host_array(run: RecordedCall, shape: tuple[int, ...]) -> None:

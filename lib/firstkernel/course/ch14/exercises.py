@@ -11,13 +11,12 @@ import numpy as np
 
 from firstkernel.course.ch14.schedule import schedule, share_of_time
 from firstkernel.course.declaring import ChapterExercises
-from firstkernel.emulator import counted, cuda, override_settings
+from firstkernel.emulator import counted, cuda
 from firstkernel.judging import wording
 from firstkernel.judging.functions import CallLimits, RecordedCall, call
 from firstkernel.judging.inputs import LONG, LONG_ARRAY, Size
 from firstkernel.judging.launching import MAX_ITERATIONS
-from firstkernel.judging.programs import ProgramSpec, require_computed_on_device
-from firstkernel.judging.provenance import Provenance
+from firstkernel.judging.programs import ProgramSpec
 from firstkernel.judging.questions import Question
 from firstkernel.limits import WARP_SIZE
 
@@ -246,12 +245,10 @@ def random_walks(answer: Any) -> str:
 
 
 def _walk(answer: Any, n: int, steps: int, seed: int) -> RecordedCall:
-    provenance = Provenance()
     # Room for a launch for each step, and for a thread to take several walkers in turn.
     iterations = MAX_ITERATIONS + (steps + 1) * (4 + n // 64)
     limits = CallLimits(iterations, launches=60 + steps, seconds=_MAX_WALK_SECONDS)
-    with override_settings(observers=(provenance,)):
-        run = call(answer, {"n": n, "steps": steps, "seed": seed}, limits=limits)
+    run = call(answer, {"n": n, "steps": steps, "seed": seed}, limits=limits)
     run.require_value()
     run.require_synchronized()
     ends = run.value
@@ -277,7 +274,7 @@ def _walk(answer: Any, n: int, steps: int, seed: int) -> RecordedCall:
             "Where does a walker end if every step is +1?",
         )
     if steps:
-        require_computed_on_device(run, provenance, [])
+        run.require_computed_on_device()
         run.require_threads(min(n, WARP_SIZE))
     run.require_no_warning()
     return run
