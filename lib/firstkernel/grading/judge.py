@@ -27,7 +27,7 @@ _MAX_MESSAGE = 10_000
 
 
 def install(shell: Any, name: str, origin: tuple[str, ...], preload: list[str]) -> None:
-    """Prepare IPython's shell for grading, and make the judge a builtin called `name`."""
+    """Prepare IPython's shell for grading, and make an `AnswerChecker` a builtin called `name`."""
     swap.install()  # Code that imports `numba.cuda` gets the emulator.
     backend.current()  # Fixes the back end before a cell can choose another.
     for module in preload:
@@ -39,7 +39,7 @@ def install(shell: Any, name: str, origin: tuple[str, ...], preload: list[str]) 
     shell.ask_exit = lambda: None  # exit() would end the kernel during some later cell.
     exercises = pkgutil.resolve_name(origin[0])(*origin[1:])
     shell.ast_transformers.append(_KeepAnswers({item.variable for item in exercises.items}))
-    setattr(builtins, name, Judge(shell, exercises))
+    setattr(builtins, name, AnswerChecker(shell, exercises))
     # Put the notebook's folder on sys.path after the standard library, as Jupyter does. This must
     # follow the grader's own imports, or a student's file could shadow one of them.
     library = sysconfig.get_path("stdlib")
@@ -73,7 +73,9 @@ class _NullStream(io.TextIOBase):
         """Ignore assignments: IPython would wrap `write`, to keep all output in its history."""
 
 
-class Judge:
+class AnswerChecker:
+    """The builtin that runner.py calls, from cells of its own, to get each verdict."""
+
     def __init__(self, shell: Any, exercises: ExerciseSet) -> None:
         self._shell = shell
         self._exercises = {exercise.name: copy.copy(exercise) for exercise in exercises.items}

@@ -103,9 +103,7 @@ def _walk_disk(root: Path, excluded: Collection[Path]) -> Iterator[ArchiveMember
         disk_path, parts = pending.pop()
         try:
             if parts and filenames.is_clutter(parts[-1]):
-                yield ArchiveMember(
-                    parts
-                )  # Listed but not entered, since a .git marks a repository.
+                yield ArchiveMember(parts)  # Listed, since a .git marks a repository.
             elif parts and Path(os.path.realpath(disk_path)) in excluded:
                 continue
             elif disk_path.is_file():
