@@ -191,7 +191,8 @@ CRAMPED = [
     (extents, "_MAX_EXTENTS", 1),
     (races, "_MAX_BACKLOG_LANES", 400),
     (shadow_cells, "_MAX_PENDING_ACCESSES", 2),
-    (shadow_cells, "_SMALL_ARRAY_ITEMS", 0),
+    (shadow_cells, "_SMALL_BUFFER_CELLS", 0),
+    (shadow_cells, "_MAX_SPARSE_CELLS", 80),
 ]
 
 

@@ -13,7 +13,7 @@ from firstkernel.emulator.runtime.dependence import LoopExit
 from firstkernel.emulator.runtime.findings import Findings
 from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import Buffer, Region
-from firstkernel.emulator.runtime.shadow_cells import sparse_zeros
+from firstkernel.emulator.runtime.shadow_cells import zeroed_stamps
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
 
@@ -23,7 +23,7 @@ class _Acquisitions:
 
     def __init__(self, region: Region) -> None:
         self.dtype = region.dtype
-        self.holder, self.found, self.left = (sparse_zeros(region.data.size) for _ in range(3))
+        self.holder, self.found, self.left = (zeroed_stamps(region.data.size) for _ in range(3))
         #: Of the latest acquisition.
         self.site: Site
         self.in_polling_loop = False

@@ -11,15 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.addresses import Addresses
+from firstkernel.emulator.runtime.addresses import Addresses, all_true
 from firstkernel.emulator.runtime.races import RaceDetector
 from firstkernel.emulator.runtime.registers import RegisterFile
 from firstkernel.emulator.trace import ArrayInfo, Space, Trace
 
 #: What fresh memory is filled with. Zeros would let a forgotten initialization pass.
 GARBAGE_BYTE = 0xCD
-#: A launch saves `written` flags in pages of this many, so that a small one copies few.
-_PAGE_CELLS = 1 << 16
+_CELLS_COPIED_IN_ONE_STEP = 4096
 
 
 class Buffer:
@@ -39,8 +38,7 @@ class Buffer:
         #: Only for local arrays.
         self.registers: RegisterFile | None = None
         self._last_seen_unwritten = 0
-        #: During a launch: the pages of `written` that it has changed, as they were before.
-        self._saved_pages: dict[int, np.ndarray] | None = None
+        self._undo: _UndoLog | None = None
 
     @property
     def cell_count(self) -> int:
@@ -78,20 +76,38 @@ class Buffer:
 
     def mark_written(self, cells: Addresses) -> None:
         assert self.written is not None
-        if self._saved_pages is not None:
-            for start in range(cells.low - cells.low % _PAGE_CELLS, cells.high + 1, _PAGE_CELLS):
-                if start not in self._saved_pages:
-                    self._saved_pages[start] = self.written[start : start + _PAGE_CELLS].copy()
+        if self._undo is not None:
+            self._undo.note(self.written, cells)
         cells.put(self.written, True)
 
     def begin_launch(self) -> None:
-        self._saved_pages = {}
+        self._undo = _UndoLog()
 
     def end_launch(self, keep_written_flags: bool) -> None:
-        if self._saved_pages and self.written is not None and not keep_written_flags:
-            for start, page in self._saved_pages.items():
-                self.written[start : start + len(page)] = page
-        self._saved_pages = None
+        if self._undo is not None and self.written is not None and not keep_written_flags:
+            self.written = self._undo.original(self.written)
+        self._undo = None
+
+
+class _UndoLog:
+    """Restores the `written` flags after a fault. It logs changes until a copy is cheaper."""
+
+    def __init__(self) -> None:
+        self._changes: list[tuple[Addresses, Value]] = []
+        self._cost = 0
+        self._copy: np.ndarray | None = None
+
+    def note(self, written: np.ndarray, cells: Addresses) -> None:
+        if self._copy is None and not all_true(before := cells.take(written)):
+            self._changes.append((cells, before))
+            self._cost += _CELLS_COPIED_IN_ONE_STEP + 8 * before.size
+            if self._cost > len(written):
+                self._copy, self._changes = self.original(written.copy()), []
+
+    def original(self, written: np.ndarray) -> np.ndarray:
+        for cells, before in reversed(self._changes):
+            cells.put(written, before)
+        return written if self._copy is None else self._copy
 
 
 @dataclass(eq=False)

@@ -1,5 +1,6 @@
 """The batch of a sampled launch, and the private buffers that keep it from leaving a mark."""
 
+import mmap
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -12,7 +13,6 @@ from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.memory import Buffer, View
 from firstkernel.emulator.runtime.observer import MemoryEvent, Observer
 from firstkernel.emulator.runtime.operation import MemoryOperation
-from firstkernel.emulator.runtime.shadow_cells import sparse_zeros
 from firstkernel.emulator.runtime.state import LaunchState
 
 _LINE_BYTES = 32
@@ -63,7 +63,9 @@ class CopyOnAccess(Observer):
         for buffer in buffers:
             size = buffer.bytes.size
             private = self.private[buffer] = Buffer(0, buffer.cell_bytes, initialized=True)
-            private.bytes = sparse_zeros(size, np.uint8)
+            # NumPy would ask for huge pages, and the system would clear 2 MiB for each line.
+            # The spare byte is for an empty buffer, since a map can't be empty.
+            private.bytes = np.frombuffer(mmap.mmap(-1, size + 1), np.uint8, size)
             whole = size - size % _LINE_BYTES
             private.bytes[whole:] = buffer.bytes[whole:]
             theirs, ours = (one.bytes[:whole].reshape(-1, _LINE_BYTES) for one in (buffer, private))

@@ -3,8 +3,9 @@
 It is filled lazily, since most accesses never have to be checked cell by cell.
 """
 
+from __future__ import annotations
+
 import itertools
-import mmap
 from collections.abc import Hashable
 from typing import Any
 
@@ -21,7 +22,8 @@ ArrayHandle = Any
 _MAX_PENDING_ACCESSES = 4096
 #: A bound on the elements of the arrays that the pending accesses keep alive.
 _MAX_PENDING_LANES = 1 << 21
-_SMALL_ARRAY_ITEMS = 1 << 17
+_SMALL_BUFFER_CELLS = 1 << 17
+_MAX_SPARSE_CELLS = 1 << 13
 
 
 class GroupAccess:
@@ -48,12 +50,39 @@ class GroupAccess:
         return self.threads.numbers + self.event
 
 
-def sparse_zeros(count: int, dtype: type = np.int64) -> np.ndarray:
-    """An array of zeros whose pages the system supplies only as they are touched."""
-    if count <= _SMALL_ARRAY_ITEMS:
-        return np.zeros(count, dtype)
-    # NumPy would ask for huge pages, and the system would clear 2 MiB at each touch.
-    return np.frombuffer(mmap.mmap(-1, count * np.dtype(dtype).itemsize), dtype)
+class SparseStamps:
+    """Stands in for a large array of zeros, so that a small launch need not pay for one."""
+
+    def __init__(self, cell_count: int) -> None:
+        self._cell_count = cell_count
+        # In order of cells. The last is past the end, so that every search lands on one.
+        self._cells, self._stamps = np.array([cell_count], np.int64), np.zeros(1, np.int64)
+        self._dense: np.ndarray | None = None
+
+    def __getitem__(self, cells: np.ndarray) -> np.ndarray:
+        if self._dense is not None:
+            return self._dense[cells]
+        places = self._cells.searchsorted(cells)
+        return self._stamps[places] * (self._cells[places] == cells)
+
+    def __setitem__(self, cells: np.ndarray, stamps: np.ndarray) -> None:
+        if self._dense is None and len(self._cells) + len(cells) > _MAX_SPARSE_CELLS:
+            self._dense = np.zeros(self._cell_count, np.int64)
+            self._dense[self._cells[:-1]] = self._stamps[:-1]
+        if self._dense is not None:
+            self._dense[cells] = stamps
+            return
+        places = self._cells.searchsorted(cells)
+        if (new := self._cells[places] != cells).any():
+            merged = np.sort(np.concatenate([self._cells, cells[new]]))
+            self._cells, self._stamps = merged, self[merged]
+            places = merged.searchsorted(cells)
+        self._stamps[places] = stamps
+
+
+def zeroed_stamps(cell_count: int) -> np.ndarray | SparseStamps:
+    small = cell_count <= _SMALL_BUFFER_CELLS
+    return np.zeros(cell_count, np.int64) if small else SparseStamps(cell_count)
 
 
 class ShadowCells:
@@ -65,7 +94,7 @@ class ShadowCells:
     def __init__(self, cell_count: int) -> None:
         self._cell_count = cell_count
         #: The latest stamps, then the farthest, as far as there are any.
-        self._slots: list[np.ndarray] = []
+        self._slots: list[np.ndarray | SparseStamps] = []
         #: False while no stamp can be unordered with a new access.
         self._live = False
         #: Accesses that are not yet recorded, oldest first. Most never need to be.
@@ -108,7 +137,7 @@ class ShadowCells:
         """Record it now. If threads share a cell, returns the stamp that each cell kept."""
         slots, clock, stamps = self._slots, access.clock, access.stamps()
         if not slots:
-            slots.append(sparse_zeros(self._cell_count))
+            slots.append(zeroed_stamps(self._cell_count))
         self._live = True
         slots[0][cells] = stamps
         kept = slots[0][cells]
@@ -122,7 +151,7 @@ class ShadowCells:
             best = np.where(distance > best_distance, candidate, best)
             best_distance = np.maximum(distance, best_distance)
         if len(slots) == 1:
-            slots.append(sparse_zeros(self._cell_count))
+            slots.append(zeroed_stamps(self._cell_count))
         # Backwards, so that a shared cell keeps its first thread, the farthest from its last.
         slots[1][cells[::-1].copy()] = best[::-1].copy()
         return kept if shared else None
@@ -141,7 +170,7 @@ class WriteShadowCells(ShadowCells):
 
     def __init__(self, cell_count: int) -> None:
         super().__init__(cell_count)
-        self._replaced: np.ndarray | None = None
+        self._replaced: np.ndarray | SparseStamps | None = None
 
     def add(self, access: GroupAccess, cells: np.ndarray, earlier: list[np.ndarray]) -> Value:
         if earlier and np.count_nonzero(earlier[0]):
@@ -151,7 +180,7 @@ class WriteShadowCells(ShadowCells):
 
     def note_replaced(self, cells: np.ndarray, stamps: np.ndarray) -> None:
         if self._replaced is None:
-            self._replaced = sparse_zeros(self._cell_count)
+            self._replaced = zeroed_stamps(self._cell_count)
         self._replaced[cells] = stamps
 
     def replaced_at(self, cells: np.ndarray) -> np.ndarray:
