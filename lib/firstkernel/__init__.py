@@ -15,4 +15,4 @@ def load_ipython_extension(shell: object) -> None:
     from firstkernel.backend import swap
 
     swap.install()
-    shell.user_ns.update({name: swap.emulated(value) for name, value in shell.user_ns.items()})
+    shell.user_ns.update({name: swap.to_emulated(value) for name, value in shell.user_ns.items()})

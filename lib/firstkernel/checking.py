@@ -32,7 +32,7 @@ class cuda_check(AbstractContextManager[None]):
             self._check(error)
         except (CudaError, Warning, KeyboardInterrupt) as failure:
             # Drop our frames. The traceback ends on the kernel's line, or else on the caller's.
-            site = vars(failure).get("site")
+            site = getattr(failure, "site", None)
             failure.__traceback__ = site and site.traceback()
             raise
 
@@ -49,7 +49,7 @@ class cuda_check(AbstractContextManager[None]):
             raise explained from None
 
     def _explain(self, error: BaseException) -> CudaError | None:
-        """Return the error as a CudaError that names the caller's line, or None if it is none."""
+        """Return the error as a CudaError that names the caller's line, or None if not CUDA's."""
         explained = error if isinstance(error, CudaError) else translate(error)
         if explained is not None and not explained.names_callers_line:
             explained.names_callers_line = True
@@ -59,7 +59,7 @@ class cuda_check(AbstractContextManager[None]):
     def _callers_line(self, error: BaseException) -> tuple[FrameType, int]:
         """Return the last line that the user's code ran before it entered a library."""
         place, frames = self._start, list(traceback.walk_tb(error.__traceback__))
-        if vars(error).get("site"):  # The emulator has added the kernel's line.
+        if getattr(error, "site", None):  # The emulator has added the kernel's line.
             del frames[-1:]
         for frame, line in frames:
             package = frame.f_globals.get("__name__", "").partition(".")[0]

@@ -6,9 +6,9 @@ from typing import Any
 class CudaError(Exception):
     """Base of every launch, memory and kernel error of the emulator and of `cuda_check`."""
 
-    #: What the threads did, where the launch ran far enough to tell.
+    #: The emulator's `Trace` of what the threads did, if the launch ran far enough to have one.
     trace: Any = None
-    #: Set by `cuda_check`, so that nested blocks add the line once.
+    #: Whether `cuda_check` has added the caller's line, so that nested blocks add it once.
     names_callers_line = False
 
 
@@ -31,7 +31,7 @@ class IllegalAddressError(CudaError):
 class CompileError(CudaError):
     """The GPU's compiler refuses this kernel."""
 
-    #: Set for the refusals that a checker has to tell apart, such as "returns a value".
+    #: Set for the errors that an exercise's check has to tell apart, such as "returns a value".
     kind = ""
 
 
@@ -64,7 +64,7 @@ class BarrierError(KernelBugError):
 
 
 class SignatureError(KernelBugError):
-    """An array's type contradicts the kernel's explicit signature."""
+    """An array's type contradicts the kernel's explicit signature. A GPU misreads its bytes."""
 
 
 class KernelWarning(UserWarning):

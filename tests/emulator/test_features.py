@@ -7,12 +7,12 @@ from record_on_gpu import read
 from firstkernel import errors
 from firstkernel.emulator import cuda, features
 from firstkernel.emulator.python.builtins import BUILTINS
-from firstkernel.emulator.python.generators import GENERATORS
 from firstkernel.emulator.python.intrinsics import INTRINSICS
 from firstkernel.emulator.python.library import LIBRARY
 from firstkernel.emulator.python.methods import METHODS
 from firstkernel.emulator.python.names import DIMENSIONS, VALUES
 from firstkernel.emulator.python.overloads import FUNCTIONS
+from firstkernel.emulator.python.random_numbers import RANDOM_FUNCTIONS
 from tools import feature_table
 
 #: For each name, the forms of it that the real compiler takes. real_names.py records them.
@@ -34,7 +34,7 @@ def test_the_names_that_run_are_those_that_are_built():
         for name in ["size", "nbytes", "shape", "strides", "ndim", "itemsize", "dtype", "T", "flat"]
     ]
     attributes += ["number.real", "number.imag", "array.real", "array.imag"]
-    built = [*BUILTINS, *INTRINSICS, *FUNCTIONS, *GENERATORS, *LIBRARY, *METHODS]
+    built = [*BUILTINS, *INTRINSICS, *FUNCTIONS, *RANDOM_FUNCTIONS, *LIBRARY, *METHODS]
     assert sorted(features.RUNNING) == sorted([*built, *DIMENSIONS, *VALUES, *attributes])
 
 

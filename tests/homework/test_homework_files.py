@@ -100,6 +100,12 @@ def test_a_mistake_is_named(tmp_path, said):
         verified(tmp_path, MISTAKES[said])
 
 
+def test_a_syntax_error_in_an_imported_file_is_placed_in_that_file(tmp_path):
+    (tmp_path / "broken_helper.py").write_text("\n" * 40 + "def (")
+    with pytest.raises(HomeworkError, match=r"hw.py, line 4: .*broken_helper.py, line 41"):
+        verified(tmp_path, "import broken_helper\n" + DOUBLE)
+
+
 def test_the_grader_blames_the_teacher_and_marks_nobody(tmp_path, capsys):
     (tmp_path / "hw.py").write_text(TOP + changed("a[i] + a[i]", "a[i]"))
     out = tmp_path / "marks.csv"

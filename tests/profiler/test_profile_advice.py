@@ -116,6 +116,11 @@ WASTEFUL = {
         (64, 256),
         *("repeats", "writes each element of out about 20 times", "in a variable"),
     ),
+    "two stores on one line": (
+        "for k in range(20): out[i] += a[i]; out[i] += a[i]",
+        (64, 256),
+        *("repeats", "writes each element of out about 40 times", "in a variable"),
+    ),
 }
 
 

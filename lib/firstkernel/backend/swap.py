@@ -1,11 +1,11 @@
 """Redirects imports of `numba.cuda` to the emulator, for code that was written for a GPU.
 
 `firstkernel run`, `%load_ext firstkernel`, `pytest --firstkernel`, the grader and the exercises'
-checks all install this swap. It affects imports only: `rebinding` changes names that are already
+checks all install this swap. It affects imports only: rebinding.py changes names that are already
 bound. Neither Numba nor the emulator is loaded until the program imports it.
 
-The real `numba.cuda` may be loaded too, before the swap or for `ptx`. Its modules are then parked
-outside `sys.modules`. They import each other lazily, while they compile and launch, and only
+The real `numba.cuda` may be loaded too, before the swap or because `firstkernel.ptx` needs its
+compiler. Its modules are then parked outside `sys.modules`. They import each other lazily, and only
 `__import__` is told who is importing. So in that case alone, the swap wraps it.
 """
 
@@ -33,17 +33,18 @@ class _Swap(MetaPathFinder, Loader):
     def __init__(self) -> None:
         #: Whether `sys.modules` holds the emulator's modules, rather than the real ones.
         self.active = False
-        #: The other side's modules.
+        #: Whichever modules, the real or the emulator's, are not in `sys.modules` now.
         self.parked: dict[str, ModuleType] = {}
         #: The package that is swapped. It becomes "numba" if Numba itself does not import.
         self.root = "numba.cuda"
         self.original_import = builtins.__import__
         self._importing_numba = False
-        if sys.modules.get("numba", sys) is None:  # The usual way to hide a package from a test.
+        # None in `sys.modules` is the usual way to hide a package from a test.
+        if "numba" in sys.modules and sys.modules["numba"] is None:
             self.root, self.parked = "numba", {"numba": _emulator().numba_stand_in()}
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        # Python asks for the second prefix when `from numba.cuda import name` finds no attribute.
+        # If `from numba.cuda import x` finds no attribute, Python tries `cuda.__name__ + ".x"`.
         ours = name == "numba" or name.startswith("firstkernel.emulator.cuda.")
         if (ours or _within(name, self.root)) and self.active and not self._importing_numba:
             return ModuleSpec(name, self)
@@ -96,10 +97,10 @@ class _Swap(MetaPathFinder, Loader):
             if was_active:
                 self.toggle()
 
-    def keep_real_one_working(self) -> None:
+    def isolate_real_imports(self) -> None:
         """If the real `numba.cuda` is loaded, see that its own imports get its own modules."""
         if self.active and self.root != "numba" and "numba.cuda" in self.parked:
-            import_module("numba.cuda")  # First, since a first import sets `numba.cuda`.
+            import_module("numba.cuda")  # This sets the attribute, which the next line removes.
             _make_cuda_attribute_dynamic()
             if builtins.__import__ != self.import_:
                 self.original_import, builtins.__import__ = builtins.__import__, self.import_
@@ -125,7 +126,7 @@ def install() -> None:
         _swap = _Swap()
         sys.meta_path.insert(0, _swap)
         _swap.toggle()
-        _swap.keep_real_one_working()
+        _swap.isolate_real_imports()
         _clear_caches()
 
 
@@ -160,11 +161,11 @@ def import_real(name: str) -> ModuleType:
     import_module("numba")
     with _swap.suspended():
         module = import_module(name)
-    _swap.keep_real_one_working()
+    _swap.isolate_real_imports()
     return module
 
 
-def emulated(value: Any) -> Any:
+def to_emulated(value: Any) -> Any:
     """Return the emulator's counterpart of a module, member or kernel of the real `numba.cuda`.
 
     Any other value is returned unchanged. The swap must be installed.
@@ -221,7 +222,7 @@ def _getattr_of_numba(name: str) -> ModuleType:
 
 
 def _emulator() -> Any:
-    from firstkernel import emulator  # Not at the top: the small library imports this module.
+    from firstkernel import emulator  # Late, so that importing `cuda_check` stays quick.
 
     return emulator
 

@@ -33,7 +33,10 @@ class ChapterExercises:
         kind: Kind = "write",
         **options: Any,
     ) -> None:
-        """Declare an exercise that is judged by a `spec_type` with these options."""
+        """Declare an exercise that is judged by a `spec_type` with these options.
+
+        `hints` are shown one at a time, on request. The option `hint` comes with a wrong result.
+        """
         spec = spec_type(allow_early_return=self._chapter.number < _BARRIERS_CHAPTER, **options)
         self._add(name, kind, title, hints, spec.check)
 

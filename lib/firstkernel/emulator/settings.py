@@ -52,12 +52,15 @@ class Settings:
     #: With all checks off, seeds the choice of racing reads that see a stale value. With None,
     #: every read sees the newest value.
     seed: int | None = None
+    #: Whether a trace keeps each access, for pictures.
     record: bool = False
+    #: The most loop iterations in a launch, counted once for all the lanes in lock-step.
     step_budget: int | None = None
+    #: Set by `watch`. A launch then leaves its prints and warnings in its trace.
     log: Log | None = None
     #: Instances of `Observer`, which lives in a higher layer.
     observers: tuple[Any, ...] = ()
-    #: Called whenever the host waits for the device, with the awaited event or None.
+    #: For a simulated clock: called when the host waits, with the awaited event or None.
     on_wait: Callable[[Any], None] | None = None
 
     @property
@@ -106,7 +109,8 @@ def unchecked(*checks: Check, seed: int = 0) -> Iterator[None]:
             f"the seed must be an integer, not {seed!r}.\nFix: write unchecked(seed=1)."
         )
     outer = current_settings()
-    checked = outer.log is not None or outer.checks - set(checks or _CHECKS)
+    # Under `watch` every check stays on, so that an answer can't hide a bug from its exercise.
+    checked = True if outer.log else outer.checks - set(checks or _CHECKS)
     with override_settings(checked=checked, seed=int(seed)):
         yield
 

@@ -24,7 +24,7 @@ WarningKind = Literal[
     "left early",
     "stale global",
     "passed twice",
-    "line launch",
+    "1D launch",
 ]
 #: Warnings about missing synchronization in the host program. Their messages need no trace.
 OrderKind = Literal["two streams", "changed early", "timed early"]

@@ -243,7 +243,7 @@ def _warning_parts(warning: Finding, trace: Trace) -> MessageParts:
                 "The array may be longer than the job, so its end is not the place to count from. "
                 "Can you work out an index of 0 or more?",
             )
-        case "line launch":
+        case "1D launch":
             return MessageParts(
                 f"in kernel {trace.kernel}, line {warning.site.line}: cuda.grid is asked for "
                 "several axes, but the launch has only x, so the other indices are always 0.",

@@ -1,4 +1,7 @@
-"""Loads a homework by running its source: the teacher's file, or the copy in a handout."""
+"""Loads a homework by running its source: the teacher's file, or a handout's copy of it.
+
+That copy has no solutions: see `handout.students_copy`.
+"""
 
 import ast
 import hashlib
@@ -58,7 +61,7 @@ class Homework:
         valid = inspect.isfunction(function) and function.__name__ != "<lambda>"
         require(valid, "starter", starter, "a kernel or a function of this file, or a cell's text")
         name, statements = self.excerpts.function("starter", function)
-        for node in statements:
+        for node in statements:  # Drop what the handout's first cell imports.
             if isinstance(node, ast.Import | ast.ImportFrom):
                 node.names = [a for a in node.names if (a.asname or a.name) not in _PROVIDED]
         parts = [self.excerpts.as_written(s) for s in statements if getattr(s, "names", True)]
@@ -88,12 +91,15 @@ def load_checks(text: str) -> None:
     register(from_text(text).exercises().items)
 
 
-def exercises_of(filename: str, *allow_early_return: str) -> ExerciseSet:
-    """Load the exercises again in a subprocess of the grader. See `ExerciseSet.origin`."""
+def exercises_of(filename: str, *early_return_tasks: str) -> ExerciseSet:
+    """Load the exercises again in a subprocess of the grader. See `ExerciseSet.origin`.
+
+    In the named tasks, the teacher's own solution was found to return before a barrier.
+    """
     homework = from_file(Path(filename))
     for task in homework.tasks:
         if isinstance(task, ArrayTask):
-            task.allow_early_return = task.name in allow_early_return
+            task.allow_early_return = task.name in early_return_tasks
     return homework.exercises()
 
 
@@ -155,7 +161,7 @@ def locate_errors(filename: str, task: Task | None = None) -> Iterator[None]:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == filename]
         what = f"{type(error).__name__}: {error}"
-        if isinstance(error, SyntaxError):
+        if isinstance(error, SyntaxError) and error.filename == filename:
             lines, what = [error.lineno], f"SyntaxError: {error.msg}"
         elif isinstance(error, HomeworkError | CudaError):
             what = str(error)

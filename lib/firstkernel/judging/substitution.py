@@ -55,7 +55,7 @@ def _synchronizing() -> Iterator[None]:
 
 class _Substitution(Rebinding):
     def replacement_for(self, value: Any) -> Any:
-        counterpart = swap.emulated(value)
+        counterpart = swap.to_emulated(value)
         if emulator.is_kernel(counterpart):
             self.replace(counterpart.py_func)
             return emulator.as_kernel(counterpart)

@@ -44,7 +44,8 @@ class BrokenAxis:
         self._centers: dict[int, float] = {}
         slot = 0
         for position in self.positions:
-            slot += break_slots and bool(self._centers) and position - 1 not in self._centers
+            if break_slots and self._centers and position - 1 not in self._centers:
+                slot += 1
             self._centers[position] = start + (slot + 0.5) * pitch
             slot += 1
         self.start, self.end = start, start + slot * pitch

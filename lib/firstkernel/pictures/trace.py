@@ -14,10 +14,10 @@ from firstkernel.pictures.trace_canvas import TraceCanvas, trace_picture
 
 
 def draw_trace(trace: Trace, notes: Sequence[str] = ()) -> Picture:
-    """Draw a launch's threads and what each one touched, with any `notes` below."""
+    """Draw a launch's threads and what each one touched, with `notes` on its arrays below."""
     activity = Activity(trace)
     has_phases = trace.barrier_block is not None and bool(trace.arrays or trace.fault)
-    if has_phases and trace.rerun:
+    if has_phases and trace.rerun is not None:  # Phases are recorded by running it again.
         return draw_phases(trace, notes=notes)
     if not trace.arrays and not trace.fault:
         return draw_grid(trace)

@@ -1,7 +1,7 @@
 """The profiler's rules, which find a kernel's one or two most costly performance problems.
 
 Each rule estimates what a fix would save, in rough multiprocessor cycles: one for a sector, a
-wavefront or a warp's statement. A saving that is small against the whole launch is not reported.
+wavefront or a warp's statement. Most rules drop a saving that is small against the whole launch.
 """
 
 import math
@@ -30,17 +30,17 @@ _MAX_ITEMS = 2
 #: The smallest saving that is reported, as a fraction of the launch's cycles.
 _MIN_SAVING = 0.1
 _MIN_FLOAT64_SAVING = 0.25
-#: An access is uncoalesced from this many times the ideal sectors, and this many excessive sectors
-#: per request. A contiguous request that is only misaligned stays below that.
+#: An uncoalesced access has at least this many times the ideal sectors, and this many excess
+#: sectors per request. A contiguous request that is only misaligned stays below that.
 _UNCOALESCED_RATIO, _UNCOALESCED_EXCESS = 1.9, 2.5
-#: Bank conflicts are reported from this many times the ideal wavefronts.
+#: Bank conflicts are reported at or above this many times the ideal wavefronts.
 _BANK_CONFLICT_RATIO = 1.5
 _MAX_VECTOR_BYTES = 16
-#: Contention is reported from this many atomics on one element.
+#: Contention is reported at or above this many atomics on one element.
 _MIN_CONTENTION = 32
 _CYCLES_PER_ATOMIC = 3
 _CYCLES_PER_FLOAT64 = 2
-#: Accesses are redundant from this many per element.
+#: Accesses are redundant at or above this many per element.
 _REDUNDANT_READS, _REDUNDANT_WRITES = 16, 8
 
 
@@ -122,21 +122,21 @@ def _coalescing_fix(traffic: Traffic, step: int, costs: KernelCosts) -> str:
     strides = [abs(stride) for stride in traffic.strides]
     if min(strides, default=1) == step:
         return f"{traffic.array} is itself a view with gaps. Pass a contiguous copy of it."
-    if step not in strides or min(strides) != 1:
+    if step not in strides or min(strides) != 1:  # a chunk or a record per thread
         return (
             "Give neighboring threads neighboring elements, as a grid-stride loop does. If the "
             "array holds records, keep each field in an array of its own."
         )
-    if step * traffic.dtype.itemsize <= SECTOR_BYTES:
+    if step * traffic.dtype.itemsize <= SECTOR_BYTES:  # a short last axis
         return (
             f"Swap the axes of {traffic.array}, or keep each of its fields in an array of its own."
         )
-    if all(math.prod(block[1:]) == 1 for _, block in costs.launches):
+    if all(math.prod(block[1:]) == 1 for _, block in costs.launches):  # a thread per row
         return (
             "Let neighboring threads take neighboring elements: give each row to a warp or a "
             "block instead of a thread, or store the array transposed."
         )
-    for other in costs.traffic:
+    for other in costs.traffic:  # a transpose
         opposite = other.space == "global" and other.kind != traffic.kind and len(other.shape) > 1
         if opposite and _is_coalesced(other) and other.thread_accesses >= traffic.thread_accesses:
             return (
@@ -185,6 +185,7 @@ def _atomic_contention(costs: KernelCosts) -> Iterator[Advice]:
         if traffic.kind != "atomic" or traffic.max_contention < _MIN_CONTENTION:
             continue
         atomics, targets = traffic.thread_accesses, traffic.atomic_targets
+        # `requested_bytes` counts an element once per request, however many lanes name it.
         lanes_per_element = atomics * traffic.dtype.itemsize / max(traffic.requested_bytes, 1)
         if traffic.space == "global":
             contended = lanes_per_element > 1.02 or atomics >= 4 * blocks * targets
@@ -196,7 +197,8 @@ def _atomic_contention(costs: KernelCosts) -> Iterator[Advice]:
             f"On line {traffic.site.line}, up to {traffic.max_contention:,} atomics queue on "
             f"one element of {traffic.array}, and they can only go one at a time."
         )
-        if lanes_per_element >= 4 or targets == costs.launches.total():
+        is_reduction = targets == costs.launches.total()  # one element in each launch
+        if lanes_per_element >= 4 or is_reduction:
             fix = (
                 "Combine the values first, within each warp by shuffles or within each block by a "
                 "tree in shared memory, and let one thread make the atomic for all."

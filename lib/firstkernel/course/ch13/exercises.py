@@ -50,7 +50,7 @@ chapter.prediction(
         "Take the keys that end in 1, then 2, then 7. In which order does each group stay?",
         {(21, 31, 12, 42, 7, 17): "A pass sees one digit, and keeps ties in their old order."},
     ),
-    takeaway="Each level is a tile's length shorter, so even a huge scan takes few launches.",
+    takeaway="Each level is 256 times shorter, so even a huge scan takes few launches.",
 )
 
 
@@ -99,6 +99,7 @@ _TRENDS += [(257, 0, 30), (1031, 5, 0), (767, 0, -30), (2048, 0, 0.1), (MANY, 0,
 
 def _temperatures(size: Size, slope: float) -> dict[str, Any]:
     trend = np.float32(slope) * np.arange(size.length, dtype=np.float32)
+    # Below zero, where a maximum that starts from 0 goes wrong.
     return {"a": size.array(0) - 11 + trend, "n": size.n}
 
 
@@ -145,7 +146,7 @@ chapter.kernel(
     "The ones start after all the zeros. Which element of `ones` says how many there are in all?",
     sizes=[
         *(size.replace(seed=i) for i, size in enumerate(vector_sizes(LONG, awkward=False))),
-        # Equal keys, keys that all have one digit, and keys that a float32 would round.
+        # Equal keys, keys that all have the same bit, and keys that a float32 would round.
         *(
             Size(9, block=4, inputs=_keys_in_range(*row))
             for row in ((0, 3, 0), (0, 1, 0), (4, 8, 2), (2**24, 2**31, 17), (0, 2**31, 30))

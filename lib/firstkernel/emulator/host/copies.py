@@ -41,7 +41,7 @@ def to_device(target: Endpoint, host: np.ndarray, stream: object, hidden: bool) 
     if not isinstance(stream, Stream):
         order.synchronize(queue)
     elif isinstance(source.buffer, pinned.HostBuffer):
-        source.buffer.guard_source(work, host)
+        source.buffer.check_source_on_wait(work, host)
 
 
 def to_host(host: np.ndarray, source: Endpoint, stream: object, hidden: bool) -> None:
@@ -61,7 +61,7 @@ def to_host(host: np.ndarray, source: Endpoint, stream: object, hidden: bool) ->
 def on_device(target: Endpoint, source: Endpoint, stream: object) -> None:
     work = order.submit_work("on_device", queue_of(stream), nbytes=target.elements.nbytes)
     if isinstance(source.buffer, pinned.HostBuffer) and work.nbytes:
-        source.buffer.guard_source(work, source.elements)
+        source.buffer.check_source_on_wait(work, source.elements)
     _copy(work, target, source)
 
 

@@ -156,4 +156,4 @@ def _tracking_hazards(
             facts = {"kernel": work.name, "kind": access.kind}
             site = work.site or callers_site()
             finding = Finding("changed early", site, access.name, facts=facts)
-            buffer.guard(access, snapshots[buffer], finding)
+            buffer.check_on_wait(access, snapshots[buffer], finding)

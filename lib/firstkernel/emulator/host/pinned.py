@@ -1,7 +1,8 @@
 """Pinned and mapped host memory, which the device accesses asynchronously.
 
-The device's writes go to a staging buffer, and reach the memory when the host waits for them. Later
-work on the device sees them at once. A host write to memory that queued work uses is a hazard.
+The emulator runs device work at once. So that a missing wait still shows, the device's writes are
+staged: they reach the memory only when the host waits, though later device work sees them. A host
+write to memory that queued work uses is a hazard, which a checksum reveals at the wait.
 """
 
 import weakref
@@ -79,21 +80,26 @@ class HostBuffer(Buffer):
         staged = _StagedWrite(self._span(target)[1], contents.ravel("K").view(np.uint8), True)
         self._stage(work, staged)
 
-    def guard_source(self, work: Work, source: np.ndarray) -> None:
+    def check_source_on_wait(self, work: Work, source: np.ndarray) -> None:
         """Warn if the host changes the source of an asynchronous copy before it waits."""
         span, start = self._span(source)
+        # A staged write would change the checksum too, as would the gaps of a strided source.
         if source.flags.forc and not any(self._overlapping(start, span.size)):
             access = hazards.BufferAccess(work, "read", np.array([[start, start + span.size]]))
-            self.guard(access, self.bytes, Finding("changed early", work.site or callers_site()))
+            self.check_on_wait(
+                access, self.bytes, Finding("changed early", work.site or callers_site())
+            )
 
     def snapshot(self, arrays: list[np.ndarray]) -> np.ndarray:
-        """Copy these arrays' bytes into zeros of the buffer's size. Untouched pages are free."""
+        """Return the buffer with only these arrays' bytes filled in. The zeros take no memory."""
         copy = np.zeros(self.bytes.size, np.uint8)
         for span, start in map(self._span, arrays):
             copy[start : start + span.size] = span
         return copy
 
-    def guard(self, access: hazards.BufferAccess, original: np.ndarray, finding: Finding) -> None:
+    def check_on_wait(
+        self, access: hazards.BufferAccess, original: np.ndarray, finding: Finding
+    ) -> None:
         """Report `finding` if, when the host waits, the accessed bytes differ from `original`."""
         checksum = zlib.crc32(access.bytes_of(original).data)
 
@@ -145,7 +151,7 @@ _pending_kernel_writes: dict[hazards.BufferAccess, tuple[HostBuffer, Finding]] =
 def check_assignment(array: np.ndarray, key: Any) -> None:
     """Report a hazard if the host's write to `array[key]` overlaps a pending kernel write.
 
-    The checksum in `guard` misses an assignment that stores the old value again.
+    The checksum in `check_on_wait` misses an assignment that stores the old value again.
     """
     if not _pending_kernel_writes or array.dtype.names or not (buffer := buffer_of(array)):
         return

@@ -18,7 +18,7 @@ def _exception_classes(base: type, names: str) -> dict[str, type]:
     return {name: type(name, (base,), {"__module__": "numba"}) for name in names.split()}
 
 
-#: Programs filter and catch these. The emulator raises its own, from `firstkernel.errors`.
+#: So that programs can import these. They catch nothing: the emulator raises `firstkernel.errors`.
 ERRORS = _exception_classes(Exception, "NumbaError TypingError")
 ERRORS |= _exception_classes(Warning, "NumbaWarning NumbaPerformanceWarning")
 ERRORS |= _exception_classes(Warning, "NumbaDeprecationWarning NumbaPendingDeprecationWarning")
@@ -36,6 +36,7 @@ _devicearray = PartialModule(
     dict.fromkeys(("DeviceNDArray", "DeviceNDArrayBase"), DeviceArray)
     | {"is_cuda_ndarray": lambda value: isinstance(value, DeviceArray)},
 )
+# Running out of memory is the driver error that programs recover from.
 _driver = PartialModule(
     "cuda.cudadrv.driver",
     {"Stream": Stream, "Event": Event, "Device": Device, "Context": Context}

@@ -6,7 +6,6 @@ memory, whole words) does not change the cost. So the cost of each pattern is co
 alignment, and multiplied by its executions.
 """
 
-import math
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
@@ -52,12 +51,13 @@ class _CachedPattern:
     def matches(self, addresses: Addresses) -> bool:
         """Return whether these addresses are the pattern shifted by a constant.
 
-        If they are, they become the ones that the next call compares with.
+        A match under a new key is remembered, so that the next comparison is quick.
         """
-        if addresses.form == self.addresses.form:
+        if addresses.pattern_key == self.addresses.pattern_key:
             return True
         new, old = addresses.array(), self.array
         shift, middle = new.item(0) - old.item(0), len(new) // 2
+        # Two items reject most mismatches, before all are compared.
         plausible = new.item(-1) - old.item(-1) == shift == new.item(middle) - old.item(middle)
         if not plausible or np.count_nonzero(new - old != shift):
             return False
@@ -71,10 +71,9 @@ class AccessCounter:
     def __init__(
         self, line: LineCosts, kind: AccessKind, region: Region, misalignment: int
     ) -> None:
-        """`misalignment` is the byte address at which the region's buffer is taken to start."""
+        """`misalignment` is the bytes by which the buffer starts past an aligned address."""
         new = Traffic(line.site, region.name, region.space, kind, region.dtype)
         self.traffic = line.traffic.setdefault((region.name, kind), new)
-        self.traffic.elements += math.prod(region.shape)
         self._region, self._misalignment = region, misalignment
         self._itemsize = region.dtype.itemsize
         self._is_shared = region.space == "shared"
@@ -87,7 +86,10 @@ class AccessCounter:
         self._pending_requests = self._first_block = 0
 
     def add(self, first_block: int, warps: Warps, addresses: Addresses) -> int:
-        """Count one execution, and return the first lane's address. Addresses count elements."""
+        """Count one execution. Call `flush` before the next batch, whose `first_block` differs.
+
+        Returns the first lane's address in elements, for finding accesses that can be vectorized.
+        """
         traffic = self.traffic
         traffic.requests += warps.count * self._instructions
         traffic.thread_accesses += warps.size

@@ -1,5 +1,6 @@
 """The profiler's observer. It counts what every launch costs, per kernel and per source line."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -121,6 +122,11 @@ class CostCounter(Observer):
         if (counter := self._access_counters.get(key)) is None:
             line, misalignment = self._line(operation.site), self._alignment.offset_of(region)
             counter = AccessCounter(line, operation.kind, region, misalignment)
+            # The accesses of one line to one array share a record, which counts the array once.
+            if all(
+                other.traffic is not counter.traffic for other in self._access_counters.values()
+            ):
+                counter.traffic.elements += math.prod(region.shape)
             self._access_counters[key] = counter
         if warps not in counter.patterns:
             self._cached_lanes += warps.size + _CACHE_ENTRY_OVERHEAD

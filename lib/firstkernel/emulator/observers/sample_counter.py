@@ -39,11 +39,11 @@ class SampleCounter(Observer):
     def __init__(
         self,
         blocks: Sequence[int],
-        is_spilled: Callable[[Site, AccessKind], bool],
+        in_local_memory: Callable[[Site, AccessKind], bool],
         short_loops: bool = False,
     ) -> None:
-        """`is_spilled` tells whether an access to a local array goes to memory or to a register."""
-        self.sampling, self._is_spilled = Sampling(blocks, short_loops), is_spilled
+        """`in_local_memory` is false for an access to a local array that stays in registers."""
+        self.sampling, self._in_local_memory = Sampling(blocks, short_loops), in_local_memory
         #: By a statement's site, and by whether these are the iterations of that statement's loop.
         self.executions = defaultdict[tuple[Site, bool], ExecutionCounts](ExecutionCounts)
         self.barriers = ExecutionCounts()
@@ -78,7 +78,7 @@ class SampleCounter(Observer):
         site, kind, sampling = event.operation.site, event.operation.kind, self.sampling
         if event.outside is not None:
             address = np.clip(address, 0, len(region.data) - 1)
-        in_registers = region.space == "local" and not self._is_spilled(site, kind)
+        in_registers = region.space == "local" and not self._in_local_memory(site, kind)
         lanes_per_work_unit = 1024
         if region.space in CACHED_SPACES and not in_registers:
             sampling.clock += 1

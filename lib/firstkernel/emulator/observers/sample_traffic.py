@@ -73,7 +73,7 @@ class AccessTraffic:
     spread: float = 0
     #: Histograms over REUSE_DISTANCES: of sectors, and of executions by their oldest sector.
     sector_reuse: np.ndarray = field(default_factory=lambda: np.zeros(len(REUSE_DISTANCES)))
-    max_reuse: np.ndarray = field(default_factory=lambda: np.zeros(len(REUSE_DISTANCES)))
+    execution_reuse: np.ndarray = field(default_factory=lambda: np.zeros(len(REUSE_DISTANCES)))
 
 
 class _SectorUses(NamedTuple):
@@ -123,7 +123,7 @@ class ArrayTraffic:
             access.sector_reuse = scale * np.bincount(own_bins, own.weight, len(REUSE_DISTANCES))
             starts = np.union1d(run_starts(own.clock), run_starts(own.block))
             oldest, weights = np.maximum.reduceat(own_bins, starts), own.weight[starts]
-            access.max_reuse = scale * np.bincount(oldest, weights, len(REUSE_DISTANCES))
+            access.execution_reuse = scale * np.bincount(oldest, weights, len(REUSE_DISTANCES))
         atoms = len(run_starts(key[order[first_uses]] // (DRAM_ATOM_BYTES // SECTOR_BYTES)))
         #: The bytes that DRAM transfers for each byte of the sectors that a block uses.
         self.overfetch = atoms * DRAM_ATOM_BYTES / (len(first_uses) * SECTOR_BYTES)

@@ -9,17 +9,17 @@ from firstkernel.emulator.numbers.rules import F16
 from firstkernel.emulator.python import functions
 from firstkernel.emulator.python.builders import pack
 from firstkernel.emulator.python.builtins import BUILTINS, cast, expect
-from firstkernel.emulator.python.generators import GENERATORS
 from firstkernel.emulator.python.intrinsics import INTRINSICS
 from firstkernel.emulator.python.library import LIBRARY
 from firstkernel.emulator.python.methods import METHODS
 from firstkernel.emulator.python.names import WHAT_A_KERNEL_HAS, unavailable
 from firstkernel.emulator.python.operators import apply, operate
 from firstkernel.emulator.python.overloads import FUNCTIONS
+from firstkernel.emulator.python.random_numbers import RANDOM_FUNCTIONS
 from firstkernel.emulator.python.scope import Scope
 from firstkernel.emulator.python.types import Static, describe, tuple_like
 
-_BUILDERS = BUILTINS | INTRINSICS | GENERATORS | METHODS | LIBRARY
+_BUILDERS = BUILTINS | INTRINSICS | RANDOM_FUNCTIONS | METHODS | LIBRARY
 _HALF_OPERATORS = {"cuda.fp16.hadd": "+", "cuda.fp16.hsub": "-", "cuda.fp16.hmul": "*"}
 _KEYWORDS = {
     "cuda.grid": ("ndim",),
@@ -30,7 +30,7 @@ _KEYWORDS = {
     "cuda.shfl_up_sync": ("mask", "value", "delta"),
     "cuda.shfl_down_sync": ("mask", "value", "delta"),
     "cuda.shfl_xor_sync": ("mask", "value", "lane_mask"),
-    **dict.fromkeys(GENERATORS, ("states", "index", "seed")),
+    **dict.fromkeys(RANDOM_FUNCTIONS, ("states", "index", "seed")),
 }
 
 

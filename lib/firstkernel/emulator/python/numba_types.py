@@ -23,9 +23,10 @@ SCALAR_NAMES: dict[str, Scalar] = {
     **{"char": np.int8, "uchar": np.uint8, "short": np.int16, "ushort": np.uint16},
     **{"long_": np.int64, "ulong": np.uint64, "ssize_t": np.int64, "size_t": np.uint64},
 }
-#: Those that `numba` and `numba.cuda` have too, beside `numba.types`.
+#: The names of `numba.types` that `numba` and `numba.cuda` export too.
 TOP_LEVEL_NAMES = frozenset({*SCALAR_NAMES, "void", "none"} - {"float16", "f2"})
-_HOME = "numba.core.types"
+#: The lookalikes claim this module, so that `is_numba_object` accepts them.
+_NUMBAS_MODULE = "numba.core.types"
 
 
 def is_numba_object(host_value: object) -> bool:
@@ -55,13 +56,15 @@ class Type:
         return Signature(self, given)
 
     def __getitem__(self, axes: slice | tuple[slice, ...]) -> "Array":
-        dense = [axis.step == 1 for axis in (axes if isinstance(axes, tuple) else [axes])]
-        return Array(self, len(dense), "C" if dense[-1] else "F" if dense[0] else "A")
+        contiguous = [axis.step == 1 for axis in (axes if isinstance(axes, tuple) else [axes])]
+        return Array(
+            self, len(contiguous), "C" if contiguous[-1] else "F" if contiguous[0] else "A"
+        )
 
 
 @dataclass(frozen=True, repr=False)
 class Named(Type):
-    __module__ = _HOME
+    __module__ = _NUMBAS_MODULE
     name: str
 
     def __repr__(self) -> str:
@@ -69,11 +72,11 @@ class Named(Type):
 
 
 class Number(Named):
-    __module__ = _HOME
+    __module__ = _NUMBAS_MODULE
 
     @property
     def dtype(self) -> np.dtype:
-        """An `njit` function runs as plain Python here, and may hand the type to NumPy."""
+        """For `np.zeros(n, float32)` in an `njit` function, which runs as plain Python."""
         return np.dtype(self.name)
 
     @property
@@ -83,7 +86,7 @@ class Number(Named):
 
 @dataclass(frozen=True)
 class Array(Type):
-    __module__ = _HOME
+    __module__ = _NUMBAS_MODULE
     dtype: Type
     ndim: int
     layout: str
@@ -91,13 +94,13 @@ class Array(Type):
 
 @dataclass(frozen=True)
 class Record(Type):
-    __module__ = _HOME
+    __module__ = _NUMBAS_MODULE
     dtype: np.dtype
 
 
 @dataclass(frozen=True)
 class Tuple(Type):
-    __module__ = _HOME
+    __module__ = _NUMBAS_MODULE
     types: tuple
 
 

@@ -121,7 +121,7 @@ def _outside_buffer(
 
 def _uniform_parts(group: Group, view: View) -> list[tuple[Region, np.ndarray]] | None:
     """Split the lanes that are still running by the array that they use. None: no need."""
-    running = group.survivors()
+    running = group.running_if_any_ended()
     if type(view.region) is not np.ndarray:
         return None if running is None else [(view.region, running)]
     if running is None:

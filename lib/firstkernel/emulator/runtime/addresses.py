@@ -80,8 +80,8 @@ class Addresses:
     __slots__ = ()
     low: int
     high: int
-    #: Two that have the same form differ only by the difference of their `low`s.
-    form: Hashable
+    #: Two that have the same key differ only by the difference of their `low`s.
+    pattern_key: Hashable
     #: No two lanes are closer than this, so 0 if some may share an address.
     gap: int
 
@@ -107,12 +107,12 @@ class Addresses:
 class SameAddress(Addresses):
     """Every lane has the same address."""
 
-    __slots__ = ("low", "high", "form", "gap")
-    form: int
+    __slots__ = ("low", "high", "pattern_key", "gap")
+    pattern_key: int
 
     def __init__(self, address: int, count: int) -> None:
         self.low = self.high = address
-        self.form, self.gap = -count, int(count == 1)
+        self.pattern_key, self.gap = -count, int(count == 1)
 
     def take(self, data: np.ndarray) -> Value:
         return data[self.low]
@@ -121,7 +121,7 @@ class SameAddress(Addresses):
         data[self.low] = value[-1] if type(value) is np.ndarray else value
 
     def array(self) -> np.ndarray:
-        return np.full(-self.form, self.low, np.int64)
+        return np.full(-self.pattern_key, self.low, np.int64)
 
     def value(self) -> Value:
         return self.low
@@ -130,12 +130,12 @@ class SameAddress(Addresses):
 class StridedAddresses(Addresses):
     """Rising and evenly spaced, so a slice."""
 
-    __slots__ = ("low", "high", "form", "gap")
-    form: tuple[int, int]
+    __slots__ = ("low", "high", "pattern_key", "gap")
+    pattern_key: tuple[int, int]
 
     def __init__(self, start: int, step: int, count: int) -> None:
         self.low, self.high = start, start + step * (count - 1)
-        self.form, self.gap = (step, count), step
+        self.pattern_key, self.gap = (step, count), step
 
     def take(self, data: np.ndarray) -> Value:
         return data[self.low : self.high + 1 : self.gap].copy()
@@ -147,15 +147,15 @@ class StridedAddresses(Addresses):
         return np.arange(self.low, self.high + 1, self.gap, dtype=np.int64)
 
     def scaled(self, factor: int, shift: int) -> Addresses:
-        return StridedAddresses(self.low * factor + shift, self.gap * factor, self.form[1])
+        return StridedAddresses(self.low * factor + shift, self.gap * factor, self.pattern_key[1])
 
 
 class ScatteredAddresses(Addresses):
-    __slots__ = ("low", "high", "form", "_pattern", "_shift")
+    __slots__ = ("low", "high", "pattern_key", "_pattern", "_shift")
 
     def __init__(self, pattern: OffsetPattern, shift: int) -> None:
         self.low, self.high = pattern.low + shift, pattern.high + shift
-        self.form, self._pattern, self._shift = pattern.serial, pattern, shift
+        self.pattern_key, self._pattern, self._shift = pattern.serial, pattern, shift
 
     @property
     def gap(self) -> int:  # type: ignore[override]

@@ -11,13 +11,13 @@ from firstkernel.emulator.form import Node, find, without_conversions
 from firstkernel.emulator.numbers.rules import BOOL
 from firstkernel.emulator.site import Site
 
-#: Stands among a `for` loop's variables for the number of its iteration.
+#: A pseudo-variable for a `for` loop's iteration number, so that its state always changes.
 ITERATION = "#iteration"
 _JUMPS = (form.Break, form.Continue, form.Return)
 
 
 class LoopExit(NamedTuple):
-    """What decides when a loop ends."""
+    """What decides when a loop ends. spin_waits.py watches these for a change."""
 
     site: Site
     variables: frozenset[str] = frozenset([ITERATION])
@@ -28,17 +28,17 @@ class LoopExit(NamedTuple):
     depends_on_atomic: bool = False
     #: None of its variables, counters aside, is computed from its own earlier value.
     depends_only_on_memory: bool = False
-    #: Moreover one access or call decides it alone, with no arithmetic on the result.
+    #: That, and a single access or call decides it, as in `while flag[0] == 0`.
     is_one_operation: bool = False
 
 
 class _Definition(NamedTuple):
-    """A simple statement, or the head of an `if` or a loop."""
+    """A simple statement, or the test or range of an `if` or a loop."""
 
     node: Node
     #: The variables and arrays that it may change.
     targets: set[str]
-    #: The heads that decide whether it runs.
+    #: The enclosing tests and ranges: its control dependences.
     guards: tuple[Node, ...]
 
 
@@ -48,30 +48,33 @@ def loop_exit(loop: form.Loop) -> LoopExit:
     arrays = {each.name for each in _named(loop) if not form.is_scalar(each.type)}
     definitions = list(_definitions(loop.body, (), arrays))
     tests = [*_exit_tests(definitions), *([loop.test] if isinstance(loop, form.While) else [])]
-    items = form.variables_assigned(_head(loop))
+    loop_variables = form.variables_assigned(_head(loop))
     # A store may go to an array that the exit reads under another name.
     store_guards = [guard for each in definitions if each.targets & arrays for guard in each.guards]
-    deciding = _backward_slice([*tests, *store_guards], definitions, items)
-    variables = (_names(deciding) | items) - arrays
+    deciding = _backward_slice([*tests, *store_guards], definitions, loop_variables)
+    variables = (_names(deciding) | loop_variables) - arrays
     counters = _counters(loop, definitions, tests)
-    on_numbers = [each._replace(targets=each.targets - arrays) for each in definitions]
-    advancing = {name for name in variables if _is_recurrence(name, on_numbers)} | items
-    operations = set(filter(_is_operation, form.walk(*_backward_slice(tests, definitions, items))))
+    scalar_definitions = [each._replace(targets=each.targets - arrays) for each in definitions]
+    recurrences = {name for name in variables if _is_recurrence(name, scalar_definitions)}
+    is_memory_only = recurrences | loop_variables <= counters
+    test_slice = _backward_slice(tests, definitions, loop_variables)
+    operations = set(filter(_is_operation, form.walk(*test_slice)))
     return LoopExit(
         loop.site,
         frozenset(variables | ({ITERATION} if isinstance(loop, form.For) else set())),
         frozenset({loop.site.line, *_lines(deciding)}),
         frozenset(counters),
         any(_may_be_atomic(each, arrays) for each in operations),
-        advancing <= counters,
-        advancing <= counters and len(operations) == 1,
+        is_memory_only,
+        is_memory_only and len(operations) == 1,
     )
 
 
 def speculative_loads(function: form.Function) -> set[Node]:
-    """The loads that tell a compare-and-swap on their array what to expect, or whether to try.
+    """The loads that tell a compare-and-swap or an exchange what to expect, or whether to try.
 
-    The swap finds out if such a load was out of date, so that does not race with others' atomics.
+    The atomic finds out if the value was stale, so the load is no race with others' atomics. Loads
+    on lines after the retry loop don't qualify.
     """
     found = set[Node]()
     swaps = [each for each in find(form.Atomic, function.body) if each.operation in ("cas", "exch")]
@@ -92,7 +95,10 @@ def speculative_loads(function: form.Function) -> set[Node]:
 
 
 def copies_within_array(store: form.Store, function: form.Function) -> bool:
-    """Whether it is `a[i] = a[j]`, or `a[i] = x` where there is an `x = a[j]`."""
+    """Whether it is `a[i] = a[j]`, or `a[i] = x` where there is an `x = a[j]`.
+
+    Such a store may put back the value that is there, which does not race with a read.
+    """
     sources = [without_conversions(store.value)]
     if isinstance(variable := sources[0], form.Variable) and variable.name[0] != form.TEMPORARY:
         sources = [each.value for each in function.assignments if each.name == variable.name]
@@ -116,7 +122,8 @@ def _definitions(block: form.Block, guards: tuple, arrays: set[str]) -> Iterator
         targets = form.variables_assigned(node)
         for each in form.walk(node):
             if isinstance(each, form.Store | form.Update):
-                targets |= _names([form.root_of(each.reference)]) or _names([node]) & arrays
+                # If the target has no name, it may be any array in the statement.
+                targets |= _names([form.root_of(each.reference)]) or (_names([node]) & arrays)
             elif isinstance(each, form.Atomic | form.Draw | form.Call):
                 targets |= _names([each]) & arrays
         yield _Definition(node, targets, guards)

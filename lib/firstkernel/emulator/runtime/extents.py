@@ -36,7 +36,7 @@ class Extents:
         Returns which `conflicting` kinds its cells may have had: from any thread, and from threads
         other than the one that accesses the cell now.
         """
-        owner: Hashable = threads, cells.form
+        owner: Hashable = threads, cells.pattern_key
         low, high = cells.low, cells.high
         lows, highs, extents = self._lows, self._highs, self._extents
         start, stop = bisect_left(highs, low), bisect_right(lows, high)

@@ -1,7 +1,10 @@
 """Groups of lanes that run in lock-step (SIMT), and how they diverge at a branch and reconverge.
 
-A value is a NumPy scalar if all the group's lanes agree on it, an array with an element a lane
-if they may not, or a tuple of values. Arrays are never changed in place.
+A lane here is one of a batch's thousands of threads, not one of a warp's 32. A thread is numbered
+within the launch, a lane within the batch, and a position within a group.
+
+A value is a NumPy scalar if it is uniform across the group, an array with one element per lane if
+it may not be, or a tuple of values. Arrays are never changed in place.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -18,7 +21,8 @@ class PartlyDefined(NamedTuple):
 
     value: Value
     assigned: Value
-    #: Reports a use by the other lanes, where the cause is not a skipped assignment.
+    #: Reports the deferred bug, such as an uninitialized load, if an undefined lane uses the value.
+    #: With None, those lanes merely skipped the assignment.
     report: Callable[..., None] | None = None
 
 
@@ -56,10 +60,10 @@ class Lanes:
         return take(of_batch, self.lanes)
 
     def broadcast(self, value: Value) -> np.ndarray:
-        """Broadcast a number to an array with an element a lane."""
+        """Broadcast a number to an array with one element per lane."""
         return value if type(value) is np.ndarray else np.full(self.size, value)
 
-    def survivors(self) -> np.ndarray | None:
+    def running_if_any_ended(self) -> np.ndarray | None:
         """The positions of the lanes that no trap has ended, or None if none has been."""
         if self.batch.ended is None or not (ended := self.batch.ended[self.lanes]).any():
             return None
@@ -82,13 +86,16 @@ class Lanes:
         return np.searchsorted(self.lanes, part.lanes)
 
     def rejoin(self, parts: Sequence[Self], assigned: frozenset[str]) -> Self | None:
-        """Reconverge the parts of this group that go on, and merge the variables they assigned."""
+        """Reconverge the parts of this group that go on, and merge the variables they assigned.
+
+        If no lane has left, this group itself is updated and returned.
+        """
         if not parts:
             return None
         joined = self
         if sum(part.size for part in parts) < self.size:
-            left = np.sort(np.concatenate([self.positions_of(part) for part in parts]))
-            joined = self.subset(left, self.variables.keys() - assigned)
+            remaining = np.sort(np.concatenate([self.positions_of(part) for part in parts]))
+            joined = self.subset(remaining, self.variables.keys() - assigned)
         places = [joined.positions_of(part) for part in parts] if assigned else []
         for name in assigned:
             values = [part.variables.get(name) for part in parts]
@@ -98,7 +105,7 @@ class Lanes:
 
 def take(value: Value, positions: np.ndarray) -> Value:
     """The value of some lanes. A single lane's is a scalar, which is far quicker to work with."""
-    if type(value) is np.ndarray:
+    if type(value) is np.ndarray:  # "wrap" is only for speed: it skips the check of bounds.
         return value[positions[0]] if len(positions) == 1 else value.take(positions, mode="wrap")
     if isinstance(value, tuple):
         return tuple.__new__(

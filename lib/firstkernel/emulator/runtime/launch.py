@@ -25,10 +25,10 @@ MAX_THREADS = 1 << THREAD_BITS
 _MAX_SHADOWED_CELLS = 1 << 27
 _LANES_PER_BATCH = 32_768
 #: Batches grow by this factor if the first spends many iterations with few lanes in a loop.
-_WIDENING, _MANY_ITERATIONS = 16, 128
+_BATCH_GROWTH, _MANY_ITERATIONS = 16, 128
 _DECLARED_BYTES_PER_BATCH = 16 << 20
 
-# Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it returns a
+# Freeing this much raises glibc's mmap threshold, so that it reuses memory. Otherwise it returns a
 # batch's temporaries to the system after each operation, which can double a launch's time.
 np.empty(30 << 20, np.uint8)
 
@@ -38,7 +38,7 @@ class Executable:
 
     def __init__(self, kernel: form.TypedKernel) -> None:
         self.kernel = kernel
-        #: By whether they report arithmetic, which slows them.
+        #: The compiled body, keyed by whether it reports arithmetic to observers, which is slower.
         self._entries = {False: compile_function(kernel.entry, False, {})}
         registers = [node for node in kernel.nodes if isinstance(node, form.SpecialRegister)]
         beyond_x = {each.name: each.site for each in reversed(registers) if each.axis}
@@ -138,7 +138,7 @@ class Launch:
             yield Batch(state, first, count)
             # A loop's iteration costs much the same for a few lanes as for many more.
             if not first and state.narrow_iterations > _MANY_ITERATIONS:
-                lanes *= _WIDENING
+                lanes *= _BATCH_GROWTH
             first += count
 
     def _run_batches(self, arguments: Sequence[Value]) -> None:
@@ -152,7 +152,7 @@ class Launch:
                 observer.batch_started(batch)
             group = Group(batch, batch.lanes, {})
             if (site := self._executable.multi_axis_grid) and self._is_1d_launch_on_matrix():
-                state.findings.warn("line launch", group, np.True_, site)
+                state.findings.warn("1D launch", group, np.True_, site)
             entry.call(group, arguments[:count])
             batch.flush_race_detectors(all_synchronized=True)
             for observer in state.observers:
@@ -166,7 +166,7 @@ class Launch:
         return wide and trace.dimensions == 1 and trace.thread_count > 1
 
     def _raised_on_the_host(self) -> Exception | None:
-        """The exception for the first trap, in Numba's format, if the kernel's traps raise."""
+        """The exception for the first trap, in Numba's format, if the kernel has debug=True."""
         exceptions, trap = self._kernel.exceptions, self._state.findings.warnings.get("ended")
         if exceptions is None or trap is None:
             return None
@@ -176,6 +176,6 @@ class Launch:
         )
         block, thread = (list(xyz[::-1]) for xyz in self._trace.locate(trap.culprits[0].thread))
         where = f"In function {site.function!r}, file {site.filename}, line {site.line}, "
-        where = where * has_site + f"tid={thread} ctaid={block}"
+        where = (where if has_site else "") + f"tid={thread} ctaid={block}"
         first = f"{where}: {arguments[0]}" if arguments else where
         return located(error(first, *arguments[1:]), site)

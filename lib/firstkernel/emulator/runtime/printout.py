@@ -20,7 +20,7 @@ class Printout:
 
     def add(self, group: Lanes, parts: tuple) -> None:
         """Add a line for each lane, from pieces of text and numbers."""
-        running = group.survivors()
+        running = group.running_if_any_ended()
         positions = group.batch.lanes[: group.size] if running is None else running
         room = max(0, MAX_LINES - self._line_count)
         self._line_count += len(positions)

@@ -42,7 +42,7 @@ class GroupAccess:
         self.region, self.cells, self.threads = region, cells, threads
         self.event, self.clock = event, clock
         #: Accesses with equal keys have the same thread at each cell.
-        self.key: Hashable = threads.serial, cells.form, cells.low
+        self.key: Hashable = threads.serial, cells.pattern_key, cells.low
         #: For a write over an earlier one: the lanes that alter their cells.
         self.changed: Value = False
 
@@ -108,7 +108,10 @@ class ShadowCells:
         key = access.key if supersedes else access
         pending.pop(key, None)
         pending[key] = access
-        arrays = threads.serial, type(access.cells) is ScatteredAddresses and access.cells.form
+        arrays = (
+            threads.serial,
+            type(access.cells) is ScatteredAddresses and access.cells.pattern_key,
+        )
         if arrays not in self._kept_alive or type(access.changed) is np.ndarray:
             self._kept_alive.add(arrays)
             self._pending_lanes += len(threads.lanes)

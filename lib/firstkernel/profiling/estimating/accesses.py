@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from firstkernel.profiling.estimating import prices
-from firstkernel.profiling.estimating.costs import CompiledAccess, Stall
+from firstkernel.profiling.estimating.instructions import CompiledAccess, Stall
 from firstkernel.profiling.estimating.values import INT, SsaValue, ValueGraph, priced_type
 
 _WIDEST_LOAD_BYTES = 16
@@ -68,7 +68,7 @@ class MemoryModel:
             return known[address]
         if _is_register(element, address):
             return known.setdefault(address, values.fresh(dtype, loop_carried=True))
-        access.is_spilled |= element.space == "local"
+        access.in_local_memory |= element.space == "local"
         changing = [n for n, (changed, _) in enumerate(self.loops, 1) if element.memory in changed]
         facts = {
             "depth": 0 if updated else max(changing, default=0),
@@ -96,7 +96,7 @@ class MemoryModel:
             if self.loops:
                 self._values.emit(value)
         else:
-            access.is_spilled |= element.space == "local"
+            access.in_local_memory |= element.space == "local"
             self._values.emit(self._values.fresh(INT, prices.ACCESS, address.pointer, value))
             known = {other: old for other, old in known.items() if other.pointer is address.pointer}
             # A later load might be of the same element, so it can't be moved before this store.

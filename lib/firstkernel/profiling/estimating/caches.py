@@ -2,7 +2,11 @@
 
 Within a block it uses reuse distances: a sector hits if the bytes used since its last use fit into
 the block's part of the cache. Between blocks, an array is fetched from DRAM once if it fits into
-the L2 cache, or if the blocks stream through it in order.
+the L2 cache, or if the blocks stream through it in order. If all the arrays fit together, DRAM is
+not used at all, since a benchmark's earlier runs have warmed the cache.
+
+The histograms have a bin for each of REUSE_DISTANCES, in accesses by the block. The first bin is
+immediate reuse, which always hits, and the last is a first use, which always misses.
 """
 
 from dataclasses import dataclass
@@ -37,29 +41,34 @@ def footprint(work: Workload, concurrent_blocks: int = 1) -> float:
 
 def routes(work: Workload, card: Card, resident: int) -> list[Route]:
     """Route each access to global or local memory, with `resident` blocks per multiprocessor."""
+    # The L1 cache is what the blocks leave of the memory that it shares with them.
     l1_bytes = max(card.shared_bytes - resident * work.shared_bytes, card.shared_bytes / 10)
     l2_bytes = card.l2_bytes * L2_USABLE_FRACTION
     concurrent_blocks = min(work.blocks, resident * card.multiprocessors)
     l1_evicted = _eviction_probabilities(work, l1_bytes / resident, by_lines=True)
     l2_evicted = _eviction_probabilities(work, l2_bytes / concurrent_blocks, by_lines=False)
     # In measurements, a partly written cache line occupies as much as a whole one.
-    written_back = _eviction_probabilities(work, l2_bytes / concurrent_blocks, by_lines=True)
-    fits_in_l2, found = footprint(work, concurrent_blocks) <= l2_bytes, []
+    writes_evicted = _eviction_probabilities(work, l2_bytes / concurrent_blocks, by_lines=True)
+    fits_in_l2 = footprint(work, concurrent_blocks) <= l2_bytes
+    all_routes = []
     for array in work.traffic.arrays:
         size = array.size(concurrent_blocks)
         # What one block brought into the L1 cache may serve the next.
-        cold_misses = min(1, size * min(work.blocks, card.multiprocessors) / array.fetched)
-        miss_rate = max(cold_misses, 1 - l1_bytes / 2 / size)
+        cold_miss_rate = min(1, size * min(work.blocks, card.multiprocessors) / array.fetched)
+        miss_rate = max(cold_miss_rate, 1 - l1_bytes / 2 / size)
+        if array.accesses[0].space == "local":  # No block uses another's.
+            miss_rate = 1
         for access in array.accesses:
-            found.append(route := Route(access))
+            all_routes.append(route := Route(access))
             if access.kind == "read":
-                miss_rate = 1 if access.space == "local" else miss_rate
                 route.l1_miss_rate = miss_rate * np.average(l1_evicted, weights=access.sector_reuse)
-                route.l1_stall_rate = miss_rate * np.average(l1_evicted, weights=access.max_reuse)
+                route.l1_stall_rate = miss_rate * np.average(
+                    l1_evicted, weights=access.execution_reuse
+                )
             if not fits_in_l2:
-                evicted = l2_evicted if access.kind == "read" else written_back
+                evicted = l2_evicted if access.kind == "read" else writes_evicted
                 _add_dram_traffic(route, array, concurrent_blocks, evicted, l2_bytes)
-    return found
+    return all_routes
 
 
 def _eviction_probabilities(work: Workload, capacity: float, by_lines: bool) -> np.ndarray:
@@ -67,12 +76,14 @@ def _eviction_probabilities(work: Workload, capacity: float, by_lines: bool) -> 
 
     `capacity` is the block's part of the cache, in bytes. It is allocated in lines or in sectors.
     """
-    byte_rates = np.zeros(len(REUSE_DISTANCES))
+    bytes_per_access = np.zeros(len(REUSE_DISTANCES))
     for access in work.traffic.cached:
         occupied = CACHE_LINE_BYTES * access.lines / access.sectors if by_lines else SECTOR_BYTES
-        byte_rates += access.sector_reuse * occupied / (work.block_accesses * work.blocks)
+        bytes_per_access += access.sector_reuse * occupied / (work.block_accesses * work.blocks)
     spans = np.minimum(REUSE_DISTANCES[1:-1], work.block_accesses)
-    working_set = np.minimum(REUSE_DISTANCES, spans[:, None]) @ byte_rates  # of one block
+    # A block's average footprint in a window of each length: a use adds distinct bytes only if the
+    # sector's previous use lies before the window.
+    working_set = np.minimum(REUSE_DISTANCES, spans[:, None]) @ bytes_per_access
     # The probability rises from 0 at half of the capacity to 1 at twice the capacity.
     probabilities = np.clip(np.log2(np.maximum(working_set, 1) / capacity) / 2 + 0.5, 0, 1)
     return np.array([0, *probabilities, 1])
@@ -93,6 +104,7 @@ def _add_dram_traffic(
         written = sum(writer.sectors for writer in writers)
         dirty = min(touched / sector_bytes, written)
         partly = sum(writer.requested_bytes for writer in writers) < 0.75 * dirty * sector_bytes
+        # If the kernel also reads the array, that read has paid for the fetch.
         fetches = (partly or access.kind == "atomic") and len(writers) == len(array.accesses)
         compulsory = dirty * access.sectors / written
         compulsory_transfers, capacity_transfers = 1 + fetches, 2

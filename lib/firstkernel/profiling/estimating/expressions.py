@@ -13,7 +13,7 @@ import numpy as np
 from firstkernel.emulator import form
 from firstkernel.profiling.estimating import prices
 from firstkernel.profiling.estimating.accesses import ArrayRef, MemoryModel
-from firstkernel.profiling.estimating.costs import InstructionCosts
+from firstkernel.profiling.estimating.instructions import InstructionCosts
 from firstkernel.profiling.estimating.values import BOOL, INT, SsaValue, ValueGraph, priced_type
 
 Abstract = Any

@@ -11,7 +11,7 @@ from firstkernel.emulator import AccessTraffic
 from firstkernel.limits import WARP_SIZE
 from firstkernel.profiling.estimating.caches import Route, routes
 from firstkernel.profiling.estimating.cards import Card
-from firstkernel.profiling.estimating.costs import CompiledAccess
+from firstkernel.profiling.estimating.instructions import CompiledAccess
 from firstkernel.profiling.estimating.work import Executed, Workload
 
 _SCHEDULERS = 4

@@ -11,8 +11,8 @@ from firstkernel.emulator import Site, form
 from firstkernel.emulator.form import find, variables_assigned, variables_read
 from firstkernel.profiling.estimating import prices
 from firstkernel.profiling.estimating.accesses import ArrayRef
-from firstkernel.profiling.estimating.costs import InstructionCosts
 from firstkernel.profiling.estimating.expressions import Abstract, ExpressionPricer
+from firstkernel.profiling.estimating.instructions import InstructionCosts
 from firstkernel.profiling.estimating.values import BOOL, INT, SsaValue
 
 _MAX_ITERATIONS_UNROLLED, _MAX_COPIES, _LARGE_NEST = 64, 2048, 64

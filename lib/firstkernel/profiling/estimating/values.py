@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel.profiling.estimating import prices
-from firstkernel.profiling.estimating.costs import InstructionCosts
+from firstkernel.profiling.estimating.instructions import InstructionCosts
 from firstkernel.profiling.estimating.prices import Price
 
 INT, BOOL, FLOAT32, FLOAT64 = map(np.dtype, ("int64", "bool", "float32", "float64"))

@@ -17,7 +17,7 @@ from firstkernel.emulator import (
     SampledLaunch,
 )
 from firstkernel.limits import WARP_SIZE
-from firstkernel.profiling.estimating.costs import Stall
+from firstkernel.profiling.estimating.instructions import Stall
 from firstkernel.profiling.estimating.prices import Price
 from firstkernel.profiling.estimating.statements import price_kernel
 
@@ -76,7 +76,7 @@ class Workload:
     def _run(
         self, launch: SampledLaunch, blocks: list[int], short_loops: bool = False
     ) -> SampleCounter:
-        counter = SampleCounter(blocks, self.costs.is_spilled, short_loops)
+        counter = SampleCounter(blocks, self.costs.in_local_memory, short_loops)
         launch.run(counter.sampling, counter)
         warps = len(blocks) * -(-self.threads // WARP_SIZE)
         counter.executions[self.costs.entry] = ExecutionCounts(warps, len(blocks), 1)

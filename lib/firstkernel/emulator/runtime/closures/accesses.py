@@ -1,4 +1,8 @@
-"""Closures for arrays, references into them, and their loads, stores and atomics."""
+"""Closures for arrays, references into them, and their loads, stores and atomics.
+
+`context.used(node)` compiles an operand. Sites compare by identity, and each operation gets a copy
+of its node's, so that the race detector can tell it from the others on its line.
+"""
 
 import math
 from collections.abc import Callable
@@ -27,6 +31,7 @@ def _allocate(node: form.Allocate, context: NodeContext) -> Evaluator:
     key, array = node.key, node.array
     if not array.dtype.fields:
         return lambda group: group.batch.declare(group, key, array)
+    # Records are allocated as raw pieces, so that the checks track each field by itself.
     cell = cell_bytes_of(array.dtype)
     shape = *array.shape, array.dtype.itemsize // cell
     cells = replace(array, shape=shape, dtype=np.dtype(f"V{cell}"))
@@ -217,7 +222,6 @@ def _operation(
     node: form.Store | form.Update | form.Atomic | form.Draw,
     perform: Callable[..., Value],
 ) -> MemoryOperation:
-    """Each gets a site of its own, by which the race detector tells it from others on its line."""
     return MemoryOperation(kind, replace(node.site), node.reference.type.axes, perform)
 
 

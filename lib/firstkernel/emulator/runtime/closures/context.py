@@ -30,6 +30,7 @@ class NodeContext:
     fate: Literal["used", "assigned", "discarded"] = "used"
 
     def used(self, node: form.Expr) -> Evaluator:
+        """Compile an expression with this `fate`. The next two do the same for theirs."""
         return compile_expression(node, replace(self, fate="used"))
 
     def assigned(self, node: form.Expr) -> Evaluator:

@@ -28,7 +28,7 @@ def compile_block(block: form.Block, context: NodeContext) -> Executor:
         batch = group.batch
         observers = batch.launch.observers
         for execute, site in statements:
-            if batch.ended is not None and (running := group.survivors()) is not None:
+            if batch.ended is not None and (running := group.running_if_any_ended()) is not None:
                 if not len(running):
                     return None
                 group = group.subset(running)
@@ -43,7 +43,7 @@ def compile_block(block: form.Block, context: NodeContext) -> Executor:
             if remaining is None:
                 return None
             group = remaining
-        if batch.ended is not None and (running := group.survivors()) is not None:
+        if batch.ended is not None and (running := group.running_if_any_ended()) is not None:
             return retype(group.subset(running)) if len(running) else None
         return retype(group) if has_retypes else group
 

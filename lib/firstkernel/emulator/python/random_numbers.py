@@ -1,4 +1,4 @@
-"""The functions of `cuda.random` in a kernel. A state is read and written like any record."""
+"""Types the calls of `cuda.random` in a kernel. A generator's state is a record in an array."""
 
 import ast
 from functools import partial
@@ -22,8 +22,8 @@ def _state(scope: Scope, node: ast.Call, states: Expr, index: Expr) -> Place:
         cause = f"{ast.unparse(node.func)} takes the array of states first, not {describe(type_)}"
         fix = "pass all that create_xoroshiro128p_states made, then this thread's index."
         raise scope.refusal(node, cause, fix)
-    spelled = node.args[0] if node.args else node.keywords[0].value
-    state = Place(scope, spelled, element(scope, spelled, states, [convert(index, I64)]))
+    array_node, *_ = node.args or [each.value for each in node.keywords if each.arg == "states"]
+    state = Place(scope, array_node, element(scope, array_node, states, [convert(index, I64)]))
     state.require_writable()
     return state
 
@@ -36,13 +36,13 @@ def _draw(function: str, scope: Scope, node: ast.Call, given: list[Expr]) -> Exp
 def _seed(scope: Scope, node: ast.Call, given: list[Expr]) -> Expr:
     states, index, seed = expect(scope, node, given, (), REALS, REALS)
     state = _state(scope, node, states, index)
-    first_record, record = saved(state.reference)
-    first_words, words = saved(implicit((U64, U64), "xoroshiro_seed", convert(seed, U64)))
+    save_record, record = saved(state.reference)
+    save_words, words = saved(implicit((U64, U64), "xoroshiro_seed", convert(seed, U64)))
     stores = [
         records.FieldPlace(scope, state.node, record, name).store(item_at(words, position))
         for position, name in enumerate(xoroshiro.STATE_FIELDS)
     ]
-    return comma(first_record, first_words, *stores)
+    return comma(save_record, save_words, *stores)
 
 
 def _on_words(
@@ -59,4 +59,4 @@ _BUILDERS: dict[str, Builder] = {
     "uint64_to_unit_float32": partial(_on_words, F32, "unit_float32", 1),
     "uint64_to_unit_float64": partial(_on_words, F64, "unit_float64", 1),
 }
-GENERATORS = {f"cuda.random.{name}": builder for name, builder in _BUILDERS.items()}
+RANDOM_FUNCTIONS = {f"cuda.random.{name}": builder for name, builder in _BUILDERS.items()}

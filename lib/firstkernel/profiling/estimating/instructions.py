@@ -1,4 +1,4 @@
-"""The instructions that a compiler makes of a kernel, statement by statement."""
+"""The records in which pricing collects a kernel's machine instructions, by statement."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable
@@ -16,14 +16,14 @@ Step = tuple[Site, bool]
 class CompiledAccess:
     """What the compiler makes of one line's loads, stores or atomics on one array."""
 
-    #: How many copies of a load there are, and how many of them the compiler does not remove.
+    #: The static copies of a load after unrolling, and those left once redundant ones are removed.
     copies: int = 0
     issued: int = 0
     #: A load that takes several neighboring elements at once.
     is_vectorized: bool = False
     #: An access to a local array whose index is not a constant, which goes through the caches.
-    is_spilled: bool = False
-    #: An atomic that adds the constant 1.
+    in_local_memory: bool = False
+    #: An atomic that adds the constant 1, which can be combined across a warp.
     is_increment: bool = False
     #: An atomic for a float's max or min, which loads first, and seldom has anything to store.
     loads_first: bool = False
@@ -43,7 +43,7 @@ class Stall(NamedTuple):
 
 
 class InstructionCosts:
-    """Sums over the copies of each step that unrolling and inlining have made."""
+    """Each step's instructions, over all the `copies` that unrolling and inlining made of it."""
 
     def __init__(self, entry: Site) -> None:
         #: The step of what every thread does once, as it starts.
@@ -51,12 +51,12 @@ class InstructionCosts:
         self.copies = Counter[Step]()
         self.instructions = defaultdict[Step, list[Price]](list)
         self.stalls: list[Stall] = []
-        #: The 32-bit registers of each element of a local array that is kept in them.
+        #: For each element of a local array that stays in registers: how many 32-bit ones it takes.
         self.local_registers: dict[Hashable, int] = {}
         self._accesses = defaultdict[tuple, CompiledAccess](CompiledAccess)
 
     def access(self, site: Site, kind: AccessKind) -> CompiledAccess:
         return self._accesses[site.filename, site.line, site.name, kind]
 
-    def is_spilled(self, site: Site, kind: AccessKind) -> bool:
-        return self.access(site, kind).is_spilled
+    def in_local_memory(self, site: Site, kind: AccessKind) -> bool:
+        return self.access(site, kind).in_local_memory
