@@ -1,5 +1,6 @@
 """For every exercise: the stub is unsolved, right answers pass, and wrong ones get told why."""
 
+import numpy as np
 import pytest
 from exercise_sources import more_answers, solution, stub, verdict, wrong_answer
 
@@ -28,6 +29,17 @@ def test_the_stub_is_not_solved_yet(name):
 @every_exercise
 def test_the_solution_passes(name):
     result = verdict(name, solution(name))
+    assert result.passed, result
+
+
+def test_the_squares_do_not_overflow_where_the_default_integer_has_32_bits(monkeypatch):
+    def arange_of_a_browser(*bounds, dtype=None):
+        values = arange(*bounds, dtype=dtype)
+        return values.astype(np.int32) if dtype is None and values.dtype.kind == "i" else values
+
+    arange = np.arange
+    monkeypatch.setattr(np, "arange", arange_of_a_browser)
+    result = verdict("fill_squares", solution("fill_squares"))
     assert result.passed, result
 
 

@@ -54,7 +54,7 @@ chapter.kernel(
     # Squares up to 4,096 squared are exact in float32. LONG squared overflows an int32.
     sizes=[*vector_sizes(4093, padded=False, awkward=False), Size(LONG, exact=False)],
     inputs=vectors(),
-    reference=lambda n: (np.arange(n) ** 2).astype(np.float32),
+    reference=lambda n: (np.arange(n, dtype=np.int64) ** 2).astype(np.float32),
     exact=True,
     known_mistakes={"In Python, ^ is not a power.": lambda n: np.arange(n) ^ 2},
     hint="Element i should hold i times i, counting from i = 0.",
