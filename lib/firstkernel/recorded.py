@@ -11,6 +11,7 @@ from typing import Any
 from firstkernel import backend
 from firstkernel.course import notebooks_folder
 from firstkernel.device import device_info
+from firstkernel.emulator import join_with_and
 from firstkernel.notebook import history, store
 from firstkernel.notebook.fingerprint import Fingerprint
 
@@ -32,7 +33,7 @@ def runs_here(name: str, needs: str | Sequence[str], files: str | Sequence[str] 
     missing = [NEED_NAMES.get(need, need) for need in _as_list(needs) if not _available(need)]
     should_record = store.should_record(name)
     if missing:
-        print(f"[Not run: it needs {_join_with_and(missing)}. {_recorded_text(name, code)}", end="")
+        print(f"[Not run: it needs {join_with_and(missing)}. {_recorded_text(name, code)}", end="")
         return False
     card = device_info().name
     print(f"[Ran on {card}.]" if backend.on_gpu() else "[Ran without a GPU.]")
@@ -100,7 +101,3 @@ class _StdoutCapture:
 
 def _as_list(words: str | Sequence[str]) -> list[str]:
     return [words] if isinstance(words, str) else list(words)
-
-
-def _join_with_and(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

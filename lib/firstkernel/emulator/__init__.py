@@ -59,6 +59,7 @@ from firstkernel.emulator.wording import (
     describe_thread,
     format_coordinates,
     format_element,
+    join_with_and,
     ordering_message_parts,
 )
 

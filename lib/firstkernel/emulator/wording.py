@@ -3,7 +3,7 @@
 All of these are built from the same `MessageParts`, so that each finding is worded once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, get_args
 
 from firstkernel import errors
@@ -321,6 +321,11 @@ def _describe_work(work: Work) -> str:
     copies = {"to_device": "to the device", "to_host": "to the host", "on_device": "on the device"}
     what = f"the copy {copies[work.kind]}" if work.kind in copies else f"kernel {work.name}"
     return f"{what} (line {work.site.line})" if work.site else what
+
+
+def join_with_and(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def counted(number: int, noun: str) -> str:

@@ -13,6 +13,7 @@ from firstkernel.emulator import (
     describe_thread,
     format_coordinates,
     format_element,
+    join_with_and,
 )
 from firstkernel.limits import Dim3
 from firstkernel.pictures.activity import Activity, ArrayAccesses
@@ -47,11 +48,6 @@ def thread_list(trace: Trace, threads: Iterable[int]) -> str:
     if len(steps) == 1:
         return f"threads {', '.join(names[:3])}, ..., {names[-1]}"
     return f"{len(numbers):,} threads from {names[0]} to {names[-1]}"
-
-
-def join_with_and(items: Iterable[str]) -> str:
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def capitalize(sentence: str) -> str:

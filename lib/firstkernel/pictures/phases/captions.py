@@ -4,14 +4,19 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from firstkernel.emulator import PAST_ACCESS_VERBS, BarrierArrival, counted, format_element
+from firstkernel.emulator import (
+    PAST_ACCESS_VERBS,
+    BarrierArrival,
+    counted,
+    format_element,
+    join_with_and,
+)
 from firstkernel.pictures import style
 from firstkernel.pictures.broken_axis import BrokenAxis, fit_slots
 from firstkernel.pictures.canvas import MARGIN, RIGHT, text_width
 from firstkernel.pictures.labels import (
     block_name,
     capitalize,
-    join_with_and,
     thread_label,
     thread_list,
     value_text,

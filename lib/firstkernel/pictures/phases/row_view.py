@@ -6,7 +6,7 @@ wires between two rows.
 
 from collections.abc import Sequence
 
-from firstkernel.pictures.labels import join_with_and
+from firstkernel.emulator import join_with_and
 from firstkernel.pictures.phases import captions, row_cells, row_layout
 from firstkernel.pictures.phases.bands import ArrayUse, Band, BlockPhases
 from firstkernel.pictures.phases.elision import Gap, elide

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from firstkernel.emulator import join_with_and
 from firstkernel.limits import WARP_SIZE
 from firstkernel.pictures import labels, style
 from firstkernel.pictures.activity import slice_through
@@ -98,7 +99,7 @@ def _band_panels(
         uses, key=lambda use: (use not in faulty, rank.get(use.space, 1), -len(use.index))
     )
     if left_out := [use.name for use in ranked[MAX_PANELS:] if use.space != "local"]:
-        names = labels.join_with_and(dict.fromkeys(left_out))
+        names = join_with_and(dict.fromkeys(left_out))
         canvas.add_note(f"Left out of phase {band.phase} for room: {names}.")
     panels = []
     for use in (use for use in uses if use in ranked[:MAX_PANELS]):

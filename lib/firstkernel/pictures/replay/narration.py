@@ -10,13 +10,13 @@ from firstkernel.emulator import (
     RaceAccess,
     describe_thread,
     format_element,
+    join_with_and,
 )
 from firstkernel.pictures.activity import in_bounds
 from firstkernel.pictures.labels import (
     block_name,
     capitalize,
     fault_summary,
-    join_with_and,
     launch_text,
     thread_list,
     value_text,

@@ -6,12 +6,18 @@ from itertools import islice, product
 
 import numpy as np
 
-from firstkernel.emulator import PAST_ACCESS_VERBS, AccessWithValues, ArrayInfo, format_element
+from firstkernel.emulator import (
+    PAST_ACCESS_VERBS,
+    AccessWithValues,
+    ArrayInfo,
+    format_element,
+    join_with_and,
+)
 from firstkernel.pictures import style
 from firstkernel.pictures.activity import in_bounds
 from firstkernel.pictures.broken_axis import BrokenAxis, fit_slots, neighbors, slot_count
 from firstkernel.pictures.canvas import CONTENT_WIDTH, MARGIN, RIGHT, text_width
-from firstkernel.pictures.labels import fit_value, join_with_and, thread_label
+from firstkernel.pictures.labels import fit_value, thread_label
 from firstkernel.pictures.replay.scene import ELIDED_COLUMNS, MAX_COLUMNS, Scene
 from firstkernel.pictures.trace_canvas import TraceCanvas
 
