@@ -89,7 +89,7 @@ def _run(args: argparse.Namespace, scratch: Path) -> int:
     exercises = assignment.exercises
 
     def progress(done: int, grade: Grade) -> None:
-        score = f"{exercises.points(grade.passed):g} of {exercises.points(grade.verdicts):g}"
+        score = f"{grade.score:g} of {exercises.points(grade.verdicts):g}"
         result = score if grade.verdicts and not grade.is_solutions else sheet.notes(grade)
         _log(sheet.one_line(f"[{done}/{len(found)}] {grade.submission.name}: {result}", limit=400))
 
@@ -140,7 +140,7 @@ def _homework(args: argparse.Namespace, scratch: Path) -> Assignment:
     except HomeworkError as error:
         raise CommandError(f"nobody was marked: the mistake is in your file. {error}") from None
     notebook_seconds = args.timeout + round(_SLOWDOWN_ALLOWED * sum(seconds))
-    check_seconds = max(Limits.min_check_seconds, _SLOWDOWN_ALLOWED * max(seconds))
+    check_seconds = max(Limits.min_check_seconds, _SLOWDOWN_ALLOWED * max(seconds, default=0))
     limits = Limits(args.cell_timeout, notebook_seconds, args.memory, check_seconds)
     return Assignment(homework.exercises(notebook), (homework.title,), limits)
 

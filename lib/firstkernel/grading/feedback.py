@@ -63,7 +63,7 @@ def page(grade: Grade, exercises: ExerciseSet) -> str:
         advice = f"{SOLUTIONS_NOTE}. Hand in the chapter that you worked in."
         parts = [_incident_html(Incident(advice))]
     elif grade.verdicts and exercises.title:
-        points = f"{exercises.points(grade.passed):g} of {exercises.points(grade.verdicts):g}"
+        points = f"{grade.score:g} of {exercises.points(grade.verdicts):g}"
         parts = [f"<p><b>{points}</b> points.</p>"]
     elif grade.verdicts:
         parts = [f"<p><b>{len(grade.passed)} of {len(grade.verdicts)}</b> exercises passed.</p>"]

@@ -92,14 +92,16 @@ class AnswerChecker:
                 continue
             self._package.restore()
             result = self._exercises[name].check(answer)
-            if self._result is None or result.status != "unsolved":
+            best = self._result
+            if best is None or (result.status != "unsolved" and result._credit >= best._credit):
                 self._result = result
             if result.passed:
                 break
-        report = {"status": "missing"}
+        report: dict[str, Any] = {"status": "missing"}
         if (best := self._result) is not None:
             message, secret = best.message[:_MAX_MESSAGE], best._secret[:_MAX_MESSAGE]
             report = {"status": best.status, "message": message, "secret": secret}
+            report["credit"] = best._credit
         Path(path).write_text(json.dumps(report), "ascii")
 
     def draw(self, path: str) -> None:

@@ -37,6 +37,10 @@ class Verdict:
     png: bytes | None = None
     #: Why it failed, for the teacher's spreadsheet only: it may describe a hidden case.
     reason: str = ""
+    #: What it earns. None for a written answer that the teacher has yet to mark.
+    points: float | None = 0
+    #: The text of a written answer.
+    text: str = ""
 
 
 @dataclass
@@ -84,6 +88,10 @@ class Grade:
     def is_solutions(self) -> bool:
         """The course's solutions notebook is checked, but gets no score."""
         return self.graded and self.submission.is_solutions
+
+    @property
+    def score(self) -> float:
+        return round(sum(verdict.points or 0 for verdict in self.verdicts.values()), 9)
 
     @property
     def passed(self) -> list[str]:

@@ -133,7 +133,12 @@ class _NotebookRun:
             return Verdict(False, f"{exercise.variable} is not defined: {why}")
         if status == "missing":
             return Verdict(False, f"no cell defines {' or '.join(answer.expressions)}")
+        if exercise.kind == "explain" and status == "passed":
+            return Verdict(False, "to be marked by hand", points=None, text=reported["message"])
         verdict = Verdict(status == "passed", _SUMMARIES[status], reported["message"])
+        verdict.points = round(reported["credit"] * exercise.points, 9)
+        if verdict.points and not verdict.passed:
+            verdict.summary = "partly right"
         verdict.reason = reported["secret"] or (verdict.message if status == "failed" else "")
         if cell and answer.replaced_cell and not verdict.passed:
             verdict.summary += f" in cell {cell.number}, which replaces cell {answer.replaced_cell}"

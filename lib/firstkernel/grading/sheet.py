@@ -40,9 +40,10 @@ def as_csv(grades: list[Grade], exercises: ExerciseSet) -> bytes:
     table.writeheader()
     for grade in grades:
         asked = list(grade.verdicts) or names
-        points = {name: exercises.points({name} & set(grade.passed)) for name in asked}
+        points = {name: verdict.points for name, verdict in grade.verdicts.items()}
+        points = points or dict.fromkeys(asked, 0)
         if not grade.is_solutions:
-            points |= {"score": exercises.points(grade.passed), "out_of": exercises.points(asked)}
+            points |= {"score": grade.score, "out_of": exercises.points(asked)}
         texts = {
             "submission": grade.submission.name,
             "chapter": " ".join(map(str, grade.chapters)),
@@ -50,7 +51,7 @@ def as_csv(grades: list[Grade], exercises: ExerciseSet) -> bytes:
             "feedback": grade.page,
         }
         safe = {column: _escape_formulas(text) for column, text in texts.items()}
-        numbers = {column: f"{number:g}" for column, number in points.items()}
+        numbers = {column: f"{number:g}" for column, number in points.items() if number is not None}
         table.writerow(safe | numbers if grade.graded else safe)
     # The byte-order mark is what makes Excel read accents as UTF-8.
     return text.getvalue().encode("utf-8-sig", errors="replace")

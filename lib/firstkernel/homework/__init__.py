@@ -9,5 +9,6 @@ from firstkernel.homework.kernels import kernel_exercise
 from firstkernel.homework.loading import load_checks
 from firstkernel.homework.predictions import prediction
 from firstkernel.homework.programs import program_exercise
+from firstkernel.homework.written import written_answer
 
-__all__ = ["kernel_exercise", "load_checks", "prediction", "program_exercise"]
+__all__ = ["kernel_exercise", "load_checks", "prediction", "program_exercise", "written_answer"]

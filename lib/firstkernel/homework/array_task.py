@@ -5,6 +5,7 @@ import inspect
 import pickle
 import textwrap
 import zlib
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,9 +16,10 @@ import numpy as np
 from firstkernel.emulator import counted
 from firstkernel.homework.task import HomeworkError, Task, require, require_positive
 from firstkernel.judging import wording
+from firstkernel.judging.definition import Judge
 from firstkernel.judging.inputs import BOUNDARY_SHAPES, Size
 from firstkernel.judging.questions import is_number, is_whole
-from firstkernel.judging.specs import call_by_name
+from firstkernel.judging.specs import ArraySpec, call_by_name
 
 #: The default limit on loop iterations in a launch: enough for a matrix product 512 a side.
 MAX_ITERATIONS = 20_000
@@ -95,6 +97,12 @@ class ArrayTask(Task):
         shapes = sorted({*BOUNDARY_SHAPES[self.dimensions], *more}, key=lambda s: (np.prod(s), s))
         largest = np.inf if self.largest is None else self.largest
         return [shape for shape in shapes if self.smallest <= min(shape) and max(shape) <= largest]
+
+    @abstractmethod
+    def spec(self) -> ArraySpec: ...
+
+    def judge(self) -> Judge:
+        return self.spec().check
 
     def common_options(self) -> dict[str, Any]:
         """Return the options of `ArraySpec`, apart from `sizes`."""

@@ -69,7 +69,7 @@ class Homework:
 
     def exercise(self, task: Task) -> Exercise:
         hints = tuple(task.hints) or (_NO_HINT,)
-        judge, starter = task.spec().check, partial(self.starter, task)
+        judge, starter = task.judge(), partial(self.starter, task)
         return Exercise(
             task.name, self.title, task.kind, task.title, judge, hints, starter, task.points
         )

@@ -11,6 +11,7 @@ from typing import Any
 
 from firstkernel.homework.task import Task, require
 from firstkernel.judging import questions
+from firstkernel.judging.definition import Judge
 from firstkernel.judging.questions import (
     NUMBER,
     NUMBERS,
@@ -93,12 +94,12 @@ class prediction(Task):
         require(read is not None, f"the answer {key!r}", value, wanted)
         return f"{_SEALED}{type_name}:{_digest(f'{self.name} {key}', read)}"
 
-    def spec(self) -> PredictionSpec:
+    def judge(self) -> Judge:
         by_key = {
             key: _SealedQuestion(sealed, salt=f"{self.name} {key}")
             for key, sealed in self.answers.items()
         }
-        return PredictionSpec(by_key, "Every answer is right.")
+        return PredictionSpec(by_key, "Every answer is right.").check
 
     def default_starter(self) -> str:
         blanks = (f"    {json.dumps(key, ensure_ascii=False)}: None,\n" for key in self.answers)

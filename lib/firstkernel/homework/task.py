@@ -9,9 +9,8 @@ from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
-from firstkernel.judging.definition import Kind
-from firstkernel.judging.questions import PredictionSpec, is_number
-from firstkernel.judging.specs import ArraySpec
+from firstkernel.judging.definition import Judge, Kind
+from firstkernel.judging.questions import is_number
 
 #: Collects the tasks of the file that is being loaded. Unset if the file is run as a script.
 declared: ContextVar[list["Task"]] = ContextVar("declared")
@@ -60,7 +59,7 @@ class Task(ABC):
         require_positive("points", self.points)
 
     @abstractmethod
-    def spec(self) -> ArraySpec | PredictionSpec: ...
+    def judge(self) -> Judge: ...
 
     @abstractmethod
     def default_starter(self) -> str:

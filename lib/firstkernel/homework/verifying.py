@@ -28,7 +28,7 @@ def verify(
     seconds = {}
     # Run in an empty folder, since students won't have the files in the teacher's.
     with tempfile.TemporaryDirectory() as empty, chdir(empty):
-        for task in homework.tasks:
+        for task in (task for task in homework.tasks if task.kind != "explain"):
             with locate_errors(homework.filename, task):
                 started = time.monotonic()
                 result = _check_solution(homework, task)

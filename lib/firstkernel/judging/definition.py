@@ -8,7 +8,8 @@ from typing import Any, Literal
 from firstkernel.judging.result import Hint, Mistake, NotSolved, Result, Unwritten
 from firstkernel.judging.starters import has_code, is_starter
 
-Kind = Literal["predict", "write", "find the bug", "measure", "make it cheaper"]
+#: The answer to "explain" is text, which a teacher marks by hand. Its judge returns that text.
+Kind = Literal["predict", "write", "find the bug", "measure", "make it cheaper", "explain"]
 #: Takes an answer. Raises a Mistake if it is wrong, and otherwise returns the message to show.
 Judge = Callable[[Any], str]
 #: Names the notebook that an exercise is in: a chapter's number, or a homework's title.
@@ -53,13 +54,12 @@ class Exercise:
         try:
             if answer is None or answer is Ellipsis:
                 raise NotSolved(f"Put your answer in {self.variable}.")
-            return Result(self.name, "passed", self._judge(answer))
+            return Result(self.name, "passed", self._judge(answer), _credit=1)
         except Mistake as mistake:
             if self._is_unattempted(answer, mistake):
                 return Result(self.name, "unsolved", str(mistake))
-            return Result(
-                self.name, "failed", str(mistake), mistake.trace, mistake.draw, mistake.secret
-            )
+            details = mistake.trace, mistake.draw, mistake.secret, mistake.credit
+            return Result(self.name, "failed", str(mistake), *details)
 
     def _is_unattempted(self, answer: object, mistake: Mistake) -> bool:
         if isinstance(mistake, Unwritten):

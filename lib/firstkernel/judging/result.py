@@ -33,6 +33,8 @@ class Mistake(Exception):
         """`secret` is for the teacher alone: what went wrong in a hidden case."""
         super().__init__("\n".join(line for line in lines if line))
         self.trace, self.draw, self.secret = trace, draw, secret
+        #: The fraction of the exercise's points that the answer earns all the same.
+        self.credit = 0.0
 
 
 class NotSolved(Mistake):
@@ -53,6 +55,8 @@ class Result:
     _trace: Trace | None = None
     _draw: Draw | None = None
     _secret: str = ""
+    #: The fraction of the exercise's points that the answer earns.
+    _credit: float = 0
 
     def __post_init__(self) -> None:
         _add_pending(self)
