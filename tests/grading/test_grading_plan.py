@@ -62,12 +62,24 @@ def question(*sources):
 
 
 def test_an_answer_is_judged_before_a_later_cell_reuses_its_helpers_name():
-    assert question("step = 1", "def my_vector_add(): step", "step = 2").check_after == 2
+    asked = question("step = 1", "def my_vector_add(): step", "my_missing_tail = step = 2", "x = 1")
+    assert (asked.main_check, asked.check_after) == (2, {2, 3})
+
+
+def test_the_names_of_a_students_own_tests_bring_no_further_checks():
+    answer = "def my_vector_add(a): pass\nn = 3\nmy_vector_add(n)"
+    asked = question(answer, "exercise('vector_add').check(my_vector_add)", "n = a = 4")
+    assert asked.check_after == {2}
+
+
+def test_a_later_change_to_the_answer_itself_decides():
+    asked = question("my_vector_add = {}", "my_missing_tail = 1", "my_vector_add['k'] = 1")
+    assert (asked.final_after, asked.main_check, asked.check_after) == (3, 3, {3})
 
 
 def test_an_answer_waits_for_helpers_written_below_it():
     assert (
-        question("def my_vector_add(): f()", "def f(): g()", "def g(): pass", "x = 1").check_after
+        question("def my_vector_add(): f()", "def f(): g()", "def g(): pass", "x = 1").main_check
         == 3
     )
 
@@ -127,7 +139,7 @@ def test_only_settings_that_are_safe_to_repeat_outlive_an_error():
 @pytest.mark.parametrize("tidying", ["del my_vector_add", "del helper, my_vector_add\nx = 1"])
 def test_an_answer_is_judged_before_it_is_deleted(tidying):
     asked = question("def helper(): pass", "def my_vector_add(): helper()", tidying)
-    assert (asked.check_after, asked.cell.number, asked.replaced_cell) == (2, 2, None)
+    assert (asked.main_check, asked.cell.number, asked.replaced_cell) == (2, 2, None)
 
 
 @pytest.mark.parametrize("taking", ["from k import my_vector_add", "from k import *", "%run k.py"])
@@ -140,7 +152,7 @@ def test_an_answer_in_a_file_is_set_by_the_cell_that_imports_it(taking):
     ):
         cells = modules.resolve(cells, modules.written(cells) | files)
         asked = plan.answer_plans(cells, (4,), COURSE)[0]
-        assert (asked.check_after, asked.cell.number, asked.replaced_cell) == (2, 2, None)
+        assert (asked.main_check, asked.cell.number, asked.replaced_cell) == (2, 2, None)
         assert code in asked.cell.imported_source
 
 

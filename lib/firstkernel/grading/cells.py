@@ -22,6 +22,7 @@ _WRAPPER_MAGIC = re.compile(r"\A\s*%%(?:time|capture)\b.*\n")
 _CHECK_OR_HINT = re.compile(r"exercise\('(\w+)'\)\.(?:hint\(\)|check\(my_\1\))")
 _ARITHMETIC = (ast.BinOp, ast.operator, ast.UnaryOp, ast.unaryop)
 _CONSTANT_NODES = (ast.Constant, ast.Name, ast.Tuple, ast.Load, *_ARITHMETIC)
+_CODE_NODES = (ast.Call, ast.Assign, ast.Delete)
 _CONTAINER_NODES = (ast.List, ast.Dict, ast.Set)
 
 
@@ -32,6 +33,8 @@ class Cell:
     #: The global names that it sets, and those that it reads.
     binds: set[str] = field(default_factory=set)
     uses: set[str] = field(default_factory=set)
+    #: The names whose values it changes in place.
+    mutates: set[str] = field(default_factory=set)
     #: Those of `uses` that it reads outside its functions.
     mentions: set[str] = field(default_factory=set)
     #: Those of `binds` that are modules, functions and classes, which no later cell mutates.
@@ -44,6 +47,9 @@ class Cell:
     repeatable: list[str] = field(default_factory=list)
     #: Whether it only imports libraries, checks an answer's variable, or asks for a hint.
     is_boilerplate: bool = False
+    compiles: bool = True
+    #: Whether it seems to hold sentences rather than code.
+    is_prose: bool = False
     #: The text of the student's own files that it imports.
     imported_source: str = ""
 
@@ -67,15 +73,20 @@ def _analyze(source: str) -> Cell:
     names = dataflow.names_in(cell.runnable)
     cell.binds, cell.constants = names.bound, names.defined | names.imported
     cell.mentions, cell.uses = names.mentioned, names.used
+    cell.mutates, cell.compiles = names.changed_in_place, names.compiles
     if (parsed := dataflow.parse(cell.runnable)) is None:
+        cell.is_prose = not re.search(r"(?m)^def ", source)
         return cell
     python, tree = parsed
+    # IPython turns a line that ends in ? into a call for help.
+    has_code = any(isinstance(node, _CODE_NODES) for node in ast.walk(tree))
+    cell.is_prose = not cell.binds and (not has_code or source.endswith("?"))
     # `ast.unparse` fails on some valid code. Such a cell is still run.
     with suppress(RecursionError, ValueError):
         # A name that is only deleted is not set here.
         deleted = set(_names(tree, ast.Del)).difference(_names(tree, ast.Store))
         cell.binds -= deleted - cell.constants
-        cell.checks = dict(_find_checks(tree))
+        cell.checks = {name: answer for _, name, answer in find_checks(tree)}
         repeatable = list(_repeatable_statements(tree, python))
         cell.repeatable = [text for _, text in repeatable]
         cell.definitions = [text for node, text in repeatable if not isinstance(node, ast.Assign)]
@@ -94,10 +105,10 @@ def _is_boilerplate(statement: ast.stmt) -> bool:
     return False
 
 
-def _find_checks(tree: ast.Module) -> Iterator[tuple[str, str]]:
-    """Yield the exercise's name and the answer's source for each call of `check`."""
+def find_checks(tree: ast.Module) -> Iterator[tuple[ast.stmt, str, str]]:
+    """Yield the top-level statement, the exercise and the answer's source of each `check`."""
     assigned: dict[str, ast.expr] = {}  # For `task = exercise("name")`, then `task.check(answer)`.
-    for node in (node for statement in tree.body for node in ast.walk(statement)):
+    for statement, node in ((each, node) for each in tree.body for node in ast.walk(each)):
         match node:
             case ast.Assign([ast.Name(variable)], value):
                 assigned[variable] = value
@@ -105,7 +116,7 @@ def _find_checks(tree: ast.Module) -> Iterator[tuple[str, str]]:
                 owner = assigned.get(owner.id, owner) if isinstance(owner, ast.Name) else owner
                 match _first_argument(owner, "name"), _first_argument(node, "answer"):
                     case ast.Constant(str(name)), ast.expr() as answer:
-                        yield name, ast.unparse(answer)
+                        yield statement, name, ast.unparse(answer)
 
 
 def _first_argument(call: ast.expr, keyword: str) -> ast.expr | None:

@@ -17,13 +17,17 @@ from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from unittest.mock import patch
 
 from firstkernel import backend
 from firstkernel.backend import swap
 from firstkernel.course import notebooks_folder
-from firstkernel.judging import ExerciseSet
+from firstkernel.grading.cells import find_checks
+from firstkernel.judging import ExerciseSet, Result
 
 _MAX_MESSAGE = 10_000
+#: For a written answer. Only a program makes a longer one.
+_MAX_TEXT = 1_000_000
 
 
 def install(shell: Any, name: str, origin: tuple[str, ...], preload: list[str]) -> None:
@@ -39,6 +43,7 @@ def install(shell: Any, name: str, origin: tuple[str, ...], preload: list[str]) 
     shell.ask_exit = lambda: None  # exit() would end the kernel during some later cell.
     exercises = pkgutil.resolve_name(origin[0])(*origin[1:])
     shell.ast_transformers.append(_KeepAnswers({item.variable for item in exercises.items}))
+    shell.ast_transformers.append(_SaveScopes(name))
     setattr(builtins, name, AnswerChecker(shell, exercises))
     # Put the notebook's folder on sys.path after the standard library, as Jupyter does. This must
     # follow the grader's own imports, or a student's file could shadow one of them.
@@ -65,6 +70,20 @@ class _KeepAnswers(ast.NodeTransformer):
         return node if isinstance(node, ast.expr) else super().generic_visit(node)
 
 
+class _SaveScopes(ast.NodeTransformer):
+    """Saves the globals at a student's own check, since the rest of its cell may change them."""
+
+    def __init__(self, checker: str) -> None:
+        self._checker = checker
+
+    def visit_Module(self, node: ast.Module) -> ast.Module:
+        with suppress(RecursionError, ValueError):  # IPython would drop a transformer that raises.
+            for statement, name, _ in list(find_checks(node)):
+                (call,) = ast.parse(f"{self._checker}.save_scope({name!r})").body
+                node.body.insert(node.body.index(statement), call)
+        return node
+
+
 class _NullStream(io.TextIOBase):
     def write(self, text: str) -> int:
         return len(text)
@@ -81,10 +100,42 @@ class AnswerChecker:
         self._exercises = {exercise.name: copy.copy(exercise) for exercise in exercises.items}
         self._package = _PackageSnapshot()
         self._result: Any = None
+        self._scopes: dict[str, list[dict[str, Any]]] = {}
 
-    def check(self, name: str, expressions: tuple[str, ...], path: str) -> None:
-        """Check each expression until one passes, and write the best result to `path` as JSON."""
-        self._result = None
+    def save_scope(self, name: str) -> None:
+        self._scopes.setdefault(name, []).append(dict(self._shell.user_ns))
+
+    def check(self, name: str, expressions: tuple[str, ...], needs: list[str], path: str) -> None:
+        """Check the answer in each scope until it passes. Write the best result to `path`."""
+        best = None
+        for scope in self._distinct_scopes(name, needs):
+            with patch.dict(self._shell.user_ns, scope):
+                result = self._check_expressions(name, expressions)
+            if best is None or (result is not None and result._credit > best._credit):
+                best = result
+            if best:
+                break
+        self._result = best
+        report: dict[str, Any] = {"status": "missing"}
+        if best is not None:
+            limit = _MAX_TEXT if self._exercises[name].kind == "explain" else _MAX_MESSAGE
+            message, secret = _cut(best.message, limit), _cut(best._secret, limit)
+            report = {"status": best.status, "message": message, "secret": secret}
+            report["credit"] = best._credit
+        Path(path).write_text(json.dumps(report), "ascii")
+
+    def _distinct_scopes(self, name: str, needs: list[str]) -> list[dict[str, Any]]:
+        """Return the needed globals as they were at the student's checks, and as they are now."""
+        now, variable = self._shell.user_ns, self._exercises[name].variable
+        distinct = {}
+        for scope in [*self._scopes.pop(name, []), now]:
+            if scope.get(variable) is now.get(variable):  # An answer that was replaced is gone.
+                needed = {key: scope[key] for key in needs if key in scope}
+                distinct[tuple(map(id, needed.values()))] = needed
+        return list(distinct.values())
+
+    def _check_expressions(self, name: str, expressions: tuple[str, ...]) -> Result | None:
+        best = None
         for expression in expressions:
             try:
                 answer = eval(expression, self._shell.user_ns)
@@ -92,22 +143,21 @@ class AnswerChecker:
                 continue
             self._package.restore()
             result = self._exercises[name].check(answer)
-            best = self._result
             if best is None or (result.status != "unsolved" and result._credit >= best._credit):
-                self._result = result
+                best = result
             if result.passed:
                 break
-        report: dict[str, Any] = {"status": "missing"}
-        if (best := self._result) is not None:
-            message, secret = best.message[:_MAX_MESSAGE], best._secret[:_MAX_MESSAGE]
-            report = {"status": best.status, "message": message, "secret": secret}
-            report["credit"] = best._credit
-        Path(path).write_text(json.dumps(report), "ascii")
+        return best
 
     def draw(self, path: str) -> None:
         """Write the last result's picture, if it has one. A failure does not affect the mark."""
         if png := self._result.png():
             Path(path).write_bytes(png)
+
+
+def _cut(text: str, limit: int) -> str:
+    excess = len(text) - limit
+    return f"{text[:limit]}\n[{excess:,} more characters are left out]" if excess > 0 else text
 
 
 class _PackageSnapshot:

@@ -3,10 +3,11 @@
 import json
 import secrets
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import firstkernel
-from firstkernel.grading import modules, plan
+from firstkernel.grading import modules, plan, written
 from firstkernel.grading.cells import Cell, analyze
 from firstkernel.grading.kernel import CellFailure, SupervisedKernel
 from firstkernel.grading.plan import AnswerPlan
@@ -56,6 +57,8 @@ class _NotebookRun:
         self._failures: dict[int, str] = {}
         self._clock = AwakeClock()
         self._preload: list[str] = []
+        self._check_seconds = max(self._limits.cell_seconds, self._limits.min_check_seconds)
+        self._seconds_spent: dict[str, float] = defaultdict(float)
 
     async def execute(self, cells: list[Cell], files: dict[str, bytes]) -> None:
         answer_plans = plan.answer_plans(cells, self._result.chapters, self._exercises)
@@ -63,25 +66,20 @@ class _NotebookRun:
         code = [cell.source.encode() for cell in to_run] + list(files.values())
         # Importing Numba takes a second or more, which must not count against a cell's limit.
         self._preload = ["numba"] if any(b"numba" in text for text in code) else []
-        verdicts = self._result.verdicts
         for answer in answer_plans:
-            verdicts[answer.exercise.name] = Verdict(False, "not reached in time")
+            is_written = answer.exercise.kind == "explain"
+            verdict = (
+                written.verdict(answer) if is_written else Verdict(False, "not reached in time")
+            )
+            self._result.verdicts[answer.exercise.name] = verdict
         try:
             for cell in cells:
                 for part in to_run:
                     if part.number == cell.number:
                         await self._run_cell(part)
                 for answer in answer_plans:
-                    name = answer.exercise.name
-                    if answer.check_after == cell.number:
-                        verdicts[name] = await self._check_answer(answer)
-                        if answer.cell:
-                            verdicts[name].source = answer.cell.source + answer.cell.imported_source
-                    elif answer.recheck_after == cell.number and not verdicts[name].passed:
-                        second = await self._check_answer(answer)
-                        if second.passed:
-                            second.source = cell.source + cell.imported_source
-                            verdicts[name] = second
+                    if cell.number in answer.check_after:
+                        await self._update_verdict(answer, cell)
         except TimeoutError:
             limit = self._limits.notebook_seconds
             self._result.incidents.append(Incident(f"the notebook timed out after {limit:g} s"))
@@ -109,11 +107,34 @@ class _NotebookRun:
     def _add_incident(self, cell: Cell, description: str) -> None:
         self._result.incidents.append(Incident(description, cell.number, cell.source))
 
-    async def _check_answer(self, answer: AnswerPlan) -> Verdict:
-        exercise, cell = answer.exercise, answer.cell
+    async def _update_verdict(self, answer: AnswerPlan, after: Cell) -> None:
+        """Check an answer that has not passed yet. The better mark stands."""
+        name, is_main = answer.exercise.name, after.number == answer.main_check
+        best = self._result.verdicts[name]
+        # An answer that hangs each time must not use up the time of the others.
+        is_slow = self._seconds_spent[name] > 2 * self._check_seconds
+        if best.passed or (is_slow and not is_main):
+            return
+        started = self._clock.seconds()
+        verdict = await self._check_answer(answer, after.number)
+        self._seconds_spent[name] += self._clock.seconds() - started
+        gain = (verdict.points or 0) - (best.points or 0)
+        if answer.exercise.kind == "explain":
+            if not verdict.text:  # The text that was found earlier stands.
+                return
+        elif gain < 0 or (gain == 0 and not is_main):
+            return
+        shown = [answer.cell] if answer.cell else []
+        if after.number > answer.main_check and after.binds & answer.needs:
+            shown.append(after)
+        verdict.source = "\n\n".join(cell.source + cell.imported_source for cell in shown)
+        self._result.verdicts[name] = verdict
+
+    async def _check_answer(self, answer: AnswerPlan, after: int) -> Verdict:
+        exercise, cell, seconds = answer.exercise, answer.cell, self._check_seconds
         report = self._scratch / secrets.token_hex(8)
-        seconds = max(self._limits.cell_seconds, self._limits.min_check_seconds)
-        arguments = (exercise.name, answer.expressions, str(report))
+        expressions = answer.expressions[after < answer.final_after :]
+        arguments = (exercise.name, expressions, sorted(answer.needs), str(report))
         if failure := await self._run(f"{self._judge_name}.check{arguments!r}", seconds):
             if self._exercises.title:  # What a homework's check raises may quote a hidden case.
                 kind, _, reason = failure.description.partition(": ")
@@ -123,18 +144,17 @@ class _NotebookRun:
             return Verdict(False, "the notebook kept the checker from running")
         reported = json.loads(report.read_bytes())
         status = reported["status"]
+        if exercise.kind == "explain":
+            return written.verdict(answer, reported["message"] if status == "passed" else "")
         if cell and cell.number in self._failures and status in ("missing", "unsolved"):
             return Verdict(False, f"its cell ({cell.number}) {self._failures[cell.number]}")
         if status == "missing" and cell:
-            last = answer.check_after
-            why = f"cell {cell.number} should set it, but it is gone after cell {last}"
-            if cell.number == last:
+            why = f"cell {cell.number} should set it, but it is gone after cell {after}"
+            if cell.number == after:
                 why = f"cell {cell.number} ends without it"
             return Verdict(False, f"{exercise.variable} is not defined: {why}")
         if status == "missing":
             return Verdict(False, f"no cell defines {' or '.join(answer.expressions)}")
-        if exercise.kind == "explain" and status == "passed":
-            return Verdict(False, "to be marked by hand", points=None, text=reported["message"])
         verdict = Verdict(status == "passed", _SUMMARIES[status], reported["message"])
         verdict.points = round(reported["credit"] * exercise.points, 9)
         if verdict.points and not verdict.passed:
@@ -142,7 +162,12 @@ class _NotebookRun:
         verdict.reason = reported["secret"] or (verdict.message if status == "failed" else "")
         if cell and answer.replaced_cell and not verdict.passed:
             verdict.summary += f" in cell {cell.number}, which replaces cell {answer.replaced_cell}"
-        if status == "failed" and self._kernel and self._kernel.alive:
+        if (
+            status == "failed"
+            and after == answer.main_check
+            and self._kernel
+            and self._kernel.alive
+        ):
             picture = report.with_suffix(".png")
             await self._kernel.run(f"{self._judge_name}.draw({str(picture)!r})", seconds)
             verdict.png = picture.read_bytes() if picture.exists() else None
