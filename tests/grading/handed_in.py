@@ -1,14 +1,16 @@
 """Makes downloads for the grader's tests. A download is a dict of file contents by path."""
 
+import csv
 import io
 import json
+import re
 import warnings
 import zipfile
 from types import SimpleNamespace
 
 from firstkernel import course
 from firstkernel.grading import submissions
-from firstkernel.grading.records import Assignment, Limits
+from firstkernel.grading.records import Assignment, Grade, Incident, Limits, Verdict
 
 
 def notebook(*sources):
@@ -49,3 +51,29 @@ def row_texts(place, *chapters):
         each.name: " | ".join(filter(None, [each.problem, *map(str, each.notes)]))
         for each in find(place, *chapters).submissions
     }
+
+
+def scoring(points):
+    """A notebook of chapter 4, for which `stand_in_runner` gives this many of its 5 points."""
+    return notebook("def my_vector_add(out, a, b, n): pass", f"score = {points}")
+
+
+async def stand_in_runner(submission, assignment):
+    """Replaces `runner.grade`, for tests of what happens before and after a notebook's run."""
+    found = re.search(r"score = (\w+)", "\n".join(submission.code.values()))
+    if not found:
+        why = Incident(submission.problem or "no exercises")
+        return Grade(submission, assignment.chapters, incidents=[why])
+    if found[1] == "crash":
+        raise OSError("the disk failed")
+    verdicts = {}
+    for chapter in assignment.chapters or submission.chapters:
+        for n, item in enumerate(assignment.exercises.of_chapters([chapter])):
+            passed = n < int(found[1]) and chapter in submission.chapters
+            verdicts[item.name] = Verdict(passed, "checked", source=found[0], points=int(passed))
+    return Grade(submission, assignment.chapters or submission.chapters, verdicts)
+
+
+def table(path, **options):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file, **options))

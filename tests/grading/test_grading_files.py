@@ -150,7 +150,7 @@ def test_names_stay_text_in_a_spreadsheet(name, written):
 
 def test_zero_is_for_the_students_failures_only():
     three, four, broken, ungraded = table(
-        Grade(Submission("a"), (3,), {"fill_squares": Verdict(True, "passed")}),
+        Grade(Submission("a"), (3,), {"fill_squares": Verdict(True, "passed", points=1)}),
         Grade(Submission("b"), (4,), {"vector_add": Verdict(False, "wrong answer")}),
         Grade(Submission("c"), incidents=[Incident("the file is empty")]),
         Grade(Submission("d"), incidents=[Incident("not graded: no kernel")], graded=False),

@@ -30,7 +30,7 @@ def grade(tmp_path, monkeypatch):
             if submission.name == "bo.ipynb":
                 meanwhile()
                 await asyncio.sleep(0.01)
-            return Grade(submission, (4,), {"vector_add": Verdict(True, "passed")})
+            return Grade(submission, (4,), {"vector_add": Verdict(True, "passed", points=1)})
 
         monkeypatch.setattr(runner, "grade", stand_in)
         return main(["grade", "../class", "--out", "g.csv", "--jobs", "1"])

@@ -4,10 +4,12 @@ import asyncio
 import signal
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from firstkernel.grading import feedback, runner
-from firstkernel.grading.records import Assignment, Grade, Incident, Submission
+from firstkernel.grading.records import Assignment, Grade, Incident, Submission, Verdict
+from firstkernel.judging import ExerciseSet
 from firstkernel.notebook.writing import Backup, save
 
 #: Sent by `kill`, and when the terminal is closed.
@@ -21,19 +23,25 @@ def grade_all(
     backup: Backup,
     jobs: int,
     progress: Callable[[int, Grade], None],
+    amend: Callable[[Grade], None] = lambda grade: None,
 ) -> tuple[list[Grade], bool]:
     """Return a grade for each submission, and whether grading was stopped before the last.
 
     `jobs` run at a time. As each ends, `progress` is given the count so far and the grade.
+    `amend` may change a grade before its page is written.
     """
-    names = feedback.page_names([submission.name for submission in submissions])
+    names = feedback.page_names([submission.label for submission in submissions])
     pending = enumerate(submissions)
     done: dict[int, Grade] = {}
 
     async def worker() -> None:
         for index, submission in pending:
-            grade = await _grade(submission, assignment)
-            _save_page(grade, pages / names[index], assignment, backup)
+            notebooks = [submission, *submission.alternatives]
+            grades = [await _grade(each, assignment) for each in notebooks]
+            grade = _best(grades, assignment.exercises) if len(grades) > 1 else grades[0]
+            amend(grade)
+            if grade.verdicts or not submission.is_missing:
+                _save_page(grade, pages / names[index], assignment, backup)
             done[index] = grade
             progress(len(done), grade)
 
@@ -68,6 +76,36 @@ async def _grade(submission: Submission, assignment: Assignment) -> Grade:
         is_expected = isinstance(error, runner.MachineError | OSError)
         why = str(error) if is_expected else f"the grader failed with {error!r}"
         return _not_graded(submission, assignment, why)
+
+
+def _best(grades: list[Grade], exercises: ExerciseSet) -> Grade:
+    """Combine the grades of one student's notebooks, taking the best for each chapter."""
+    if failed := [grade for grade in grades if not grade.graded]:
+        return failed[0]
+    verdicts: dict[str, Verdict] = {}
+    counted = set()
+    chapters = tuple(dict.fromkeys(chapter for grade in grades for chapter in grade.chapters))
+    for chapter in chapters:
+        names = [item.name for item in exercises.of_chapters([chapter])]
+        ranks = {
+            n: (
+                chapter in grade.submission.chapters,
+                sum(grade.verdicts[name].points or 0 for name in names),
+                len(grade.waiting),
+            )
+            for n, grade in enumerate(grades)
+            if names[0] in grade.verdicts
+        }
+        if ranks:
+            best = max(ranks, key=ranks.__getitem__)
+            verdicts |= {name: grades[best].verdicts[name] for name in names}
+            counted.add(best)
+    used = [grades[n] for n in sorted(counted)] or grades[:1]
+    name = " + ".join(grade.submission.name for grade in used)
+    others = [grade.submission.name for n, grade in enumerate(grades) if n not in counted]
+    note = [Incident(f"also run, and scored no more: {', '.join(others)}")] if others else []
+    submission = replace(used[0].submission, name=name, notes=used[0].submission.notes + note)
+    return Grade(submission, chapters, verdicts, [i for grade in used for i in grade.incidents])
 
 
 def _not_graded(submission: Submission, assignment: Assignment, why: str) -> Grade:

@@ -1,6 +1,5 @@
 """Classifies each file by its bytes, as a student's work, the course's own, or neither."""
 
-import re
 import sys
 from functools import cache
 
@@ -12,7 +11,6 @@ from firstkernel.grading.listing import File, FileKind, Folder
 from firstkernel.judging import ExerciseSet
 
 _REPOSITORY_FOLDERS = {"lib", "tests", "tools", "docs", "benchmarks"}
-_COPY_NUMBER = re.compile(r"-(?:Copy)?\d+(?=\.ipynb$)")
 
 
 def classify(root: Folder, exercises: ExerciseSet) -> None:
@@ -21,8 +19,7 @@ def classify(root: Folder, exercises: ExerciseSet) -> None:
     course_names |= {chapter.notebook.name for chapter in course.CHAPTERS}
     seen: dict[tuple[str, bool], File] = {}
     for file in root.files:
-        _, as_sent = filenames.split_sender(file.name)
-        file.has_course_name = _COPY_NUMBER.sub("", as_sent) in course_names
+        file.has_course_name = filenames.original(file.as_sent.rpartition("/")[2]) in course_names
         try:
             _read(file, exercises, seen)
         except OSError as error:

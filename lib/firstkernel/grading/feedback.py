@@ -7,7 +7,7 @@ from functools import cache
 from html import escape
 
 from firstkernel.grading import reading
-from firstkernel.grading.records import SOLUTIONS_NOTE, Grade, Incident, Verdict
+from firstkernel.grading.records import BY_HAND, SOLUTIONS_NOTE, Grade, Incident, Verdict
 from firstkernel.judging import ChapterId, Exercise, ExerciseSet
 
 _MAX_SHOWN = 10_000
@@ -27,6 +27,7 @@ h2 {{ font-size: 1.2em; margin-top: 1.5em; }}
 h3 {{ font-size: 1em; margin: 0; }}
 section {{ border-left: 5px solid #D55E00; padding: 0.3em 1em; margin: 1em 0; }}
 section.passed {{ border-color: #0072B2; }}
+section.partial {{ border-color: #E69F00; }}
 section p {{ white-space: pre-wrap; margin: 0.4em 0; }}
 pre {{ background: #f4f4f4; padding: 0.7em; overflow-x: auto; }}
 img {{ max-width: 100%; }}
@@ -46,6 +47,7 @@ def page_names(submissions: list[str]) -> list[str]:
             submission = submission.removeprefix(common_folder)
         stem = re.sub(r"(?i)\.ipynb$", "", submission).replace("/", "--")
         stem = re.sub(r"[^\w-]+", "_", stem).lstrip("-_")
+        stem = stem.removesuffix("_") if submission.endswith(")") else stem
         stem = stem.encode()[:_LONGEST_NAME].decode(errors="ignore") or "submission"
         if re.fullmatch(r"(?i)con|prn|aux|nul|com\d|lpt\d", stem):  # Reserved names on Windows.
             stem += "_"
@@ -59,12 +61,15 @@ def page_names(submissions: list[str]) -> list[str]:
 
 
 def page(grade: Grade, exercises: ExerciseSet) -> str:
+    by_hand = any(verdict.summary == BY_HAND for verdict in grade.verdicts.values())
+    has_points = bool(exercises.title) or by_hand
     if grade.is_solutions:
         advice = f"{SOLUTIONS_NOTE}. Hand in the chapter that you worked in."
         parts = [_incident_html(Incident(advice))]
-    elif grade.verdicts and exercises.title:
+    elif grade.verdicts and has_points:
         points = f"{grade.score:g} of {exercises.points(grade.verdicts):g}"
-        parts = [f"<p><b>{points}</b> points.</p>"]
+        waiting = f"{exercises.points(grade.waiting):g} of them are still to be marked by hand."
+        parts = [f"<p><b>{points}</b> points.{f' {waiting}' if grade.waiting else ''}</p>"]
     elif grade.verdicts:
         parts = [f"<p><b>{len(grade.passed)} of {len(grade.verdicts)}</b> exercises passed.</p>"]
     else:
@@ -74,11 +79,13 @@ def page(grade: Grade, exercises: ExerciseSet) -> str:
         for position, item in enumerate(exercises.of_chapters([chapter]), start=1):
             if item.name in grade.verdicts:
                 number = f"{position}." if exercises.title else f"{chapter}.{position}"
-                parts.append(_verdict_html(number, item, grade.verdicts[item.name]))
+                parts.append(_verdict_html(number, item, grade.verdicts[item.name], has_points))
     if incidents := grade.incidents + grade.submission.notes:
         parts.append("<h2>Notes on your submission</h2>")
         parts += map(_incident_html, incidents)
-    return _PAGE.format(name=escape(grade.submission.name), body="\n".join(parts))
+    return _PAGE.format(
+        name=escape(grade.submission.name or grade.submission.label), body="\n".join(parts)
+    )
 
 
 @cache
@@ -91,17 +98,25 @@ def _chapter_title(chapter: ChapterId, exercises: ExerciseSet) -> str:
     return f"Chapter {chapter}"
 
 
-def _verdict_html(number: str, exercise: Exercise, verdict: Verdict) -> str:
+def _verdict_html(number: str, exercise: Exercise, verdict: Verdict, has_points: bool) -> str:
     title = f"{number} {exercise.title} ({exercise.name}): {verdict.summary}"
+    if has_points and verdict.points is not None:
+        title += f", {verdict.points:g} of {exercise.points:g}"
+    style, sign = ("passed", "✓") if verdict.passed else ("failed", "✗")
+    if not verdict.passed and verdict.points != 0:
+        style, sign = "partial", "…" if verdict.points is None else "◐"
+    answer = _code_html("Your answer", verdict.source)
+    if verdict.text:
+        answer = f"<blockquote><p>{escape(verdict.text)}</p></blockquote>"
+    if verdict.comment:
+        answer += f"<p><b>Your teacher's comment:</b> {escape(verdict.comment)}</p>"
     picture = ""
     if verdict.png:
         data = base64.b64encode(verdict.png).decode()
         picture = f'<img alt="The case that failed" src="data:image/png;base64,{data}">'
     return (
-        f'<section class="{"passed" if verdict.passed else "failed"}">'
-        f"<h3>{'✓' if verdict.passed else '✗'} {escape(title)}</h3>"
-        f"<p>{escape(verdict.message)}</p>{picture}"
-        f"{_code_html('Your answer', verdict.source)}</section>"
+        f'<section class="{style}"><h3>{sign} {escape(title)}</h3>'
+        f"<p>{escape(verdict.message)}</p>{picture}{answer}</section>"
     )
 
 

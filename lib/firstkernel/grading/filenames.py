@@ -1,4 +1,4 @@
-"""Tells from a file's name what it is, and which student sent it."""
+"""Tells from a file's name what it is, and what it was called before it was copied."""
 
 import re
 
@@ -14,27 +14,28 @@ _CLUTTER = re.compile(
     r"__MACOSX|__pycache__|site-packages|node_modules|(?i:thumbs\.db|desktop\.ini)|Icon\r"
     r"|(\._|\.~|~\$).*|.*Zone\.Identifier"
 )
-_PLATFORM_PREFIXES = [
-    # Moodle: Ana Ruiz_4711_assignsubmission_file_hw.ipynb, or a folder with that prefix.
-    re.compile(r"(.+?)_assignsubmission_[a-z]+_?"),
-    # Blackboard: Week 2_aruiz_attempt_2026-03-01-09-30-00_hw.ipynb, and a receipt in .txt.
-    re.compile(r"(.+?_attempt_\d{4}(?:-\d\d){5})_?"),
-    # Canvas: ruizana_LATE_4711_815023_hw.ipynb. The numbers are the student's and the file's.
-    re.compile(r"([^\W_A-Z]+_(?:LATE_|late_)?\d{3,})_(?:\d{5,}_|(?=(?:text|link)\.html$))"),
-]
+#: What Canvas, a browser, Jupyter or a file manager adds to tell a second copy from the first.
+_COPY_SUFFIX = re.compile(
+    r"(?i)(?:[ _+]?\(\d+\)|[- ]\d+|[- ]+copy ?\d*|-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})*"
+    r"(\.py|\.ipynb)(?: ?\(\d+\)|\.\d+)?(?:\.txt)?$"
+)
 
 
-def split_sender(name: str) -> tuple[str, str]:
-    """Return the student whom a learning platform's prefix names, or "", and the name as sent."""
-    for prefix in _PLATFORM_PREFIXES:
-        if match := prefix.match(name):
-            return match[1], name[match.end() :]
-    return "", name
+def original(name: str) -> str:
+    """Return kernels.py for kernels-1.py, kernels (2).py, kernels.py.txt and the like."""
+    return _COPY_SUFFIX.sub(lambda match: match[1].lower(), name, count=1)
+
+
+def copy_number(name: str) -> int:
+    """Return 2 for hw-2.ipynb or hw (2).ipynb, which arrived after hw.ipynb."""
+    match = re.search(r"(?:-(\d{1,2})|\((\d+)\))(?:\.[a-z]+)*$", name)
+    return int(match[1] or match[2]) if match else 0
 
 
 def is_clutter(name: str) -> bool:
     """Return whether to ignore a name, such as .ipynb_checkpoints. Keep hidden notebooks."""
-    is_work = bool(NOTEBOOK.search(name) or ARCHIVE.search(name) or split_sender(name)[0])
+    is_work = bool(NOTEBOOK.search(name) or ARCHIVE.search(name))
+    is_work = is_work or "_assignsubmission_" in name or "_attempt_" in name
     is_work = is_work or name.endswith(".icloud") or name.startswith(". ")
     hidden = name.startswith(".") and not is_work and name != MANIFEST
     return hidden or bool(_CLUTTER.fullmatch(name))

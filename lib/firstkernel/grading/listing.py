@@ -5,15 +5,18 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
 
 from firstkernel.grading import archives, filenames
 from firstkernel.grading.archives import ArchiveMember, Unpacker
+from firstkernel.grading.records import Sender
 from firstkernel.judging import ChapterId
 
 _MAX_FOLDERS_DEEP = 30
+_OUTPUT_SUFFIXES = r"((-upload|-by-hand)?(\.\w+)?\.csv|-feedback(\.\d+)?\.zip|-earlier)"
 
 
 class FileKind(Enum):
@@ -33,14 +36,13 @@ class FileKind(Enum):
 class Entry:
     #: Relative to the folder that is graded, with forward slashes.
     path: str
+    #: Set by platforms.py: who sent it, and its path without the platform's prefix.
+    sender: Sender | None = field(default=None, kw_only=True)
+    as_sent: str = field(default="", kw_only=True)
 
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
-
-    @property
-    def sender(self) -> str:
-        return filenames.split_sender(self.name)[0]
 
 
 @dataclass(eq=False)
@@ -63,6 +65,12 @@ class File(Entry):
     @property
     def files(self) -> list["File"]:
         return [self]
+
+    @property
+    def arrival(self) -> tuple[datetime, int]:
+        """Orders one sender's files by when they came, as far as the platform tells."""
+        sender = self.sender
+        return (sender.time or datetime.min, sender.file_id) if sender else (datetime.min, 0)
 
     def read(self) -> bytes:
         return self.disk_path.read_bytes() if self.disk_path else b""
@@ -174,7 +182,7 @@ def _drop_earlier_output(folder: Folder, outputs: set[Path], root: Path) -> bool
         if not isinstance(entry, Folder):
             continue
         if entry.name.endswith("-feedback") and all(f.name.endswith(".html") for f in entry.files):
-            sheet = re.escape(entry.name.removesuffix("-feedback")) + r"((\.\w+)?\.csv|-earlier)"
+            sheet = re.escape(entry.name.removesuffix("-feedback")) + _OUTPUT_SUFFIXES
             sheets = [other for other in folder.entries if re.fullmatch(sheet, other.name)]
             dropped += [entry, *sheets] if sheets else []
         elif _drop_earlier_output(entry, outputs, root):

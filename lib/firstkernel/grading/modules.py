@@ -1,10 +1,13 @@
 """Finds a student's own .py files: those that a notebook writes, and those sent with it."""
 
 import os
+import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from firstkernel.grading import filenames
 from firstkernel.grading.cells import Cell
 from firstkernel.grading.listing import File
 from firstkernel.notebook import dataflow
@@ -34,7 +37,40 @@ def imports(source: str) -> Iterator[tuple[str, bool]]:
                 yield words[0].replace(".", "/") + ".py", bool(found["star"])
 
 
-def needed(notebook: File, nearby: Mapping[str, File]) -> dict[str, File]:
+def find_imports(files: list[File]) -> None:
+    """Set each notebook's `imports`, from its sender's .py files beside and below it."""
+    below: dict[tuple[str, str], list[File]] = defaultdict(list)
+    for file in files:
+        parts = file.as_sent.split("/")
+        for depth in range(len(parts)):
+            below[_account(file), "/".join(parts[:depth])].append(file)
+    for notebook in (file for file in files if file.code and not file.is_course_file):
+        folder = posixpath.dirname(notebook.as_sent)
+        theirs = below[_account(notebook), folder]
+        # A file that was sent again replaces the earlier one, up to the next attempt's notebook.
+        later = [file.arrival for file in theirs if file.code and file.arrival > notebook.arrival]
+        scripts = [
+            (file.as_sent.removeprefix(f"{folder}/"), file)
+            for file in theirs
+            if filenames.original(file.name).endswith(".py")
+        ]
+        scripts.sort(key=_precedence)
+        in_time = [each for each in scripts if not later or each[1].arrival < min(later)]
+        nearby = dict(scripts) | {filenames.original(n): f for n, f in scripts[::-1] + in_time}
+        notebook.imports = _needed(notebook, nearby)
+
+
+def _precedence(script: tuple[str, File]) -> tuple:
+    """Of copies that came together, the one under the imported name is the one that ran."""
+    name, file = script
+    return file.arrival, name == filenames.original(name), filenames.copy_number(name)
+
+
+def _account(file: File) -> str:
+    return file.sender.account if file.sender else ""
+
+
+def _needed(notebook: File, nearby: Mapping[str, File]) -> dict[str, File]:
     """Return those of the `nearby` files that a notebook imports, directly or indirectly."""
     files: dict[str, File] = {}
     pending = list(notebook.code.values())

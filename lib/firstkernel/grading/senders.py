@@ -1,7 +1,6 @@
-"""Groups the files of a tree by the student who sent them.
+"""Groups files by student where no roster says whose they are.
 
-A folder does not say who owns it, so this uses heuristics. A file that may be another student's
-is taken to be, since an extra row does less harm than a student with none.
+A file that may be another student's is taken to be: an extra row does less harm than none.
 """
 
 import re
@@ -9,18 +8,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from firstkernel.course.working_copy import MANIFEST
 from firstkernel.grading.listing import File, FileKind, Folder
 
-#: The course's files and folders that are recognized outside a working copy too.
-_COURSE_ENTRIES = {"solutions", "cuda_c", "tiny_transformer", MANIFEST}
-_ADMIN_FILES = re.compile(r"(?i).*\.(csv|tsv|xlsx?|ods)|(readme|license)(\.\w+)?|index\.html?")
-#: Usual subfolders of a project, which are not taken for students' names.
-_PROJECT_FOLDERS = re.compile(
-    r"(?i)v?env|build|code|data|docs|figures|images|report|screenshots|src|tests"
+#: What a teacher, a platform or the course leaves among the submissions.
+_NOBODYS = re.compile(
+    r"(?i).*\.(csv|tsv|xlsx?|ods)|(readme|license)(\.\w+)?|index\.html?|submission_metadata\.yml"
 )
-#: Jupyter's names for a new notebook and for a duplicate.
-_DEFAULT_NAME = re.compile(r"(Untitled\d*|.*-Copy\d+)\.ipynb")
+_PROJECT_FOLDERS = re.compile(r"(?i)v?env|build|code|data|docs|figures|images|report|src|tests")
+_COURSE_FOLDERS = {"solutions", "cuda_c", "tiny_transformer", ".firstkernel.json"}
 
 
 @dataclass(frozen=True)
@@ -31,91 +26,59 @@ class FileGroup:
     files: list[File]
     #: The folder or zip file that it came as, if it did.
     folder: Folder | None = None
-    #: True for a roster, or the course's own files, among the submissions.
     has_no_sender: bool = False
 
 
 def group_by_sender(folder: Folder, *, at_top: bool = True) -> Iterator[FileGroup]:
-    """Yield a group for each student who has files in the folder.
-
-    `at_top` is true for the graded folder, and for each lone wrapper folder within it.
-    """
-    at_top = at_top and not folder.is_working_copy
-    if not (at_top or _is_shared(folder)):
+    """Yield a group for each student. `at_top` holds down through any lone wrapper folders."""
+    if folder.sender or folder.is_working_copy or not (at_top or _is_shared(folder)):
         yield FileGroup(folder.path or ".", folder.files, folder)
         return
-    entries = []
-    for entry in folder.entries:
-        if _is_course_entry(entry, folder) or _is_admin_file(entry):
-            yield FileGroup(entry.path, entry.files, has_no_sender=True)
-        else:
-            entries.append(entry)
-    candidates = [e for e in entries if isinstance(e, Folder) or _has_notebook(e)]
-    at_top = at_top and len(candidates) == 1
-    for group in _join_related(entries):
-        first, files = group[0], [file for entry in group for file in entry.files]
-        if len(group) > 1:
-            yield FileGroup(folder.child_path(first.sender or first.name), files)
-        elif isinstance(first, File):
-            yield FileGroup(first.path, files)
-        elif first.sender:
-            yield FileGroup(first.path, files, first)
-        else:
+    entries = [entry for entry in folder.entries if not _is_nobodys(entry)]
+    at_top = at_top and sum(isinstance(e, Folder) or _has_notebook(e) for e in entries) == 1
+    for entry in filter(_is_nobodys, folder.entries):
+        yield FileGroup(entry.path, entry.files, has_no_sender=True)
+    # ana.pdf goes with ana.ipynb.
+    notebooks = [e for e in entries if isinstance(e, File) and _has_notebook(e)]
+    by_stem = {e.name.rpartition(".")[0]: e for e in notebooks if not e.has_course_name}
+    groups: dict[object, list[File | Folder]] = defaultdict(list)
+    for entry in entries:
+        is_extra = isinstance(entry, File) and not _has_notebook(entry)
+        owner = (
+            by_stem.get(entry.name.rpartition(".")[0] or entry.name, entry) if is_extra else entry
+        )
+        groups[entry.sender.attempt if entry.sender else owner].append(entry)
+    for first, *others in groups.values():
+        if isinstance(first, Folder) and not others:
             yield from group_by_sender(first, at_top=at_top)
+        else:
+            name = first.sender.attempt if first.sender and others else first.name
+            yield FileGroup(folder.child_path(name), [f for e in (first, *others) for f in e.files])
 
 
 def _is_shared(folder: Folder) -> bool:
     """Return whether more than one student may have files in the folder."""
-    if any(entry.sender for entry in folder.entries):
-        return True
-    entries = [entry for entry in folder.entries if not _is_course_entry(entry, folder)]
+    entries = [entry for entry in folder.entries if not _is_nobodys(entry)]
     folders = [entry for entry in entries if isinstance(entry, Folder)]
-    with_notebooks = [each for each in folders if _has_notebook(each)]
-    notebooks = [e for e in entries if isinstance(e, File) and _has_notebook(e)]
-    is_project = folder.is_repository or folder.is_working_copy
+    with_notebooks = list(filter(_has_notebook, folders))
     named = [each for each in folders if not _PROJECT_FOLDERS.fullmatch(each.name)]
-    if len(named) > 1 and not (notebooks or is_project):
-        return True
-    own = [file for file in notebooks if not file.is_course_file]
-    own = [file for file in own if not _DEFAULT_NAME.fullmatch(file.name)]
-    worked = [file for file in own if file.kind is FileKind.WORK]
-    # One student may well send several chapters, but seldom one of them twice.
-    copies = Counter(chapter for file in worked for chapter in file.chapters)
-    loose_senders = max(copies.values(), default=0) + len(own) - len(worked)
-    if len(with_notebooks) + max(loose_senders, bool(notebooks)) > 1:
-        return True
-    return any(map(_is_shared, with_notebooks))
+    has_own = any(isinstance(entry, File) and _has_notebook(entry) for entry in entries)
+    copies = Counter(c for e in entries for c in {c for file in e.files for c in file.chapters})
+    return (
+        any(entry.sender for entry in entries)
+        or len(with_notebooks) > 1
+        or (len(named) > 1 and not (has_own or folder.is_repository))
+        or max(copies.values(), default=0) > 1
+        or any(_is_shared(each) and not each.is_working_copy for each in with_notebooks)
+    )
 
 
 def _has_notebook(entry: File | Folder) -> bool:
     return any(file.kind is not FileKind.OTHER for file in entry.files)
 
 
-def _is_course_entry(entry: File | Folder, folder: Folder) -> bool:
-    """Return whether the entry has only the course's own files, where the course puts them."""
-    is_expected_here = folder.is_working_copy or entry.name in _COURSE_ENTRIES
-    return is_expected_here and bool(entry.files) and all(f.is_course_file for f in entry.files)
-
-
-def _is_admin_file(entry: File | Folder) -> bool:
-    """Return whether the entry is a roster, a README or the like."""
-    if isinstance(entry, Folder) or entry.sender:
-        return False
-    return entry.kind is FileKind.OTHER and bool(_ADMIN_FILES.fullmatch(entry.name))
-
-
-def _join_related(entries: list[File | Folder]) -> list[list[File | Folder]]:
-    """Group entries that a platform names after one student, and ana.pdf with ana.ipynb."""
-    notebooks = {
-        entry.name.rpartition(".")[0]: entry
-        for entry in entries
-        if isinstance(entry, File) and _has_notebook(entry)
-        if not entry.has_course_name and entry.name.lower().endswith(".ipynb")
-    }
-    groups: dict[object, list[File | Folder]] = defaultdict(list)
-    for entry in entries:
-        owner = entry
-        if isinstance(entry, File) and not _has_notebook(entry):
-            owner = notebooks.get(entry.name.rpartition(".")[0], entry)
-        groups[entry.sender or owner].append(entry)
-    return list(groups.values())
+def _is_nobodys(entry: File | Folder) -> bool:
+    if entry.name in _COURSE_FOLDERS:
+        return bool(entry.files) and all(file.is_course_file for file in entry.files)
+    is_loose = isinstance(entry, File) and not (entry.sender or _has_notebook(entry))
+    return is_loose and bool(_NOBODYS.fullmatch(entry.name))

@@ -3,14 +3,16 @@
 import os
 import posixpath
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from firstkernel.course.working_copy import MANIFEST
-from firstkernel.grading import contents, filenames, listing, modules
+from firstkernel.grading import contents, filenames, listing, matching, modules, platforms
 from firstkernel.grading.listing import File, FileKind, Folder
-from firstkernel.grading.records import Assignment, Incident, Submission
+from firstkernel.grading.records import Assignment, Incident, Platform, Student, Submission
+from firstkernel.grading.roster import Roster
 from firstkernel.grading.senders import FileGroup, group_by_sender
 from firstkernel.judging import ChapterId
 
@@ -18,52 +20,101 @@ _MAX_NAMES_IN_NOTE = 20
 
 
 def find(
-    source: Path, assignment: Assignment, excluded: Collection[Path] = ()
+    source: Path,
+    assignment: Assignment,
+    excluded: Collection[Path] = (),
+    roster: Roster | None = None,
+    attempt: str = "latest",
 ) -> tuple[list[Submission], list[str]]:
     """Return the submissions in a folder, a zip file or a notebook, and the names of the rest.
 
     The rest are the files and folders that no student sent. Zip files are unpacked only meanwhile.
+    With a roster, each student has one submission, the "latest", "first" or "best" `attempt`.
     """
-    found = []
+    found, asked = [], set(assignment.chapters)
     with tempfile.TemporaryDirectory(prefix="unpacked-", ignore_cleanup_errors=True) as scratch:
-        root = listing.tree(source, Path(scratch), excluded)
-        contents.classify(root, assignment.exercises)
-        _find_imports(root)
+        root = nearby = listing.tree(source, Path(scratch), excluded)
         if [file.disk_path for file in root.files] == [source]:
-            root.files[0].imports = modules.needed(root.files[0], _modules_on_disk(source.parent))
+            nearby = Folder("", [*root.entries, *_modules_on_disk(source.parent)])
+        platforms.identify(nearby)
+        contents.classify(root, assignment.exercises)
+        modules.find_imports(nearby.files)
         imported = {module for file in root.files for module in file.imports.values()}
         groups = list(group_by_sender(root))
+        owned: dict[Student, list[File]] = {}
+        unmatched: dict[File, str] = {}
+        if students := roster.students if roster else _gradescope_students(root):
+            platform = roster.platform if roster else None
+            owned, unmatched = matching.match(root.files, students, platform)
+            groups = [replace(g, files=[f for f in g.files if f in unmatched]) for g in groups]
+            groups = [group for group in groups if group.files]
         for group in groups:
             if not (group.has_no_sender or (group.files and imported.issuperset(group.files))):
-                found += _submissions(group, set(assignment.chapters))
+                why = unmatched[group.files[0]] if unmatched else ""
+                found += [replace(each, unmatched=why) for each in _submissions(group, asked)]
+        of_students = [
+            _student_submission(student, files, asked, attempt)
+            for student, files in owned.items()
+            if files or not student.is_test
+        ]
     found.sort(key=lambda submission: (submission.name.casefold(), submission.name))
     counts: Counter[str] = Counter()
     for submission in found:  # A zip file may hold two members of one name.
         counts[submission.name] += 1
         if counts[submission.name] > 1:
             submission.name += f" (duplicate {counts[submission.name]})"
-    return found, [g.name for g in groups if g.has_no_sender and not g.name.endswith(MANIFEST)]
+    set_aside = [g.name for g in groups if g.has_no_sender and not g.name.endswith(MANIFEST)]
+    return of_students + found, set_aside
 
 
-def _find_imports(folder: Folder) -> None:
-    """Set each notebook's `imports`, from its sender's .py files beside and below it."""
-    scripts: dict[str, dict[str, File]] = defaultdict(dict)
-    for file in folder.files:
-        if file.name.endswith(".py"):
-            sender, name = filenames.split_sender(file.path.removeprefix(folder.child_path("")))
-            scripts[sender][name] = file
-    for entry in folder.entries:
-        if isinstance(entry, Folder):
-            _find_imports(entry)
-        elif not entry.is_course_file:
-            entry.imports = modules.needed(entry, scripts[entry.sender])
-
-
-def _modules_on_disk(folder: Path) -> dict[str, File]:
+def _modules_on_disk(folder: Path) -> list[File]:
     """Return the .py files near a single notebook that is graded without its folder."""
-    paths = [*folder.glob("*.py"), *folder.glob("*/*.py")]
-    names = (disk_path.relative_to(folder).as_posix() for disk_path in paths)
-    return {name: File(name, folder / name) for name in names}
+    paths = [*folder.glob("*.*"), *folder.glob("*/*.py")]
+    paths = [path for path in paths if filenames.original(path.name).endswith(".py")]
+    return [File(path.relative_to(folder).as_posix(), path) for path in paths]
+
+
+def _gradescope_students(root: Folder) -> list[Student]:
+    senders = (
+        f.sender for f in root.files if f.sender and f.sender.platform is Platform.GRADESCOPE
+    )
+    students = {student.label: student for sender in senders for student in sender.students}
+    return [students[label] for label in sorted(students)]
+
+
+def _student_submission(
+    student: Student, files: list[File], asked: set[ChapterId], attempt: str
+) -> Submission:
+    """Choose among all that a student sent. Notebooks whose order is unknown are all run."""
+    if not files:
+        return Submission("", problem="sent nothing", student=student)
+    folder = posixpath.commonpath([file.path for file in files])
+    group = FileGroup(folder or files[0].path, files)
+    notebooks = _choose_notebooks(files, asked)
+    notebooks = [file for file in notebooks if file.code] or notebooks[:1]
+    if not notebooks:
+        return replace(_submission_without_work(group), student=student)
+
+    def order(file: File) -> tuple:
+        return file.arrival, filenames.copy_number(file.name)
+
+    chosen: dict[File, tuple[ChapterId, ...]] = {}
+    # A file that came by mail can't be placed among the platform's, nor a date in another language.
+    is_dated = {file.arrival != File("").arrival for file in notebooks} == {True}
+    is_ordered = is_dated or len({file.sender and file.sender.attempt for file in notebooks}) == 1
+    for chapter in sorted({chapter for file in notebooks for chapter in file.chapters}, key=str):
+        holders = sorted((f for f in notebooks if chapter in f.chapters), key=order, reverse=True)
+        wanted = order(holders[-1 if attempt == "first" else 0])
+        for file in holders:
+            if attempt == "best" or not is_ordered or order(file) == wanted:
+                chosen[file] = (*chosen.get(file, ()), chapter)
+    chosen = chosen or {notebooks[0]: ()}
+    used = set(chosen).union(*(file.imports.values() for file in chosen))
+    notes = _notes_on_unmarked([file for file in files if file not in used], group)
+    found = [replace(_submission(f), student=student, chapters=chosen[f]) for f in chosen]
+    for each in found:
+        each.notes += notes
+    return replace(found[0], alternatives=found[1:])
 
 
 def _submissions(group: FileGroup, asked: set[ChapterId]) -> list[Submission]:
@@ -103,24 +154,30 @@ def _submission(file: File) -> Submission:
     paths = [module.path for module in file.imports.values()]
     notes = _file_list_note("run with the notebook", paths, posixpath.dirname(file.path))
     is_solutions = file.kind is FileKind.SOLUTIONS
-    return Submission(file.path, file.code, file.problem, files, is_solutions, notes)
+    details = is_solutions, notes, file.chapters, file.sender
+    return Submission(file.path, file.code, file.problem, files, *details)
 
 
 def _submission_without_work(group: FileGroup) -> Submission:
+    notes = []
     if any(file.kind is not FileKind.OTHER for file in group.files):
         problem = "no exercise was attempted in any of its notebooks"
-        return Submission(group.name, problem=problem, notes=_notes_on_unmarked(group.files, group))
-    if group.folder is None and len(group.files) == 1:
+        notes = _notes_on_unmarked(group.files, group)
+    elif group.folder is None and len(group.files) == 1:
         (file,) = group.files
         suffix = posixpath.splitext(file.name)[1]
         description = f"a {suffix} file, and no notebook" if suffix else "no notebook"
         problem = file.problem or f"this is {description}: ask for the .ipynb"
-        return Submission(group.name, problem=problem)
-    held = _file_list_note("", list(map(_describe, group.files)), _base_folder(group))
-    holder = "the folder" if group.folder else "what was sent"
-    problem = f"{holder} has no notebook (it holds {held[0].description if held else 'nothing'})"
-    notes = [Incident("the feedback lists its files", source=n.source) for n in held if n.source]
-    return Submission(group.name, problem=problem, notes=notes)
+    else:
+        held = _file_list_note("", list(map(_describe, group.files)), _base_folder(group))
+        holder = "the folder" if group.folder else "what was sent"
+        listed = held[0].description if held else "nothing"
+        problem = f"{holder} has no notebook (it holds {listed})"
+        notes = [
+            Incident("the feedback lists its files", source=n.source) for n in held if n.source
+        ]
+    sender = max(group.files, key=lambda file: file.arrival).sender if group.files else None
+    return Submission(group.name, problem=problem, notes=notes, sender=sender)
 
 
 def _notes_on_unmarked(files: list[File], group: FileGroup) -> list[Incident]:
@@ -135,7 +192,7 @@ def _notes_on_unmarked(files: list[File], group: FileGroup) -> list[Incident]:
 
 def _describe(file: File) -> str:
     why = {
-        FileKind.WORK: f"chapter {' and '.join(map(str, file.chapters))}",
+        FileKind.WORK: " and ".join(f"chapter {c}" for c in file.chapters if isinstance(c, int)),
         FileKind.BLANK: "no exercise attempted",
         FileKind.SOLUTIONS: "the course's solutions",
         FileKind.UNRELATED: "no exercises",
