@@ -229,4 +229,4 @@ def test_so_does_text_after_the_notebooks_time_is_up(assignment):
 
 def test_a_written_answer_with_no_code_cell_may_be_in_a_text_cell(assignment):
     verdict = written(assignment, TASK)
-    assert verdict.points is None and "text cell" in verdict.summary
+    assert verdict.points is None and "text cell" in verdict.summary and "text cell" in verdict.text

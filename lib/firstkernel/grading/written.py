@@ -25,6 +25,7 @@ def verdict(answer: AnswerPlan, value: str = "") -> Verdict:
         return Verdict(False, "not solved yet", "Write your answer between the triple quotes.")
     if not answer.cell:
         summary += f" (no cell sets {variable}: the answer may be in a text cell)"
+        text = text or f"[No cell sets {variable}. Look in the notebook's text cells.]"
     if (length := len(value or text)) > _MAX_CHARACTERS:
         summary += f" ({length:,} characters, over the limit of {_MAX_CHARACTERS:,})"
     return Verdict(False, summary, points=None, text=text)
