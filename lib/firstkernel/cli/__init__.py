@@ -13,6 +13,7 @@ _COMMANDS = {
     "grade": "Run a folder of submitted notebooks, and write their marks and feedback pages.",
     "handout": "Make the students' notebook from a file of your own exercises, once your "
     "solutions pass.",
+    "autograder": "Make a Gradescope autograder for your own exercises, or for a chapter's.",
     "measure": "Run the chapters' timing cells on this machine's GPU, and save the figures in a "
     "file.",
     "calibrate": "Measure this machine's GPU for `estimate`, and save its constants in a file.",
