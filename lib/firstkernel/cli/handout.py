@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="NOTEBOOK", help="default: NAME.ipynb, beside FILE"
     )
+    parser.add_argument("--exam", action="store_true", help="leave out the checks and the hints")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -29,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
         with swap.installed():
             homework = loading.from_file(args.file)
             verifying.verify(homework, print)
-            saved = writing.save(out, handout.notebook(homework))
+            saved = writing.save(out, handout.notebook(homework, exam=args.exam))
     except HomeworkError as error:
         raise CommandError(f"no handout was made. {error}") from None
     except OSError as error:

@@ -24,7 +24,7 @@ from firstkernel.emulator.host.streams import Event
 from firstkernel.emulator.python.jitted import is_kernel, unpack_jitted
 from firstkernel.emulator.python.host_objects import DeviceOnly
 from firstkernel.emulator.python.source import Source
-from firstkernel.emulator.runtime.memory import GARBAGE_BYTE
+from firstkernel.emulator.runtime.memory import GARBAGE_BYTE, Region
 from firstkernel.emulator.tracebacks import trim_launch_traceback
 
 # Settings
@@ -64,6 +64,7 @@ from firstkernel.emulator.wording import (
 )
 
 # The observer interface, and the observers behind profiles, estimates and pictures
+from firstkernel.emulator.runtime.blocks import Blocks
 from firstkernel.emulator.runtime.observer import MemoryEvent, Observer
 from firstkernel.emulator.observers.costs import (
     COUNT_NAMES,

@@ -5,7 +5,7 @@ inside it, and no other thread.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from numbers import Integral
@@ -56,10 +56,14 @@ class Settings:
     record: bool = False
     #: The most loop iterations in a launch, counted once for all the lanes in lock-step.
     step_budget: int | None = None
+    #: True makes every launch do nothing, to show what a program computes without its kernels.
+    skips_kernels: bool = False
     #: Set by `watch`. A launch then leaves its prints and warnings in its trace.
     log: Log | None = None
     #: Instances of `Observer`, which lives in a higher layer.
     observers: tuple[Any, ...] = ()
+    #: Returns a context in which each launch is typed and run.
+    around_launch: Callable[[], AbstractContextManager[None]] = nullcontext
     #: For a simulated clock: called when the host waits, with the awaited event or None.
     on_wait: Callable[[Any], None] | None = None
 

@@ -1,30 +1,37 @@
 """`ArrayTask`: the options that `kernel_exercise` and `program_exercise` have in common."""
 
-import copy
+import ast
 import inspect
-import pickle
-import textwrap
-import zlib
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
-from firstkernel.emulator import counted
-from firstkernel.homework.task import HomeworkError, Task, require, require_positive
+from firstkernel.emulator import Source, counted, join_with_and
+from firstkernel.homework.awkward import KINDS
+from firstkernel.homework.cases import Cases
+from firstkernel.homework.task import (
+    HomeworkError,
+    Task,
+    call_with_inputs,
+    format_points,
+    require,
+    require_positive,
+)
 from firstkernel.judging import wording
+from firstkernel.judging.costs import counts_named
 from firstkernel.judging.definition import Judge
 from firstkernel.judging.inputs import BOUNDARY_SHAPES, Size
 from firstkernel.judging.questions import is_number, is_whole
-from firstkernel.judging.specs import ArraySpec, call_by_name
+from firstkernel.judging.specs import ArraySpec, Case
 
 #: The default limit on loop iterations in a launch: enough for a matrix product 512 a side.
 MAX_ITERATIONS = 20_000
-#: The default rtol, by the bytes of a real number. Sums in any order come well within these.
-_RTOL = {2: 1e-2, 4: 1e-4, 8: 1e-9}
+#: A count may depend on the values, so the budget is this much larger for those that are fresh.
+_FRESH_BUDGET = 1.25
 
 Solution = TypeVar("Solution")
 
@@ -32,18 +39,23 @@ Solution = TypeVar("Solution")
 @dataclass(kw_only=True, eq=False)
 class ArrayTask(Task):
     inputs: Callable[..., dict[str, Any]]
-    reference: Callable[..., Any]
+    reference: Callable[..., Any] | None = None
+    check: Callable[..., Any] | None = None
+    any_order: bool = False
     starter: Any = None
     sizes: Sequence[Any] = ()
     #: Sizes, or whole dicts of inputs.
     hidden: Sequence[Any] = ()
+    awkward: Sequence[str] | None = None
     smallest: int = 1
     largest: int | None = None
     atol: float | None = None
     rtol: float | None = None
     rounds: int | None = None
-    #: The grader sets this if the teacher's own solution returns before a barrier.
-    allow_early_return: bool = field(default=False, init=False)
+    budget: Mapping[str, int] | Callable[..., Mapping[str, int]] | None = None
+    #: The default checks that the teacher's solution passes, which verifying.py finds out.
+    #: Stored handouts hold these names.
+    _checks: Sequence[str] = ()
 
     def __call__(self, solution: Solution) -> Solution:
         """Take the decorated function as the solution, which also names the exercise."""
@@ -59,24 +71,38 @@ class ArrayTask(Task):
         """The number of sizes that `inputs` takes."""
         return len(inspect.signature(self.inputs).parameters) - 1
 
+    @property
+    def solution_text(self) -> str:
+        """The solution's body, with no docstring, comments or white space."""
+        tree = Source(self.function).tree
+        body = tree.body[1:] if ast.get_docstring(tree) else tree.body
+        return "".join("".join(map(ast.unparse, body)).split())
+
+    @cached_property
+    def cases(self) -> Cases:
+        return Cases(self)
+
+    def parts(self) -> Sequence[str]:
+        return "right", "budget"
+
     def validate(self) -> None:
         if self.solution is None:
             raise HomeworkError("it has no solution.", "put it above a `def`, with an @.")
         super().validate()
         example = 'lambda n, rng: {"a": rng.random(n, np.float32)}'
-        wanted = f"a function of 1 to 3 sizes and rng, as in {example}"
+        wanted = f"a function of 1 to {max(BOUNDARY_SHAPES)} sizes and rng, as in {example}"
         valid = inspect.isfunction(self.inputs) and self.dimensions in BOUNDARY_SHAPES
         require(valid, "inputs", self.inputs, wanted)
-        wanted = "a function of the inputs, as in lambda a: 2 * a"
-        require(inspect.isfunction(self.reference), "reference", self.reference, wanted)
-        for option in ("sizes", "hidden"):
-            given = getattr(self, option)
-            require(isinstance(given, list | tuple | range), option, given, "a list")
-        self.sizes = [self._shape("a size", size) for size in self.sizes]
-        self.hidden = [
-            each if isinstance(each, Mapping) else self._shape("a hidden case", each)
-            for each in self.hidden
-        ]
+        if self.reference is not None or self.check is None:
+            wanted = "a function of the inputs, as in lambda a: 2 * a"
+            require(inspect.isfunction(self.reference), "reference", self.reference, wanted)
+        if self.check is not None:
+            wanted = "a function of `result` and the inputs, as in lambda result, a: result in a"
+            valid = inspect.isfunction(self.check)
+            valid = valid and "result" in inspect.signature(self.check).parameters
+            require(valid, "check", self.check, wanted)
+        require(isinstance(self.any_order, bool), "any_order", self.any_order, "True or False")
+        self._validate_cases()
         for option in ("atol", "rtol", "smallest", "largest"):
             value = getattr(self, option)
             valid = value is None or (is_number(value) and value >= 0)
@@ -85,6 +111,21 @@ class ArrayTask(Task):
             require_positive("rounds", self.rounds)
         if not self.sizes and not self.boundary_shapes():
             raise HomeworkError("students would have no case.", "give `sizes`, or raise `largest`.")
+        if self.budget is not None and not self.sizes:
+            raise HomeworkError("a budget is for the cases in `sizes`.", "give a size there.")
+
+    def _validate_cases(self) -> None:
+        for option in ("sizes", "hidden"):
+            given = getattr(self, option)
+            require(isinstance(given, list | tuple | range), option, given, "a list")
+        self.sizes = [self._shape("a size", size) for size in self.sizes]
+        self.hidden = [
+            each if isinstance(each, Mapping) else self._shape("a hidden case", each)
+            for each in self.hidden
+        ]
+        if self.awkward is not None:
+            valid = isinstance(self.awkward, list | tuple) and all(k in KINDS for k in self.awkward)
+            require(valid, "awkward", self.awkward, f"a list of any of {list(KINDS)}")
 
     def _shape(self, what: str, size: Any) -> tuple[int, ...]:
         sides = tuple(size) if isinstance(size, list | tuple) else (size,) * self.dimensions
@@ -98,99 +139,98 @@ class ArrayTask(Task):
         largest = np.inf if self.largest is None else self.largest
         return [shape for shape in shapes if self.smallest <= min(shape) and max(shape) <= largest]
 
+    def fresh_cases(self) -> dict[str, list[Size]]:
+        """Return the cases that only marking has, by their name in `_checks`."""
+        standard, own = self.cases.fresh_values()
+        return {
+            "fresh sizes": self.cases.fresh_sizes(),
+            "fresh values": [*standard, *(size.replace(budget=self._fresh_budget) for size in own)],
+        }
+
+    def _fresh_budget(self, arguments: Mapping[str, Any]) -> dict[str, int]:
+        return {name: int(_FRESH_BUDGET * n) for name, n in self.budget_for(arguments).items()}
+
     @abstractmethod
     def spec(self) -> ArraySpec: ...
 
     def judge(self) -> Judge:
         return self.spec().check
 
-    def common_options(self) -> dict[str, Any]:
-        """Return the options of `ArraySpec`, apart from `sizes`."""
+    def common_options(self, standard: Sequence[Size]) -> dict[str, Any]:
+        """Return the options of `ArraySpec`, given the cases that the awkward sizes make."""
+        kinds = [k for k in KINDS if k in (self._checks if self.awkward is None else self.awkward)]
+        hidden = [self.cases.hidden_size(case) for case in self.hidden]
+        if any(name.startswith("fresh") for name in self._checks):
+            fresh = self.fresh_cases()
+            hidden += [size for name in fresh if name in self._checks for size in fresh[name]]
+        credit = self.points["right"] / self.total_points if isinstance(self.points, Mapping) else 0
         return {
-            "hidden": [self._hidden_size(case) for case in self.hidden],
-            "inputs": self.generate,
+            "sizes": [
+                *standard,
+                *(Size(shape, budget=self.budget_for) for shape in self.sizes),
+                *(size for kind in kinds for size in self.cases.awkward_sizes(kind)),
+            ],
+            "hidden": hidden,
+            "inputs": self.cases.generate,
             "reference": self.expected,
-            "atol": _default_atol if self.atol is None else self.atol,
-            "rtol": _default_rtol if self.rtol is None else self.rtol,
+            "any_order": self.any_order,
+            "compare": self.check and self._compare,
+            "atol": self.cases.default_atol if self.atol is None else self.atol,
+            "rtol": self.cases.default_rtol if self.rtol is None else self.rtol,
             "exact": False,
-            "allow_early_return": self.allow_early_return,
+            "allow_early_return": "early return" in self._checks,
+            "require_shared_work": "shared work" in self._checks,
+            "credit_over_budget": credit,
         }
 
-    def _hidden_size(self, case: Any) -> Size:
-        if isinstance(case, Mapping):
-            return Size((), inputs=partial(self._validated, case))
-        return Size(case, inputs=partial(self.generate, is_hidden=True))
+    @abstractmethod
+    def expected(self, arguments: Mapping[str, Any]) -> np.ndarray | tuple[np.ndarray, ...]:
+        """Return the reference's result, or its several results."""
 
-    def generate(self, size: Size, is_hidden: bool = False) -> dict[str, Any]:
-        """Return seeded inputs. A hidden case gets other values, even at a size students see."""
-        seed = [zlib.crc32(self.name.encode()), is_hidden, *size.shape]
-        return self._validated(self.inputs(*size.shape, np.random.default_rng(seed)))
+    def _compare(self, case: Case, results: list[np.ndarray]) -> str:
+        """Put the results to the teacher's `check`, and return what is wrong with them."""
+        assert self.check is not None
+        inputs = case.arguments | {"result": tuple(results) if len(results) > 1 else results[0]}
+        try:
+            verdict = call_with_inputs("check", self.check, inputs)
+        except HomeworkError:
+            raise
+        except Exception as error:  # A wrong result may well have an index out of range.
+            return f"The task's check fails on the result: {type(error).__name__}: {error}"
+        if isinstance(verdict, np.ndarray) and verdict.dtype == bool:
+            verdict = verdict.all()
+        valid = isinstance(verdict, bool | np.bool_) or (isinstance(verdict, str) and verdict)
+        require(valid, "what `check` returns", verdict, "True, False, or the text of what is wrong")
+        if isinstance(verdict, str):
+            return verdict
+        shown = " and ".join(map(wording.brief_repr, results))
+        return "" if verdict else f"The result is {shown}, and the task's check rejects it."
 
-    def expected(self, arguments: Mapping[str, Any]) -> np.ndarray:
-        """Call the teacher's reference, and validate its result."""
-        value = call_with_inputs("reference", self.reference, arguments)
-        result = np.asarray(None if isinstance(value, tuple) else value)
-        if result.dtype.kind not in "biufc" or not result.size:
-            raise HomeworkError(
-                f"the reference returns {textwrap.shorten(wording.brief_repr(value), 80)}.",
-                "return one array that is not empty, or one number. `smallest` leaves out small "
-                "sizes.",
-            )
-        if np.isnan(result).any():
-            raise HomeworkError(
-                "the reference's result holds NaN, which no answer can equal.",
-                "choose inputs for which it is defined.",
-            )
-        return result
+    def budget_for(self, arguments: Mapping[str, Any]) -> Mapping[str, int]:
+        budget = {} if self.budget is None else evaluate("budget", self.budget, arguments)
+        valid = isinstance(budget, Mapping) and all(map(is_number, budget.values()))
+        require(valid, "budget", budget, 'a dict of counts, as in {"sectors": 1024}')
+        for name in budget:
+            counts_named(name)  # raises for an unknown name
+        return budget
 
-    def required_inputs(self) -> list[str]:
-        return self.parameters
-
-    def _validated(self, inputs: Any) -> dict[str, Any]:
-        require(isinstance(inputs, Mapping), "what `inputs` returns", inputs, "a dict")
-        if not set(self.required_inputs()) <= set(inputs) <= set(self.parameters):
-            raise HomeworkError(
-                f"the inputs are ({', '.join(map(str, inputs))}), and the solution takes "
-                f"({', '.join(self.parameters)}).",
-                "give each input the name of its parameter.",
-            )
-        for name, value in inputs.items():
-            valid = isinstance(value, np.ndarray | np.generic | int | float | complex)
-            valid = valid and np.asarray(value).dtype.kind in "biufc"
-            require(valid, f"the input {name}", value, "a number, or a NumPy array of numbers")
-        return {name: copy.copy(inputs[name]) for name in self.parameters if name in inputs}
-
-    def serialized_cases(self) -> Iterator[bytes]:
-        """Yield the visible cases as bytes, so that two runs of the file can be compared."""
-        for shape in (*self.boundary_shapes(), *self.sizes):
-            inputs = self.generate(Size(shape))
-            with np.errstate(all="ignore"):
-                values = (*inputs.values(), self.expected(inputs))
-            yield pickle.dumps([np.asarray(value).tobytes() for value in values])
+    def common_rules(self, case: Callable[[Size], Case]) -> str:
+        """Return the sentences of `rules` on order and cost. `case` makes the case of a size."""
+        text = " The results may come in any order." * self.any_order
+        for size in map(Size, self.sizes):
+            if budget := self.budget_for(case(size).arguments):
+                counts = [f"{most:,} {name.replace('_', ' ')}" for name, most in budget.items()]
+                shape = " x ".join(f"{side:,}" for side in size.shape)
+                text += f" At a size of {shape}, the budget is {join_with_and(counts)}."
+        if isinstance(self.points, Mapping):
+            points = format_points(self.points["right"])
+            text += f" An answer that is right, but costs too much, gets {points}."
+        return text
 
     def default_starter(self) -> str:
         return f"def my_{self.name}({', '.join(self.parameters)}):\n    pass  # your code here"
 
 
-def call_with_inputs(option: str, function: Callable[..., Any], values: Mapping[str, Any]) -> Any:
-    """Call one of the teacher's functions on copies of the values that its parameters name."""
-    parameters = inspect.signature(function).parameters
-    for name, parameter in parameters.items():
-        if name not in values and parameter.default is parameter.empty:
-            raise HomeworkError(
-                f"`{option}` takes {name}, and there is no such input.",
-                f"name its parameters from ({', '.join(values)}).",
-            )
-    return call_by_name(function, {name: copy.copy(value) for name, value in values.items()})
-
-
-def _default_rtol(expected: np.ndarray) -> float:
-    return _RTOL[expected.real.itemsize] if expected.dtype.kind in "fc" else 0
-
-
-def _default_atol(expected: np.ndarray) -> float:
-    """Scale rtol by a typical element, since a result near 0 may be a difference of large terms."""
-    if expected.dtype.kind not in "fc":
-        return 0
-    magnitudes = np.abs(expected[np.isfinite(expected) & (expected != 0)], dtype=np.float64)
-    return _default_rtol(expected) * float(np.median(magnitudes) if magnitudes.size else 1e-3)
+def evaluate(option: str, value: Any, arguments: Mapping[str, Any]) -> Any:
+    """Return the value of an option that is a constant, or a function of the arguments."""
+    return call_with_inputs(option, value, arguments) if inspect.isfunction(value) else value

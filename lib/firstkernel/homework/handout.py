@@ -14,23 +14,34 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from firstkernel.homework.array_task import ArrayTask
 from firstkernel.homework.excerpts import first_line
 from firstkernel.homework.loading import IMPORTS, Homework, locate_errors
-from firstkernel.homework.task import Task
+from firstkernel.homework.task import Task, format_points
 
 _INSTRUCTIONS = (
     "Run the first two cells, and again after a restart. Under each task, write your answer in "
-    "the first cell and run the second to check it. Keep the name that starts with `my_`. "
-    "Hand in this notebook."
+    "the first cell and run the second to check it."
 )
-_HIDDEN_NOTE = (
-    " Marking may try cases that the checks here do not, so solve the task as it is stated."
+_EXAM_INSTRUCTIONS = (
+    "Run the first cell, and again after a restart. Write each answer in the cell under its task. "
+    "There are no checks, so test your answers yourself."
+)
+_HANDING_IN = "Keep the name that starts with `my_`. Hand in this notebook."
+_MARKING = (
+    "Marking tries cases that you have not seen, so solve each task as it is stated, for any "
+    "sizes and values."
+)
+_SHARED_WORK = (
+    "Let the threads share the work: an answer fails if a few of them loop over the data while "
+    "the others wait."
 )
 
 
-def notebook(homework: Homework) -> bytes:
-    instructions = _INSTRUCTIONS + _HIDDEN_NOTE * any(
-        getattr(task, "hidden", None) for task in homework.tasks
-    )
-    opening = [f"# {homework.title}", homework.introduction, instructions]
+def notebook(homework: Homework, *, exam: bool = False) -> bytes:
+    """An exam's notebook has no checks and no hints."""
+    array_tasks = [task for task in homework.tasks if isinstance(task, ArrayTask)]
+    marking = [_MARKING] * bool(array_tasks)
+    marking += [_SHARED_WORK] * any("shared work" in task._checks for task in array_tasks)
+    instructions = f"{_EXAM_INSTRUCTIONS if exam else _INSTRUCTIONS} {_HANDING_IN}"
+    opening = [f"# {homework.title}", homework.introduction, instructions, " ".join(marking)]
     lines = "".join(f"    {line!r}\n" for line in students_copy(homework).splitlines(True))
     checks = (
         "# The checks. Run this cell: you need not read it.\n"
@@ -39,18 +50,22 @@ def notebook(homework: Homework) -> bytes:
     cells = [
         new_markdown_cell("\n\n".join(filter(None, opening)), id="title"),
         new_code_cell(IMPORTS, id="imports"),
-        new_code_cell(checks, id="checks", metadata={"jupyter": {"source_hidden": True}}),
     ]
+    if not exam:
+        folded = {"jupyter": {"source_hidden": True}}
+        cells.append(new_code_cell(checks, id="checks", metadata=folded))
     for number, task in enumerate(homework.tasks, start=1):
-        points = f"{task.points:g} point{'s' * (task.points != 1)}"
-        heading = f"## {number}. {' '.join(task.title.split())} ({points})"
+        title = " ".join(task.title.split())
+        heading = f"## {number}. {title} ({format_points(task.total_points)})"
         statement = inspect.cleandoc(task.task).strip()
         text = "\n\n".join(filter(None, [heading, statement, task.rules()]))
         cells += [
             new_markdown_cell(text, id=f"task-{number}"),
             new_code_cell(homework.starter(task), id=f"answer-{number}"),
-            new_code_cell(f'exercise("{task.name}").check(my_{task.name})', id=f"check-{number}"),
         ]
+        if not exam:
+            check = f'exercise("{task.name}").check(my_{task.name})'
+            cells.append(new_code_cell(check, id=f"check-{number}"))
     metadata = {
         "language_info": {"name": "python"},  # or JupyterLite asks which kernel to start
         "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
@@ -103,5 +118,11 @@ def _options(homework: Homework, task: Task) -> dict[str, Any]:
     options = {p.name: getattr(task, p.name) for p in required_first if p.name != "hidden"}
     if options.get("starter"):
         options["starter"] = homework.starter(task)
+    if checks := options.get("_checks"):
+        options["_checks"] = [name for name in checks if not name.startswith(("fresh", "early"))]
     options["task"] = "See the notebook."
-    return {k: v for k, v in options.items() if v != [] and v != parameters[k].default}
+    return {k: v for k, v in options.items() if not _is_default(v, parameters[k].default)}
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return value == default or (value == [] and default == ())

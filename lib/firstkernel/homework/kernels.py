@@ -1,25 +1,27 @@
 """Builds a `KernelSpec` from the options of `kernel_exercise`, and chooses the launches."""
 
-import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from firstkernel.homework.array_task import MAX_ITERATIONS, ArrayTask, call_with_inputs
-from firstkernel.homework.task import HomeworkError, require
+from firstkernel.emulator import join_with_and
+from firstkernel.homework.array_task import MAX_ITERATIONS, ArrayTask, evaluate
+from firstkernel.homework.cases import as_result, wrong_names
+from firstkernel.homework.task import HomeworkError, call_with_inputs, require
 from firstkernel.judging.inputs import Shape, Size, covering_grid
-from firstkernel.judging.kernel_findings import counts_named
 from firstkernel.judging.kernels import KernelSpec
 from firstkernel.judging.launching import KernelCase
-from firstkernel.judging.questions import is_number
+from firstkernel.judging.specs import as_tuple
 from firstkernel.limits import launch_shape
 
 #: An iteration of a large launch is slow to emulate, so iterations times threads is limited too.
 _MAX_THREAD_ITERATIONS = 300_000_000
+#: An array with more axes than a grid has gets a 1D launch.
+_MAX_AXES = 3
 #: By the number of axes: the block for a small, a medium and a large array.
 _BLOCKS: dict[int, tuple[Shape, ...]] = {
     1: (4, 32, 256),
@@ -30,16 +32,24 @@ _BLOCKS: dict[int, tuple[Shape, ...]] = {
 
 @dataclass(kw_only=True, eq=False)
 class kernel_exercise(ArrayTask):
-    """Declare an exercise whose solution is the decorated kernel. Its first parameter is output."""
+    """Declare an exercise whose solution is the decorated kernel."""
 
     block: Any = None
     grid: Any = None
     shared_bytes: int = 0
-    budget: Mapping[str, int] | Callable[..., Mapping[str, int]] | None = None
 
-    @property
-    def output(self) -> str:
-        return self.parameters[0]
+    @cached_property
+    def outputs(self) -> tuple[str, ...]:
+        """The keys of the reference's dict, or else as many first parameters as it has results."""
+        inputs = self.cases.generate(Size((self.boundary_shapes() or self.sizes)[0]))
+        if self.reference is None:
+            return (self.parameters[0],)
+        with np.errstate(all="ignore"):
+            value = call_with_inputs("reference", self.reference, inputs)
+        names = value if isinstance(value, Mapping) else self.parameters[: len(as_tuple(value))]
+        valid = names and set(names) <= set(self.parameters)
+        require(valid, "what `reference` returns", value, "an array for each output parameter")
+        return tuple(names)
 
     def validate(self) -> None:
         super().validate()
@@ -49,50 +59,74 @@ class kernel_exercise(ArrayTask):
             launch_shape(1, self.block)
         elif self.grid is not None or self.budget is not None:
             raise HomeworkError("`grid` and `budget` depend on the block.", "give `block` too.")
-        if self.budget is not None and not self.sizes:
-            raise HomeworkError("a budget is for the cases in `sizes`.", "give a size there.")
-
-    def required_inputs(self) -> list[str]:
-        return self.parameters[1:]
 
     def spec(self) -> KernelSpec:
         sizes = [Size(shape) for shape in self.boundary_shapes(self._around_the_block())]
         if self.block is None:  # Every fourth launch has idle blocks, to test the kernel's guard.
             sizes[2::4] = [size.replace(grid=partial(self._grid, 1)) for size in sizes[2::4]]
-        sizes += [Size(shape, budget=self._budget) for shape in self.sizes]
+        options = self.common_options(sizes)
+        launches = len(options["sizes"]) + len(options["hidden"])
         within = "" if self.budget is None else ", and within the budget"
         return KernelSpec(
-            sizes=sizes,
-            output=self.output,
-            block=self.block or _default_block,
+            output=self.outputs,
+            parameters=self.parameters,
+            block=self.block or self._default_block,
             grid=partial(self._grid, 0),
             shared_bytes=self.shared_bytes,
             max_iterations=self.rounds or _max_iterations,
             max_per_thread=self._max_per_thread,
-            takeaway=f"It is right on all {len(sizes) + len(self.hidden)} launches{within}.",
-            **self.common_options(),
+            takeaway=f"It is right on all {launches} launches{within}.",
+            **options,
         )
 
     def _around_the_block(self) -> list[tuple[int, ...]]:
-        if self.block is None:
+        if self.block is None or self.dimensions > _MAX_AXES:
             return []
         side = int(np.max(self.block))
         return [(n,) * self.dimensions for n in (side - 1, side, side + 1, 2 * side + 1) if n]
 
-    def expected(self, arguments: Mapping[str, Any]) -> np.ndarray:
-        result = np.atleast_1d(super().expected(arguments))
-        if (shape := np.shape(arguments.get(self.output, result))) != result.shape:
-            raise HomeworkError(
-                f"{self.output} has the shape {shape}, and the reference's {result.shape}.",
-                f"the first parameter is the output: return all that {self.output} should hold.",
-            )
-        return result
+    def expected(self, arguments: Mapping[str, Any]) -> tuple[np.ndarray, ...]:
+        if not set(self.parameters) <= {*arguments, *self.outputs}:
+            raise wrong_names(arguments, self.parameters)
+        if self.reference is None:
+            if self.outputs[0] not in arguments:
+                raise HomeworkError(
+                    f"with no reference, nothing gives the shape of {self.outputs[0]}.",
+                    "let `inputs` supply that array, or give a reference too.",
+                )
+            return (arguments[self.outputs[0]],)
+        value = call_with_inputs("reference", self.reference, arguments)
+        if isinstance(value, Mapping):
+            value = tuple(value[name] for name in self.outputs)
+        results = tuple(np.atleast_1d(as_result(each)) for each in as_tuple(value))
+        for name, result in zip(self.outputs, results, strict=True):
+            shape = np.shape(arguments.get(name, result))
+            if not shape or shape[1:] != result.shape[1:] or shape[0] < len(result):
+                raise HomeworkError(
+                    f"{name} has the shape {shape}, and the reference's {result.shape}.",
+                    f"{name} is an output: return what it should hold.",
+                )
+        return results
+
+    def _covered_array(self, arguments: Mapping[str, Any]) -> str:
+        """Name the array that gets a thread per element: an output, or a longer first input."""
+        out = max(self.outputs, key=lambda name: arguments[name].size)
+        inputs = [n for n, value in arguments.items() if np.ndim(value) and n not in self.outputs]
+        vectors = inputs and arguments[out].ndim == arguments[inputs[0]].ndim == 1
+        return inputs[0] if vectors and arguments[inputs[0]].size > arguments[out].size else out
+
+    def _covered_shape(self, arguments: Mapping[str, Any]) -> tuple[int, ...]:
+        array = arguments[self._covered_array(arguments)]
+        return array.shape if array.ndim <= _MAX_AXES else (array.size,)
+
+    def _default_block(self, arguments: Mapping[str, Any]) -> Shape:
+        shape = self._covered_shape(arguments)
+        return _BLOCKS[len(shape)][(max(shape) > 9) + (max(shape) > 40)]
 
     def _grid(self, extra_blocks: int, arguments: Mapping[str, Any], block: Shape) -> Shape:
         if self.grid is not None:
-            return _evaluate("grid", self.grid, arguments)
-        shape = arguments[_covered_array(arguments)].shape
-        if np.size(block) != len(shape):
+            return evaluate("grid", self.grid, arguments)
+        if np.size(block) != len(shape := self._covered_shape(arguments)):
             raise HomeworkError(
                 f"a block of {block} can't cover an array of the shape {shape}.",
                 "give `block` a number for each axis, or give `grid` as well.",
@@ -100,17 +134,9 @@ class kernel_exercise(ArrayTask):
         return covering_grid(shape, block, extra_blocks)
 
     def _max_per_thread(self, arguments: Mapping[str, Any]) -> int | None:
-        """Require evenly spread work only if each element of the output gets its own thread."""
-        thread_per_element = self.grid is None and _covered_array(arguments) == self.output
-        return None if thread_per_element else arguments[self.output].size
-
-    def _budget(self, arguments: Mapping[str, Any]) -> Mapping[str, int]:
-        budget = {} if self.budget is None else _evaluate("budget", self.budget, arguments)
-        valid = isinstance(budget, Mapping) and all(map(is_number, budget.values()))
-        require(valid, "budget", budget, 'a dict of counts, as in {"sectors": 1024}')
-        for name in budget:
-            counts_named(name)  # raises for an unknown name
-        return budget
+        """Require evenly spread work only if each element of the one output gets its own thread."""
+        thread_per_element = self.grid is None and (self._covered_array(arguments),) == self.outputs
+        return None if thread_per_element else arguments[self.outputs[0]].size
 
     def default_starter(self) -> str:
         return f"@cuda.jit\n{super().default_starter()}"
@@ -121,37 +147,19 @@ class kernel_exercise(ArrayTask):
             blocks = " x ".join(map(str, np.atleast_1d(self.block))) + " threads"
         text = f"The check launches blocks of {blocks}"
         size = Size((self.sizes or self.boundary_shapes())[-1])
-        arguments = KernelCase(self.spec(), size).arguments
+        case = partial(KernelCase, self.spec())
+        arguments = case(size).arguments
         if self.grid is None:
-            covered = _covered_array(arguments)
+            covered = self._covered_array(arguments)
             text += f", with at least a thread for each element of `{covered}`"
-            if arguments[covered].ndim > 1:
+            if arguments[covered].ndim > _MAX_AXES:
+                text += ", all along `x`"
+            elif arguments[covered].ndim > 1:
                 text += ": `x` runs along its last axis"
         text += "."
-        if self.output not in self.generate(size):
-            text += f" `{self.output}` starts as garbage."
-        if budget := self._budget(arguments):
-            counts = [f"{most:,} {name.replace('_', ' ')}" for name, most in budget.items()]
-            shape = " x ".join(f"{side:,}" for side in size.shape)
-            text += f" At a size of {shape}, the budget is {' and '.join(counts)}."
-        return text
-
-
-def _evaluate(option: str, value: Any, arguments: Mapping[str, Any]) -> Any:
-    """Return the value of an option that is a constant, or a function of the arguments."""
-    return call_with_inputs(option, value, arguments) if inspect.isfunction(value) else value
-
-
-def _covered_array(arguments: Mapping[str, Any]) -> str:
-    """Name the array that gets a thread per element: the output, or a longer first input."""
-    out, *inputs = (name for name, value in arguments.items() if np.ndim(value))
-    vectors = inputs and arguments[out].ndim == arguments[inputs[0]].ndim == 1
-    return inputs[0] if vectors and arguments[inputs[0]].size > arguments[out].size else out
-
-
-def _default_block(arguments: Mapping[str, Any]) -> Shape:
-    shape = arguments[_covered_array(arguments)].shape
-    return _BLOCKS.get(len(shape), (1, 1, 1))[(max(shape) > 9) + (max(shape) > 40)]
+        if fresh := [f"`{name}`" for name in self.outputs if name not in self.cases.generate(size)]:
+            text += f" {join_with_and(fresh)} start{'s' * (len(fresh) == 1)} as garbage."
+        return text + self.common_rules(case)
 
 
 def _max_iterations(grid: Shape, block: Shape) -> int:

@@ -6,6 +6,7 @@ That copy has no solutions: see `handout.students_copy`.
 import ast
 import hashlib
 import inspect
+import json
 import linecache
 import re
 import sys
@@ -71,17 +72,15 @@ class Homework:
         hints = tuple(task.hints) or (_NO_HINT,)
         judge, starter = task.judge(), partial(self.starter, task)
         return Exercise(
-            task.name, self.title, task.kind, task.title, judge, hints, starter, task.points
+            task.name, self.title, task.kind, task.title, judge, hints, starter, task.total_points
         )
 
     def exercises(self, handout: Path | None = None) -> ExerciseSet:
-        early_return = [
-            task.name for task in self.tasks if getattr(task, "allow_early_return", False)
-        ]
+        checks = {task.name: task._checks for task in self.tasks if isinstance(task, ArrayTask)}
         return ExerciseSet(
             tuple(map(self.exercise, self.tasks)),
             ((self.title, handout),) if handout else (),
-            origin=(f"{__name__}:exercises_of", self.filename, *early_return),
+            origin=(f"{__name__}:exercises_of", self.filename, json.dumps(checks)),
             title=self.title,
         )
 
@@ -91,15 +90,15 @@ def load_checks(text: str) -> None:
     register(from_text(text).exercises().items)
 
 
-def exercises_of(filename: str, *early_return_tasks: str) -> ExerciseSet:
+def exercises_of(filename: str, checks: str) -> ExerciseSet:
     """Load the exercises again in a subprocess of the grader. See `ExerciseSet.origin`.
 
-    In the named tasks, the teacher's own solution was found to return before a barrier.
+    `checks` is JSON, with the default checks that verifying.py found each solution to pass.
     """
     homework = from_file(Path(filename))
     for task in homework.tasks:
         if isinstance(task, ArrayTask):
-            task.allow_early_return = task.name in early_return_tasks
+            task._checks = json.loads(checks)[task.name]
     return homework.exercises()
 
 
@@ -131,7 +130,7 @@ def from_text(text: str, filename: str = "") -> Homework:
     if not tasks:
         raise HomeworkError(
             f"{Path(filename).name} sets no exercise.",
-            "use kernel_exercise, program_exercise or prediction, from firstkernel.homework.",
+            "declare one with kernel_exercise or the like, from firstkernel.homework.",
         )
     for number, task in enumerate(tasks):
         with locate_errors(filename, task):

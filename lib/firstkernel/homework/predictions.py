@@ -5,11 +5,12 @@ A handout must not show the answers, so each is stored as "sealed:TYPE:DIGEST".
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from firstkernel.homework.task import Task, require
+from firstkernel.emulator import join_with_and
+from firstkernel.homework.task import Task, format_points, require
 from firstkernel.judging import questions
 from firstkernel.judging.definition import Judge
 from firstkernel.judging.questions import (
@@ -79,11 +80,14 @@ class prediction(Task):
     answers: Mapping[str, Any] = field(kw_only=True)
 
     def validate(self) -> None:
-        super().validate()
         valid = isinstance(self.answers, Mapping) and {*map(type, self.answers)} == {str}
         require(valid, "answers", self.answers, 'a dict, as in {"blocks": 4}')
+        super().validate()
         self.solution = dict(self.answers)
         self.answers = {key: self._sealed(key, value) for key, value in self.answers.items()}
+
+    def parts(self) -> Sequence[str]:
+        return list(self.answers)
 
     def _sealed(self, key: str, value: Any) -> str:
         if isinstance(value, str) and value.startswith(_SEALED):
@@ -99,7 +103,8 @@ class prediction(Task):
             key: _SealedQuestion(sealed, salt=f"{self.name} {key}")
             for key, sealed in self.answers.items()
         }
-        return PredictionSpec(by_key, "Every answer is right.").check
+        points = self.points if isinstance(self.points, Mapping) else {}
+        return PredictionSpec(by_key, "Every answer is right.", points).check
 
     def default_starter(self) -> str:
         blanks = (f"    {json.dumps(key, ensure_ascii=False)}: None,\n" for key in self.answers)
@@ -107,7 +112,11 @@ class prediction(Task):
 
     def rules(self) -> str:
         rounded = [f"`{key}`" for key, value in self.answers.items() if ":real:" in value]
-        return f"Give {' and '.join(rounded)} to three significant digits." if rounded else ""
+        rules = [f"Give {' and '.join(rounded)} to three significant digits."] * bool(rounded)
+        if isinstance(self.points, Mapping):
+            each = [f"{format_points(points)} for `{key}`" for key, points in self.points.items()]
+            rules.append(f"You get {join_with_and(each)}.")
+        return " ".join(rules)
 
 
 def _type_name(value: Any) -> str:

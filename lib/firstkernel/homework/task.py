@@ -1,16 +1,18 @@
 """`Task`, the base class of a teacher's declarations, and helpers that validate their options."""
 
+import copy
 import inspect
 import keyword
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
 from firstkernel.judging.definition import Judge, Kind
 from firstkernel.judging.questions import is_number
+from firstkernel.judging.specs import call_by_name
 
 #: Collects the tasks of the file that is being loaded. Unset if the file is run as a script.
 declared: ContextVar[list["Task"]] = ContextVar("declared")
@@ -37,7 +39,8 @@ class Task(ABC):
     _: KW_ONLY
     task: str
     hints: Sequence[str] = ()
-    points: float = 1
+    #: A number, or one for each of `parts`.
+    points: float | Mapping[str, float] = 1
     solution: Any = field(default=None, init=False)
 
     def __post_init__(self) -> None:
@@ -56,7 +59,24 @@ class Task(ABC):
         self.hints = [self.hints] if isinstance(self.hints, str) else self.hints
         texts = isinstance(self.hints, list | tuple) and all(type(h) is str for h in self.hints)
         require(texts, "hints", self.hints, "a list of texts")
-        require_positive("points", self.points)
+        if isinstance(self.points, Mapping) and (parts := self.parts()):
+            wanted = (
+                f"a number, or a dict with the points for each of {', '.join(map(repr, parts))}"
+            )
+            valid = all(is_number(each) and each >= 0 for each in self.points.values())
+            require(valid and set(self.points) == set(parts), "points", self.points, wanted)
+            require_positive("the sum of points", self.total_points)
+        else:
+            require_positive("points", self.points)
+
+    def parts(self) -> Sequence[str]:
+        """Name the parts of an answer that can earn points of their own."""
+        return ()
+
+    @property
+    def total_points(self) -> float:
+        points = self.points
+        return round(sum(points.values()), 9) if isinstance(points, Mapping) else points
 
     @abstractmethod
     def judge(self) -> Judge: ...
@@ -79,5 +99,21 @@ def require(valid: object, option: str, value: object, wanted: str) -> None:
         raise HomeworkError(f"{option} is {shown}.", f"make it {wanted}.")
 
 
+def format_points(points: float) -> str:
+    return f"{points:g} point{'s' * (points != 1)}"
+
+
 def require_positive(option: str, value: Any) -> None:
     require(is_number(value) and value > 0, option, value, "a number above 0")
+
+
+def call_with_inputs(option: str, function: Callable[..., Any], values: Mapping[str, Any]) -> Any:
+    """Call one of the teacher's functions on copies of the values that its parameters name."""
+    parameters = inspect.signature(function).parameters
+    for name, parameter in parameters.items():
+        if name not in values and parameter.default is parameter.empty:
+            raise HomeworkError(
+                f"`{option}` takes {name}, and there is no such input.",
+                f"name its parameters from ({', '.join(values)}).",
+            )
+    return call_by_name(function, {name: copy.copy(value) for name, value in values.items()})

@@ -1,20 +1,33 @@
-"""Checks a teacher's homework before it is handed out, or used to mark a class."""
+"""Checks a teacher's homework before it is handed out, or used to mark a class.
 
-import ast
+It also settles each task's default checks: answers get those that the teacher's solution passes.
+"""
+
 import operator
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import chdir
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir, suppress
 
 from firstkernel import emulator
-from firstkernel.emulator import Source
-from firstkernel.homework import handout, loading
+from firstkernel.emulator import join_with_and
+from firstkernel.homework import awkward, handout, loading
 from firstkernel.homework.array_task import ArrayTask
 from firstkernel.homework.kernels import kernel_exercise
 from firstkernel.homework.loading import Homework, locate_errors
+from firstkernel.homework.programs import program_exercise
 from firstkernel.homework.task import HomeworkError, Task
-from firstkernel.judging import Result
+from firstkernel.judging.costs import SerialWork
+from firstkernel.judging.host_work import BusyHost, IdleDevice
+from firstkernel.judging.inputs import Size
+from firstkernel.judging.result import Mistake
+
+#: For a default check's exception: its name, and what to say of a solution that fails it.
+_RULES: dict[type[Mistake], tuple[str, str]] = {
+    SerialWork: ("shared work", "leaves much of the work to single threads"),
+    BusyHost: ("idle host", "does a part of the work on the host"),
+    IdleDevice: ("device work", "has kernels that add nothing to the result"),
+}
 
 
 def verify(
@@ -26,24 +39,20 @@ def verify(
     and so are answers that do the same.
     """
     seconds = {}
+    tasks = [task for task in homework.tasks if task.kind != "explain"]
     # Run in an empty folder, since students won't have the files in the teacher's.
     with tempfile.TemporaryDirectory() as empty, chdir(empty):
-        for task in (task for task in homework.tasks if task.kind != "explain"):
+        for task in tasks:
             with locate_errors(homework.filename, task):
                 started = time.monotonic()
-                result = _check_solution(homework, task)
-                if not result and handed_out and isinstance(task, ArrayTask):
-                    task.allow_early_return = True
-                    if result := _check_solution(homework, task):
-                        progress(
-                            f"{task.name}: your solution returns before a barrier, so answers may."
-                        )
-                _require_passed(result)
+                if isinstance(task, ArrayTask):
+                    for notice in _settle_checks(task, handed_out):
+                        progress(f"{task.name}: {notice}")
                 seconds[task.name] = time.monotonic() - started
         copy = _load_copy(homework)
         copies = {task.name: task for task in copy.tasks}
         visible = {task.name: _visible_texts(homework, task) for task in homework.tasks}
-        for task in homework.tasks:
+        for task in tasks:
             with locate_errors(homework.filename, task):
                 _require_same_cases(task, copies[task.name])
                 _require_failing_starter(copy, copies[task.name])
@@ -52,20 +61,60 @@ def verify(
     return seconds
 
 
-def _check_solution(homework: Homework, task: Task) -> Result:
+def _settle_checks(task: ArrayTask, handed_out: bool) -> Iterator[str]:
+    """Require the solution to pass, and set `_checks`. Yield a notice for each that is left out."""
     solution = task.solution
     if isinstance(task, kernel_exercise) and not emulator.is_kernel(solution):
         solution = emulator.cuda.jit(solution)  # @cuda.jit may stand above the declaration.
-    return homework.exercise(task).check(solution)
+    checks = task._checks = _default_rules(task)
+    while mistake := _mistake_in(task, solution):
+        name, fault = _RULES.get(type(mistake), ("", ""))
+        if name in checks:
+            checks.remove(name)
+            yield f"your solution {fault}, so answers may too."
+        elif handed_out and "early return" not in checks:
+            checks.append("early return")
+        else:
+            raise HomeworkError(
+                f"your own solution does not pass.\n{mistake.secret or mistake}",
+                "mend the solution or the reference. If both are right, see the options for "
+                "launches, tolerances and limits in docs/homework.md.",
+            )
+    if "early return" in checks:
+        yield "your solution returns before a barrier, so answers may."
+    optional = task.fresh_cases()
+    for kind in awkward.POSSIBLE if task.awkward is None else ():
+        with suppress(Exception):  # `inputs` or the reference can't take such values.
+            if task.cases.suits(kind):
+                optional[kind] = task.cases.awkward_sizes(kind)
+    failed = [name for name, sizes in optional.items() if not _passes(task, solution, sizes)]
+    checks += [name for name in optional if name not in failed]
+    if failed:
+        names = [f'"{name}" values' if name in awkward.KINDS else name for name in failed]
+        yield f"your solution fails on {join_with_and(names)}, so answers are not tried on them."
 
 
-def _require_passed(result: Result) -> None:
-    if not result:
-        raise HomeworkError(
-            f"your own solution does not pass.\n{result._secret or result.message}",
-            "mend the solution or the reference. If both are right, see the options for launches, "
-            "tolerances and limits in docs/homework.md.",
-        )
+def _default_rules(task: ArrayTask) -> list[str]:
+    rules = ["shared work"]
+    if isinstance(task, program_exercise):
+        rules += ["device work"] if task.host_may_compute else ["device work", "idle host"]
+    return rules
+
+
+def _mistake_in(task: ArrayTask, solution: object) -> Mistake | None:
+    try:
+        task.spec().check(solution)
+    except Mistake as mistake:
+        return mistake
+    return None
+
+
+def _passes(task: ArrayTask, solution: object, sizes: Sequence[Size]) -> bool:
+    with suppress(Exception):  # The teacher's own functions may refuse these cases.
+        if sizes:
+            task.spec().check_sizes(solution, sizes)
+        return True
+    return False
 
 
 def _load_copy(homework: Homework) -> Homework:
@@ -83,7 +132,7 @@ def _load_copy(homework: Homework) -> Homework:
 def _require_same_cases(task: Task, copied: Task) -> None:
     if not (isinstance(task, ArrayTask) and isinstance(copied, ArrayTask)):
         return
-    if any(map(operator.ne, task.serialized_cases(), copied.serialized_cases())):
+    if any(map(operator.ne, task.cases.serialized(), copied.cases.serialized())):
         raise HomeworkError(
             "the cases differ from one run to the next, so verdicts would too.",
             "take every random number from the `rng` that `inputs` is given.",
@@ -116,9 +165,7 @@ def _visible_texts(homework: Homework, task: Task) -> list[str]:
 def _require_no_leaked_solution(task: Task, visible: dict[str, list[str]]) -> None:
     if not isinstance(task, ArrayTask):
         return
-    tree = Source(task.function).tree
-    body = tree.body[1:] if ast.get_docstring(tree) else tree.body
-    solution = "".join("".join(map(ast.unparse, body)).split())
+    solution = task.solution_text
     for name, texts in visible.items():
         if any(solution in text for text in texts):
             raise HomeworkError(

@@ -57,7 +57,7 @@ class Exercise:
             return Result(self.name, "passed", self._judge(answer), _credit=1)
         except Mistake as mistake:
             if self._is_unattempted(answer, mistake):
-                return Result(self.name, "unsolved", str(mistake))
+                return Result(self.name, "unsolved", str(mistake), _credit=mistake.credit)
             details = mistake.trace, mistake.draw, mistake.secret, mistake.credit
             return Result(self.name, "failed", str(mistake), *details)
 

@@ -20,6 +20,7 @@ from firstkernel.judging.launching import MAX_ITERATIONS, first_warning
 from firstkernel.judging.provenance import Provenance
 from firstkernel.judging.questions import is_number
 from firstkernel.judging.result import Mistake, NotSolved, Unwritten
+from firstkernel.judging.specs import as_tuple
 from firstkernel.judging.substitution import substituted
 from firstkernel.judging.watchdog import LimitExceeded, watchdog
 
@@ -93,20 +94,22 @@ class RecordedCall:
                 "One GPU thread is slow. Give each element a thread of its own.",
             )
 
-    def require_computed_on_device(self, inputs: Sequence[np.ndarray] = ()) -> None:
-        """Fail if the host computed the result, or a part of it for the kernels."""
-        if (by_host := self.provenance.not_written(self.value)).any():
-            raise self.mistake(
-                f"{format_element('result', wording.first_index(by_host))} is right, but no kernel "
-                "wrote that number: the host computed it.",
-                "The work is meant for the device. Is what you return just what was copied back?",
-            )
-        if self.provenance.read_host_results(inputs):
-            raise self.mistake(
-                "The result is right, but the kernel is sent numbers that the host has computed.",
-                "The work is meant for the device. Can the kernel start from the inputs "
-                "themselves?",
-            )
+    @property
+    def result_names(self) -> list[str]:
+        if isinstance(self.value, tuple):
+            return [f"result[{position}]" for position in range(len(self.value))]
+        return ["result"]
+
+    def require_computed_on_device(self) -> None:
+        """Fail if a result holds a number that no kernel's output does."""
+        for name, result in zip(self.result_names, as_tuple(self.value), strict=True):
+            if (by_host := self.provenance.not_on_device(result)).any():
+                raise self.mistake(
+                    f"{format_element(name, wording.first_index(by_host))} is right, but no "
+                    "kernel wrote that number: the host computed it.",
+                    "The work is meant for the device. Is what you return just what was copied "
+                    "back?",
+                )
 
     def number(self) -> float:
         """Return the result, which must be a finite number."""
@@ -153,6 +156,7 @@ def call(
     label: str = "",
     stand_ins: Mapping[Any, object] | None = None,
     limits: CallLimits = DEFAULT_LIMITS,
+    observers: Sequence[emulator.Observer] = (),
 ) -> RecordedCall:
     """Call the answer on copies of the arguments. Whatever it raises becomes a Mistake.
 
@@ -162,12 +166,12 @@ def call(
     label = label or f"Called with {wording.small_inputs(arguments)}:"
     after = {name: v if callable(v) else copy.copy(v) for name, v in arguments.items()}
     stand_ins = {time.sleep: lambda seconds: None, **(stand_ins or {})}
-    output, provenance = io.StringIO(), Provenance()
+    output = io.StringIO()
     value, problem, trace = None, "", None
     with (
         substituted(function, stand_ins),
         emulator.watch(step_budget=limits.iterations, record=True) as log,
-        emulator.override_settings(observers=(provenance,)),
+        emulator.override_settings(observers=(provenance := Provenance(log), *observers)),
         redirect_stdout(output),
         warnings.catch_warnings(action="ignore"),
         np.errstate(all="ignore"),

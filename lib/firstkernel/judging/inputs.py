@@ -19,11 +19,22 @@ LONG_ARRAY = 1_050_011
 #: The `large` for a task that only compares values, and so can't overflow. They then exceed 1e38.
 LARGEST = 3e37
 
-#: Shapes for a task of one, two or three sizes: primes, and one either side of a block's size.
+#: Shapes by the number of a task's sizes: primes, and one either side of a block's size.
 BOUNDARY_SHAPES: dict[int, list[tuple[int, ...]]] = {
     1: [(n,) for n in (1, 3, 5, 8, 13, 31, 33, 255, 256, 257, 1031, 8209, 100_003)],
     2: [(1, 1), (1, 2), (2, 3), (3, 2), (4, 5), (15, 17), (33, 31), (32, 64), (61, 127)],
     3: [(1, 1, 1), (1, 2, 3), (3, 1, 2), (2, 3, 4), (15, 17, 19), (32, 32, 32), (33, 70, 31)],
+    # With more axes only one at a time can be long.
+    **{
+        len(small): [
+            (1,) * len(small),
+            small,
+            small[::-1],
+            *((*small[:axis], 33, *small[axis + 1 :]) for axis in range(len(small))),
+            (17, 15, 9, 7, *small[4:]),
+        ]
+        for small in ((2, 3, 5, 4), (2, 3, 5, 4, 2), (2, 3, 5, 4, 2, 3))
+    },
 }
 #: The first lengths that a program is tried on, if it chooses its own launch.
 PROGRAM_LENGTHS = (1, 3, 255, 256, 257, 1031, 8209)
@@ -68,15 +79,23 @@ class Size:
     """One test case: the problem's shape, and anything else that sets this case apart.
 
     The arrays have `padding` more elements than the problem, and are filled from `values`.
+    Another `sample` gives other values from the same distribution.
     A setting that is named after an option of the spec, such as `block`, overrides that option.
     Any other setting is a parameter that the spec's functions can take by name.
     """
 
     def __init__(
-        self, shape: Shape, *, padding: int = 0, values: Distribution | None = None, **settings: Any
+        self,
+        shape: Shape,
+        *,
+        padding: int = 0,
+        values: Distribution | None = None,
+        sample: int = 0,
+        **settings: Any,
     ) -> None:
         self.shape = (shape,) if isinstance(shape, int) else shape
         self.padding, self.values, self.settings = padding, values or Distribution(), settings
+        self.sample = sample
 
     @property
     def n(self) -> int:
@@ -90,11 +109,11 @@ class Size:
 
     def array(self, seed: int) -> np.ndarray:
         """Return a float32 input of this shape, with its padding."""
-        return self.values((self.length, *self.shape[1:]), seed)
+        return self.values((self.length, *self.shape[1:]), seed + 1000 * self.sample)
 
     def replace(self, **changes: Any) -> "Size":
-        current = {"padding": self.padding, "values": self.values, **self.settings}
-        return Size(self.shape, **current | changes)
+        current = {"padding": self.padding, "values": self.values, "sample": self.sample}
+        return Size(self.shape, **{**current, **self.settings, **changes})
 
     def with_awkward_values(self, large: float = 1e37) -> list["Size"]:
         """Return a copy for each distribution of `awkward_values`."""
@@ -104,7 +123,7 @@ class Size:
 def covering_grid(shape: tuple[int, ...], block: Shape, extra_blocks: int = 0) -> Shape:
     """Return the grid that has a thread for each element, with x along the last axis."""
     sides = zip(reversed(shape), np.atleast_1d(block).tolist(), strict=True)
-    counts = tuple(ceil_div(length, side) + extra_blocks for length, side in sides)
+    counts = tuple(ceil_div(length or 1, side) + extra_blocks for length, side in sides)
     return counts if len(counts) > 1 else counts[0]
 
 

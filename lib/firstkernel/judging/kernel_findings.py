@@ -1,10 +1,10 @@
-"""Finds what is wrong with one launch of a student's kernel, or what is over its budget.
+"""Finds what is wrong with one launch of a student's kernel.
 
 Each private function here is one check. It returns a message for the student, or "" if it passes.
 """
 
-from collections.abc import Mapping
-from difflib import get_close_matches
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -13,28 +13,23 @@ from firstkernel.blocks import ceil_div
 from firstkernel.emulator import Kernel, counted, describe_thread, format_element
 from firstkernel.judging import wording
 from firstkernel.judging.launching import KernelCase, LaunchResult, changed, first_warning
-from firstkernel.judging.result import Mistake
-from firstkernel.profiling import Report
 
 #: Unless the task sets a limit, a thread may handle this many times the average number of elements.
 _MAX_IMBALANCE = 4
-_KINDS = ("load", "store", "atomic")
-#: The names of a budget that stand for a sum of the report's counts.
-_SUMS = {
-    "sectors": tuple(f"global_{kind}_sectors" for kind in _KINDS),
-    "wavefronts": tuple(f"shared_{kind}_wavefronts" for kind in _KINDS),
-    "atomics": ("global_atomics", "shared_atomics"),
-}
 
 
 def first_finding(kernel: Kernel, case: KernelCase, result: LaunchResult) -> str:
     """Describe the first thing that is wrong, or return "". Causes come before their effects."""
     if result.error is not None:
         return wording.explain(result.error)
+
+    def in_any_output(check: Callable[[KernelCase, LaunchResult, str], str]) -> str:
+        return next(filter(None, (check(case, result, output) for output in case.outputs)), "")
+
     return (
         _changed_input(case, result)
-        or _write_past_the_end(case, result)
-        or _poison_left(kernel, case, result)
+        or in_any_output(_write_past_the_end)
+        or in_any_output(partial(_poison_left, kernel))
         or _wrong_output(case, result)
         or _uneven_work(case, result)
         or first_warning(
@@ -42,7 +37,7 @@ def first_finding(kernel: Kernel, case: KernelCase, result: LaunchResult) -> str
             allow_negative_index=case.option("allow_negative_index"),
             allow_early_return=case.option("allow_early_return"),
         )
-        or _second_write(case, result)
+        or in_any_output(_second_write)
     )
 
 
@@ -60,9 +55,9 @@ def _changed_input(case: KernelCase, result: LaunchResult) -> str:
     return ""
 
 
-def _write_past_the_end(case: KernelCase, result: LaunchResult) -> str:
-    name, length = result.names[case.output], len(case.expected)
-    touched = changed(case.arguments[case.output], result.after[case.output])
+def _write_past_the_end(case: KernelCase, result: LaunchResult, output: str) -> str:
+    name, length = result.names[output], len(case.outputs[output])
+    touched = changed(case.arguments[output], result.after[output])
     touched[:length] = False
     for access in result.trace.accesses:  # `+=` on NaN changes nothing, so read the trace too
         if access.array == name and access.kind != "read":
@@ -76,11 +71,11 @@ def _write_past_the_end(case: KernelCase, result: LaunchResult) -> str:
     )
 
 
-def _poison_left(kernel: Kernel, case: KernelCase, result: LaunchResult) -> str:
-    is_nan = np.isnan(result.after[case.output][: len(case.expected)])
+def _poison_left(kernel: Kernel, case: KernelCase, result: LaunchResult, output: str) -> str:
+    is_nan = np.isnan(result.after[output][: len(case.outputs[output])])
     if not is_nan.any():
         return ""
-    name, index = result.names[case.output], wording.first_index(is_nan)
+    name, index = result.names[output], wording.first_index(is_nan)
     # A large launch's trace is truncated, so launch again and watch this one element.
     with emulator.override_settings(observers=(first := _FirstAccess(name, index),)):
         case.launch(kernel)
@@ -98,12 +93,15 @@ def _poison_left(kernel: Kernel, case: KernelCase, result: LaunchResult) -> str:
 
 
 def _wrong_output(case: KernelCase, result: LaunchResult) -> str:
-    actual = result.after[case.output][: len(case.expected)]
-    return case.wrong_values(result.names[case.output], actual, case.expected.astype(actual.dtype))
+    actual = {
+        result.names[output]: result.after[output][: len(expected)]
+        for output, expected in case.outputs.items()
+    }
+    return case.wrong_results(actual, convert=True)
 
 
 def _uneven_work(case: KernelCase, result: LaunchResult) -> str:
-    array = case.option("distributed") or case.output
+    array = case.option("distributed") or next(iter(case.outputs))
     name, trace, limit = result.names[array], result.trace, case.option("max_per_thread")
     pairs = [np.column_stack([a.threads, a.index]) for a in trace.accesses if a.array == name]
     if not pairs:
@@ -121,8 +119,8 @@ def _uneven_work(case: KernelCase, result: LaunchResult) -> str:
     )
 
 
-def _second_write(case: KernelCase, result: LaunchResult) -> str:
-    name = result.names[case.output]
+def _second_write(case: KernelCase, result: LaunchResult, output: str) -> str:
+    name = result.names[output]
     stores = [a.index for a in result.trace.accesses if a.array == name and a.kind != "read"]
     if not case.option("written_once") or not stores:
         return ""
@@ -136,34 +134,6 @@ def _second_write(case: KernelCase, result: LaunchResult) -> str:
         f"{counts[index]:,} times, and the task says once.\nEach write is a trip to memory. Can a "
         "variable hold the value until it is finished?"
     )
-
-
-def counts_named(name: str) -> tuple[str, ...]:
-    """Return the profiler's counts that add up to the budget entry `name`."""
-    if name not in (known := [*_SUMS, *emulator.COUNT_NAMES]):
-        near = get_close_matches(str(name), known, cutoff=0.5) or [*_SUMS, "bank_conflicts"]
-        raise ValueError(f"a budget has no count named {name!r}.\nFix: try {' or '.join(near)}.")
-    return _SUMS.get(name, (name,))
-
-
-def require_within(budget: Mapping[str, int], report: Report, label: str) -> None:
-    """Raise a Mistake that shows the costliest line, for the first count over budget."""
-    for name, limit in budget.items():
-        counts = counts_named(name)
-        if (spent := sum(report.counts[count] for count in counts)) <= limit:
-            continue
-        draw = None
-        if name.endswith("sectors"):
-            draw = report.draw_sectors
-        elif name.endswith(("wavefronts", "conflicts")):
-            draw = report.draw_banks
-        raise Mistake(
-            label,
-            f"The values are right, but the count of {name.replace('_', ' ')} is {spent:,}, "
-            f"and the budget is {limit:,}. The costliest line is",
-            report.costliest(*counts),
-            draw=draw,
-        )
 
 
 class _FirstAccess(emulator.Observer):

@@ -1,17 +1,16 @@
 """`KernelSpec`: an exercise whose answer is a kernel, which the check launches."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from firstkernel.emulator import Trace
+from firstkernel.emulator import Trace, override_settings
 from firstkernel.judging import wording
+from firstkernel.judging.costs import CaseCosts, require_affordable
 from firstkernel.judging.inputs import Shape, Size, covering_grid
-from firstkernel.judging.kernel_findings import first_finding, require_within
+from firstkernel.judging.kernel_findings import first_finding
 from firstkernel.judging.launching import KernelCase, as_kernel
 from firstkernel.judging.result import Mistake, NotSolved
 from firstkernel.judging.specs import ArraySpec, PerCase
-from firstkernel.profiling import profiling
 
 #: The cases that an answer has passed, each with the trace of its launch.
 Launches = list[tuple[KernelCase, Trace]]
@@ -19,14 +18,14 @@ Launches = list[tuple[KernelCase, Trace]]
 
 @dataclass(frozen=True, kw_only=True)
 class KernelSpec(ArraySpec):
-    #: The name of the first parameter, the only output. It starts poisoned, unless it is an input.
-    output: str = "out"
+    #: The output's name, or a tuple of names. An output starts poisoned, unless it is an input.
+    output: str | tuple[str, ...] = "out"
+    #: The order of the arguments, if it is not the outputs and then the inputs.
+    parameters: Sequence[str] = ()
     block: PerCase[Shape] = 256
     grid: PerCase[Shape] = lambda size, block: covering_grid(size.shape, block)
     #: Dynamic shared memory, the fourth number in the launch's brackets.
     shared_bytes: int = 0
-    #: The most that a launch may cost, by the names of `kernel_findings.counts_named`.
-    budget: PerCase[Mapping[str, int]] = field(default_factory=dict)
     #: The limit on loop iterations, if the task needs more than `MAX_ITERATIONS`.
     max_iterations: PerCase[int | None] = None
     #: The array whose elements must be spread over the threads, if it is not the output.
@@ -43,18 +42,20 @@ class KernelSpec(ArraySpec):
     slow_sizes: Callable[[Launches], Sequence[Size]] = lambda launches: ()
 
     def check_visible(self, answer: object) -> None:
-        launches = self.check_sizes(answer, self.sizes)
+        launches = self.check_sizes(answer, self.sizes, self.require_shared_work)
         self.extra_check(launches)
         if slow := self.slow_sizes(launches):
             self.check_sizes(answer, slow)
 
-    def check_sizes(self, answer: object, sizes: Sequence[Size]) -> Launches:
+    def check_sizes(
+        self, answer: object, sizes: Sequence[Size], require_shared_work: bool = False
+    ) -> Launches:
         cases = [KernelCase(self, size) for size in sizes]
         kernel = as_kernel(answer, list(cases[0].arguments))
-        launches, profiles = [], []
+        launches, costs = [], []
         for case in cases:
-            budget = case.option("budget")
-            with profiling() if budget else nullcontext() as profiler:
+            costs.append(CaseCosts(case, str(case)))
+            with override_settings(observers=tuple(costs[-1].observers)):
                 result = case.launch(kernel)
             if finding := first_finding(kernel, case, result):
                 if result.did_nothing and all(other.launch(kernel).did_nothing for other in cases):
@@ -62,11 +63,8 @@ class KernelSpec(ArraySpec):
                 order, printed = _order_note(result.names), wording.printed(result.trace.printed)
                 raise Mistake(str(case), finding, order, printed, trace=result.trace)
             launches.append((case, result.trace))
-            if profiler:
-                profiles.append((budget, profiler.reports()[0], str(case)))
         # Budgets come last, so that a wrong value in any case is reported before a cost.
-        for budget, report, label in profiles:
-            require_within(budget, report, label)
+        require_affordable(costs, require_shared_work)
         return launches
 
 

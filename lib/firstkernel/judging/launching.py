@@ -13,7 +13,7 @@ from firstkernel.errors import CudaError
 from firstkernel.judging import wording
 from firstkernel.judging.inputs import Shape, Size
 from firstkernel.judging.result import Mistake
-from firstkernel.judging.specs import ArraySpec, Case
+from firstkernel.judging.specs import ArraySpec, Case, as_tuple
 from firstkernel.limits import launch_shape
 
 #: The default limit on loop iterations in a launch. One thread can still loop over its whole block.
@@ -37,14 +37,18 @@ class LaunchResult:
 
 
 class KernelCase(Case):
-    """One launch of a `KernelSpec`. `expected` is for the leading elements of the output."""
+    """One launch of a `KernelSpec`. Each result is for the leading elements of an output."""
 
     def __init__(self, spec: ArraySpec, size: Size) -> None:
         super().__init__(spec, size)
-        self.expected = np.atleast_1d(self.expected)
-        self.output: str = self.option("output")
-        self.inputs = {name: value for name, value in self.arguments.items() if name != self.output}
-        self.arguments = {self.output: poison(self.expected, size.padding)} | self.arguments
+        self.results = [np.atleast_1d(each) for each in self.results]
+        self.expected = self.results[0]
+        #: The expected result for each output.
+        self.outputs = dict(zip(as_tuple(self.option("output")), self.results, strict=True))
+        self.inputs = {name: v for name, v in self.arguments.items() if name not in self.outputs}
+        poisoned = {name: poison(each, size.padding) for name, each in self.outputs.items()}
+        arguments = poisoned | self.arguments
+        self.arguments = {name: arguments[name] for name in self.option("parameters") or arguments}
         self.block: Shape = self.option("block")
         self.grid: Shape = self.option("grid")
 
@@ -58,8 +62,9 @@ class KernelCase(Case):
         )
         text = f"Launched as [{self.grid}, {self.block}]"
         text += f" with {given}" if given else ""
-        if (length := self.arguments[self.output].size) > self.expected.size:
-            text += f", where {self.output} has {counted(length, 'element')}"
+        for name, expected in self.outputs.items():
+            if (length := self.arguments[name].size) > expected.size:
+                text += f", where {name} has {counted(length, 'element')}"
         return text + ":"
 
 

@@ -1,31 +1,53 @@
 """`ProgramSpec`: an exercise whose answer is host code that copies in, launches and copies back."""
 
+import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Number
+from functools import partial
 
 import numpy as np
 
-from firstkernel.emulator import counted
-from firstkernel.judging import wording
+from firstkernel.emulator import counted, override_settings
+from firstkernel.judging import host_work, wording
+from firstkernel.judging.costs import CaseCosts, require_affordable
 from firstkernel.judging.functions import DEFAULT_LIMITS, CallLimits, RecordedCall, call
 from firstkernel.judging.inputs import LONG_ARRAY, PROGRAM_LENGTHS, Size
-from firstkernel.judging.specs import ArraySpec, Case, PerCase
+from firstkernel.judging.result import Mistake
+from firstkernel.judging.returned import host_arrays
+from firstkernel.judging.specs import ArraySpec, Case, PerCase, as_tuple, inputs_of
 from firstkernel.limits import MAX_THREADS_PER_BLOCK
-from firstkernel.verify import is_device_array
 
 #: The longest probe gives a thread no more elements than this, to keep the check quick.
 _MAX_ELEMENTS_PER_THREAD = 300
+#: With fewer elements, a kernel may leave its input as it was by chance.
+_NO_COINCIDENCE = 64
+#: The further samples for a case of up to so many elements. Inputs with few distinct values need
+#: many to tell their elements apart, which only a small case affords.
+_SAMPLES = ((64, 7), (300, 4), (math.inf, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class _Passed:
+    """A case that an answer got right."""
+
+    case: Case
+    run: RecordedCall
+    costs: CaseCosts
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProgramSpec(ArraySpec):
-    #: The most copies to the device, with one copy back. None allows any copies.
+    #: The most copies to the device, with one back for each result. None allows any copies.
     copies_in: int | None = None
     #: True allows more copies than that, if together they move no more bytes than are needed.
     allow_chunks: bool = False
     #: True if NumPy may compute a part of the result.
     host_may_compute: bool = False
+    #: True fails a program whose kernels add nothing to the result. See host_work.py.
+    require_device_work: bool = False
+    #: True fails one whose host computes with the data, or moves it according to its values.
+    require_idle_host: bool = False
     #: The fewest threads that must do some of the work.
     min_threads: PerCase[int] = 0
     #: For a program that chooses its own launch: before `sizes`, try `PROGRAM_LENGTHS`, and then
@@ -36,23 +58,31 @@ class ProgramSpec(ArraySpec):
     extra_check: Callable[[RecordedCall], None] = lambda run: None
 
     def check_visible(self, answer: object) -> None:
-        if self.probe_lengths:
-            self._probe_lengths(answer)
-        self.check_sizes(answer, self.sizes)
+        passed = self._probe_lengths(answer) if self.probe_lengths else []
+        passed += self._check_cases(answer, self.sizes)
+        if self.require_device_work or self.require_idle_host:
+            for chosen, count in _cases_to_resample(passed).items():
+                self._check_samples(answer, chosen, count)
+        require_affordable([each.costs for each in passed], self.require_shared_work)
 
     def check_sizes(self, answer: object, sizes: Sequence[Size]) -> list[RecordedCall]:
+        passed = self._check_cases(answer, sizes)
+        require_affordable([each.costs for each in passed], require_shared_work=False)
+        return [each.run for each in passed]
+
+    def _check_cases(self, answer: object, sizes: Sequence[Size]) -> list[_Passed]:
         return [self._check_case(answer, Case(self, size)) for size in sizes]
 
-    def _probe_lengths(self, answer: object) -> None:
-        runs = self.check_sizes(answer, [Size(n) for n in PROGRAM_LENGTHS])
-        shorter, longer = runs[-2].log.traces, runs[-1].log.traces
+    def _probe_lengths(self, answer: object) -> list[_Passed]:
+        passed = self._check_cases(answer, [Size(n) for n in PROGRAM_LENGTHS])
+        shorter, longer = passed[-2].run.log.traces, passed[-1].run.log.traces
         blocks, threads = (sum(t.block_count for t in longer), max(t.block_size for t in longer))
         if blocks == sum(trace.block_count for trace in shorter):  # the grid does not grow with n
             block_grows = threads != max(trace.block_size for trace in shorter)
             covered = blocks * (MAX_THREADS_PER_BLOCK if block_grows else threads)
-            self.check_sizes(answer, [Size(covered + 1)])
+            passed += self._check_cases(answer, [Size(covered + 1)])
         if len(longer) > len(shorter):  # a launch per chunk: a long array would exceed the limits
-            return
+            return passed
         # As long as is quick to emulate: too few threads loop for long, and idle ones cost time.
         launched = blocks * threads
         longest = min(
@@ -60,19 +90,20 @@ class ProgramSpec(ArraySpec):
             _MAX_ELEMENTS_PER_THREAD * launched,
             2 * LONG_ARRAY * PROGRAM_LENGTHS[-1] // launched,
         )
-        self.check_sizes(answer, [Size(longest)])
+        return passed + self._check_cases(answer, [Size(longest)])
 
-    def _check_case(self, answer: object, case: Case) -> RecordedCall:
-        run = call(answer, case.arguments, _label(case), limits=self.limits)
+    def _check_case(self, answer: object, case: Case) -> _Passed:
+        costs = CaseCosts(case, _label(case))
+        run = call(answer, case.arguments, costs.label, None, self.limits, costs.observers)
         inputs = [value for value in case.arguments.values() if isinstance(value, np.ndarray)]
         counts_copies = self.copies_in is not None
         run.require_value()
-        if not run.log.traces:
+        # One element is already sorted, or summed.
+        is_trivial = inputs and case.element_count <= 1 and not case.option("min_threads")
+        needs_kernel = run.log.traces or not is_trivial
+        if needs_kernel and not run.log.traces:
             raise run.mistake("The function launches no kernel. The work is meant for the device.")
-        if not case.expected.ndim and isinstance(run.value, Number | np.generic):
-            run.value = np.array([run.value])  # one number may come alone or in an array
-        expected = np.atleast_1d(case.expected)
-        _require_host_array(run, expected.shape)
+        results = host_arrays(run, None if self.compare else case)
         run.require_synchronized()
         run.require_unchanged(case.arguments)
         if counts_copies and (hidden := sum(copy.hidden for copy in run.log.copies)):
@@ -80,48 +111,66 @@ class ProgramSpec(ArraySpec):
                 f"The function makes {counted(hidden, 'hidden copy')}.",
                 "Is a NumPy array passed to a kernel, or a device array indexed on the host?",
             )
-        if wrong := case.wrong_values("result", run.value, expected):
+        if wrong := case.wrong_results(results):
             raise run.mistake(wrong)
-        if counts_copies and not any(copy.direction == "to_host" for copy in run.log.copies):
-            raise run.mistake(
-                "Nothing is copied back, so this result did not come from the kernel."
-            )
-        if not self.host_may_compute:
-            run.require_computed_on_device(inputs)
+        if needs_kernel:
+            if counts_copies and not any(copy.direction == "to_host" for copy in run.log.copies):
+                raise run.mistake(
+                    "Nothing is copied back, so this result did not come from the kernel."
+                )
+            if not self.host_may_compute:
+                run.require_computed_on_device()
+            if self.require_device_work and case.element_count >= _NO_COINCIDENCE:
+                host_work.require_more_than_copies(run)
         if self.copies_in is not None:
             _require_few_copies(run, inputs, self.copies_in, self.allow_chunks)
         run.require_no_warning(allow_early_return=self.allow_early_return)
         run.require_threads(case.option("min_threads"))
         self.extra_check(run)
-        return run
+        return _Passed(case, run, costs)
+
+    def _check_samples(self, answer: object, passed: _Passed, count: int) -> None:
+        """Call the answer on other values of a case's size, and compare the calls."""
+        case, first = passed.case, passed.run
+        # The scalars stay, since the host may well make a table from them.
+        scalars = {name: v for name, v in case.arguments.items() if not isinstance(v, np.ndarray)}
+        runs, without_kernels = [], []
+        for sample in range(1, count + 1):
+            arguments = inputs_of(self, case.size.replace(sample=sample)) | scalars
+            attempt = partial(call, answer, arguments, first.label, limits=self.limits)
+            # This comes first, or np.empty could return memory that still holds the result.
+            value = None
+            with suppress(Mistake), override_settings(skips_kernels=True):
+                value = attempt().value
+            with suppress(Mistake):  # No reference says that these inputs are valid.
+                run = attempt()
+                if host_arrays(run, None).keys() == set(first.result_names):
+                    runs.append(run)
+                    without_kernels.append(value)
+        if runs and self.require_device_work:
+            host_work.require_kernels_needed(runs, without_kernels)
+        if self.require_idle_host:
+            host_work.require_idle_host([first, *runs])
+
+
+def _cases_to_resample(passed: list[_Passed]) -> dict[_Passed, int]:
+    """Choose a small case and one of several blocks, each with a number of further samples."""
+    largest = max(passed, key=lambda each: each.case.element_count)
+    chosen = [
+        next((each for each in passed if each.case.element_count > least), largest)
+        for least in (8, 2 * MAX_THREADS_PER_BLOCK)
+    ]
+    return {
+        each: next(n for most, n in _SAMPLES if each.case.element_count <= most) for each in chosen
+    }
 
 
 def _label(case: Case) -> str:
     """Return the first line of a verdict, which says what the program was called with."""
-    values = [case.expected, *case.arguments.values()]
-    longest = max(np.size(value) for value in values if not callable(value))
     given = [wording.small_inputs(case.arguments)]
-    if longest > wording.MAX_LISTED:
-        given.append(f"arrays of {counted(longest, 'element')}")
+    if case.element_count > wording.MAX_LISTED:
+        given.append(f"arrays of {counted(case.element_count, 'element')}")
     return f"Called with {' and '.join(filter(None, given))}:"
-
-
-def _require_host_array(run: RecordedCall, shape: tuple[int, ...]) -> None:
-    if is_device_array(run.value):
-        raise run.mistake(
-            "The function returns a device array.",
-            "Its values are still in the device's memory, where NumPy can't see them.",
-        )
-    if callable(run.value):
-        raise run.mistake(
-            "The function returns another function, and not an array.",
-            "Are the parentheses of a call missing?",
-        )
-    if not isinstance(run.value, np.ndarray) or run.value.dtype.kind not in "biufc":
-        kind = wording.kind_of(run.value)
-        raise run.mistake(f"The result must be a NumPy array of numbers, and it is {kind}.")
-    if run.value.shape != shape:
-        raise run.mistake(f"The result has the shape {run.value.shape}, and should have {shape}.")
 
 
 def _require_few_copies(
@@ -131,13 +180,17 @@ def _require_few_copies(
         [copy.nbytes for copy in run.log.copies if copy.direction == direction]
         for direction in ("to_device", "to_host")
     )
-    few_copies = len(sent) <= copies_in and len(fetched) <= 1
-    few_bytes = sum(sent) <= sum(a.nbytes for a in inputs) and sum(fetched) <= run.value.nbytes
+    results = as_tuple(run.value)
+    few_copies = len(sent) <= copies_in and len(fetched) <= len(results)
+    few_bytes = all(
+        sum(moved) <= sum(array.nbytes for array in needed)
+        for moved, needed in ((sent, inputs), (fetched, results))
+    )
     if not (few_copies or (allow_chunks and few_bytes)):
         raise run.mistake(
             f"The result is right, but it takes {_describe_copies(len(sent), len(fetched))}.",
-            f"The job needs no more than {_describe_copies(copies_in, 1)}. Which copies carry "
-            "values that nobody on the other side needs?",
+            f"The job needs no more than {_describe_copies(copies_in, len(results))}. Which copies "
+            "carry values that nobody on the other side needs?",
         )
 
 

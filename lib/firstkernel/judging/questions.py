@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from firstkernel.emulator import join_with_and
 from firstkernel.judging import wording
 from firstkernel.judging.result import Mistake, NotSolved
 
@@ -101,8 +102,25 @@ class Question:
 class PredictionSpec:
     questions: Mapping[str, Question]
     takeaway: str
+    #: The points for each key, if each earns its own.
+    points: Mapping[str, float] = field(default_factory=dict)
 
     def check(self, answer: Any) -> str:
+        try:
+            return self._check_all(answer)
+        except Mistake as mistake:
+            if right := [key for key in self.points if self._is_right(key, answer)]:
+                mistake.credit = sum(self.points[key] for key in right) / sum(self.points.values())
+                keys = join_with_and([f'"{key}"' for key in right])
+                mistake.args = (f"{mistake}\nYou get the points for {keys}.",)
+            raise
+
+    def _is_right(self, key: str, answer: Any) -> bool:
+        question, given = self.questions[key], isinstance(answer, Mapping) and key in answer
+        value = question.answer_type.read(answer[key]) if given else None
+        return value is not None and question.accepts(value)
+
+    def _check_all(self, answer: Any) -> str:
         """Raise a Mistake for the first wrong prediction, even if others are still blank."""
         read = read_answers(answer, {key: q.answer_type for key, q in self.questions.items()})
         for key, value in read.items():

@@ -37,6 +37,10 @@ class Mistake(Exception):
         self.credit = 0.0
 
 
+class OverBudget(Mistake):
+    """Raised by a judge when the results are right, but cost too much."""
+
+
 class NotSolved(Mistake):
     """Raised by a judge when the answer does nothing at all."""
 

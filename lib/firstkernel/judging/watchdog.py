@@ -4,19 +4,18 @@ import dis
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import CodeType, FrameType
 from typing import Any
 
 from firstkernel.backend.rebinding import is_library
+from firstkernel.emulator import Observer, Site, current_settings, override_settings
 from firstkernel.judging.clock import AwakeClock
 
 #: Counted rather than timed, so that a slow machine gives the same verdict as a fast one.
 MAX_LINES = 300_000
 #: Catches a loop of few but slow lines. A right answer needs about a hundredth of this.
 MAX_SECONDS = 5.0
-
-_RUNTIME = "firstkernel.emulator.runtime"
 
 
 class LimitExceeded(BaseException):
@@ -35,8 +34,6 @@ def watchdog(should_stop: Callable[[], bool], seconds: float | None = None) -> I
     def on_call(frame: FrameType, *_: Any) -> Any:
         nonlocal lines
         if is_library(frame.f_globals):
-            if frame.f_globals["__name__"].startswith(_RUNTIME) and clock.seconds() > max_seconds:
-                raise LimitExceeded  # one enormous launch
             return None
         lines += 1
         if lines > 2 * MAX_LINES:  # recursion or a generator: a loop would have been stopped
@@ -56,12 +53,32 @@ def watchdog(should_stop: Callable[[], bool], seconds: float | None = None) -> I
 
         return on_step
 
-    previous_trace = sys.gettrace()
-    sys.settrace(on_call)
+    # Tracing would make a launch three times as slow, so there an observer watches the clock.
+    observers = (*current_settings().observers, _Deadline(lambda: clock.seconds() > max_seconds))
+    untraced = partial(_tracing, sys.gettrace())
+    with override_settings(observers=observers, around_launch=untraced), _tracing(on_call):
+        yield
+
+
+@contextmanager
+def _tracing(function: Any) -> Iterator[None]:
+    previous = sys.gettrace()
+    sys.settrace(function)
     try:
         yield
     finally:
-        sys.settrace(previous_trace)
+        sys.settrace(previous)
+
+
+class _Deadline(Observer):
+    """Stops one enormous launch."""
+
+    def __init__(self, has_passed: Callable[[], bool]) -> None:
+        self._has_passed = has_passed
+
+    def statement(self, group: Any, site: Site) -> None:
+        if self._has_passed():
+            raise LimitExceeded
 
 
 @lru_cache(maxsize=64)

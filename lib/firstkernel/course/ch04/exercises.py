@@ -39,6 +39,8 @@ chapter.program(
     "The kernel is fine. A guard holds spare threads back, but can it make up for missing ones?",
     kind="find the bug",
     probe_lengths=True,
+    require_device_work=True,
+    require_idle_host=True,
     sizes=Size(7).with_awkward_values(large=1e15),
     inputs=lambda size: {"a": size.array(0), "b": size.array(1)},
     reference=lambda a, b: a * b + a,
@@ -181,6 +183,8 @@ chapter.program(
     "Then follow the chapter's steps 3 to 5: copy in, allocate, round the blocks up, launch, and "
     "copy out.",
     probe_lengths=True,
+    require_device_work=True,
+    require_idle_host=True,
     sizes=[*Size(7, alpha=-2.0).with_awkward_values(), Size(7, alpha=0.0), Size(7, alpha=0.1)],
     inputs=_scaled_add_inputs,
     reference=lambda alpha, x, y: alpha * x + y,

@@ -167,7 +167,8 @@ class Kernel(
 
     def run(self, configuration: Configuration, given: tuple) -> Trace:
         self.check_launch_bounds(configuration)
-        return launch(configuration, *self.prepare(given), self._warnings_shown)
+        with settings.current_settings().around_launch():
+            return launch(configuration, *self.prepare(given), self._warnings_shown)
 
     def check_launch_bounds(self, configuration: Configuration) -> None:
         if (threads := math.prod(configuration.block)) > self._largest_block:

@@ -75,6 +75,7 @@ class Launch:
         self._attach_race_detectors(regions)
         for observer in state.observers:
             observer.launch_started(trace)
+            observer.arguments(self._kernel, arguments, regions)
         complete = False
         for buffer in state.writable:
             buffer.begin_launch()

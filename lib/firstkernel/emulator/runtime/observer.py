@@ -1,15 +1,17 @@
 """The interface by which tools watch a launch. With no observer it costs nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from firstkernel.emulator.form import TypedKernel
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.addresses import Addresses, added_up
 from firstkernel.emulator.runtime.blocks import Blocks
 from firstkernel.emulator.runtime.lanes import Lanes
-from firstkernel.emulator.runtime.memory import View
+from firstkernel.emulator.runtime.memory import Region, View
 from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.site import Site
 from firstkernel.emulator.trace import Trace
@@ -56,6 +58,11 @@ class Observer:
         """The front end has typed a kernel for these arguments, or refused it."""
 
     def launch_started(self, trace: Trace) -> None: ...
+
+    def arguments(
+        self, kernel: TypedKernel, values: Sequence[Value], regions: Sequence[Region]
+    ) -> None:
+        """Before any thread runs: the launch's arguments, and the arrays among them."""
 
     def batch_started(self, batch: Blocks) -> None: ...
 

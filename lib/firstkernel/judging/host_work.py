@@ -1,0 +1,206 @@
+"""Detects work that a program's host does in place of its kernels, by comparing several calls.
+
+One call can't show it: the sorted values of a copy are all values that a kernel wrote. So the
+program is called on several samples of one size. Each element of an array then has a signature,
+the hash of its values in all the calls. Copying, padding, slicing or converting an array keeps its
+elements' signatures. Arithmetic makes new ones, and so does any move that depends on the values.
+So all that the host sends or returns must be constant, or have the signature of an input's
+element or of an output's.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from firstkernel.emulator import format_element
+from firstkernel.judging.functions import RecordedCall
+from firstkernel.judging.provenance import Place, Snapshot, components, is_same, is_within
+from firstkernel.judging.result import Mistake
+from firstkernel.judging.specs import as_tuple
+
+_MEANT_FOR_THE_DEVICE = "The work is meant for the device."
+#: A large odd number, for a polynomial hash.
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+#: One array in each of the calls.
+Samples = Sequence[np.ndarray]
+
+
+class IdleDevice(Mistake):
+    """The kernels add nothing to the result."""
+
+
+class BusyHost(Mistake):
+    """The host does a part of the work."""
+
+
+def results_of(run: RecordedCall) -> list[np.ndarray]:
+    return [np.atleast_1d(each) for each in as_tuple(run.value)]
+
+
+def inputs_in(run: RecordedCall) -> list[np.ndarray]:
+    return [np.asarray(value) for value in run.after.values() if not callable(value)]
+
+
+def is_an_input(result: np.ndarray, run: RecordedCall) -> bool:
+    return any(is_same(result, each) for each in inputs_in(run))
+
+
+def require_more_than_copies(run: RecordedCall) -> None:
+    if run.provenance.only_copies() and not all(is_an_input(r, run) for r in results_of(run)):
+        raise IdleDevice(
+            run.label,
+            "The result is right, but the kernels only copy what they are sent: the host did the "
+            "work.",
+            f"{_MEANT_FOR_THE_DEVICE} Is what you return just what was copied back?",
+        )
+
+
+def require_kernels_needed(runs: Sequence[RecordedCall], without: Sequence[Any]) -> None:
+    """`without` has what each call returns if its launches do nothing."""
+    results = [_as_bytes(run.value) for run in runs]
+    is_trivial = all(is_an_input(each, runs[0]) for each in results_of(runs[0]))
+    if len(set(results)) > 1 and not is_trivial and results == list(map(_as_bytes, without)):
+        raise IdleDevice(
+            runs[0].label,
+            "The result is right, but it is the same when no kernel runs: the host computed it.",
+            f"{_MEANT_FOR_THE_DEVICE} Is what you return just what was copied back?",
+        )
+
+
+def _as_bytes(value: Any) -> tuple[bytes, ...]:
+    numbers = (np.ndarray, np.generic, int, float, complex)
+    return tuple(np.asarray(a).tobytes() for a in as_tuple(value) if isinstance(a, numbers))
+
+
+def require_idle_host(runs: Sequence[RecordedCall]) -> None:
+    """Fail if the host computed a part of the result, or of what the kernels are given."""
+    calls = _Calls(runs)
+    if calls.sends_own_results():
+        raise BusyHost(
+            runs[0].label,
+            "The result is right, but the kernel is sent numbers that the host has computed.",
+            f"{_MEANT_FOR_THE_DEVICE} Can the kernel start from the inputs themselves?",
+        )
+    for name, result in zip(runs[0].result_names, calls.results, strict=True):
+        if calls.launch_alike and len(by_host := calls.not_from_kernels(result)):
+            flat = by_host[0] // (2 if np.iscomplexobj(result[0]) else 1)
+            index = tuple(map(int, np.unravel_index(flat, result[0].shape)))
+            raise BusyHost(
+                runs[0].label,
+                f"{format_element(name, index)} is right, but no kernel put that number there: "
+                "the host computed it, or chose it.",
+                f"{_MEANT_FOR_THE_DEVICE} Is what you return just what was copied back?",
+            )
+
+
+@dataclass
+class _Buffer:
+    """One upload or output in each of the calls."""
+
+    launch: int
+    snapshots: list[Snapshot]
+
+    @property
+    def values(self) -> Samples:
+        return [each.values for each in self.snapshots]
+
+    @property
+    def used(self) -> np.ndarray:
+        """A mask of the components that are used in any call."""
+        masks = [s.used.repeat(2 if np.iscomplexobj(s.values) else 1) for s in self.snapshots]
+        return _stacked(masks).max(axis=0)
+
+
+class _Calls:
+    """Calls of a program on samples of one size, with their arrays matched up."""
+
+    def __init__(self, runs: Sequence[RecordedCall]) -> None:
+        records = [run.provenance for run in runs]
+        self.inputs: list[Samples] = list(zip(*map(inputs_in, runs), strict=True))
+        self.results: list[Samples] = list(zip(*map(results_of, runs), strict=True))
+        self._same_shapes = all(len({a.shape for a in each}) == 1 for each in self.inputs)
+        # Where the data decides what is launched, arrays can be matched only up to that point.
+        names = list(zip(*(each.kernels for each in records), strict=False))
+        self._common = next((n for n, at in enumerate(names) if len(set(at)) > 1), len(names))
+        self.launch_alike = all(len(each.kernels) == self._common for each in records)
+        self._scalars = list(zip(*(each.scalars[: self._common] for each in records), strict=True))
+        self._uploads = self._matched([each.uploads for each in records])
+        outputs = self._matched([each.outputs for each in records])
+        self._outputs = [each for each in outputs if not all(s.is_copy for s in each.snapshots)]
+
+    def _matched(self, calls: list[Mapping[Place, Snapshot]]) -> list[_Buffer]:
+        places = [at for at in calls[0] if at[0] < self._common and all(at in c for c in calls)]
+        return [_Buffer(place[0], [call[place] for call in calls]) for place in places]
+
+    def _outputs_before(self, launch: int) -> list[Samples]:
+        return [each.values for each in self._outputs if each.launch < launch]
+
+    def sends_own_results(self) -> bool:
+        for upload in self._uploads:
+            sources = [*self.inputs, *self._outputs_before(upload.launch)]
+            if upload.used.any() and not _is_piece(upload.values, sources):
+                computed = upload.used & _is_new(upload.values, sources)
+                # Inputs of varying lengths, once padded, no longer line up from call to call.
+                if self._is_forbidden(upload.values, computed, only_results=not self._same_shapes):
+                    return True
+        first_output = min((each.launch for each in self._outputs), default=self._common)
+        for launch, scalars in enumerate(self._scalars):
+            if (computed := _is_new(scalars, self.inputs)).any():
+                computed &= _is_new(scalars, self._outputs_before(launch))
+                # Between kernels the host may work out a grid from a count, or a mean from a sum.
+                is_free = launch > first_output or not self._same_shapes
+                if self._is_forbidden(scalars, computed, only_results=is_free):
+                    return True
+        return False
+
+    def _is_forbidden(self, sent: Samples, computed: np.ndarray, only_results: bool) -> bool:
+        """With `only_results`, the computed components are allowed unless they make up a result."""
+        if not (only_results and computed.any()):
+            return bool(computed.any())
+        with np.errstate(all="ignore"):
+            candidates = list(_stacked(sent)[:, computed].astype(np.float32))
+            results = [list(_stacked(result).astype(np.float32)) for result in self.results]
+        return any(2 * _is_new(r, [candidates]).sum() < _is_new(r, []).sum() for r in results)
+
+    def not_from_kernels(self, result: Samples) -> np.ndarray:
+        """Return the positions of a result's components that are not as the kernels left them."""
+        written = [[s.values[s.used] for s in each.snapshots] for each in self._outputs]
+        if min(map(np.size, result)) > 1 and _is_piece(result, written):
+            return np.empty(0, int)
+        sources: list[Samples] = [each for each in self.inputs if all(map(is_same, each, result))]
+        for output in self._outputs:  # A kernel that works in place may leave inputs as they are.
+            is_fair = output.used | ~_is_new(output.values, self.inputs)
+            sources.append(list(_stacked(output.values)[:, is_fair]))
+        return np.flatnonzero(_is_new(result, sources))
+
+
+def _is_piece(samples: Samples, sources: Iterable[Samples]) -> bool:
+    """Return True if in each call it is a piece of one source, perhaps viewed as another type."""
+    return min(map(np.size, samples)) > 1 and any(all(map(is_within, samples, s)) for s in sources)
+
+
+def _is_new(samples: Samples, sources: Iterable[Samples]) -> np.ndarray:
+    """Return a mask of the components that vary, and have the signature of none in the sources."""
+    table = _stacked(samples)
+    varies = (table.view(f"u{table.itemsize}") != table[0].view(f"u{table.itemsize}")).any(axis=0)
+    if not varies.any():
+        return varies
+    with np.errstate(all="ignore"):
+        known = [_signatures(_stacked(each).astype(table.dtype)) for each in sources]
+    return varies & ~np.isin(_signatures(table), np.concatenate([np.empty(0, np.uint64), *known]))
+
+
+def _stacked(samples: Samples) -> np.ndarray:
+    """Return a row of components for each call, cut to the shortest."""
+    rows = list(map(components, samples))
+    return np.stack([row[: min(map(len, rows))] for row in rows])
+
+
+def _signatures(table: np.ndarray) -> np.ndarray:
+    hashes = np.zeros(table.shape[1], np.uint64)
+    for row in table.view(f"u{table.itemsize}"):
+        hashes = (hashes ^ (hashes >> np.uint64(32))) * _MULTIPLIER + row
+    return hashes
