@@ -1,13 +1,14 @@
 """Homework: guards, atomics and tiles
 
-Five exercises, for after chapter 11. None needs a GPU.
+Seven exercises, for after chapter 11. None needs a GPU.
 """
 
 import numpy as np
 
 from firstkernel import ceil_div, cuda
-from firstkernel.homework import kernel_exercise, prediction, program_exercise
+from firstkernel.homework import kernel_exercise, prediction, program_exercise, written_answer
 
+# Each field earns its own points.
 prediction(
     "launch_size",
     "How many threads?",
@@ -15,9 +16,11 @@ prediction(
     "is that? How many threads are `idle`? Does the kernel `need_a_guard`, True or False?",
     answers={"blocks": 11, "idle": 56, "need_a_guard": True},
     hints=["Divide, and round up."],
+    points={"blocks": 1, "idle": 0.5, "need_a_guard": 0.5},
 )
 
 
+# Marking adds fresh values and sizes by itself. The hidden case here varies `low`.
 @kernel_exercise(
     "Clamp",
     task="Copy `a` to `out`, but write `low` in place of any value below it.",
@@ -34,28 +37,52 @@ def clamp(out, a, low):
 
 
 @cuda.jit
-def racy_count(count, a):
+def racy_append(kept, count, a):
     i = cuda.grid(1)
     if i < a.size and a[i] < 0:
+        kept[count[0]] = a[i]
         count[0] += 1
 
 
+# Two outputs, in any order, and at times empty. A zero is not negative, so zeros are asked for.
 @kernel_exercise(
-    "Count the negatives",
-    task="This kernel should add to `count[0]`, which starts at 0, the number of negative "
-    "values in `a`. Mend it.",
-    hints=["What if two threads read `count[0]` at the same time?"],
+    "Keep the negatives",
+    task="This kernel should append each negative value of `a` to `kept`, and count them in "
+    "`count[0]`, which starts at 0. Mend it.",
+    hints=["What if two threads read `count[0]` at once?", "What does an atomic add return?"],
     inputs=lambda n, rng: {"count": np.zeros(1, np.int32), "a": rng.standard_normal(n, np.float32)},
-    reference=lambda a: (a < 0).sum(),
-    starter=racy_count,
-    hidden=[{"count": np.zeros(1, np.int32), "a": np.float32([0, -1, 0, 2])}],
+    reference=lambda a: (a[a < 0], (a < 0).sum()),
+    any_order=True,
+    awkward=["low", "high", "ties", "zeros"],
+    starter=racy_append,
     points=2,
 )
 @cuda.jit
-def count_negatives(count, a):
+def keep_negatives(kept, count, a):
     i = cuda.grid(1)
     if i < a.size and a[i] < 0:
-        cuda.atomic.add(count, 0, 1)
+        kept[cuda.atomic.add(count, 0, 1)] = a[i]
+
+
+def haystack(n, rng):
+    a = rng.integers(0, 1 + n // 3, n)
+    return {"place": np.full(1, -1, np.int32), "a": a, "key": rng.choice(a)}
+
+
+# Many results are right, so a check takes the place of a reference.
+@kernel_exercise(
+    "Find the key",
+    task="`key` is in `a`, perhaps several times. Write any one of its indices to `place[0]`, "
+    "which starts at -1.",
+    hints=["Two threads may both find it. Which kind of write is no race?"],
+    inputs=haystack,
+    check=lambda result, a, key: result[0] >= 0 and a[result[0]] == key,
+)
+@cuda.jit
+def find_key(place, a, key):
+    i = cuda.grid(1)
+    if i < a.size and a[i] == key:
+        cuda.atomic.max(place, 0, i)
 
 
 TILE = 16
@@ -68,6 +95,7 @@ def matrices(rows, inner, columns, rng):
     }
 
 
+# A plain product, with no tiles, gets the points for being right.
 @kernel_exercise(
     "A tiled product",
     task="Write `a @ b` to `out`, for matrices of any shape.",
@@ -77,8 +105,7 @@ def matrices(rows, inner, columns, rng):
     block=(TILE, TILE),
     sizes=[64],
     budget={"sectors": 5000},
-    hidden=[(17, 100, 3)],
-    points=4,
+    points={"right": 1, "budget": 3},
 )
 @cuda.jit
 def tiled_product(out, a, b):
@@ -99,24 +126,49 @@ def tiled_product(out, a, b):
         out[row, column] = total
 
 
+BLOCK = 256
+
+
 @cuda.jit
-def square(out, a):
-    i = cuda.grid(1)
-    if i < a.size:
-        out[i] = a[i] * a[i]
+def block_extremes(ends, a):
+    lows = cuda.shared.array(BLOCK, np.float32)
+    highs = cuda.shared.array(BLOCK, np.float32)
+    t = cuda.threadIdx.x
+    lows[t] = highs[t] = a[min(cuda.grid(1), a.size - 1)]
+    half = BLOCK // 2
+    while half > 0:
+        cuda.syncthreads()
+        if t < half:
+            lows[t] = min(lows[t], lows[t + half])
+            highs[t] = max(highs[t], highs[t + half])
+        half //= 2
+    if t == 0:
+        cuda.atomic.min(ends, 0, lows[0])
+        cuda.atomic.max(ends, 1, highs[0])
 
 
+# A program with two results, and a budget for all its launches and for its busiest thread.
 @program_exercise(
     "The whole program",
-    task="Return a NumPy array with the square of each element of `a`, computed on the device.",
-    hints=["Copy in, launch, copy out."],
+    task="Return the smallest and the largest value of `a`, as a tuple.",
+    hints=["Reduce each block in a tree.", "Which starting value can never win?"],
     inputs=lambda n, rng: {"a": rng.standard_normal(n, np.float32)},
-    reference=lambda a: a**2,
-    copies_in=1,
+    reference=lambda a: (a.min(), a.max()),
+    largest=10_000,
+    sizes=[4096],
+    budget={"atomics": 300, "accesses_per_thread": 100},
+    points={"right": 2, "budget": 2},
+)
+def extremes(a):
+    d_ends = cuda.to_device(np.float32([np.inf, -np.inf]))
+    block_extremes[ceil_div(a.size, BLOCK), BLOCK](d_ends, cuda.to_device(a))
+    low, high = d_ends.copy_to_host()
+    return low, high
+
+
+written_answer(
+    "why_tiles",
+    "Why tiles?",
+    task="In a few sentences: why does the tiled product move fewer sectors than a plain one?",
     points=2,
 )
-def squares(a):
-    d_a = cuda.to_device(a)
-    d_out = cuda.device_array_like(a)
-    square[ceil_div(a.size, 256), 256](d_out, d_a)
-    return d_out.copy_to_host()

@@ -62,15 +62,15 @@ def worked(handout, answers):
 
 def test_the_handout_holds_no_solution_answer_or_hidden_case(handout):
     text = handout.read_text(encoding="utf-8")
-    for secret in ("max(a[i]", "atomic.add", "a_tile", "square[", "2.5", "17, 100", "hidden="):
+    for secret in ("max(a[i]", "atomic.", "a_tile", "lows[", "2.5", "hidden="):
         assert secret in EXAMPLE.read_text(encoding="utf-8")
         assert secret not in text
-    assert not re.search(r"\b56\b", text)
+    assert not re.search(r"\b56\b|fresh", text)
 
 
 def test_every_starter_is_unsolved_and_the_courses_exercises_stay(run_cells):
     names = run_cells()
-    for name in ("launch_size", "clamp", "count_negatives", "tiled_product", "squares"):
+    for name in ("launch_size", "clamp", "keep_negatives", "find_key", "extremes", "why_tiles"):
         assert exercise(name).check(names[f"my_{name}"]).status == "unsolved"
     assert exercise("clamp").hint().startswith("Hint 1 of 2: Each thread")
     assert exercise("vector_add").chapter == 4
@@ -88,16 +88,27 @@ def test_marks_have_points_and_the_hidden_cases(handout, run_cells, tmp_path):
     fixed = CLAMP.replace("LOW", "-0.5")
     hard_coded = run_cells(fixed)["my_clamp"]
     assert exercise("clamp").check(hard_coded)
-    program = "\n".join(
-        [
-            "from numba import cuda",
-            "@cuda.jit\ndef k(a):\n    i = cuda.grid(1)\n    if i < a.size:\n        a[i] *= a[i]",
-            "def my_squares(a):\n    d_a = cuda.to_device(a)\n    k[a.size // 64 + 1, 64](d_a)",
-            "    return d_a.copy_to_host()",
-        ]
-    )
-    guesses = 'my_launch_size = {"blocks": 11.0, "idle": 56, "need_a_guard": "yes"}'
-    ana = {"answer-1": guesses, "answer-2": CLAMP.replace("LOW", "low"), "answer-5": program}
+    program = """
+from numba import cuda
+
+@cuda.jit
+def k(ends, a):
+    i = cuda.grid(1)
+    if i < a.size:
+        cuda.atomic.min(ends, 0, a[i])
+        cuda.atomic.max(ends, 1, a[i])
+
+def my_extremes(a):
+    ends = a[[0, 0]]
+    k[a.size // 64 + 1, 64](ends, a)
+    return tuple(ends)
+"""
+    ana = {
+        "answer-1": 'my_launch_size = {"blocks": 11.0, "idle": None, "need_a_guard": "yes"}',
+        "answer-2": CLAMP.replace("LOW", "low"),
+        "answer-5": NAIVE,
+        "answer-6": program,
+    }
     folder = tmp_path / "class"
     folder.mkdir()
     (folder / "ana.ipynb").write_text(worked(handout, ana))
@@ -108,14 +119,18 @@ def test_marks_have_points_and_the_hidden_cases(handout, run_cells, tmp_path):
     with out.open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert [(row["score"], row["out_of"]) for row in rows] == [
-        ("4", "10"),
-        ("0", "10"),
-        ("0", "10"),
+        ("5.5", "16"),
+        ("0", "16"),
+        ("0", "16"),
     ]
-    assert (rows[0]["squares"], rows[0]["tiled_product"]) == ("2", "0")
+    assert [rows[0][name] for name in ("launch_size", "tiled_product", "extremes")] == [
+        "1.5",
+        "1",
+        "2",
+    ]
     assert "low = 2.5" in rows[1]["notes"]
     page = (tmp_path / rows[0]["feedback"]).read_text(encoding="utf-8")
-    assert "<b>4 of 10</b> points" in page and "2. Clamp" in page and "Chapter" not in page
+    assert "<b>5.5 of 16</b> points" in page and "2. Clamp" in page and "Chapter" not in page
 
 
 def test_only_an_untouched_handout_is_replaced(handout, tmp_path, capsys):
@@ -139,7 +154,7 @@ def test_the_docs_name_every_option():
     page = DOCS.read_text(encoding="utf-8")
     for function in (homework.kernel_exercise, homework.program_exercise, homework.prediction):
         for option in inspect.signature(function).parameters:
-            assert f"`{option}`" in page
+            assert f"`{option}`" in page or option.startswith("_")
 
 
 def test_a_handout_that_a_student_has_kept_still_checks():
@@ -158,3 +173,17 @@ def test_a_homework_takes_over_a_name_but_stays_out_of_the_catalog():
     assert exercise("vector_add").chapter == "Week 3"
     assert exercise("vector_add").check({"self": 2})
     assert exercises.catalog() == before and exercise("vector_add") not in before
+
+
+def test_an_exam_has_no_checks_and_is_marked_all_the_same(tmp_path):
+    exam = tmp_path / "exam.ipynb"
+    assert main(["handout", str(EXAMPLE), "--exam", "--out", str(exam)]) == 0
+    text = exam.read_text(encoding="utf-8")
+    for absent in ("load_checks", "sealed", "reference", ".check(", "round up", "np.maximum"):
+        assert absent not in text
+    (tmp_path / "ana.ipynb").write_text(worked(exam, {"answer-2": CLAMP.replace("LOW", "low")}))
+    out = tmp_path / "marks.csv"
+    arguments = [str(tmp_path / "ana.ipynb"), "--exercises", str(EXAMPLE), "--out", str(out)]
+    assert main(["grade", *arguments]) == 0
+    (row,) = csv.DictReader(out.read_text(encoding="utf-8-sig").splitlines())
+    assert (row["clamp"], row["score"], row["out_of"]) == ("1", "1", "16")

@@ -89,6 +89,15 @@ MISTAKES = {
     "do not run outside your folder": (
         "TWO = len(open('neighbor.py').read(2))\n" + changed("2 * a", "TWO * a")
     ),
+    "points is {'right': 1}": option('points={"right": 1}'),
+    "for each of 'x', 'y'": 'prediction("p", "P", task="?", answers=dict(x=1, y=2), points={})',
+    "awkward is \\['odd'\\]": option('awkward=["odd"]'),
+    "check is a function of \\(a\\)": option("check=lambda a: True"),
+    "what `check` returns is None": option("check=lambda result: None"),
+    "nothing gives the shape of out": changed(
+        "reference=lambda a: 2 * a", "check=lambda result: 1"
+    ),
+    "an array for each output parameter": changed("lambda a: 2 * a", "lambda a: {'b': 2 * a}"),
     "the answer 'x' is None": 'prediction("p", "P", task="?", answers={"x": None})',
 }
 
@@ -228,3 +237,13 @@ def test_predictions_in_any_fair_spelling(tmp_path):
     assert check(right)
     for key, wrong in {"ms": 0.3, "which": "a", "order": [2, 0], "safe": True}.items():
         assert check(right | {key: wrong}).message.startswith(f'"{key}" is not')
+
+
+def test_each_field_of_a_prediction_can_earn_its_own_points(tmp_path):
+    options = 'answers={"x": 1, "y": True, "z": 3}, points={"x": 1, "y": 3, "z": 4}'
+    check = (
+        verified(tmp_path, f'prediction("p", "P", task="?", {options})').exercises().items[0].check
+    )
+    answers = [{"x": 0, "y": True, "z": 3}, {"x": 1, "y": "?"}, {"x": None, "y": None, "z": 3}, [1]]
+    assert [check(answer)._credit for answer in answers] == [7 / 8, 1 / 8, 4 / 8, 0]
+    assert check(answers[0]).message == '"x" is not 0.\nYou get the points for "y" and "z".'
