@@ -18,7 +18,7 @@ from firstkernel.homework.task import Task, format_points
 
 _INSTRUCTIONS = (
     "Run the first two cells, and again after a restart. Under each task, write your answer in "
-    "the first cell and run the second to check it."
+    "the first cell, and check it by running the second, if there is one."
 )
 _EXAM_INSTRUCTIONS = (
     "Run the first cell, and again after a restart. Write each answer in the cell under its task. "
@@ -63,7 +63,7 @@ def notebook(homework: Homework, *, exam: bool = False) -> bytes:
             new_markdown_cell(text, id=f"task-{number}"),
             new_code_cell(homework.starter(task), id=f"answer-{number}"),
         ]
-        if not exam:
+        if not exam and task.kind != "explain":  # "passed" would mislead, for words
             check = f'exercise("{task.name}").check(my_{task.name})'
             cells.append(new_code_cell(check, id=f"check-{number}"))
     metadata = {
