@@ -338,7 +338,8 @@ def test_a_rerun_among_the_submissions_takes_no_output_for_one(tmp_path, grade):
         (CANVAS, ["--column", "Lab 3"], "Name one of them"),
         (CANVAS, ["--column", "Lab 2", "--out", "roster.csv"], "would replace roster.csv"),
         (MOODLE, [], "no file is matched"),
-        (MOODLE.replace("100.00", "Pass"), [], "on a scale"),
+        (MOODLE.replace("100.00", "Pass"), [], "grade type to Point"),
+        (CANVAS.lower(), [], "columns were changed"),
         (b"PK\x03\x04", [], "Save it as CSV"),
         ("", [], "lists no students"),
         ('name,id\n"Ana,1\nBo,2\n', [], "quotation mark"),
@@ -347,7 +348,7 @@ def test_a_rerun_among_the_submissions_takes_no_output_for_one(tmp_path, grade):
         (None, ["--roster", "none.csv"], "none.csv does not exist"),
         (None, ["--attempt", "best"], "need --roster"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_roster_that_does_not_fit_stops_the_run(grade, capsys, roster, flags, said):
     grade(CANVAS_FILES, roster, *flags, status=2)

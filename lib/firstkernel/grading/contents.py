@@ -17,9 +17,10 @@ def classify(root: Folder, exercises: ExerciseSet) -> None:
     """Fill in the fields of every file and folder in the tree."""
     course_names = {path.name for _, path in exercises.handouts}
     course_names |= {chapter.notebook.name for chapter in course.CHAPTERS}
+    originals = set(map(filenames.original, course_names))
     seen: dict[tuple[str, bool], File] = {}
     for file in root.files:
-        file.has_course_name = filenames.original(file.as_sent.rpartition("/")[2]) in course_names
+        file.has_course_name = filenames.original(file.as_sent.rpartition("/")[2]) in originals
         try:
             _read(file, exercises, seen)
         except OSError as error:

@@ -26,10 +26,10 @@ def original(name: str) -> str:
     return _COPY_SUFFIX.sub(lambda match: match[1].lower(), name, count=1)
 
 
-def copy_number(name: str) -> int:
-    """Return 2 for hw-2.ipynb or hw (2).ipynb, which arrived after hw.ipynb."""
-    match = re.search(r"(?:-(\d{1,2})|\((\d+)\))(?:\.[a-z]+)*$", name)
-    return int(match[1] or match[2]) if match else 0
+def copy_numbers(name: str) -> list[int]:
+    """Return the numbers that order copies of a file: hw.ipynb, hw-1.ipynb, hw (2).ipynb."""
+    suffix = _COPY_SUFFIX.search(name)
+    return [int(n) for n in re.findall(r"(?<=[-(])\d+\b", suffix[0])] if suffix else []
 
 
 def is_clutter(name: str) -> bool:

@@ -60,32 +60,36 @@ class _StudentIndex:
 
     def of_sender(self, file: File, platform: Platform | None) -> list[list[Student]]:
         """Return the students that fit, for each person who sent it."""
-        sender, name = file.sender, file.as_sent.rpartition("/")[2]
+        sender = file.sender
         if sender is None:
             return []
-        first = sender.students[0]
         if sender.platform == platform and platform in (Platform.CANVAS, Platform.MOODLE):
-            # Moodle numbers its groups apart from its participants.
-            members = self._by_group.get(_key(first.name), [])
-            own = self._by_main_id.get(first.id)
-            if members and not (own and _key(own.name) == _key(first.name)):
-                return [[member] for member in members]
-            # In team_12_13_32_hw.ipynb, the student's id may be the first number or the second.
-            other = self._by_main_id.get(str(sender.file_id))
-            is_named = own and own in self._by_name.get(_key(first.name), [])
-            if other and not is_named and re.match(r"\d+_", name):
-                return [[own, other] if own else []]
-            return [[own] if own else []]
+            return self._of_account(file, sender)
         if sender.platform is Platform.BLACKBOARD:  # The username follows the assignment's title.
-            parts = first.name.split("_")
+            parts = sender.account.split("_")
             ends = (self._by_id.get(_key("_".join(parts[n:]))) for n in range(1, len(parts)))
             return [next(filter(None, ends), [])]
         fits = [self._of_person(person, sender.platform) for person in sender.students]
         # A name such as lab_1_2_ana.ipynb only looks like one of Canvas's.
         return fits if any(fits) or sender.platform is not Platform.CANVAS else []
 
+    def _of_account(self, file: File, sender: Sender) -> list[list[Student]]:
+        """Go by the number that the download and the roster share, since one platform made both."""
+        own, name = self._by_main_id.get(sender.account), _key(sender.students[0].name)
+        # Moodle numbers its groups apart from its participants.
+        if self._by_group and not (own and _key(own.name) in name):
+            members = self._by_group.get(name, [])
+            is_one_group = len({member.group for member in members}) == 1
+            return [[member] for member in members] if is_one_group else [members]
+        # In team_12_13_32_hw.ipynb, the student's id may be the first number or the second.
+        other = self._by_main_id.get(str(sender.file_id))
+        has_third = re.match(r"[1-9]\d*_", file.as_sent.rpartition("/")[2])
+        if own and other and has_third and own not in self._by_name.get(name, []):
+            return [[own, other]]
+        return [[own] if own else []]
+
     def _of_person(self, person: Student, platform: Platform) -> list[Student]:
-        ids = [person.id, *person.other_ids]
+        ids = [*person.other_ids, person.id]  # An email address is the surest.
         by_id = next(filter(None, (self._by_id.get(_key(each)) for each in ids)), [])
         if platform is Platform.GRADESCOPE and by_id:
             return by_id

@@ -63,7 +63,7 @@ def find_imports(files: list[File]) -> None:
 def _precedence(script: tuple[str, File]) -> tuple:
     """Of copies that came together, the one under the imported name is the one that ran."""
     name, file = script
-    return file.arrival, name == filenames.original(name), filenames.copy_number(name)
+    return file.arrival, name == filenames.original(name), filenames.copy_numbers(name)
 
 
 def _account(file: File) -> str:

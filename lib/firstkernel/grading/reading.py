@@ -12,7 +12,7 @@ from firstkernel.grading import filenames
 MAX_BYTES = 100 * 2**20
 _WIDE_ENCODINGS = [f"utf_{bits}{order}" for bits in (16, 32) for order in ("", "_le", "_be")]
 #: Latin-1 decodes any bytes, so an unknown encoding garbles some letters and never fails.
-ENCODINGS = ["utf_8", *_WIDE_ENCODINGS, "cp1252", "latin_1"]
+_ENCODINGS = ["utf_8", *_WIDE_ENCODINGS, "cp1252", "latin_1"]
 _NOTEBOOK_JSON = re.compile(rb'\{.*"(cell_type|nbformat|worksheets)"\s*:', re.DOTALL)
 
 
@@ -58,7 +58,7 @@ def _first_characters(data: bytes) -> bytes:
 def read(data: bytes) -> NotebookSources:
     if not _first_characters(data).startswith((b"{", b"[", b"null")):
         raise UnreadableError(_describe_non_notebook(data))
-    text = to_text(data, ENCODINGS)
+    text = to_text(data, _ENCODINGS)
     try:
         notebook = json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:

@@ -21,6 +21,7 @@ _NAME = (
     r"(last|family|sur|nach)name|last|apellidos?",
 )
 _GROUP = r"group|gruppe|groupe|grupo|gruppo|groep"
+_EXPORTED = re.compile(r"(?i)points.?possible|maximum.?grade|max.?points:")
 #: The heading of an assignment's column.
 _ASSIGNMENT = {
     Platform.CANVAS: re.compile(r"(?P<title>.+) \(\d+\)"),
@@ -55,7 +56,7 @@ def read(path: Path, column: str | None, title: str) -> Roster:
     table = tables.read(path, lambda row: bool(_columns(row, *_ID, *_NAME)))
     header = table.header
     try:
-        if grade := _moodle_grade_column(header):
+        if grade := _moodle_grade_column(table):
             roster = _moodle(table, grade)
         elif "ID" in header and "Section" in header and header[0] in ("Student", "LastName"):
             roster = _canvas(table, column, title)
@@ -63,6 +64,8 @@ def read(path: Path, column: str | None, title: str) -> Roster:
             roster = _gradebook(Platform.BRIGHTSPACE, table, column, title)
         elif any(map(_ASSIGNMENT[Platform.BLACKBOARD].fullmatch, header)):
             roster = _gradebook(Platform.BLACKBOARD, table, column, title)
+        elif any(_EXPORTED.search(cell) for row in (header, *table.rows.values()) for cell in row):
+            raise ValueError("is a platform's export whose columns were changed. Export it again.")
         else:
             roster = _plain_list(table, column or "score")
         _check(roster.students)
@@ -90,7 +93,8 @@ def _student(header: list[str], row: list[str]) -> Student:
     if header:
         full, first, last = ([row[n] for n in _columns(header, each)][:1] for each in _NAME)
         names = first + last if first and last else first + full + last
-        ids = [row[n].removeprefix("#") for n in _columns(header, *_ID)]  # Brightspace adds a #.
+        # Brightspace puts a # before an id, and pandas a .0 after it.
+        ids = [re.sub(r"^#|(?<=\d)\.0$", "", row[n]) for n in _columns(header, *_ID)]
     else:
         ids = [cell for cell in row if re.fullmatch(r"\S*[\d@]\S*", cell)]
         names = [cell for cell in row if cell not in ids]
@@ -157,10 +161,14 @@ def _assignment(
     return chosen[0], found[chosen[0]].groupdict("").get("most", "")
 
 
-def _moodle_grade_column(header: list[str]) -> int | None:
+def _moodle_grade_column(table: CsvTable) -> int | None:
     """Find "Grade" by way of "Last modified (grade)", since Moodle translates its headings."""
-    ends = {text.casefold().rpartition(" (")[2] for text in header}
-    return next((n for n, text in enumerate(header) if f"{text.casefold()})" in ends), None)
+    header = [text.casefold() for text in table.header]
+    ends = {text.rpartition(" (")[2] for text in header}
+    is_numbered = any(re.fullmatch(r"\D{4,}\d+", row[0]) for row in table.rows.values())
+    return next(
+        (n for n, text in enumerate(header[:-1]) if is_numbered and f"{text})" in ends), None
+    )
 
 
 def _moodle(table: CsvTable, grade: int) -> Roster:
@@ -170,11 +178,11 @@ def _moodle(table: CsvTable, grade: int) -> Roster:
         if not (participant := re.fullmatch(r"\D+(\d+)", row[0])):
             raise ValueError(f"has {row[0]!r} for an identifier. Download the worksheet again.")
         if tables.number(row[grade + 1]) is None:
-            raise ValueError("is graded on a scale. Set the assignment's grade type to Point.")
+            raise ValueError(f"has no maximum grade for {row[0]}. Set the grade type to Point.")
         name = row[1] if status > 1 else row[0]  # Blind marking leaves out the names.
         student = Student(name, participant[1], tuple(row[2:status]))
         student.group = "".join(row[n] for n in _columns(header, _GROUP)[:1])
-        student.late = next((p for p in row[status].split(" - ") if p.endswith(" late")), "")
+        student.late = "".join(re.findall(r"\d[\w ]* late\b", row[status])[:1])
         students[student] = row
     # What follows the last date is feedback, which an upload would overwrite.
     modified = max(n for n, text in enumerate(header) if text.endswith(")"))

@@ -96,14 +96,15 @@ def _student_submission(
         return replace(_submission_without_work(group), student=student)
 
     def order(file: File) -> tuple:
-        return file.arrival, filenames.copy_number(file.name)
+        # Files that came in one attempt have no order, whatever they are called.
+        return file.arrival, [] if file.sender and file.sender.time else filenames.copy_numbers(
+            file.name
+        )
 
     chosen: dict[File, tuple[ChapterId, ...]] = {}
-    # A file that came by mail can't be placed among the platform's, nor a date in another language.
-    is_dated = {file.arrival != File("").arrival for file in notebooks} == {True}
-    is_ordered = is_dated or len({file.sender and file.sender.attempt for file in notebooks}) == 1
     for chapter in sorted({chapter for file in notebooks for chapter in file.chapters}, key=str):
         holders = sorted((f for f in notebooks if chapter in f.chapters), key=order, reverse=True)
+        is_ordered = _is_ordered(holders)
         wanted = order(holders[-1 if attempt == "first" else 0])
         for file in holders:
             if attempt == "best" or not is_ordered or order(file) == wanted:
@@ -115,6 +116,13 @@ def _student_submission(
     for each in found:
         each.notes += notes
     return replace(found[0], alternatives=found[1:])
+
+
+def _is_ordered(files: list[File]) -> bool:
+    """Return whether a platform dated or numbered each, or they are numbered copies of one file."""
+    is_dated = all(file.sender and (file.sender.time or file.sender.file_id) for file in files)
+    names = {(f.sender and f.sender.attempt, filenames.original(f.as_sent)) for f in files}
+    return is_dated or len(names) == 1
 
 
 def _submissions(group: FileGroup, asked: set[ChapterId]) -> list[Submission]:

@@ -26,9 +26,9 @@ class CsvTable:
 def read(path: Path, is_header: Callable[[list[str]], bool]) -> CsvTable:
     """Read a table, whichever delimiter it has, and skip any title above its header."""
     data = path.read_bytes()
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF")):
+    text = reading.to_text(data, ["utf_8", "utf_16", "cp1252", "latin_1"])
+    if "\0" in text or data.startswith((b"PK\x03\x04", b"%PDF")):
         raise ValueError(f"{path} is not a CSV file. Save it as CSV UTF-8.")
-    text = reading.to_text(data, reading.ENCODINGS)
 
     def parse(delimiter: str, strict: bool = False) -> list[list[str]]:
         lines = io.StringIO(text, newline=None)
