@@ -10,6 +10,7 @@ from handed_in import PDF, below, notebook, put, scoring, stand_in_runner, table
 
 from firstkernel.cli import main
 from firstkernel.grading import runner
+from firstkernel.grading.records import Grade, Verdict
 
 CANVAS = """\
 Student,ID,SIS User ID,SIS Login ID,Section,Notes,Lab 1 (70),Lab 2 (71),Labs Final Score (2026)
@@ -193,7 +194,8 @@ def test_a_moodle_groups_number_is_no_participants(grade):
     roster = "Identifier,Full name,Status,Group,Grade,Maximum grade,Last modified (grade)\n"
     for number, group in ((1, "Team_A"), (2, "Team_A"), (3, "Team B")):
         roster += f"Participant {number},Student {number},Submitted,{group},,5.00,-\n"
-    grade({"Team A_3_assignsubmission_file/hw.ipynb": scoring(4)}, roster)
+    names = "Team A_3_assignsubmission_file/hw.ipynb", "Renamed_3_assignsubmission_file/hw.ipynb"
+    grade(dict.fromkeys(names, scoring(4)), roster)
     marks = columns(table("g-upload.csv"), "Identifier", "Grade")
     assert marks == [("Participant 1", "4"), ("Participant 2", "4")]
     assert list(map(as_moodle_attaches, packed())) == ["1", "2"]
@@ -298,11 +300,11 @@ def test_a_plain_list_never_guesses(grade):
 
 
 def test_notebooks_in_no_known_order_are_all_run(grade):
-    files = {"Bo Li/draft.ipynb": scoring(1), "Bo Li/final.ipynb": scoring(4)}
-    files |= {"Cy Paz.ipynb": scoring(5), "Cy Paz (1).ipynb": scoring(2)}
+    files = {"Bo Li/draft-1.ipynb": scoring(1), "Bo Li/final.ipynb": scoring(4)}
+    files |= {"Cy Paz-2.ipynb": scoring(5), "Cy Paz-2 (1).ipynb": scoring(2)}
     bo, cy = grade(files, "Bo Li\nCy Paz\n")
     assert (bo["submission"], bo["score"], cy["score"]) == ("Bo Li/final.ipynb", "4", "2")
-    assert "also run, and scored no more: Bo Li/draft.ipynb" in bo["notes"]
+    assert "also run, and scored no more: Bo Li/draft-1.ipynb" in bo["notes"]
 
 
 def test_two_chapters_make_one_row(grade, capsys):
@@ -362,3 +364,14 @@ def test_the_exit_status_can_follow_the_marks(grade, percent, status):
         {"a.ipynb": scoring(3), "b.ipynb": scoring(5)}, None, "--fail-under", percent, status=status
     )
     assert len(table("g.csv")) == 2
+
+
+def test_a_threshold_names_what_failed_and_no_hidden_case(grade, monkeypatch, capsys):
+    async def failing(submission, assignment):
+        verdict = Verdict(False, "wrong answer", reason="the hidden input is 7321")
+        return Grade(submission, (4,), {"vector_add": verdict})
+
+    monkeypatch.setattr(runner, "grade", failing)
+    grade({"a.ipynb": scoring(0)}, None, "--fail-under", "50", status=3)
+    said = capsys.readouterr().err
+    assert "Under 50%: a.ipynb (vector_add: wrong answer)" in said and "7321" not in said

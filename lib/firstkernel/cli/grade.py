@@ -1,13 +1,11 @@
-"""`firstkernel grade`: checks the arguments, runs grading/, and reports what was written."""
+"""`firstkernel grade`: checks the arguments, and runs grading/ and grade_output.py."""
 
 import argparse
 import glob
 import math
 import os
-import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -15,13 +13,14 @@ from pathlib import Path
 from firstkernel import course
 from firstkernel.backend import swap
 from firstkernel.cli import CommandError
-from firstkernel.grading import archives, batch, mixups, roster, sheet, submissions, tables, upload
+from firstkernel.cli import grade_output as output
+from firstkernel.cli.grade_output import log
+from firstkernel.grading import archives, batch, mixups, roster, sheet, submissions, tables
 from firstkernel.grading.by_hand import HandMarks
-from firstkernel.grading.records import Assignment, Grade, Limits, Platform, Submission
-from firstkernel.grading.roster import Roster
+from firstkernel.grading.records import Assignment, Grade, Limits, Submission
 from firstkernel.homework import handout, loading, verifying
 from firstkernel.homework.task import HomeworkError
-from firstkernel.notebook.writing import Backup, save, write_atomically
+from firstkernel.notebook.writing import Backup
 
 #: A student's right answer may take this many times as long to check as the teacher's.
 _SLOWDOWN_ALLOWED = 10
@@ -104,10 +103,16 @@ def _run(args: argparse.Namespace, scratch: Path) -> int:
     out, jobs = args.out, args.jobs
     try:
         _check_paths(args.folder, out)
-        pages, by_hand = _beside(out, "feedback"), _beside(out, "by-hand.csv")
-        backup = Backup(out.parent, _beside(out, "earlier"))
+        pages, by_hand = output.beside(out, "feedback"), output.beside(out, "by-hand.csv")
+        backup = Backup(out.parent, output.beside(out, "earlier"))
         assignment = _homework(args, scratch) if args.exercises else _course_assignment(args)
-        ours = [out, pages, by_hand, _beside(out, "upload.csv"), _beside(out, "feedback.zip")]
+        ours = [
+            out,
+            pages,
+            by_hand,
+            output.beside(out, "upload.csv"),
+            output.beside(out, "feedback.zip"),
+        ]
         if args.roster and args.roster.resolve() in [path.resolve() for path in ours]:
             raise CommandError(f"grading would replace {args.roster}. Choose another --out.")
         ours += [backup.home, *out.parent.glob(f"{glob.escape(out.stem)}.*.csv")]
@@ -134,42 +139,42 @@ def _run(args: argparse.Namespace, scratch: Path) -> int:
         score = f"{grade.score:g} of {exercises.points(grade.verdicts):g}"
         score += f", and {exercises.points(grade.waiting):g} to mark" if grade.waiting else ""
         result = score if grade.verdicts and not grade.is_solutions else sheet.notes(grade)
-        _log(sheet.one_line(f"[{done}/{len(found)}] {grade.submission.label}: {result}", limit=400))
+        log(sheet.one_line(f"[{done}/{len(found)}] {grade.submission.label}: {result}", limit=400))
 
-    _log(f"Grading {len(found)}, {jobs} at a time. This runs the students' code: no sandbox.")
+    log(f"Grading {len(found)}, {jobs} at a time. This runs the students' code: no sandbox.")
     grades, stopped = batch.grade_all(
         found, assignment, pages, backup, jobs, progress, hand_marks.apply
     )
     table = sheet.as_csv(grades, exercises, args.due)
     if stopped:
-        _log(f"Stopped. {out} was not written.")
+        log(f"Stopped. {out} was not written.")
         unfinished, has_marks = out.with_suffix(".unfinished.csv"), any(g.verdicts for g in grades)
-        if has_marks and (saved := _save_sheet(table, unfinished, backup, replace=False)):
-            _log(f"The marks so far are in {saved}.")
-        _log_backup(backup)
+        if has_marks and (saved := output.save_sheet(table, unfinished, backup, replace=False)):
+            log(f"The marks so far are in {saved}.")
+        output.log_backup(backup)
         return 130
     # A sheet with ungraded rows must not replace an earlier run's marks.
     complete = all(grade.graded for grade in grades)
-    saved = _save_sheet(table, out, backup, replace=complete)
+    saved = output.save_sheet(table, out, backup, replace=complete)
     if saved:
-        _log(f"Wrote {saved}, and the feedback pages in {pages}.")
+        log(f"Wrote {saved}, and the feedback pages in {pages}.")
     if saved and saved != out:
         why = "it is open elsewhere or can't be written" if complete else "some rows have no marks"
-        _log(f"That is not {out}, which was left as it was: {why}.")
-    _log_problems(grades, set_aside)
+        log(f"That is not {out}, which was left as it was: {why}.")
+    output.log_problems(grades, set_aside)
     written = [
         complete and saved == out and all(g.page or g.submission.is_missing for g in grades),
-        _save_hand_marks(by_hand, found, grades, assignment, backup),
-        _save_upload(out, grades, students, assignment, backup),
+        output.save_hand_marks(by_hand, found, grades, assignment, backup),
+        output.save_upload(out, grades, students, assignment, backup),
     ]
-    _log_backup(backup)
+    output.log_backup(backup)
     if not all(written):
         return 1
-    return 3 if args.fail_under and _report_low_scores(grades, assignment, args.fail_under) else 0
-
-
-def _beside(out: Path, suffix: str) -> Path:
-    return out.with_name(f"{out.stem}-{suffix}")
+    return (
+        3
+        if args.fail_under and output.report_low_scores(grades, assignment, args.fail_under)
+        else 0
+    )
 
 
 def _check_roster(
@@ -200,69 +205,6 @@ def _check_roster(
     return replace(assignment, chapters=chapters)
 
 
-def _save_hand_marks(
-    path: Path, found: list[Submission], grades: list[Grade], assignment: Assignment, backup: Backup
-) -> bool:
-    try:
-        # Read it again, since the teacher may have typed in it during the run.
-        data, unused = HandMarks(path, found, assignment).merged(grades)
-        if data and path.exists():
-            backup.keep(path)
-        if data:
-            write_atomically(path, data)
-    except (ValueError, OSError) as error:
-        _log(f"firstkernel grade: can't update {path} ({error}). Close it, and grade again.")
-        return False
-    _log_names(f"Kept in {path}, but not used", unused)
-    if waiting := sum(len(grade.waiting) for grade in grades):
-        _log(f"Written answers to mark: {waiting}. Type their points in {path}, and grade again.")
-    return True
-
-
-def _save_upload(
-    out: Path, grades: list[Grade], students: Roster | None, assignment: Assignment, backup: Backup
-) -> bool:
-    wanted, saved = [], []
-    try:
-        if students:
-            marks = upload.marks(grades, students, assignment.exercises)
-            wanted.append(_beside(out, "upload.csv"))
-            saved.append(save(wanted[-1], marks.data, backup=backup))
-            heading = students.table.header[students.mark_column]
-            _log(f'Wrote {saved[-1]}, with "{heading}" for {marks.count} of {len(grades)} rows.')
-            most = max(assignment.exercises.points(grade.verdicts) for grade in grades)
-            if (maximum := tables.number(students.maximum)) and most and maximum != most:
-                _log(f"Its marks are scaled from {most:g} points to the gradebook's {maximum:g}.")
-            elif students.platform and not maximum:
-                _log(f"The roster gives no maximum, so its marks are out of {most:g}.")
-            for remark, names in marks.remarks.items():
-                _log_names(remark, names)
-            unfinished = [g for g in grades if not (g.is_final or g.submission.is_missing)]
-            _log_names("Left out, with no final mark", [g.submission.label for g in unfinished])
-        if archive := upload.pages(grades, students, out.parent):
-            wanted.append(_beside(out, "feedback.zip"))
-            saved.append(save(wanted[-1], archive))
-            _log(f"Wrote {saved[-1]}, with the finished pages as the platform takes them back.")
-    except OSError as error:
-        _log(f"firstkernel grade: can't write the files to upload ({error.strerror}).")
-        return False
-    used = {grade.submission.sender.platform for grade in grades if grade.submission.sender}
-    for platform in sorted(used & {Platform.BLACKBOARD, Platform.GRADESCOPE}):
-        _log(f"{platform} takes no pages back in bulk, so send them another way.")
-    return saved == wanted
-
-
-def _report_low_scores(grades: list[Grade], assignment: Assignment, percent: float) -> bool:
-    """Return whether any score is too low. An answer that waits for the teacher does not count."""
-    low = []
-    for grade in grades:
-        most = assignment.exercises.points(grade.verdicts.keys() - grade.waiting)
-        if grade.is_solutions or not grade.verdicts or 100 * grade.score < percent * most - 1e-9:
-            low.append(f"{grade.submission.label} ({sheet.notes(grade)})")
-    _log_names(f"Under {percent:g}%", low)
-    return bool(low)
-
-
 def _course_assignment(args: argparse.Namespace) -> Assignment:
     exercises, asked = course.exercises(), set(args.chapter or [])
     known = sorted({exercise.chapter for exercise in exercises.items})
@@ -282,7 +224,7 @@ def _homework(args: argparse.Namespace, scratch: Path) -> Assignment:
     try:
         with swap.installed():
             homework = loading.from_file(args.exercises)
-            seconds = verifying.verify(homework, _log, handed_out=True).values()
+            seconds = verifying.verify(homework, log, handed_out=True).values()
             notebook.write_bytes(handout.notebook(homework))
     except HomeworkError as error:
         raise CommandError(f"nobody was marked: the mistake is in your file. {error}") from None
@@ -290,44 +232,6 @@ def _homework(args: argparse.Namespace, scratch: Path) -> Assignment:
     check_seconds = max(Limits.min_check_seconds, _SLOWDOWN_ALLOWED * max(seconds, default=0))
     limits = Limits(args.cell_timeout, notebook_seconds, args.memory, check_seconds)
     return Assignment(homework.exercises(notebook), (homework.title,), limits)
-
-
-def _save_sheet(table: bytes, path: Path, backup: Backup, *, replace: bool) -> Path | None:
-    """Save the spreadsheet. Failing that, save it in a temporary folder, or else print it."""
-    try:
-        return save(path, table, replace=replace, backup=backup)
-    except OSError as error:
-        _log(f"firstkernel grade: can't write {path} ({error.strerror}).")
-    with suppress(OSError):
-        return save(Path(tempfile.mkdtemp(prefix="firstkernel-marks-"), path.name), table)
-    _log("No file can be written, so the spreadsheet follows. Copy it now.")
-    print(table.decode("utf-8-sig").replace("\r\n", "\n"), end="", flush=True)
-    return None
-
-
-def _log_backup(backup: Backup) -> None:
-    if backup.folder:
-        _log(f"The earlier spreadsheet and pages, where they differ, are kept in {backup.folder}.")
-
-
-def _log_problems(grades: list[Grade], set_aside: list[str]) -> None:
-    missing = [grade.submission.label for grade in grades if grade.submission.is_missing]
-    grades = [grade for grade in grades if not grade.submission.is_missing]
-    if unchecked := sum(not grade.verdicts for grade in grades):
-        _log(f"{unchecked} of {len(grades)} could not be checked: the notes column says why.")
-    if without_page := sum(not grade.page for grade in grades):
-        _log(f"{without_page} of {len(grades)} have no new page: the notes column says why.")
-    solutions = [grade.submission.name for grade in grades if grade.is_solutions]
-    _log_names("The course's own solutions, given no score", solutions)
-    _log_names("Taken for nobody's submission, and given no row", set_aside)
-    _log_names("Sent nothing", missing)
-    for submission in (grade.submission for grade in grades if grade.submission.unmatched):
-        _log_names("Given to no student", [f"{submission.name}, as {submission.unmatched}"])
-
-
-def _log_names(heading: str, names: list[str]) -> None:
-    if names:
-        _log(f"{heading}: {'; '.join(sheet.one_line(name, limit=1000) for name in names)}")
 
 
 def _check_paths(folder: Path, out: Path) -> None:
@@ -377,8 +281,3 @@ def _local_time(text: str) -> datetime:
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _log(text: str) -> None:
-    with suppress(OSError):  # A closed terminal or a full log must not stop the grading.
-        print(text, file=sys.stderr, flush=True)  # stderr escapes what it can't encode.

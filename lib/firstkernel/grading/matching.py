@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from firstkernel.grading.listing import File
-from firstkernel.grading.records import Platform, Student
+from firstkernel.grading.records import Platform, Sender, Student
 
 #: A shorter number in a file's name may well be a week or a year.
 _MIN_ID_DIGITS = 5
