@@ -42,7 +42,7 @@ BRIGHTSPACE = """\
 OrgDefinedId,Username,Last Name,First Name,Lab 2 Points Grade <Numeric MaxPoints:20 Weight:5>,\
 End-of-Line Indicator
 #20067930,#aruiz,Ruiz,Ana,,#
-#20067931,#bli,Li,Bo,7,#
+#20067931,#bli,Li,Bo,,#
 """
 BLACKBOARD = """\
 Last Name\tFirst Name\tUsername\tStudent ID\tAvailability\tTotal [Total Pts: up to 5 Score] |11\t\
@@ -229,6 +229,13 @@ def test_two_senders_of_one_name_are_not_taken_for_one_student(grade):
     assert len(table("g-upload.csv")) == len(packed()) == 1
 
 
+def test_an_id_added_to_a_name_settles_which_of_two_it_is(grade):
+    sent = "{}-88 - Bo Li{} - Mar 1, 2026 930 AM/hw.ipynb".format
+    files = {sent(1, ""): scoring(1), sent(2, " 20067931"): scoring(2)}
+    grade(files, BRIGHTSPACE.replace("Ruiz,Ana", "Li,Bo"))
+    assert [list(row.values())[1:3] for row in table("g-upload.csv")] == [["#bli", "8"]]
+
+
 def test_blackboard(grade, capsys):
     sent = "Lab_2_a_ruiz_attempt_2026-03-0{}-09-30-00".format
     files = {f"{sent(1)}_hw.ipynb": scoring(5), f"{sent(2)}_hw.ipynb": scoring(2)}
@@ -336,9 +343,10 @@ def test_a_rerun_among_the_submissions_takes_no_output_for_one(tmp_path, grade):
 @pytest.mark.parametrize(
     ("roster", "flags", "said"),
     [
-        (CANVAS, [], '"Lab 1", "Lab 2". Name one of them with --column'),
-        (CANVAS, ["--column", "Lab 3"], "Name one of them"),
+        (CANVAS, [], '"Lab 1", "Lab 2". Name the one to mark with --column'),
+        (CANVAS, ["--column", "Lab 3"], "Name the one to mark"),
         (CANVAS, ["--column", "Lab 2", "--out", "roster.csv"], "would replace roster.csv"),
+        (BRIGHTSPACE.replace("Bo,,", "Bo,7,"), [], '"Lab 2". Name the one to mark'),
         (MOODLE, [], "no file is matched"),
         (MOODLE.replace("100.00", "Pass"), [], "grade type to Point"),
         (CANVAS.lower(), [], "columns were changed"),
@@ -350,7 +358,7 @@ def test_a_rerun_among_the_submissions_takes_no_output_for_one(tmp_path, grade):
         (None, ["--roster", "none.csv"], "none.csv does not exist"),
         (None, ["--attempt", "best"], "need --roster"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_roster_that_does_not_fit_stops_the_run(grade, capsys, roster, flags, said):
     grade(CANVAS_FILES, roster, *flags, status=2)

@@ -120,7 +120,7 @@ def _plain_list(table: CsvTable, column: str) -> Roster:
 
 def _canvas(table: CsvTable, column: str | None, title: str) -> Roster:
     header, section = table.header, table.header.index("Section")
-    mark, _ = _assignment(Platform.CANVAS, header, column, title)
+    mark, _ = _assignment(Platform.CANVAS, table, column, title)
     possible = [row for row in table.rows.values() if "Points Possible" in row[0]]
     students = {each: row for each, row in _students(table).items() if row[header.index("ID")]}
     for student in students:
@@ -131,7 +131,7 @@ def _canvas(table: CsvTable, column: str | None, title: str) -> Roster:
 
 
 def _gradebook(platform: Platform, table: CsvTable, column: str | None, title: str) -> Roster:
-    mark, maximum = _assignment(platform, table.header, column, title)
+    mark, maximum = _assignment(platform, table, column, title)
     keys = _columns(table.header, "orgdefinedid|username")
     if not keys:
         raise ValueError(f"has no Username column, which {platform} needs. Export it with one.")
@@ -142,9 +142,10 @@ def _gradebook(platform: Platform, table: CsvTable, column: str | None, title: s
 
 
 def _assignment(
-    platform: Platform, header: list[str], column: str | None, title: str
+    platform: Platform, table: CsvTable, column: str | None, title: str
 ) -> tuple[int, str]:
     """Return the number of the assignment's column, and the maximum that its heading gives."""
+    header = table.header
     found = {n: m for n, text in enumerate(header) if (m := _ASSIGNMENT[platform].fullmatch(text))}
     # Canvas's totals for a grading period end in its name, which may be a year.
     found = {n: m for n, m in found.items() if not re.search(r"(Current|Final) \w+$", m["title"])}
@@ -152,12 +153,13 @@ def _assignment(
         raise ValueError(f"has no assignment's column. Make one in {platform}, and export again.")
     wanted = (column or title).casefold()
     chosen = [n for n, m in found.items() if wanted in (m[0].casefold(), m["title"].casefold())]
-    if len(found) == 1 and not column:
-        chosen = list(found)
+    if len(found) == 1 and not (column or chosen):  # If it has marks, it may be last week's.
+        rows = [row for row in table.rows.values() if "Points Possible" not in row[0]]
+        chosen = [n for n in found if all(tables.number(row[n]) is None for row in rows)]
     if len(chosen) != 1:
         names = [found[n][0] for n in chosen] or [match["title"] for match in found.values()]
         listed = ", ".join(f'"{name}"' for name in names)
-        raise ValueError(f"has these assignments: {listed}. Name one of them with --column.")
+        raise ValueError(f"has these assignments: {listed}. Name the one to mark with --column.")
     return chosen[0], found[chosen[0]].groupdict("").get("most", "")
 
 
