@@ -204,13 +204,16 @@ SAME_NAME = HOMEWORK.replace('"count"', '"vector_add"')
     ],
     ids=range(7),
 )
-def test_the_wrong_exercises_mark_nobody(tmp_path, monkeypatch, capsys, handed_out, flags, said):
+@pytest.mark.parametrize("kind", [[], ["--exam"]], ids=["homework", "exam"])
+def test_the_wrong_exercises_mark_nobody(
+    tmp_path, monkeypatch, capsys, handed_out, flags, said, kind
+):
     files = {"hw.py": HOMEWORK.encode(), "same.py": SAME_NAME.encode(), "grades.csv": b"earlier"}
     monkeypatch.chdir(put(tmp_path, files | {"class/bo.pdf": PDF}))
     work = CHAPTERS[4].notebook
     if handed_out:
         Path("given.py").write_text(handed_out)
-        assert main(["handout", "given.py"]) == 0
+        assert main(["handout", "given.py", *kind]) == 0
         work = Path("given.ipynb")
     put(tmp_path, {"class/ana.ipynb": work.read_bytes()})
     assert main(["grade", "class", *flags]) == 2

@@ -43,14 +43,19 @@ def _other_assignment(submission: Submission, assignment: Assignment) -> str:
     exercises = assignment.exercises
     ours = {item.name for item in exercises.items}
     known, unknown = held & ours, held - ours
+    # An exam has only its answers' names to go by.
+    is_mostly_unknown = len(unknown) >= max(1, len(known) + 2 * bool(checked))
     if not exercises.title:
         advice = "are a homework's. Add --exercises FILE, with the file that it was made from."
-        return advice if "load_checks" in bound or len(unknown) > len(known) + 1 else ""
+        return advice if "load_checks" in bound or is_mostly_unknown else ""
     from_course = unknown & {item.name for item in course.exercises().items}
     if len(from_course) > len(known) and "load_checks" not in bound:
         return "are chapters of the course. Leave out --exercises."
+    # Some exercises have no check cell, and a student's helper may also be called my_something.
+    handout = "".join(cell.source for cell in cells if "load_checks" in cell.binds)
+    assigned = {name for name in unknown if name in checked or f"name='{name}'" in handout}
     # A teacher may add an exercise after handing out, or drop one. Both at once is another file.
-    if ours - held and (checked - ours or len(unknown) > len(known) + 1):
-        names = ", ".join(sorted(checked - ours or unknown))
+    if ours - held and (assigned or is_mostly_unknown):
+        names = ", ".join(sorted(assigned or unknown))
         return f'have {names}, which "{exercises.title}" lacks. Check the file of --exercises.'
     return ""
