@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from firstkernel.backend import swap
-from firstkernel.grading import plan, runner
+from firstkernel.grading import plan, runner, submissions
 from firstkernel.grading.cells import analyze
 from firstkernel.grading.records import Assignment, Limits, Submission
 from firstkernel.homework import handout, loading
@@ -230,3 +230,20 @@ def test_so_does_text_after_the_notebooks_time_is_up(assignment):
 def test_a_written_answer_with_no_code_cell_may_be_in_a_text_cell(assignment):
     verdict = written(assignment, TASK)
     assert verdict.points is None and "text cell" in verdict.summary and "text cell" in verdict.text
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [("code", BLANK), ("markdown", "It is coalesced."), ("markdown", "## 9. Next (1 point)")],
+        [("markdown", "## 2. Why? (2 points)"), ("raw", "It is coalesced."), ("code", BLANK)],
+        [("code", "my_double = my_triple = 1"), ("markdown", "my_why = It is coalesced.")],
+    ],
+)
+def test_an_answer_in_a_text_cell_reaches_the_teacher(assignment, cells, tmp_path):
+    notebook = {"cells": [{"cell_type": kind, "source": source} for kind, source in cells]}
+    (tmp_path / "ana.ipynb").write_text(json.dumps(notebook))
+    (submission,), _ = submissions.find(tmp_path, assignment)
+    verdict = asyncio.run(runner.grade(submission, assignment)).verdicts["why"]
+    assert verdict.points is None and verdict.text.endswith("It is coalesced.")
+    assert "point" not in verdict.text

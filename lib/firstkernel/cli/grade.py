@@ -10,20 +10,14 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from firstkernel import course
-from firstkernel.backend import swap
-from firstkernel.cli import CommandError
+from firstkernel.cli import CommandError, assignments
 from firstkernel.cli import grade_output as output
 from firstkernel.cli.grade_output import log
 from firstkernel.grading import archives, batch, mixups, roster, sheet, submissions, tables
 from firstkernel.grading.by_hand import HandMarks
 from firstkernel.grading.records import Assignment, Grade, Limits, Submission
-from firstkernel.homework import handout, loading, verifying
 from firstkernel.homework.task import HomeworkError
 from firstkernel.notebook.writing import Backup
-
-#: A student's right answer may take this many times as long to check as the teacher's.
-_SLOWDOWN_ALLOWED = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -105,7 +99,7 @@ def _run(args: argparse.Namespace, scratch: Path) -> int:
         _check_paths(args.folder, out)
         pages, by_hand = output.beside(out, "feedback"), output.beside(out, "by-hand.csv")
         backup = Backup(out.parent, output.beside(out, "earlier"))
-        assignment = _homework(args, scratch) if args.exercises else _course_assignment(args)
+        assignment = _assignment(args, scratch)
         ours = [
             out,
             pages,
@@ -170,11 +164,9 @@ def _run(args: argparse.Namespace, scratch: Path) -> int:
     output.log_backup(backup)
     if not all(written):
         return 1
-    return (
-        3
-        if args.fail_under and output.report_low_scores(grades, assignment, args.fail_under)
-        else 0
-    )
+    if args.fail_under and output.report_low_scores(grades, assignment, args.fail_under):
+        return 3
+    return 0
 
 
 def _check_roster(
@@ -205,33 +197,16 @@ def _check_roster(
     return replace(assignment, chapters=chapters)
 
 
-def _course_assignment(args: argparse.Namespace) -> Assignment:
-    exercises, asked = course.exercises(), set(args.chapter or [])
-    known = sorted({exercise.chapter for exercise in exercises.items})
-    if unknown := asked - set(known):
-        raise CommandError(
-            f"chapter {min(unknown)} has no exercises. Choose from {known[0]} to {known[-1]}."
-        )
+def _assignment(args: argparse.Namespace, scratch: Path) -> Assignment:
     limits = Limits(args.cell_timeout, args.timeout, args.memory)
-    return Assignment(exercises, tuple(sorted(asked)), limits)
-
-
-def _homework(args: argparse.Namespace, scratch: Path) -> Assignment:
-    """Verify the teacher's solutions, and extend the time limits by what checking them took."""
+    if not args.exercises:
+        return assignments.of_chapters(args.chapter or (), limits)
     if args.chapter:
         raise CommandError("--chapter is for the course's exercises. Leave out it or --exercises.")
-    notebook = scratch / f"{args.exercises.stem}.ipynb"
     try:
-        with swap.installed():
-            homework = loading.from_file(args.exercises)
-            seconds = verifying.verify(homework, log, handed_out=True).values()
-            notebook.write_bytes(handout.notebook(homework))
+        return assignments.of_homework(args.exercises, limits, scratch, log)[1]
     except HomeworkError as error:
         raise CommandError(f"nobody was marked: the mistake is in your file. {error}") from None
-    notebook_seconds = args.timeout + round(_SLOWDOWN_ALLOWED * sum(seconds))
-    check_seconds = max(Limits.min_check_seconds, _SLOWDOWN_ALLOWED * max(seconds, default=0))
-    limits = Limits(args.cell_timeout, notebook_seconds, args.memory, check_seconds)
-    return Assignment(homework.exercises(notebook), (homework.title,), limits)
 
 
 def _check_paths(folder: Path, out: Path) -> None:

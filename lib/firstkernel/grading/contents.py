@@ -1,5 +1,6 @@
 """Classifies each file by its bytes, as a student's work, the course's own, or neither."""
 
+import re
 import sys
 from functools import cache
 
@@ -11,6 +12,8 @@ from firstkernel.grading.listing import File, FileKind, Folder
 from firstkernel.judging import ExerciseSet
 
 _REPOSITORY_FOLDERS = {"lib", "tests", "tools", "docs", "benchmarks"}
+#: How each text cell of a handout begins, after the first.
+_TASK = re.compile(r"## \d+\. .* points?\)")
 
 
 def classify(root: Folder, exercises: ExerciseSet) -> None:
@@ -45,7 +48,7 @@ def _read(file: File, exercises: ExerciseSet, seen: dict[tuple[str, bool], File]
         key = file.digest, bool(filenames.NOTEBOOK.search(file.name))
         if same := seen.get(key):
             file.kind, file.problem = same.kind, same.problem
-            file.code, file.chapters = same.code, same.chapters
+            file.code, file.prose, file.chapters = same.code, same.prose, same.chapters
         else:
             _parse(file, data, exercises)
             seen[key] = file
@@ -69,6 +72,9 @@ def _parse(file: File, data: bytes, exercises: ExerciseSet) -> None:
     else:
         file.kind = FileKind.WORK if plan.is_attempted(cells, exercises) else FileKind.BLANK
     file.code, file.chapters = code, chapters
+    if any(item.kind == "explain" for item in exercises.items):
+        texts = notebook.prose.items()
+        file.prose = {n: text for n, text in texts if n > 1 and not _TASK.match(text)}
 
 
 def _find_course_files(

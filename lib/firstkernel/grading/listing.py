@@ -55,6 +55,8 @@ class File(Entry):
     kind: FileKind = FileKind.OTHER
     digest: str = ""
     code: dict[int, str] = field(default_factory=dict)
+    #: The student's own text cells, if the assignment has written answers.
+    prose: dict[int, str] = field(default_factory=dict)
     chapters: tuple[ChapterId, ...] = ()
     has_course_name: bool = False
     #: Whether it is one of the course's own files, with no student's work in it.

@@ -26,6 +26,8 @@ class NotebookSources:
     code: dict[int, str]
     #: The id, if it has one, and the source of each text cell.
     texts: list[tuple[str, str]]
+    #: The source of each cell that is not code, by its number.
+    prose: dict[int, str]
 
 
 def to_text(data: bytes, encodings: list[str]) -> str:
@@ -69,9 +71,10 @@ def read(data: bytes) -> NotebookSources:
         cells = notebook["cells"] if "cells" in notebook else notebook["worksheets"][0]["cells"]
         code = {n: _source(cell) for n, cell in enumerate(cells, 1) if cell["cell_type"] == "code"}
         texts = [(str(c.get("id", "")), _source(c)) for c in cells if c["cell_type"] == "markdown"]
+        prose = {n: _source(cell) for n, cell in enumerate(cells, 1) if n not in code}
     except (LookupError, TypeError, AttributeError):
         raise UnreadableError("the file is JSON, but it has no notebook's cells") from None
-    return NotebookSources({number: source for number, source in code.items() if source}, texts)
+    return NotebookSources({n: source for n, source in code.items() if source}, texts, prose)
 
 
 def _source(cell: dict) -> str:

@@ -131,6 +131,8 @@ class Submission:
     unmatched: str = ""
     #: The student's other notebooks that are run too. The best counts, for each chapter.
     alternatives: list["Submission"] = field(default_factory=list)
+    #: The student's own text cells, by their numbers.
+    prose: dict[int, str] = field(default_factory=dict)
 
     @property
     def label(self) -> str:

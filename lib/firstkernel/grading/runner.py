@@ -67,10 +67,9 @@ class _NotebookRun:
         # Importing Numba takes a second or more, which must not count against a cell's limit.
         self._preload = ["numba"] if any(b"numba" in text for text in code) else []
         for answer in answer_plans:
-            is_written = answer.exercise.kind == "explain"
-            verdict = (
-                written.verdict(answer) if is_written else Verdict(False, "not reached in time")
-            )
+            verdict = Verdict(False, "not reached in time")
+            if answer.exercise.kind == "explain":
+                verdict = written.verdict(answer, self._result.submission.prose)
             self._result.verdicts[answer.exercise.name] = verdict
         try:
             for cell in cells:
@@ -145,7 +144,8 @@ class _NotebookRun:
         reported = json.loads(report.read_bytes())
         status = reported["status"]
         if exercise.kind == "explain":
-            return written.verdict(answer, reported["message"] if status == "passed" else "")
+            value = reported["message"] if status == "passed" else ""
+            return written.verdict(answer, self._result.submission.prose, value)
         if cell and cell.number in self._failures and status in ("missing", "unsolved"):
             return Verdict(False, f"its cell ({cell.number}) {self._failures[cell.number]}")
         if status == "missing" and cell:

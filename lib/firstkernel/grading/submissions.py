@@ -97,9 +97,8 @@ def _student_submission(
 
     def order(file: File) -> tuple:
         # Files that came in one attempt have no order, whatever they are called.
-        return file.arrival, [] if file.sender and file.sender.time else filenames.copy_numbers(
-            file.name
-        )
+        is_dated = file.sender and file.sender.time
+        return file.arrival, [] if is_dated else filenames.copy_numbers(file.name)
 
     chosen: dict[File, tuple[ChapterId, ...]] = {}
     for chapter in sorted({chapter for file in notebooks for chapter in file.chapters}, key=str):
@@ -163,7 +162,7 @@ def _submission(file: File) -> Submission:
     notes = _file_list_note("run with the notebook", paths, posixpath.dirname(file.path))
     is_solutions = file.kind is FileKind.SOLUTIONS
     details = is_solutions, notes, file.chapters, file.sender
-    return Submission(file.path, file.code, file.problem, files, *details)
+    return Submission(file.path, file.code, file.problem, files, *details, prose=file.prose)
 
 
 def _submission_without_work(group: FileGroup) -> Submission:

@@ -4,11 +4,8 @@ from dataclasses import dataclass, field
 
 from firstkernel.homework.task import Task
 from firstkernel.judging import wording
-from firstkernel.judging.definition import Judge
+from firstkernel.judging.definition import MAX_WRITTEN_CHARACTERS, Judge
 from firstkernel.judging.result import Mistake, NotSolved
-
-#: The grader passes on no longer a text than this.
-_MAX_CHARACTERS = 10_000
 
 
 @dataclass(eq=False)
@@ -29,7 +26,7 @@ class written_answer(Task):
     def rules(self) -> str:
         return (
             "Write your answer between the triple quotes, in up to "
-            f"{_MAX_CHARACTERS:,} characters. It is marked by hand."
+            f"{MAX_WRITTEN_CHARACTERS:,} characters. It is marked by hand."
         )
 
 

@@ -10,6 +10,8 @@ from firstkernel.judging.starters import has_code, is_starter
 
 #: The answer to "explain" is text, which a teacher marks by hand. Its judge returns that text.
 Kind = Literal["predict", "write", "find the bug", "measure", "make it cheaper", "explain"]
+#: A handout states this limit on such a text. The grader flags a longer one, and keeps it whole.
+MAX_WRITTEN_CHARACTERS = 10_000
 #: Takes an answer. Raises a Mistake if it is wrong, and otherwise returns the message to show.
 Judge = Callable[[Any], str]
 #: Names the notebook that an exercise is in: a chapter's number, or a homework's title.
