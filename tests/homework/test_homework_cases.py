@@ -109,7 +109,9 @@ def test_values_that_the_teacher_asks_for_are_never_left_out():
 )
 def test_awkward_values_are_left_out_where_the_result_would_be_unclear(inputs, reference, kinds):
     cases = task_with(inputs, reference).cases
-    assert [kind for kind in POSSIBLE if cases.suits(kind)] == kinds.split()
+    assert [
+        kind for kind in POSSIBLE if cases.has_awkward(kind) and cases.is_clear_on(kind)
+    ] == kinds.split()
 
 
 @pytest.mark.parametrize("kind", POSSIBLE)
@@ -127,3 +129,22 @@ def test_awkward_values_stay_in_the_range_that_was_asked_for(kind):
 def test_a_sum_that_is_near_zero_by_chance_keeps_its_tolerance():
     cases = task_with("rng.standard_normal(n, np.float32)", "a.sum()").cases
     assert 1e-3 < cases.default_atol(np.float32([0.01]), Size(10_000), 0) < 3e-2
+
+
+def test_the_teacher_is_told_of_values_that_need_a_rule():
+    _, copy, (notice,) = settle(
+        *("cuda.atomic.max(out, 0, a[i])", "cuda.atomic.add(out, 0, a[i] > 0)"),
+        *("-np.inf", "0", "a.max()", "(a > 0).sum()"),
+    )
+    assert 'not tried on "zeros" values' in notice and "zeros" not in copy._checks
+
+
+def test_a_fixed_grid_is_caught_even_where_the_result_is_one_sum():
+    changes = ("atomic.max", "atomic.add", "-np.inf, np.float32", "0.0", "a.max()", "a.sum()")
+    changes += ("smallest=30, largest=300,", "", "rng.standard_normal", "rng.random")
+    text = MAXIMUM
+    for old, new in zip(changes[::2], changes[1::2], strict=True):
+        text = text.replace(old, new)
+    fixed = loading.from_text(text.replace("a.size // 32 + 1, 32", "1024, 256"))
+    result = fixed.exercises().items[0].check(fixed.tasks[0].solution)
+    assert result.message.startswith("Called with arrays of 294,913 elements:\nresult is ")

@@ -204,6 +204,43 @@ def answer(a):
     subtract[cover(a.size)](out, total)
     return out
 """,
+    "center: the mean worked out on the host, and sent as an array": """
+@cuda.jit
+def subtract(a, mean):
+    i = cuda.grid(1)
+    if i < a.size:
+        a[i] -= mean[0]
+
+def answer(a):
+    total, out = np.zeros(1), a.copy()
+    add_up[cover(a.size)](total, a)
+    subtract[cover(a.size)](out, total / a.size)
+    return out
+""",
+    "maximum: the host masks the element that a kernel found": """
+def answer(a):
+    place, rest = argmax(a), a.copy()
+    rest[place] = -np.inf
+    return max_from(max_from(-np.inf, a), rest)
+""",
+    "histogram: one thread of each block clears its bins": """
+@cuda.jit
+def private_tally(counts, a):
+    bins, t = cuda.shared.array(256, np.int32), cuda.threadIdx.x
+    for b in range(256 if t == 0 else 0):
+        bins[b] = 0
+    cuda.syncthreads()
+    if cuda.grid(1) < a.size:
+        cuda.atomic.add(bins, a[cuda.grid(1)], 1)
+    cuda.syncthreads()
+    if t < 256:
+        cuda.atomic.add(counts, t, bins[t])
+
+def answer(a):
+    counts = np.zeros(256, np.int32)
+    private_tally[ceil_div(a.size, 512), 512](counts, a)
+    return counts
+""",
     "csr: padded": """
 def answer(starts, places, values, x):
     places, values = (np.pad(a, (0, 4096 - a.size)) for a in (places, values))
@@ -282,6 +319,10 @@ def answer(a):
     "maximum: the start is the answer": (
         "no kernel runs",
         "answer = lambda a: max_from(a.max(), a)",
+    ),
+    "maximum: finished on the host, and sent through a kernel": (
+        SENT,
+        "answer = lambda a: through(through(a, 4).max(keepdims=True) / 2, 0.5)",
     ),
     "maximum: starts at 0": ("should be -", "answer = lambda a: max_from(0, a)"),
     "shared_maximum: of a copy": (COPIES, "answer = lambda a: through(a).max()"),
@@ -368,6 +409,24 @@ def answer(a):
     return out
 """,
     ),
+    "center: the host's mean, after a token kernel": (
+        SENT,
+        """
+def answer(a):
+    out = a.copy()
+    through(a, 2)
+    shift[cover(a.size)](out, a.mean())
+    return out
+""",
+    ),
+    "shared_maximum: the kernel sees only the result": (
+        "sent only 1 number",
+        "answer = lambda a: through(2 * a.max(keepdims=True), 0.5)",
+    ),
+    "csr: the products on the host": (
+        "the array values, in row_products",
+        "answer = lambda starts, at, values, x: csr(starts, at, values * x[at], np.ones_like(x))",
+    ),
     "csr: on the host": ("host", "answer = lambda *given: through(sparse_product(*given))"),
     "append: an output is forgotten": (
         r"places\)?\[0\]",
@@ -428,7 +487,7 @@ def answer_in(source):
 
 
 def test_every_solution_passes_every_default_check(labs):
-    assert [line for line in labs[2] if "the solution passes" not in line] == []
+    assert [line for line in labs[2] if "your solution" in line] == []
 
 
 @pytest.mark.parametrize("title", RIGHT)

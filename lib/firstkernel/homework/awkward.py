@@ -23,6 +23,8 @@ _DISTRIBUTIONS = {
 }
 #: The least of this many normal values is above the mean once in 4,096 times.
 _DRAWS_PER_EXTREME = 12
+#: A few hundred integers from a range this narrow have ties already.
+_NARROW_RANGE = 10_000
 #: Later draws are left alone, so that a loop that draws until its values are distinct ends.
 _MAX_BIASED_DRAWS = 20
 
@@ -59,6 +61,8 @@ class AwkwardGenerator(np.random.Generator):
     def _repeated(self, values: np.ndarray) -> np.ndarray:
         lowest, highest = values.min(), values.max()
         if self._kind == "ties":
+            if values.dtype.kind != "f" and int(highest) - int(lowest) < _NARROW_RANGE:
+                return values
             values = self._own.choice(values.flat[: math.isqrt(values.size) + 1], values.shape)
         elif lowest < 0 < highest:
             values.flat[::3] = 0

@@ -67,14 +67,16 @@ class Cases:
         """Return a case that is short enough to print, and one of more than a block."""
         return [Size(shape, _awkward=kind) for shape in self._shapes_from(6, 257)]
 
-    def suits(self, kind: str) -> bool:
-        """Return True if awkward values of this kind exist, and leave the right result clear."""
+    def has_awkward(self, kind: str) -> bool:
+        """Return True if `inputs` draws anything that this kind changes."""
         sizes = self.awkward_sizes(kind)
-        if all(self._as_bytes(size) == self._as_bytes(Size(size.shape)) for size in sizes):
-            return False
+        return any(self._as_bytes(size) != self._as_bytes(Size(size.shape)) for size in sizes)
+
+    def is_clear_on(self, kind: str) -> bool:
+        """Return True if the right result on such values needs no rule for ties or zeros."""
         return self._task.check is not None or all(
             is_continuous(self.results(size), self.results(size.replace(_jitter=jitter)))
-            for size in sizes
+            for size in self.awkward_sizes(kind)
             for jitter in range(1, 5)
         )
 

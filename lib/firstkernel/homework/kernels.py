@@ -136,7 +136,18 @@ class kernel_exercise(ArrayTask):
     def _max_per_thread(self, arguments: Mapping[str, Any]) -> int | None:
         """Require evenly spread work only if each element of the one output gets its own thread."""
         thread_per_element = self.grid is None and (self._covered_array(arguments),) == self.outputs
-        return None if thread_per_element else arguments[self.outputs[0]].size
+        return (
+            None
+            if thread_per_element and not self._is_reduction
+            else arguments[self.outputs[0]].size
+        )
+
+    @cached_property
+    def _is_reduction(self) -> bool:
+        """True if the input outgrows the output, as it does a histogram's bins."""
+        inputs = self.cases.generate(Size((self.boundary_shapes() or self.sizes)[-1]))
+        outputs = dict(zip(self.outputs, self.expected(inputs), strict=True))
+        return self._covered_array(outputs | inputs) not in self.outputs
 
     def default_starter(self) -> str:
         return f"@cuda.jit\n{super().default_starter()}"

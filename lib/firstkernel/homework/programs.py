@@ -71,6 +71,7 @@ class program_exercise(ArrayTask):
         text = "This is a plain function, which is given NumPy arrays and launches your kernels."
         if "idle host" in self._checks:
             text += " The host may copy, pad and slice arrays, but the kernels must do the work."
+        text += f" One call may make up to {self.launches:,} launches."
         case = partial(Case, self.spec())
         if self.copies_in is not None:
             results = len(case(Size((self.boundary_shapes() or self.sizes)[0])).results)

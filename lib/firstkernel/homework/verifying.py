@@ -78,15 +78,27 @@ def _settle_checks(task: ArrayTask, handed_out: bool) -> Iterator[str]:
             raise HomeworkError(
                 f"your own solution does not pass.\n{mistake.secret or mistake}",
                 "mend the solution or the reference. If both are right, see the options for "
-                "launches, tolerances and limits in docs/homework.md.",
+                "launches, tolerances and limits in docs/homework.md, and `host_may_compute`.",
             )
     if "early return" in checks:
         yield "your solution returns before a barrier, so answers may."
-    optional = task.fresh_cases()
+    yield from _settle_cases(task, solution, checks)
+
+
+def _settle_cases(task: ArrayTask, solution: object, checks: list[str]) -> Iterator[str]:
+    """Add the fresh and the awkward cases to `checks`, where they suit the task."""
+    optional, unclear = task.fresh_cases(), []
     for kind in awkward.POSSIBLE if task.awkward is None else ():
         with suppress(Exception):  # `inputs` or the reference can't take such values.
-            if task.cases.suits(kind):
+            if task.cases.has_awkward(kind) and task.cases.is_clear_on(kind):
                 optional[kind] = task.cases.awkward_sizes(kind)
+            elif task.cases.has_awkward(kind):
+                unclear.append(f'"{kind}"')
+    if unclear:
+        yield (
+            f"answers are not tried on {join_with_and(unclear)} values, where the result needs a "
+            "rule. If your task states it, name the kinds to try in `awkward`."
+        )
     failed = [name for name, sizes in optional.items() if not _passes(task, solution, sizes)]
     checks += [name for name in optional if name not in failed]
     if failed:

@@ -21,12 +21,12 @@ _SUMS = {
     "wavefronts": tuple(f"shared_{kind}_wavefronts" for kind in _KINDS),
     "atomics": ("global_atomics", "shared_atomics"),
 }
-#: A thread works alone if it makes over this many accesses, and over `_MAX_IMBALANCE` times its
-#: share of its warp's. The busiest thread of a tree over 1,024 elements makes about 35.
-_FEW_ACCESSES = 48
-_MAX_IMBALANCE = 4
-#: Such threads may make this fraction of all accesses, as in a serial pass over the blocks' sums.
-_MAX_SERIAL_FRACTION = 1 / 8
+#: A thread works alone if it makes over this many accesses, and over this fraction of its warp's.
+#: The busiest thread of a tree over 1,024 elements makes about 35.
+_FEW_ACCESSES, _MAX_SHARE_OF_WARP = 48, 1 / 9
+#: Such threads may make this fraction of all accesses, or this many for each element of the data.
+#: That allows for clearing a block's bins, or for a serial pass over the blocks' sums.
+_MAX_SERIAL_FRACTION, _MAX_SERIAL_PER_ELEMENT = 1 / 6, 0.8
 
 
 class SerialWork(OverBudget):
@@ -73,7 +73,8 @@ def require_affordable(cases: Sequence[CaseCosts], require_shared_work: bool) ->
         # In a small or narrow case, a sound launch too leaves threads alone in their warps.
         largest = max(cases, key=lambda costs: costs.element_count)
         threads = largest.threads
-        if threads.serial > _MAX_SERIAL_FRACTION * threads.total:
+        allowed = _MAX_SERIAL_PER_ELEMENT * largest.element_count
+        if threads.serial > max(allowed, _MAX_SERIAL_FRACTION * threads.total):
             raise SerialWork(
                 largest.label,
                 f"The values are right, but {threads.busiest_alone} while the rest of its warp is "
@@ -132,8 +133,8 @@ class _AccessesByThread(emulator.Observer):
             self.most, self.busiest = most, self._describe_busiest(batch, counts)
         if most > _FEW_ACCESSES:
             by_warp = np.add.reduceat(counts, range(0, batch.block_size, WARP_SIZE), axis=1)
-            share = by_warp.repeat(WARP_SIZE, axis=1)[:, : batch.block_size] / WARP_SIZE
-            alone = counts * (counts > np.maximum(_FEW_ACCESSES, _MAX_IMBALANCE * share))
+            share = _MAX_SHARE_OF_WARP * by_warp.repeat(WARP_SIZE, axis=1)[:, : batch.block_size]
+            alone = counts * (counts > np.maximum(_FEW_ACCESSES, share))
             self.serial += int(alone.sum(dtype=np.int64))
             if alone.max() > self._most_alone:
                 self._most_alone = int(alone.max())

@@ -188,6 +188,8 @@ def call(
                 "The function was stopped, because it ran for far longer than the task needs.\n"
                 "Does every loop come to an end? Is each launch no larger than it has to be?"
             )
+            if len(log.traces) > limits.launches:
+                problem += f"\nIt had made more than the {limits.launches:,} launches allowed."
         except BaseException as error:  # exit() in an answer must not end the notebook
             if _is_stub_error(error):
                 raise Unwritten("The function says that it is not written yet.") from None

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from firstkernel.emulator import counted, override_settings
+from firstkernel.emulator import counted, join_with_and, override_settings
 from firstkernel.judging import host_work, wording
 from firstkernel.judging.costs import CaseCosts, require_affordable
 from firstkernel.judging.functions import DEFAULT_LIMITS, CallLimits, RecordedCall, call
@@ -80,7 +80,8 @@ class ProgramSpec(ArraySpec):
         if blocks == sum(trace.block_count for trace in shorter):  # the grid does not grow with n
             block_grows = threads != max(trace.block_size for trace in shorter)
             covered = blocks * (MAX_THREADS_PER_BLOCK if block_grows else threads)
-            passed += self._check_cases(answer, [Size(covered + 1)])
+            # One element more would be within the tolerance of a sum.
+            passed += self._check_cases(answer, [Size(covered + covered // 8 + 1)])
         if len(longer) > len(shorter):  # a launch per chunk: a long array would exceed the limits
             return passed
         # As long as is quick to emulate: too few threads loop for long, and idle ones cost time.
@@ -121,7 +122,7 @@ class ProgramSpec(ArraySpec):
             if not self.host_may_compute:
                 run.require_computed_on_device()
             if self.require_device_work and case.element_count >= _NO_COINCIDENCE:
-                host_work.require_more_than_copies(run)
+                host_work.require_real_kernels(run)
         if self.copies_in is not None:
             _require_few_copies(run, inputs, self.copies_in, self.allow_chunks)
         run.require_no_warning(allow_early_return=self.allow_early_return)
@@ -134,23 +135,23 @@ class ProgramSpec(ArraySpec):
         case, first = passed.case, passed.run
         # The scalars stay, since the host may well make a table from them.
         scalars = {name: v for name, v in case.arguments.items() if not isinstance(v, np.ndarray)}
-        runs, without_kernels = [], []
+        runs, skipped = [], []
         for sample in range(1, count + 1):
             arguments = inputs_of(self, case.size.replace(sample=sample)) | scalars
             attempt = partial(call, answer, arguments, first.label, limits=self.limits)
             # This comes first, or np.empty could return memory that still holds the result.
-            value = None
+            without_kernels = None
             with suppress(Mistake), override_settings(skips_kernels=True):
-                value = attempt().value
+                without_kernels = attempt()
             with suppress(Mistake):  # No reference says that these inputs are valid.
                 run = attempt()
                 if host_arrays(run, None).keys() == set(first.result_names):
                     runs.append(run)
-                    without_kernels.append(value)
+                    skipped.append(without_kernels)
         if runs and self.require_device_work:
-            host_work.require_kernels_needed(runs, without_kernels)
+            host_work.require_kernels_needed(runs, skipped)
         if self.require_idle_host:
-            host_work.require_idle_host([first, *runs])
+            host_work.require_idle_host([first, *runs], skipped)
 
 
 def _cases_to_resample(passed: list[_Passed]) -> dict[_Passed, int]:
@@ -168,9 +169,13 @@ def _cases_to_resample(passed: list[_Passed]) -> dict[_Passed, int]:
 def _label(case: Case) -> str:
     """Return the first line of a verdict, which says what the program was called with."""
     given = [wording.small_inputs(case.arguments)]
-    if case.element_count > wording.MAX_LISTED:
-        given.append(f"arrays of {counted(case.element_count, 'element')}")
-    return f"Called with {' and '.join(filter(None, given))}:"
+    arrays = {name: a for name, a in case.arguments.items() if isinstance(a, np.ndarray)}
+    unlisted = {name: a.shape for name, a in arrays.items() if not wording.small_inputs({name: a})}
+    if len(shapes := set(unlisted.values())) == 1 and len(shape := shapes.pop()) == 1:
+        given.append(f"arrays of {counted(shape[0], 'element')}")
+    else:
+        given += [f"{name} of the shape {shape}" for name, shape in unlisted.items()]
+    return f"Called with {join_with_and(list(filter(None, given)) or ['nothing'])}:"
 
 
 def _require_few_copies(

@@ -48,6 +48,8 @@ class Provenance(Observer):
         #: For each launch, its kernel's name, and its scalar arguments with the kernel's constants.
         self.kernels: list[str] = []
         self.scalars: list[np.ndarray] = []
+        #: For each launch, how many elements it read before writing them.
+        self.elements_read: list[int] = []
         #: Each buffer as the host left it, when a launch was first given it.
         self.uploads: dict[Place, Snapshot] = {}
         #: Each writable buffer after a launch, unless another overwrote it before the host's turn.
@@ -63,6 +65,7 @@ class Provenance(Observer):
         if copies > self._copies_seen:
             self._copies_seen, self._host_turn = copies, len(self.kernels)
         constants = [node.value for node in kernel.nodes if isinstance(node, form.Constant)]
+        self.elements_read.append(0)
         self.kernels.append(kernel.entry.site.function)
         self.scalars.append(np.array(_numbers_in((*values, *constants)), float))
         for region in regions:
@@ -100,6 +103,7 @@ class Provenance(Observer):
             self.uploads[place] = Snapshot(region.data.copy(), np.zeros(region.data.size, bool))
 
     def launch_ended(self, trace: Trace) -> None:
+        self.elements_read[-1] = sum(int(each.read.sum()) for each in self._usages.values())
         for usage in self._usages.values():
             region, history = usage.region, self._histories[usage.region.buffer]
             data = region.data

@@ -156,7 +156,7 @@ class Case:
         if not (wrong := differences(expected)).any():
             return ""
         index = wording.first_index(wrong)
-        element = format_element(name, index)
+        element = format_element(name, index) if self.results[position].ndim else name
         text = f"{element} is {actual[index]!s}, and should be {expected[index]!s}."
         if set(actual[index].tobytes()) == {GARBAGE_BYTE}:
             text = f"{element} still holds garbage: no thread wrote it."

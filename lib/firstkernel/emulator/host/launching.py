@@ -115,8 +115,6 @@ def _run(
         trace.rerun = rerun.Rerun(executable, dynamic_bytes, values, regions)
     if chosen.log:
         chosen.log.traces.append(trace)
-    if chosen.skips_kernels:
-        return []
 
     def run(*observers: Observer) -> list[Finding]:
         return Launch(executable, trace, dynamic_bytes, chosen, observers).run(values, regions)

@@ -67,6 +67,7 @@ class Launch:
         sampling: Sampling | None = None,
     ) -> None:
         self._executable, self._kernel, self._trace = executable, executable.kernel, trace
+        self._is_skipped = settings.skips_kernels
         self._state = LaunchState(self._kernel, trace, dynamic_bytes, settings, observers, sampling)
 
     def run(self, arguments: Sequence[Value], regions: Sequence[Region]) -> list[Finding]:
@@ -127,6 +128,8 @@ class Launch:
 
     def _batches(self) -> Iterator[Batch]:
         state, trace = self._state, self._trace
+        if self._is_skipped:
+            return
         if state.sampling:
             yield SampledBatch(state, state.sampling.blocks)
             return
