@@ -6,6 +6,7 @@ import pytest
 
 from firstkernel.backend import swap
 from firstkernel.homework import handout, loading, verifying
+from firstkernel.judging import provenance
 
 LABS = Path(__file__).with_name("labs.py")
 HELPERS = """
@@ -543,3 +544,8 @@ def answer(a):
 def test_a_costly_answer_gets_partial_credit_only_if_it_is_right(labs, start, credit):
     result = labs[0]["maximum"].check(answer_in(SERIAL_MAXIMUM.replace("START", start)))
     assert (result.status, result._credit) == ("failed", credit)
+
+
+def test_a_call_that_is_too_large_to_record_is_not_held_against_the_answer(labs, monkeypatch):
+    monkeypatch.setattr(provenance, "_MAX_BYTES", 2000)
+    labs[0]["scan"].check(answer_in("answer = scan"), strict=True)

@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import tempfile
+import tomllib
 import zipfile
 from importlib import metadata
 from pathlib import Path
@@ -106,10 +107,11 @@ def _package_files() -> dict[str, bytes]:
 
 def _requirements(sources: dict[str, bytes]) -> str:
     """Return what this package needs, and the installed libraries that the teacher imports."""
-    try:
+    if (_PACKAGE / "notebooks").is_dir():
         lines = [line for line in metadata.requires("firstkernel") or [] if "extra ==" not in line]
-    except metadata.PackageNotFoundError:
-        raise CommandError("firstkernel is not installed.\nFix: run `pip install .`") from None
+    else:  # A checkout's installed metadata may be missing, or out of date.
+        project = course.notebooks_folder().with_name("pyproject.toml").read_text(encoding="utf-8")
+        lines = tomllib.loads(project)["project"]["dependencies"]
     text = b"\n".join(sources.values()).decode(errors="replace")
     imported = {name.removesuffix(".py").partition("/")[0] for name, _ in modules.imports(text)}
     providers = metadata.packages_distributions()

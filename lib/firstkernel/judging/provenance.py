@@ -11,6 +11,8 @@ from firstkernel.emulator import Log, MemoryEvent, Observer, Region, Trace, form
 
 #: The number of a launch, and the name of an array in it.
 Place = tuple[int, str]
+#: Recording stops at this size, or a right answer of many large launches could run out of memory.
+_MAX_BYTES = 200 << 20
 
 
 @dataclass
@@ -54,6 +56,8 @@ class Provenance(Observer):
         self.uploads: dict[Place, Snapshot] = {}
         #: Each writable buffer after a launch, unless another overwrote it before the host's turn.
         self.outputs: dict[Place, Snapshot] = {}
+        #: False if the call was too large to record. Nothing can then be concluded.
+        self.is_complete = True
         self._log, self._copies_seen, self._host_turn = log, 0, 0
         self._histories: WeakKeyDictionary[Any, _BufferHistory] = WeakKeyDictionary()
         self._usages: dict[Any, _Usage] = {}
@@ -81,7 +85,8 @@ class Provenance(Observer):
                 usage.written[address] = usage.is_output = True
 
     def _usage(self, region: Region) -> _Usage | None:
-        if region.space in ("shared", "local") or region.dtype.kind not in "biufc":
+        is_numeric = region.dtype.kind in "biufc"
+        if region.space in ("shared", "local") or not (is_numeric and self.is_complete):
             return None
         if (key := (region.buffer, region.dtype)) not in self._usages:
             self._note_upload(region)
@@ -115,6 +120,9 @@ class Provenance(Observer):
             if usage.is_output:
                 self._note_output(usage.region)
         self._usages.clear()
+        snapshots = [*self.uploads.values(), *self.outputs.values()]
+        if sum(each.values.nbytes for each in snapshots) > _MAX_BYTES:
+            self.uploads, self.outputs, self.is_complete = {}, {}, False
 
     def _note_output(self, region: Region) -> None:
         history, values = self._histories[region.buffer], region.data.copy()
@@ -130,7 +138,9 @@ class Provenance(Observer):
     def not_on_device(self, result: np.ndarray) -> np.ndarray:
         """Return a mask of the result's values that are in no kernel's output."""
         outputs = [each.values for each in self.outputs.values()]
-        if not result.size or any(is_within(result, each) for each in reversed(outputs)):
+        if not (result.size and self.is_complete) or any(
+            is_within(result, each) for each in reversed(outputs)
+        ):
             return np.zeros(result.shape, bool)
         wanted = components(result)
         with np.errstate(all="ignore"):
