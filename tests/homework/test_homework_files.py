@@ -98,6 +98,7 @@ MISTAKES = {
         "reference=lambda a: 2 * a", "check=lambda result: 1"
     ),
     "an array for each output parameter": changed("lambda a: 2 * a", "lambda a: {'b': 2 * a}"),
+    "p: your own solution": 'prediction("p", "P", task="?", answers={"x": "sealed:text:0"})',
     "the answer 'x' is None": 'prediction("p", "P", task="?", answers={"x": None})',
 }
 

@@ -48,6 +48,8 @@ def verify(
                 if isinstance(task, ArrayTask):
                     for notice in _settle_checks(task, handed_out):
                         progress(f"{task.name}: {notice}")
+                elif mistake := _mistake_in(task, task.solution):
+                    raise _solution_error(mistake)
                 seconds[task.name] = time.monotonic() - started
         copy = _load_copy(homework)
         copies = {task.name: task for task in copy.tasks}
@@ -75,11 +77,7 @@ def _settle_checks(task: ArrayTask, handed_out: bool) -> Iterator[str]:
         elif handed_out and "early return" not in checks:
             checks.append("early return")
         else:
-            raise HomeworkError(
-                f"your own solution does not pass.\n{mistake.secret or mistake}",
-                "mend the solution or the reference. If both are right, see the options for "
-                "launches, tolerances and limits in docs/homework.md, and `host_may_compute`.",
-            )
+            raise _solution_error(mistake)
     if "early return" in checks:
         yield "your solution returns before a barrier, so answers may."
     yield from _settle_cases(task, solution, checks)
@@ -90,9 +88,11 @@ def _settle_cases(task: ArrayTask, solution: object, checks: list[str]) -> Itera
     optional, unclear = task.fresh_cases(), []
     for kind in awkward.POSSIBLE if task.awkward is None else ():
         with suppress(Exception):  # `inputs` or the reference can't take such values.
-            if task.cases.has_awkward(kind) and task.cases.is_clear_on(kind):
+            if not task.cases.has_awkward(kind):
+                continue
+            if task.cases.is_clear_on(kind):
                 optional[kind] = task.cases.awkward_sizes(kind)
-            elif task.cases.has_awkward(kind):
+            else:
                 unclear.append(f'"{kind}"')
     if unclear:
         yield (
@@ -113,9 +113,17 @@ def _default_rules(task: ArrayTask) -> list[str]:
     return rules
 
 
-def _mistake_in(task: ArrayTask, solution: object) -> Mistake | None:
+def _solution_error(mistake: Mistake) -> HomeworkError:
+    return HomeworkError(
+        f"your own solution does not pass.\n{mistake.secret or mistake}",
+        "mend the solution or the reference. If both are right, see the options for "
+        "launches, tolerances and limits in docs/homework.md, and `host_may_compute`.",
+    )
+
+
+def _mistake_in(task: Task, solution: object) -> Mistake | None:
     try:
-        task.spec().check(solution)
+        task.judge()(solution)
     except Mistake as mistake:
         return mistake
     return None
