@@ -64,6 +64,19 @@ def max_from(start, a):
     atomic_max[cover(a.size)](out, a)
     return out[0]
 """
+SERIAL_MAXIMUM = """
+@cuda.jit
+def alone(out, a):
+    best = START
+    for value in a:
+        best = max(best, value)
+    out[0] = best
+
+def answer(a):
+    out = np.zeros(1, np.float32)
+    alone[1, 1](out, a)
+    return out
+"""
 
 RIGHT = {
     "sort: padded, in place, and no launch for one element": "answer = bitonic",
@@ -337,19 +350,7 @@ def answer(a):
     ),
     "shared_maximum: over one thread's budget": (
         "memory 1,025 times, and the budget for one thread is 300",
-        """
-@cuda.jit
-def alone(out, a):
-    best = -np.inf
-    for value in a:
-        best = max(best, value)
-    out[0] = best
-
-def answer(a):
-    out = np.zeros(1, np.float32)
-    alone[1, 1](out, a)
-    return out
-""",
+        SERIAL_MAXIMUM.replace("START", "-np.inf"),
     ),
     "scan: one thread": (
         "must share the work",
@@ -523,21 +524,6 @@ def answer{kernel.rstrip()}
     assert labs[1]["block_sums"].check(answer_in(source))
     marked = labs[0]["block_sums"].check(answer_in(source))
     assert "but not hidden case" in marked.message and not marked._credit
-
-
-SERIAL_MAXIMUM = """
-@cuda.jit
-def alone(out, a):
-    best = START
-    for value in a:
-        best = max(best, value)
-    out[0] = best
-
-def answer(a):
-    out = np.zeros(1, np.float32)
-    alone[1, 1](out, a)
-    return out
-"""
 
 
 @pytest.mark.parametrize(("start", "credit"), [("-np.inf", 0.25), ("0.0", 0)])

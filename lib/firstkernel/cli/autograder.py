@@ -65,12 +65,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _homework_files(path: Path) -> dict[str, bytes]:
     """Return the teacher's file, and the .py files beside it that it imports."""
-    data, folder = path.read_bytes(), path.parent
-    paths = [*folder.glob("*.py"), *folder.glob("*/*.py")]
-    names = [each.relative_to(folder).as_posix() for each in paths]
-    nearby = [File(name, folder / name, as_sent=name) for name in names]
+    data = path.read_bytes()
     teachers = File(path.name, code={1: data.decode(errors="replace")}, as_sent=path.name)
-    modules.find_imports([teachers, *nearby])
+    modules.find_imports([teachers, *modules.on_disk(path.parent)])
     return {name: file.read() for name, file in teachers.imports.items()} | {path.name: data}
 
 

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from firstkernel.grading import filenames
 from firstkernel.grading.cells import Cell
@@ -35,6 +36,14 @@ def imports(source: str) -> Iterator[tuple[str, bool]]:
         for words in map(str.split, (found["module"] or found["several"]).split(",")):
             if words:
                 yield words[0].replace(".", "/") + ".py", bool(found["star"])
+
+
+def on_disk(folder: Path) -> list[File]:
+    """Return the .py files in a folder and one level below, for a file that is taken alone."""
+    paths = [*folder.glob("*.*"), *folder.glob("*/*.py")]
+    paths = [path for path in paths if filenames.original(path.name).endswith(".py")]
+    names = (path.relative_to(folder).as_posix() for path in paths)
+    return [File(name, folder / name, as_sent=name) for name in names]
 
 
 def find_imports(files: list[File]) -> None:

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from firstkernel.course.working_copy import MANIFEST
 from firstkernel.grading.listing import File, FileKind, Folder
 
 #: What a teacher, a platform or the course leaves among the submissions.
@@ -15,7 +16,7 @@ _NOBODYS = re.compile(
     r"(?i).*\.(csv|tsv|xlsx?|ods)|(readme|license)(\.\w+)?|index\.html?|submission_metadata\.yml"
 )
 _PROJECT_FOLDERS = re.compile(r"(?i)v?env|build|code|data|docs|figures|images|report|src|tests")
-_COURSE_FOLDERS = {"solutions", "cuda_c", "tiny_transformer", ".firstkernel.json"}
+_COURSE_FOLDERS = {"solutions", "cuda_c", "tiny_transformer", MANIFEST}
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def find(
     with tempfile.TemporaryDirectory(prefix="unpacked-", ignore_cleanup_errors=True) as scratch:
         root = nearby = listing.tree(source, Path(scratch), excluded)
         if [file.disk_path for file in root.files] == [source]:
-            nearby = Folder("", [*root.entries, *_modules_on_disk(source.parent)])
+            nearby = Folder("", [*root.entries, *modules.on_disk(source.parent)])
         platforms.identify(nearby)
         contents.classify(root, assignment.exercises)
         modules.find_imports(nearby.files)
@@ -65,13 +65,6 @@ def find(
             submission.name += f" (duplicate {counts[submission.name]})"
     set_aside = [g.name for g in groups if g.has_no_sender and not g.name.endswith(MANIFEST)]
     return of_students + found, set_aside
-
-
-def _modules_on_disk(folder: Path) -> list[File]:
-    """Return the .py files near a single notebook that is graded without its folder."""
-    paths = [*folder.glob("*.*"), *folder.glob("*/*.py")]
-    paths = [path for path in paths if filenames.original(path.name).endswith(".py")]
-    return [File(path.relative_to(folder).as_posix(), path) for path in paths]
 
 
 def _gradescope_students(root: Folder) -> list[Student]:

@@ -217,7 +217,7 @@ class ArrayTask(Task):
     def common_rules(self, case: Callable[[Size], Case]) -> str:
         """Return the sentences of `rules` on order and cost. `case` makes the case of a size."""
         text = " The results may come in any order." * self.any_order
-        for size in map(Size, self.sizes):
+        for size in map(Size, self.sizes if self.budget else ()):
             if budget := self.budget_for(case(size).arguments):
                 counts = [f"{most:,} {name.replace('_', ' ')}" for name, most in budget.items()]
                 shape = " x ".join(f"{side:,}" for side in size.shape)

@@ -41,9 +41,9 @@ class kernel_exercise(ArrayTask):
     @cached_property
     def outputs(self) -> tuple[str, ...]:
         """The keys of the reference's dict, or else as many first parameters as it has results."""
-        inputs = self.cases.generate(Size((self.boundary_shapes() or self.sizes)[0]))
         if self.reference is None:
             return (self.parameters[0],)
+        inputs = self.cases.generate(Size((self.boundary_shapes() or self.sizes)[0]))
         with np.errstate(all="ignore"):
             value = call_with_inputs("reference", self.reference, inputs)
         names = value if isinstance(value, Mapping) else self.parameters[: len(as_tuple(value))]

@@ -26,6 +26,7 @@ from firstkernel.judging.watchdog import LimitExceeded, watchdog
 
 _COPIES_PER_LAUNCH = 25
 RETURNS_NOTHING = "The function runs, but returns nothing so far."
+RETURN_THE_COPY = "The work is meant for the device. Is what you return just what was copied back?"
 
 
 @dataclass(frozen=True)
@@ -107,8 +108,7 @@ class RecordedCall:
                 raise self.mistake(
                     f"{format_element(name, wording.first_index(by_host))} is right, but no "
                     "kernel wrote that number: the host computed it.",
-                    "The work is meant for the device. Is what you return just what was copied "
-                    "back?",
+                    RETURN_THE_COPY,
                 )
 
     def number(self) -> float:

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from firstkernel.emulator import counted, format_element
-from firstkernel.judging.functions import RecordedCall
+from firstkernel.judging.functions import RETURN_THE_COPY, RecordedCall
 from firstkernel.judging.provenance import Place, Snapshot, components, is_same, is_within
 from firstkernel.judging.result import Mistake
 from firstkernel.judging.specs import as_tuple
@@ -39,10 +39,6 @@ class IdleDevice(Mistake):
 
 class BusyHost(Mistake):
     """The host does a part of the work."""
-
-
-def results_of(run: RecordedCall) -> list[np.ndarray]:
-    return [np.atleast_1d(each) for each in as_tuple(run.value)]
 
 
 def inputs_in(run: RecordedCall) -> list[np.ndarray]:
@@ -69,24 +65,24 @@ def require_real_kernels(run: RecordedCall) -> None:
             "the host did the work.",
             f"{_MEANT_FOR_THE_DEVICE} Can the kernel start from the inputs themselves?",
         )
-    if run.provenance.only_copies() and not all(is_an_input(r, run) for r in results_of(run)):
+    if run.provenance.only_copies() and not all(is_an_input(r, run) for r in as_tuple(run.value)):
         raise IdleDevice(
             run.label,
             "The result is right, but the kernels only copy what they are sent: the host did the "
             "work.",
-            f"{_MEANT_FOR_THE_DEVICE} Is what you return just what was copied back?",
+            RETURN_THE_COPY,
         )
 
 
 def require_kernels_needed(runs: Sequence[RecordedCall], skipped: Skipped) -> None:
     results = [_as_bytes(run.value) for run in runs]
-    is_trivial = all(is_an_input(each, runs[0]) for each in results_of(runs[0]))
+    is_trivial = all(is_an_input(each, runs[0]) for each in as_tuple(runs[0].value))
     without = [run and _as_bytes(run.value) for run in skipped]
     if len(set(results)) > 1 and not is_trivial and results == without:
         raise IdleDevice(
             runs[0].label,
             "The result is right, but it is the same when no kernel runs: the host computed it.",
-            f"{_MEANT_FOR_THE_DEVICE} Is what you return just what was copied back?",
+            RETURN_THE_COPY,
         )
 
 
@@ -115,7 +111,7 @@ def require_idle_host(runs: Sequence[RecordedCall], skipped: Skipped) -> None:
                 runs[0].label,
                 f"{format_element(name, index)} is right, but no kernel put that number there: "
                 "the host computed it, or chose it.",
-                f"{_MEANT_FOR_THE_DEVICE} Is what you return just what was copied back?",
+                RETURN_THE_COPY,
             )
 
 
@@ -146,7 +142,7 @@ class _Calls:
         self._first = records[0]
         self._skipped = [run.provenance if run else None for run in skipped]
         self.inputs: list[Samples] = list(zip(*map(inputs_in, runs), strict=True))
-        self.results: list[Samples] = list(zip(*map(results_of, runs), strict=True))
+        self.results: list[Samples] = list(zip(*(as_tuple(run.value) for run in runs), strict=True))
         self._same_shapes = all(len({a.shape for a in each}) == 1 for each in self.inputs)
         # Where the data decides what is launched, arrays can be matched only up to that point.
         names = list(zip(*(each.kernels for each in records), strict=False))
@@ -220,7 +216,7 @@ class _Calls:
     def not_from_kernels(self, result: Samples) -> np.ndarray:
         """Return the positions of a result's components that are not as the kernels left them."""
         written = [[s.values[s.used] for s in each.snapshots] for each in self._outputs]
-        if min(map(np.size, result)) > 1 and _is_piece(result, written):
+        if _is_piece(result, written):
             return np.empty(0, int)
         sources: list[Samples] = [each for each in self.inputs if all(map(is_same, each, result))]
         for output in self._outputs:  # A kernel that works in place may leave inputs as they are.

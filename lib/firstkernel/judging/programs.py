@@ -101,8 +101,7 @@ class ProgramSpec(ArraySpec):
         run.require_value()
         # One element is already sorted, or summed.
         is_trivial = inputs and case.element_count <= 1 and not case.option("min_threads")
-        needs_kernel = run.log.traces or not is_trivial
-        if needs_kernel and not run.log.traces:
+        if not (run.log.traces or is_trivial):
             raise run.mistake("The function launches no kernel. The work is meant for the device.")
         results = host_arrays(run, None if self.compare else case)
         run.require_synchronized()
@@ -114,7 +113,7 @@ class ProgramSpec(ArraySpec):
             )
         if wrong := case.wrong_results(results):
             raise run.mistake(wrong)
-        if needs_kernel:
+        if run.log.traces:
             if counts_copies and not any(copy.direction == "to_host" for copy in run.log.copies):
                 raise run.mistake(
                     "Nothing is copied back, so this result did not come from the kernel."

@@ -96,10 +96,12 @@ class Provenance(Observer):
     def _note_upload(self, region: Region) -> None:
         """Take a snapshot if the buffer is new, or if the host has changed it."""
         now, launch = region.buffer.bytes, len(self.kernels) - 1
-        history = self._histories.setdefault(region.buffer, _BufferHistory(now.size))
+        if region.buffer not in self._histories:
+            self._histories[region.buffer] = _BufferHistory(now.size)
+        history = self._histories[region.buffer]
         is_in_use = any(buffer is region.buffer for buffer, _ in self._usages)
-        before = now if history.contents is None or is_in_use else history.contents
-        if (changed := before != now).any():
+        before = None if is_in_use else history.contents
+        if before is not None and (changed := before != now).any():
             history.from_kernel &= ~changed
             history.uploads.clear()
             self._host_turn = launch  # Mapped memory changes without a copy.
