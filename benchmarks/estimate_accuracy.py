@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from estimate_suite import TIMES, Case, cases
 
-from firstkernel.emulator import as_kernel, configure
+from firstkernel.emulator import SampledLaunch, as_kernel, configure
 from firstkernel.profiling.estimating import cards
 from firstkernel.profiling.estimating.estimate import FIT, fit
 from firstkernel.profiling.estimating.model import Model, Tuning
@@ -53,7 +53,8 @@ def survey_all() -> tuple[list[Row], tuple[float, str]]:
     rows, slowest = [], (0.0, "")
     for case in cases():
         arguments, start = tuple(case.on_the_host()), time.process_time()
-        work = Workload(as_kernel(case.kernel), configure((case.grid, case.block)), arguments)
+        configuration = configure((case.grid, case.block))
+        work = Workload(SampledLaunch.of(as_kernel(case.kernel), configuration, arguments))
         slowest = max(slowest, (time.process_time() - start, case.name))
         timed = [card for card in times if case.name in times[card]]
         rows += [Row(case, work, card, times[card][case.name]) for card in timed]

@@ -1,5 +1,7 @@
 """Dry runs: launches that take no place in a stream, have no checks and change no array."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,11 @@ from firstkernel.emulator.host.arguments import Arguments
 from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.kernel import Kernel
 from firstkernel.emulator.host.launching import Configuration, configure, new_trace
+from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.observers import rerun
 from firstkernel.emulator.observers.alignment import Alignment
-from firstkernel.emulator.runtime.launch import Launch
-from firstkernel.emulator.runtime.memory import Buffer
+from firstkernel.emulator.runtime.launch import Executable, Launch
+from firstkernel.emulator.runtime.memory import Buffer, Region
 from firstkernel.emulator.runtime.observer import Observer
 from firstkernel.emulator.runtime.sampled_batch import CopyOnAccess
 from firstkernel.emulator.runtime.sampling import Sampling
@@ -22,27 +25,35 @@ from firstkernel.errors import CudaError
 _UNCHECKED = Settings(checked=False)
 
 
+@dataclass(frozen=True)
 class SampledLaunch:
-    """One launch, of which several samples can be run. Its arrays are copied once at most."""
+    """One launch, of which several samples can be run. None of them changes its arrays."""
 
-    def __init__(self, kernel: Kernel, configuration: Configuration, given: tuple) -> None:
+    executable: Executable
+    configuration: Configuration
+    #: The arguments, and the arrays among them, as `Observer.arguments` is given them.
+    values: Sequence[Value]
+    regions: Sequence[Region]
+    alignment: Alignment
+
+    @classmethod
+    def of(cls, kernel: Kernel, configuration: Configuration, given: tuple) -> "SampledLaunch":
+        """Prepare `kernel[configuration](*given)`. Its arrays are copied once at most."""
         kernel.check_launch_bounds(configuration)
         typed, named, types = kernel.prepare(given)
-        self._executable, self._configuration = typed.executable, configuration
-        #: The typed form.
-        self.kernel = typed.executable.kernel
-        self.alignment = Alignment(kernel.source.signature.parameters, given)
-        self._arguments = Arguments({name: _in_place(each) for name, each in named.items()}, types)
+        arguments = Arguments({name: _in_place(each) for name, each in named.items()}, types)
+        alignment = Alignment(kernel.source.signature.parameters, given)
+        return cls(typed.executable, configuration, arguments.values, arguments.regions, alignment)
 
     def run(self, sampling: Sampling, observer: Observer) -> None:
         """Run a sample with no checks. An index out of bounds still raises its error."""
-        trace, regions = new_trace(self.kernel, self._configuration), self._arguments.regions
-        copier = CopyOnAccess(self._executable.written_buffers(regions))
-        copies = rerun.regions_in(copier.private, regions)
-        observers, dynamic_bytes = (copier, sampling, observer), self._configuration.dynamic_bytes
-        launch = Launch(self._executable, trace, dynamic_bytes, _UNCHECKED, observers, sampling)
+        trace = new_trace(self.executable.kernel, self.configuration)
+        copier = CopyOnAccess(self.executable.written_buffers(self.regions))
+        copies = rerun.regions_in(copier.private, self.regions)
+        observers, dynamic_bytes = (copier, sampling, observer), self.configuration.dynamic_bytes
+        launch = Launch(self.executable, trace, dynamic_bytes, _UNCHECKED, observers, sampling)
         try:
-            launch.run(rerun.moved(self._arguments.values, copies), list(copies.values()))
+            launch.run(rerun.moved(tuple(self.values), copies), list(copies.values()))
         except CudaError as error:
             error.trace = trace
             raise

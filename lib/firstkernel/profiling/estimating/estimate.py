@@ -4,7 +4,7 @@ import json
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from firstkernel.emulator import Configuration, Kernel
+from firstkernel.emulator import Configuration, Kernel, SampledLaunch
 from firstkernel.limits import DRAM_ATOM_BYTES, SECTOR_BYTES, WARP_SIZE
 from firstkernel.profiling import page, words
 from firstkernel.profiling.estimating.caches import footprint
@@ -53,7 +53,7 @@ class Estimate:
     """A launch's estimated time on a card. Every display of it also states the model's error."""
 
     def __init__(self, kernel: Kernel, launch: Configuration, arguments: tuple, card: Card) -> None:
-        work = Workload(kernel, launch, arguments)
+        work = Workload(SampledLaunch.of(kernel, launch, arguments))
         model = Model(work, card, Tuning(**fit()["tuning"]))
         self.kernel, self.card = kernel.py_func.__name__, card.name
         self.seconds = model.seconds

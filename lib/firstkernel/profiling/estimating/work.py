@@ -8,14 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firstkernel.emulator import (
-    Configuration,
-    ExecutionCounts,
-    Kernel,
-    LaunchTraffic,
-    SampleCounter,
-    SampledLaunch,
-)
+from firstkernel.emulator import ExecutionCounts, LaunchTraffic, SampleCounter, SampledLaunch
 from firstkernel.limits import WARP_SIZE
 from firstkernel.profiling.estimating.instructions import Stall
 from firstkernel.profiling.estimating.prices import Price
@@ -39,11 +32,11 @@ class Executed(NamedTuple):
 class Workload:
     """Prices the kernel, runs a sample of the launch, and scales the counts to the whole grid."""
 
-    def __init__(self, kernel: Kernel, configuration: Configuration, arguments: tuple) -> None:
-        launch = SampledLaunch(kernel, configuration, arguments)
+    def __init__(self, launch: SampledLaunch) -> None:
+        kernel, configuration = launch.executable.kernel, launch.configuration
         self.blocks, self.threads = math.prod(configuration.grid), math.prod(configuration.block)
-        self.shared_bytes = launch.kernel.allocated_bytes("shared") + configuration.dynamic_bytes
-        self.costs = price_kernel(launch.kernel)
+        self.shared_bytes = kernel.allocated_bytes("shared") + configuration.dynamic_bytes
+        self.costs = price_kernel(kernel)
         self.local_registers = sum(self.costs.local_registers.values())
 
         sample = first_block = self._sample(launch)
