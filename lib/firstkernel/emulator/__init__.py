@@ -43,12 +43,12 @@ from firstkernel.emulator.trace import (
     Access,
     AccessKind,
     ArrayInfo,
-    Clock,
     Finding,
     Trace,
     Work,
     culprits_in,
 )
+from firstkernel.emulator.vector_clock import Clock
 from firstkernel.emulator.wording import (
     ACCESS_VERBS,
     FULL_ACCESS_VERBS,

@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from firstkernel.emulator.site import Site
+from firstkernel.emulator.vector_clock import Clock
 from firstkernel.limits import Dim3
 
 Space = Literal["global", "shared", "local", "constant"]
@@ -29,9 +30,6 @@ WarningKind = Literal[
 #: Warnings about missing synchronization in the host program. Their messages need no trace.
 OrderKind = Literal["two streams", "changed early", "timed early"]
 WorkKind = Literal["launch", "to_device", "to_host", "on_device", "event", "wait"]
-#: A vector clock: for each stream, the sequence number of its last work that happens before this
-#: point. The entry of the default stream, 0, covers the work of all streams up to its number.
-Clock = dict[int, int]
 
 
 @dataclass(frozen=True)
@@ -178,10 +176,14 @@ class Work:
     #: Whether a hazard has been reported for it. Each piece of work gets one warning at most.
     has_hazard: bool = False
 
+    @property
+    def number(self) -> int:
+        """Its place in the order of submission."""
+        return self.clock[self.stream or 0]
+
     def is_within(self, clock: Clock) -> bool:
         """Test happens-before: `a.is_within(b.clock)` means that a must end before b begins."""
-        stream = self.stream or 0
-        return self.clock.get(stream, 0) <= max(clock.get(stream, 0), clock.get(0, 0))
+        return self.number <= clock[self.stream or 0]
 
 
 def _unflatten(number: int, sizes: Dim3) -> Dim3:

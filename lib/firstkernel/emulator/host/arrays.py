@@ -20,11 +20,16 @@ from firstkernel.errors import TransferError, out_of_memory
 
 MEMORY_BYTES = 2 << 30
 
-_allocations: weakref.WeakSet[Buffer] = weakref.WeakSet()
+_allocated_bytes = 0
 
 
 def free_bytes() -> int:
-    return MEMORY_BYTES - sum(buffer.bytes.size for buffer in _allocations)
+    return MEMORY_BYTES - _allocated_bytes
+
+
+def _count_allocation(nbytes: int) -> None:
+    global _allocated_bytes
+    _allocated_bytes += nbytes
 
 
 def allocate(shape: Any, dtype: Any, order: Any = "C", initialized: bool = False) -> DeviceArray:
@@ -35,7 +40,8 @@ def allocate(shape: Any, dtype: Any, order: Any = "C", initialized: bool = False
     if nbytes > free_bytes():
         raise out_of_memory(nbytes, free_bytes())
     buffer = Buffer(nbytes, dtype.itemsize, initialized)
-    _allocations.add(buffer)
+    _count_allocation(nbytes)
+    weakref.finalize(buffer, _count_allocation, -nbytes)
     return DeviceArray(buffer, np.ndarray(shape, dtype, buffer.bytes, 0, strides))
 
 

@@ -1,10 +1,11 @@
 """Finds hazards between streams: unordered work that accesses the same bytes, in conflict.
 
 Two accesses conflict unless both read or both are atomic. Each buffer has a history of recent
-accesses for each stream, and `order`'s vector clocks say which of them happen before a new one.
+accesses of each kind, and `order`'s vector clocks say which of them happen before a new one.
 """
 
 import weakref
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -16,46 +17,129 @@ from firstkernel.emulator.runtime.memory import Buffer, Region
 from firstkernel.emulator.runtime.observer import MemoryEvent, Observer
 from firstkernel.emulator.settings import current_settings
 from firstkernel.emulator.site import warn
-from firstkernel.emulator.trace import AccessKind, Clock, Finding, Work
+from firstkernel.emulator.trace import AccessKind, Finding, Work
+from firstkernel.emulator.vector_clock import Clock
 
-#: Bounds on the history of one buffer in one stream, in case the host never waits.
+#: Bounds on one stream's part of a history, in case the host never waits.
 _MAX_ACCESSES, _MAX_RANGES = 1024, 1 << 22
+_interned_ranges: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class BufferAccess:
     """The bytes of one buffer that a piece of work reads, writes or updates atomically."""
 
     work: Work
     kind: AccessKind
-    #: Sorted half-open byte ranges, as rows of (start, stop).
+    #: Sorted half-open byte ranges, as rows of (start, stop). Equal ones are the same object.
     ranges: np.ndarray
     #: The kernel's name for the array.
     name: str = ""
 
-    def first_conflict(self, earlier: "BufferAccess") -> int | None:
-        """Return the offset of the first byte on which the two accesses conflict, or None."""
-        compatible = self.kind == earlier.kind != "write"
-        new, old = self.ranges, earlier.ranges
-        if compatible or new[0, 0] >= old[-1, 1] or old[0, 0] >= new[-1, 1]:
-            return None
-        nearest = np.searchsorted(old[:, 1], new[:, 0], "right").clip(max=len(old) - 1)
-        starts = np.maximum(new[:, 0], old[nearest, 0])
-        shared = starts[starts < np.minimum(new[:, 1], old[nearest, 1])]
-        return int(shared[0]) if len(shared) else None
+    def __post_init__(self) -> None:
+        known = _interned_ranges.setdefault(hash(self.ranges.tobytes()), self.ranges)
+        if known is not self.ranges and np.array_equal(known, self.ranges):
+            self.ranges = known
 
-    def bytes_of(self, memory: np.ndarray) -> np.ndarray:
-        """Select the accessed bytes from an array that is as long as the buffer."""
+    def selection(self) -> tuple[slice, slice | np.ndarray]:
+        """Return `span` and `where`, such that `memory[span][where]` is the accessed bytes."""
         edges = self.ranges.ravel()
-        span = memory[edges[0] : edges[-1]]
+        span = slice(edges[0], edges[-1])
         if len(self.ranges) == 1:
-            return span
-        return span[np.repeat(np.arange(edges.size - 1) % 2 == 0, np.diff(edges).astype(np.intp))]
+            return span, slice(None)
+        return span, np.repeat(np.arange(edges.size - 1) % 2 == 0, np.diff(edges).astype(np.intp))
 
 
-#: For each buffer and stream, the accesses with which later work may still conflict.
-_history: weakref.WeakKeyDictionary[Buffer, dict[int | None, dict[tuple, BufferAccess]]]
-_history = weakref.WeakKeyDictionary()
+class _History:
+    """One buffer's accesses of one kind, oldest first, with which later work may still conflict.
+
+    A segment tree over them holds the union of their ranges and the join of their clocks. A search
+    skips each subtree that is elsewhere in the buffer, or that happens before the new access.
+    """
+
+    def __init__(self) -> None:
+        self._accesses: list[BufferAccess] = []
+        self._tree: dict[tuple[int, int], tuple[np.ndarray, Clock]] = {}
+        #: By stream and ranges. Whatever conflicts with an older, equal access does so with this.
+        self._latest: dict[tuple[int | None, int], BufferAccess] = {}
+        self._room = 4
+
+    def latest_like(self, access: BufferAccess) -> BufferAccess | None:
+        return self._latest.get((access.work.stream, id(access.ranges)))
+
+    def add(self, access: BufferAccess) -> None:
+        self._accesses.append(access)
+        self._latest[access.work.stream, id(access.ranges)] = access
+        self._room -= _weight(access)
+        if self._room < 0:
+            self._evict()
+
+    def _evict(self) -> None:
+        """Drop what is obsolete or over the bounds. The next time is when the size has doubled."""
+        past, kept = order.common_past(), []
+        counts, ranges = Counter[int | None](), Counter[int | None]()
+        for access in reversed(self._accesses):
+            stream = access.work.stream
+            has_room = counts[stream] < _MAX_ACCESSES and ranges[stream] <= _MAX_RANGES
+            if has_room and self.latest_like(access) is access and not access.work.is_within(past):
+                ranges[stream] += len(access.ranges) if counts[stream] else 0
+                counts[stream] += 1
+                kept.append(access)
+        self._accesses, self._tree, self._room = kept[::-1], {}, 4 + sum(map(_weight, kept))
+        self._latest = {(each.work.stream, id(each.ranges)): each for each in kept}
+
+    def first_conflict(self, access: BufferAccess, since: int) -> tuple[BufferAccess, int] | None:
+        """Return the oldest unordered access after work `since` that overlaps, with the byte."""
+        count = len(self._accesses)
+        stack = [(0, 1 << count.bit_length())]
+        while stack:
+            start, size = stack.pop()
+            if start >= count or self._accesses[min(start + size, count) - 1].work.number <= since:
+                continue
+            if start + size <= count:
+                ranges, clock = self._subtree(start, size)
+                byte = _first_shared_byte(access.ranges, ranges)
+                if byte is None or access.work.clock.covers(clock):
+                    continue
+                if size == 1 and self.latest_like(earlier := self._accesses[start]) is earlier:
+                    return earlier, byte
+            if half := size // 2:
+                stack += (start + half, half), (start, half)
+        return None
+
+    def _subtree(self, start: int, size: int) -> tuple[np.ndarray, Clock]:
+        if size == 1:
+            return self._accesses[start].ranges, self._accesses[start].work.clock
+        if (start, size) not in self._tree:
+            left, right = (self._subtree(at, size // 2) for at in (start, start + size // 2))
+            self._tree[start, size] = _union(left[0], right[0]), left[1] | right[1]
+        return self._tree[start, size]
+
+
+def _weight(access: BufferAccess) -> int:
+    return 1 + len(access.ranges) * _MAX_ACCESSES // _MAX_RANGES
+
+
+def _first_shared_byte(new: np.ndarray, old: np.ndarray) -> int | None:
+    if new[0, 0] >= old[-1, 1] or old[0, 0] >= new[-1, 1]:
+        return None
+    nearest = np.minimum(old[:, 1].searchsorted(new[:, 0], "right"), len(old) - 1)
+    starts = np.maximum(new[:, 0], old[nearest, 0])
+    shared = starts[starts < np.minimum(new[:, 1], old[nearest, 1])]
+    return int(shared[0]) if len(shared) else None
+
+
+def _union(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    if a is b:
+        return a
+    starts, stops = np.sort(np.concatenate([a, b]).T, kind="stable")
+    gaps = np.concatenate([[True], starts[1:] > stops[:-1], [True]])
+    # Each column is contiguous, so that a binary search need not copy it.
+    return np.array([starts[gaps[:-1]], stops[gaps[1:]]]).T
+
+
+_histories: weakref.WeakKeyDictionary[Buffer, dict[AccessKind, _History]]
+_histories = weakref.WeakKeyDictionary()
 
 
 def needs_hazard_tracking(work: Work) -> bool:
@@ -123,35 +207,22 @@ def _check_and_record(buffer: Buffer, access: BufferAccess) -> list[tuple[Buffer
 
     The list is empty if there is none, or if this work already has a hazard.
     """
-    work, streams, common_past = access.work, _history.setdefault(buffer, {}), order.common_past()
-    found: list[tuple[BufferAccess, int]] = []
-    for stream, accesses in list(streams.items()):
-        for key, earlier in list(accesses.items()) if stream != work.stream else ():
-            if earlier.work.is_within(common_past):
-                del accesses[key]
-            elif work.has_hazard or earlier.work.is_within(work.clock):
-                continue
-            elif (byte := access.first_conflict(earlier)) is not None:
-                work.has_hazard = earlier.work.has_hazard = True
-                found.append((earlier, byte))
-        if not accesses:
-            del streams[stream]
-    _record(streams.setdefault(work.stream, {}), access, common_past)
+    work, histories = access.work, _histories.setdefault(buffer, defaultdict(_History))
+    own = histories[access.kind]
+    # If the stream made the same access before with no hazard, only later work can conflict.
+    same = own.latest_like(access)
+    since = same.work.number if same and not same.work.has_hazard else 0
+    found = [
+        conflict
+        for kind, history in histories.items()
+        if not (work.has_hazard or kind == access.kind != "write")
+        and (conflict := history.first_conflict(access, since))
+    ]
+    found = sorted(found, key=lambda conflict: conflict[0].work.number)[:1]
+    for earlier, _ in found:
+        work.has_hazard = earlier.work.has_hazard = True
+    own.add(access)
     return found
-
-
-def _record(accesses: dict[tuple, BufferAccess], access: BufferAccess, common_past: Clock) -> None:
-    """Append an access to one stream's history, and evict what is obsolete or over the bounds."""
-    # Drop an equal, older access: any new work that conflicts with it also conflicts with this.
-    key = access.kind, hash(access.ranges.tobytes())
-    accesses.pop(key, None)
-    ranges = sum(len(each.ranges) for each in accesses.values())
-    for oldest, earlier in list(accesses.items()):
-        has_room = len(accesses) < _MAX_ACCESSES and ranges <= _MAX_RANGES
-        if has_room and not earlier.work.is_within(common_past):
-            break
-        ranges -= len(accesses.pop(oldest).ranges)
-    accesses[key] = access
 
 
 def _finding(

@@ -118,7 +118,7 @@ def submit_launch(queue: order.Queue, name: str, given: Iterable) -> Iterator[Wo
     has to be copied back, the host then waits for the launch.
     """
     on_host, copies_back = [], False
-    mapped_arrays: dict[pinned.HostBuffer, list[np.ndarray]] = {}
+    mapped_buffers = set()
     for value in given:
         if isinstance(value, np.ndarray):
             refuse_host_array_in_stream(queue, value)
@@ -126,34 +126,24 @@ def submit_launch(queue: order.Queue, name: str, given: Iterable) -> Iterator[Wo
             copies_back = True
         elif isinstance(value, DeviceArray) and isinstance(value._buffer, pinned.HostBuffer):
             on_host.append(value._endpoint)
-            mapped_arrays.setdefault(value._buffer, []).append(value._elements)
+            mapped_buffers.add(value._buffer)
     work = order.submit_work("launch", queue, name)
+    footprints = hazards.FootprintRecorder(work)
     with ExitStack() as stack:
         for side in on_host:
             stack.enter_context(side.device_view(writer=work))
-        if (work.stream or mapped_arrays) and "race" in current_settings().checks:
-            stack.enter_context(_tracking_hazards(work, mapped_arrays))
+        if (work.stream or mapped_buffers) and "race" in current_settings().checks:
+            observers = (*current_settings().observers, footprints)
+            stack.enter_context(override_settings(observers=observers))
         yield work
-    if copies_back:
-        order.wait(work.clock)
-
-
-@contextmanager
-def _tracking_hazards(
-    work: Work, arrays: dict[pinned.HostBuffer, list[np.ndarray]]
-) -> Iterator[None]:
-    """Record a launch's footprint, and check it against other streams and the host's writes."""
-    snapshots = {buffer: buffer.snapshot(arrays[buffer]) for buffer in arrays}
-    footprints = hazards.FootprintRecorder(work)
-    with override_settings(observers=(*current_settings().observers, footprints)):
-        yield
     accesses = list(footprints.accesses())
     if hazards.needs_hazard_tracking(work):
         for hazard in list(hazards.track_launch(accesses)):
             hazards.report(hazard, work)
     for region, access in accesses:
-        if isinstance(buffer := region.buffer, pinned.HostBuffer) and buffer in snapshots:
+        if isinstance(buffer := region.buffer, pinned.HostBuffer) and buffer in mapped_buffers:
             facts = {"kernel": work.name, "kind": access.kind}
             site = work.site or callers_site()
-            finding = Finding("changed early", site, access.name, facts=facts)
-            buffer.check_on_wait(access, snapshots[buffer], finding)
+            buffer.check_on_wait(access, Finding("changed early", site, access.name, facts=facts))
+    if copies_back:
+        order.wait(work.clock)

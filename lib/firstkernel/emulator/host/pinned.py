@@ -7,6 +7,7 @@ write to memory that queued work uses is a hazard, which a checksum reveals at t
 
 import weakref
 import zlib
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,23 +21,38 @@ from firstkernel.emulator.runtime.memory import Buffer
 from firstkernel.emulator.site import callers_site
 from firstkernel.emulator.trace import Finding, Work
 
+#: A buffer is indexed by the pages that it lies on, of the least of these sizes that holds it.
+_PAGE_BITS = range(8, 49, 4)
+#: A compaction visits each stream, event and staged work. These many bytes for each pay for it.
+_BYTES_PER_WAITABLE, _BYTES_PER_WORK = 16 << 10, 256
+
 
 @dataclass(eq=False)
 class _StagedWrite:
-    """Bytes that the device has written, from offset `start`, and that the host can't see yet."""
+    """A device's write that the host can't see yet: `memory[span][where] = values`."""
 
-    start: int
-    contents: np.ndarray
-    #: A mask of the bytes that were written, or True for all.
-    where: np.ndarray | bool
+    span: slice
+    where: slice | np.ndarray
+    values: np.ndarray
 
-    def apply_to(self, target: np.ndarray, start: int) -> None:
-        """Write the part that overlaps `target`, which begins at offset `start` in the buffer."""
-        low = max(start, self.start)
-        high = min(start + target.size, self.start + self.contents.size)
-        overlap = slice(low - self.start, high - self.start)
-        where = self.where if isinstance(self.where, bool) else self.where[overlap]
-        np.copyto(target[low - start : high - start], self.contents[overlap], where=where)
+    @classmethod
+    def masked(cls, start: int, mask: np.ndarray, values: np.ndarray) -> "_StagedWrite":
+        """Return the write of `values` where `mask`, which begins at offset `start`, is true."""
+        span = slice(start, start + mask.size)
+        return cls(span, mask if 8 * values.size > mask.size else np.flatnonzero(mask), values)
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.size + (0 if isinstance(self.where, slice) else self.where.nbytes)
+
+    def without(self, overwritten: np.ndarray) -> "_StagedWrite":
+        """Return the write less some bytes, given as a mask of the whole buffer."""
+        kept = ~overwritten[self.span][self.where]
+        if kept.all():
+            return self
+        mask = np.zeros(self.span.stop - self.span.start, bool)
+        mask[self.where] = kept
+        return self.masked(self.span.start, mask, self.values[kept])
 
 
 class HostBuffer(Buffer):
@@ -44,9 +60,24 @@ class HostBuffer(Buffer):
 
     def __init__(self, memory: np.ndarray, cell_bytes: int) -> None:
         super().__init__(memory.size, cell_bytes, initialized=True)
-        self.bytes = memory
-        self._staged: list[_StagedWrite] = []
-        _pinned_buffers.add(self)
+        self.bytes, self.address = memory, memory.ctypes.data
+        #: In the order in which they apply.
+        self._staged: OrderedDict[Work, list[_StagedWrite]] = OrderedDict()
+        #: The bytes that were left by the last compaction, and those staged since.
+        self._bytes_kept = self._bytes_added = 0
+        #: For each byte, its latest staged value and the number of that write's work, or 0. It is
+        #: made only if the device uses the buffer while writes are staged.
+        self._overlay: tuple[np.ndarray, np.ndarray] | None = None
+        #: The accesses to check at a wait, and for each byte how many of them write it.
+        self._checks: dict[hazards.BufferAccess, Finding] = {}
+        self._writers: np.ndarray | None = None
+        #: What the device's writes have added to each byte during those checks, modulo 256.
+        self._committed: np.ndarray | None = None
+        bits = next(bits for bits in _PAGE_BITS if memory.size <= 1 << bits)
+        ends = self.address, self.address + memory.size
+        self._pages = [_pages.setdefault((bits, end >> bits), weakref.WeakSet()) for end in ends]
+        for page in self._pages:
+            page.add(self)
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
@@ -54,70 +85,82 @@ class HostBuffer(Buffer):
         return self.bytes.__array_interface__
 
     def release(self) -> None:
-        _pinned_buffers.discard(self)
+        for page in self._pages:
+            page.discard(self)
 
-    def _span(self, array: np.ndarray) -> tuple[np.ndarray, int]:
-        """Return the buffer's bytes from an array's first to its last, and their offset."""
-        low, high = (bound - self.bytes.ctypes.data for bound in byte_bounds(array))
-        return self.bytes[low:high], low
-
-    def _stage(self, work: Work, staged: _StagedWrite) -> None:
-        """Hold a write back until the host has waited for the work."""
-
-        def commit() -> None:
-            self._staged.remove(staged)
-            staged.apply_to(self.bytes, 0)
-            work.arrived = True
-
-        work.arrived = False
-        self._staged.append(staged)
-        order.when_waited_for(work, commit)
+    def _span(self, array: np.ndarray) -> slice:
+        """Return the buffer's bytes from an array's first to its last."""
+        return slice(*(bound - self.address for bound in byte_bounds(array)))
 
     def write_async(self, work: Work, target: np.ndarray, values: np.ndarray) -> None:
         """Stage a copy from the device into a contiguous array in this buffer."""
         contents = np.empty_like(target, subok=False)
         contents[...] = values
-        staged = _StagedWrite(self._span(target)[1], contents.ravel("K").view(np.uint8), True)
-        self._stage(work, staged)
+        contents, span = contents.ravel("K").view(np.uint8), self._span(target)
+        writes = [_StagedWrite(span, slice(None), contents)]
+        # With an event kept for each copy none can be dropped, so store only what differs.
+        for base in next(reversed(self._staged.values()), [])[:1]:
+            if base.values.size == contents.size:
+                differs = base.values != contents
+                if 32 * np.count_nonzero(differs) < contents.size:
+                    writes[0].values = base.values
+                    writes.append(_StagedWrite.masked(span.start, differs, contents[differs]))
+        self._stage(work, *writes)
 
-    def check_source_on_wait(self, work: Work, source: np.ndarray) -> None:
-        """Warn if the host changes the source of an asynchronous copy before it waits."""
-        span, start = self._span(source)
-        # A staged write would change the checksum too, as would the gaps of a strided source.
-        if source.flags.forc and not any(self._overlapping(start, span.size)):
-            access = hazards.BufferAccess(work, "read", np.array([[start, start + span.size]]))
-            self.check_on_wait(
-                access, self.bytes, Finding("changed early", work.site or callers_site())
-            )
+    def _stage(self, work: Work, *writes: _StagedWrite) -> None:
+        """Hold writes back until the host has waited for the work."""
+        if work not in self._staged:
+            order.when_waited_for(work, lambda: self._commit(work))
+        work.arrived = False
+        self._staged.setdefault(work, []).extend(writes)
+        self._add_to_overlay(work)
+        self._bytes_added += sum(write.nbytes for write in writes)
+        visits = _BYTES_PER_WAITABLE * len(order.waitable) + _BYTES_PER_WORK * len(self._staged)
+        if self._bytes_added > self._bytes_kept + self.bytes.size + visits:
+            self._compact()
 
-    def snapshot(self, arrays: list[np.ndarray]) -> np.ndarray:
-        """Return the buffer with only these arrays' bytes filled in. The zeros take no memory."""
-        copy = np.zeros(self.bytes.size, np.uint8)
-        for span, start in map(self._span, arrays):
-            copy[start : start + span.size] = span
-        return copy
+    def _add_to_overlay(self, work: Work) -> None:
+        if self._overlay:
+            values, owners = self._overlay
+            for write in self._staged[work]:
+                values[write.span][write.where] = write.values
+                owners[write.span][write.where] = work.number
 
-    def check_on_wait(
-        self, access: hazards.BufferAccess, original: np.ndarray, finding: Finding
-    ) -> None:
-        """Report `finding` if, when the host waits, the accessed bytes differ from `original`."""
-        checksum = zlib.crc32(access.bytes_of(original).data)
+    def _compact(self) -> None:
+        """Drop the staged bytes that no wait can show, because a later write comes with them."""
+        overwritten = np.zeros(self.bytes.size, bool)
+        live = [work for work, writes in self._staged.items() if writes]
+        for group in order.inseparable(live):
+            if len(group) > 1:
+                for writes in map(self._staged.__getitem__, group):
+                    trimmed = (write.without(overwritten) for write in writes)
+                    writes[:] = [write for write in trimmed if write.values.size]
+                    for write in writes:
+                        overwritten[write.span][write.where] = True
+                for write in (write for work in group for write in self._staged[work]):
+                    overwritten[write.span][write.where] = False
+        self._bytes_kept = sum(write.nbytes for work in live for write in self._staged[work])
+        self._bytes_added = 0
 
-        def compare() -> None:
-            _pending_kernel_writes.pop(access, None)
-            if zlib.crc32(access.bytes_of(self.bytes).data) != checksum:
-                _report_once(finding, access.work)
-
-        if access.kind != "read":
-            _pending_kernel_writes[access] = self, finding
-        order.when_waited_for(access.work, compare)
-
-    def _overlapping(self, start: int, size: int) -> Iterator[_StagedWrite]:
-        return (
-            each
-            for each in self._staged
-            if each.start < start + size and start < each.start + each.contents.size
-        )
+    def _commit(self, work: Work) -> None:
+        writes, owners = self._staged.pop(work), self._overlay[1] if self._overlay else None
+        for write in writes:
+            span, where, values = write.span, write.where, write.values
+            if owners is not None:
+                # Atomics in two streams may be waited for in any order. The later result stands.
+                values = np.where(owners[span][where], values, self.bytes[span][where])
+            if self._checks:
+                if self._committed is None:
+                    self._committed = np.zeros(self.bytes.size, np.uint8)
+                self._committed[span][where] += values - self.bytes[span][where]
+            self.bytes[span][where] = values
+        if owners is not None:
+            for write in writes:
+                owned = owners[write.span]
+                owned[write.where] *= owned[write.where] != work.number
+        work.arrived = True
+        if not self._staged:
+            self._overlay, self._bytes_kept, self._bytes_added = None, 0, 0
 
     @contextmanager
     def device_view(self, array: np.ndarray, writer: Work | None = None) -> Iterator[None]:
@@ -125,49 +168,100 @@ class HostBuffer(Buffer):
 
         What the block changes is staged as a write by `writer`.
         """
-        span, start = self._span(array)
-        earlier = list(self._overlapping(start, span.size))
-        if not earlier and not writer:
+        if self._staged and not self._overlay:
+            size = self.bytes.size
+            self._overlay = np.zeros(size, np.uint8), np.zeros(size, np.uint32)
+            for work in self._staged:
+                self._add_to_overlay(work)
+        if not self._overlay and not writer:
             yield
             return
-        seen_by_host = before = span.copy()
-        for staged in earlier:
-            staged.apply_to(span, start)
-        if earlier:
-            before = span.copy()
+        span = self._span(array)
+        memory = self.bytes[span]
+        seen_by_host = before = memory.copy()
+        if self._overlay:
+            np.copyto(memory, self._overlay[0][span], where=self._overlay[1][span] != 0)
+            before = memory.copy()
         try:
             yield
         finally:
-            if writer and (changed := span != before).any():
-                self._stage(writer, _StagedWrite(start, span.copy(), changed))
-            span[:] = seen_by_host
+            if writer and (changed := memory != before).any():
+                self._stage(writer, _StagedWrite.masked(span.start, changed, memory[changed]))
+            memory[:] = seen_by_host
+
+    def check_source_on_wait(self, work: Work, source: np.ndarray) -> None:
+        """Warn if the host changes the source of an asynchronous copy before it waits."""
+        if source.flags.forc:  # The host may change the gaps of a strided one.
+            span = self._span(source)
+            access = hazards.BufferAccess(work, "read", np.array([[span.start, span.stop]]))
+            self.check_on_wait(access, Finding("changed early", work.site or callers_site()))
+
+    def check_on_wait(self, access: hazards.BufferAccess, finding: Finding) -> None:
+        """Report `finding` if, when the host waits, it has changed any of the accessed bytes."""
+        checksum = self._checksum(access)
+
+        def compare() -> None:
+            if access in self._checks:
+                has_changed = self._checksum(access) != checksum
+                self._end_check(access)
+                if has_changed:
+                    _report_once(finding, access.work)
+
+        self._checks[access] = finding
+        self._count_writer(access, 1)
+        order.when_waited_for(access.work, compare)
+
+    def _checksum(self, access: hazards.BufferAccess) -> int:
+        """Return a checksum of the accessed bytes, which only the host's writes change."""
+        span, where = access.selection()
+        values = self.bytes[span][where]
+        if self._committed is not None:
+            values = values - self._committed[span][where]
+        return zlib.crc32(values.data)
+
+    def _count_writer(self, access: hazards.BufferAccess, change: int) -> None:
+        if access.kind != "read":
+            if self._writers is None:
+                self._writers = np.zeros(self.bytes.size, np.int32)
+            span, where = access.selection()
+            self._writers[span] += change if isinstance(where, slice) else change * where
+
+    def _end_check(self, access: hazards.BufferAccess) -> Finding:
+        finding = self._checks.pop(access)
+        if self._checks:
+            self._count_writer(access, -1)
+        else:
+            self._writers = self._committed = None
+        return finding
+
+    def check_assignment(self, array: np.ndarray, key: Any) -> None:
+        """Report a hazard if the host's write to `array[key]` overlaps a pending kernel write.
+
+        The checksum misses an assignment that stores the old value again.
+        """
+
+        def first_bytes(per_byte: np.ndarray) -> np.ndarray:
+            offset, size = array.ctypes.data - self.address, per_byte.itemsize
+            strides = [stride * size for stride in array.strides]
+            return np.ndarray(array.shape, per_byte.dtype, per_byte, offset * size, strides)
+
+        if self._writers is None or array.dtype.names or not first_bytes(self._writers)[key].any():
+            return
+        assigned = np.zeros(self.bytes.size, bool)
+        first_bytes(assigned)[key] = True
+        for access in [each for each in self._checks if each.kind != "read"]:
+            span, where = access.selection()
+            if assigned[span][where].any():
+                _report_once(self._end_check(access), access.work)
 
 
-_pinned_buffers: weakref.WeakSet[HostBuffer] = weakref.WeakSet()
-#: The kernels' writes to mapped memory that the host has not waited for.
-_pending_kernel_writes: dict[hazards.BufferAccess, tuple[HostBuffer, Finding]] = {}
+_pages: weakref.WeakValueDictionary[tuple[int, int], weakref.WeakSet[HostBuffer]]
+_pages = weakref.WeakValueDictionary()
 
 
 def check_assignment(array: np.ndarray, key: Any) -> None:
-    """Report a hazard if the host's write to `array[key]` overlaps a pending kernel write.
-
-    The checksum in `check_on_wait` misses an assignment that stores the old value again.
-    """
-    if not _pending_kernel_writes or array.dtype.names or not (buffer := buffer_of(array)):
-        return
-    queued = {
-        access: finding
-        for access, (owner, finding) in _pending_kernel_writes.items()
-        if owner is buffer
-    }
-    if not queued:
-        return
-    assigned = np.zeros(buffer.bytes.size, bool)  # marks each element's first byte
-    offset = array.ctypes.data - buffer.bytes.ctypes.data
-    np.ndarray(array.shape, bool, assigned, offset, array.strides)[key] = True
-    for access, finding in queued.items():
-        if not access.work.has_hazard and access.bytes_of(assigned).any():
-            _report_once(finding, access.work)
+    if order.has_undelivered_work() and (buffer := buffer_of(array)):
+        buffer.check_assignment(array, key)
 
 
 def _report_once(finding: Finding, work: Work) -> None:
@@ -178,12 +272,12 @@ def _report_once(finding: Finding, work: Work) -> None:
 
 def buffer_of(array: np.ndarray) -> HostBuffer | None:
     """Return the pinned buffer that contains an array, or None if its memory is pageable."""
-    if _pinned_buffers and array.size:
+    if _pages and array.size:
         low, high = byte_bounds(array)
-        for buffer in _pinned_buffers:
-            start = buffer.bytes.ctypes.data
-            if start <= low and high <= start + buffer.bytes.size:
-                return buffer
+        for bits in _PAGE_BITS:
+            for buffer in _pages.get((bits, low >> bits), ()):
+                if buffer.address <= low and high <= buffer.address + buffer.bytes.size:
+                    return buffer
     return None
 
 

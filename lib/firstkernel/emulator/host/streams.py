@@ -12,6 +12,7 @@ from firstkernel.emulator.host.missing import PartialClass
 from firstkernel.emulator.site import callers_site
 from firstkernel.emulator.trace import Finding, Work
 from firstkernel.emulator.tracebacks import trim_method_tracebacks
+from firstkernel.emulator.vector_clock import Clock
 from firstkernel.errors import CudaError, LaunchError
 
 _SPELLING = "check its spelling."
@@ -84,7 +85,7 @@ class Event(PartialClass, of="an event", fix=_SPELLING, lacks="handle"):
     def __init__(self, timing: bool = True) -> None:
         self._timing = timing
         self._seconds: float | None = None
-        self._mark = Work("event", 0, {0: 0})
+        self._mark = Work("event", 0, Clock())
 
     def record(self, stream: object = 0) -> None:
         self._mark = order.submit_work("event", queue_of(stream))
