@@ -6,7 +6,7 @@ within the block, where x varies fastest, then y, then z.
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -69,6 +69,13 @@ class Culprit:
         return self.site.line
 
 
+class Remedy(NamedTuple):
+    """One step of a finding's fix: a key of `fixes.FIXES`, and the line that it is about."""
+
+    name: str
+    site: Site | None = None
+
+
 @dataclass
 class Finding:
     """A bug or a probable bug, as data. `wording` makes its messages."""
@@ -80,10 +87,12 @@ class Finding:
     index: tuple[int, ...] = ()
     #: Two for a race, the earlier first. None for a finding about the host. Otherwise one.
     culprits: tuple[Culprit, ...] = ()
-    #: The subtype of `kind`, where that changes the cause or the fix.
+    #: The subtype of `kind`, where that changes the cause.
     variant: str = ""
     #: Further values for the message, such as the shape of the view that was indexed.
     facts: dict[str, Any] = field(default_factory=dict)
+    #: What mends it, where that depends on more than its kind.
+    remedies: list[Remedy] = field(default_factory=list)
     thread_count: int = 0
     message: str = ""
 

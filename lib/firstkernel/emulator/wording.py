@@ -1,12 +1,14 @@
 """Turns a `Finding` into text: an error or warning, a picture's caption, or a checker's hint.
 
-All of these are built from the same `MessageParts`, so that each finding is worded once.
+All of these are built from the same `MessageParts`, so that each finding is worded once. The words
+for what mends it are in `fixes`.
 """
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, get_args
 
 from firstkernel import errors
+from firstkernel.emulator.fixes import fix_for
 from firstkernel.emulator.trace import Finding, OrderKind, Trace, Work
 
 #: The verb for each kind of access: short, in full, and in the past tense.
@@ -14,37 +16,10 @@ ACCESS_VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
 FULL_ACCESS_VERBS = ACCESS_VERBS | {"atomic": "atomically updates"}
 PAST_ACCESS_VERBS = {"read": "read", "write": "wrote", "atomic": "updated"}
 
-_FRESH_MEMORY_FIXES = {
-    "global": "cuda.device_array holds garbage until something writes it. Write each element "
-    "before reading it, or start from cuda.to_device(np.zeros(...)).",
-    "shared": "shared memory starts as garbage. Write every element that will be read (0 where "
-    "there is no data), then call cuda.syncthreads().",
-    "local": "a local array starts as garbage. Set each element before reading it.",
-}
 _MISSING_VALUES = {
-    "variable": (
-        "was never assigned by this thread",
-        "give the variable a value on every path, for example before the `if` or the loop.",
-    ),
-    "shuffle": (
-        "comes from a lane that took no part in the shuffle",
-        "let all 32 lanes of the warp reach the shuffle, with 0 where there is no data.",
-    ),
-    "function": (
-        "returned nothing to this thread",
-        "end every path through the device function with `return value`.",
-    ),
-}
-_RACE_FIXES = {
-    "uncalled barrier": "line {barrier_line} lacks the () of cuda.syncthreads().",
-    "one element": "if each thread should have an element of its own, check the index "
-    "(cuda.threadIdx repeats in every block; cuda.grid does not). If they are meant to combine "
-    "their values, use cuda.atomic.add({array}, index, value), or .max or .min.",
-    "two blocks": "cuda.syncthreads() can't order threads of different blocks. Write the results "
-    "to a second array, use atomics, or split the work into two launches.",
-    "one line": "read into a variable first, then call cuda.syncthreads(), and only then write.",
-    "two lines": "put cuda.syncthreads() between the two accesses, where every thread of the "
-    "block reaches it. To combine values in one element, use cuda.atomic.add, .max or .min.",
+    "variable": "was never assigned by this thread",
+    "shuffle": "comes from a lane that took no part in the shuffle",
+    "function": "returned nothing to this thread",
 }
 
 
@@ -53,7 +28,6 @@ class MessageParts(NamedTuple):
 
     #: What is wrong, in a sentence.
     headline: str
-    fix: str
     #: What a checker asks in place of the fix, since finding that is the exercise.
     question: str = ""
     #: For a fault: its short name, what the thread does, and why that is wrong.
@@ -75,14 +49,14 @@ def error_message(fault: Finding, trace: Trace, complete: bool) -> str:
     # Shadow memory keeps only two earlier accesses of an element, so a race may have more threads.
     bound = "" if complete and fault.kind != "race" else "At least "
     did = "take part in this race" if fault.kind == "race" else "did this"
-    lines += [f"{bound}{counted(fault.thread_count, 'thread')} {did}.", f"Fix: {parts.fix}"]
-    return "\n".join(lines)
+    count, fix = f"{bound}{counted(fault.thread_count, 'thread')} {did}.", fix_for(fault)
+    return "\n".join([*lines, count, f"Fix: {fix[0].lower()}{fix[1:]}"])
 
 
 def warning_message(warning: Finding, trace: Trace | None = None) -> str:
     """Return a warning's text. One about missing synchronization needs no trace."""
     parts = _warning_parts(warning, trace) if trace else ordering_message_parts(warning)
-    return f"{parts.headline} {parts.fix}"
+    return f"{parts.headline} {fix_for(warning)}"
 
 
 def describe_fault(fault: Finding, trace: Trace, verbs: dict[str, str] = FULL_ACCESS_VERBS) -> str:
@@ -110,7 +84,6 @@ def _fault_parts(fault: Finding, trace: Trace, verbs: dict[str, str]) -> Message
             item = format_element(name, facts["position"])
             return MessageParts(
                 f"{item} is out of bounds in {kernel}: the tuple is shorter.",
-                "keep the index below the tuple's length.",
                 title="Out of bounds",
                 action=f"{verb} {item}",
                 because=", and the tuple is shorter",
@@ -125,7 +98,6 @@ def _fault_parts(fault: Finding, trace: Trace, verbs: dict[str, str]) -> Message
                 limit = f"shape {shape}, so axis {axis} ends at {shape[axis] - 1}"
             return MessageParts(
                 f"{item} is out of bounds in {kernel}: {name} has {limit}.",
-                _bounds_fix(fault, axis),
                 "Follow that thread through your code. Which index does it get, and should it "
                 "be working at all?",
                 "Out of bounds",
@@ -135,23 +107,21 @@ def _fault_parts(fault: Finding, trace: Trace, verbs: dict[str, str]) -> Message
         case "uninitialized", space:
             return MessageParts(
                 f"uninitialized read in {kernel}: nothing has written {place} in {space} memory.",
-                _FRESH_MEMORY_FIXES[space],
                 f"What does fresh {'device' if space == 'global' else space} memory hold?",
                 "Uninitialized memory",
                 f"{verb} {place}",
                 ", which nothing has written",
             )
         case "unassigned", source:
-            cause, fix = _MISSING_VALUES[source]
+            cause = _MISSING_VALUES[source]
             headline = f"uninitialized value in {kernel}: {name} {cause}."
-            return MessageParts(headline, fix, "", "No value", f"{verb} {name}", f", which {cause}")
-        case "race", pattern:
+            return MessageParts(headline, "", "No value", f"{verb} {name}", f", which {cause}")
+        case "race", _:
             other = fault.culprits[1]
             other_thread = describe_thread(trace, other.thread)
             return MessageParts(
                 f"race on {place} in {kernel}: "
                 f"two threads use this element of {facts['space']} memory in no promised order.",
-                _RACE_FIXES[pattern].format(array=name, **facts),
                 "Did you mean these two threads to touch the same element?",
                 "A race",
                 f"{verb} {place} and {other_thread} {verbs[other.kind]} {place}",
@@ -160,7 +130,6 @@ def _fault_parts(fault: Finding, trace: Trace, verbs: dict[str, str]) -> Message
         case "barrier", "mask":
             return MessageParts(
                 f"wrong mask in {kernel}: a lane calls a warp operation whose mask leaves it out.",
-                "set a bit for every lane that makes the call: 0xFFFFFFFF for the whole warp.",
                 title="Wrong mask",
                 action="is not in the mask",
                 because=f" of the warp operation on line {fault.site.line}",
@@ -169,47 +138,14 @@ def _fault_parts(fault: Finding, trace: Trace, verbs: dict[str, str]) -> Message
             return MessageParts(
                 f"mismatched barriers in {kernel}: the threads of a block do not all reach the "
                 "same cuda.syncthreads().",
-                "move cuda.syncthreads() out of any `if` or loop that differs between threads.",
                 title="Mismatched barriers",
                 action=f"waits on line {fault.site.line}, but skipped the barrier that others "
                 f"reached on line {facts['missed_line']}",
             )
     return MessageParts(
         errors.ILLEGAL_ADDRESS,
-        "check the index and its guard. On a GPU this fault poisons the context: every later "
-        "call fails until you restart the notebook's kernel. The emulator carries on.",
         title="Illegal address",
         action=f"{verb} far outside {name}",
-    )
-
-
-def _bounds_fix(fault: Finding, axis: int) -> str:
-    name, space, facts = fault.site.name, fault.variant, fault.facts
-    ndim, index = facts["axes"], facts["position"][axis]
-    if space == "dynamic":
-        return (
-            "dynamic shared memory is sized in bytes, so multiply the elements by their size: "
-            "kernel[blocks, threads, 0, nbytes]. Index it with cuda.threadIdx."
-        )
-    if facts["constant"][axis]:
-        return f"indices count from 0, so check the constant {index}, and the array's shape."
-    if space == "shared":
-        return f"each block has its own {name}: index it with cuda.threadIdx, and size it to fit."
-    if space != "global" or index < 0:
-        return "keep each index from 0 to its axis's size - 1."
-    if ndim > 1:
-        return (
-            "guard every axis against its own size, join the tests with `and`, and check that "
-            "the axes are not swapped."
-        )
-    if index != fault.culprits[0].thread:  # The usual guard `i < size` would not prevent this.
-        return (
-            f"keep the index below {name}.size: guard the very index that is used here, and "
-            "check the ends of loops, neighbors such as i + 1, and indices that come from data."
-        )
-    return (
-        f"a launch usually has more threads than elements, so guard the access: `if i < {name}"
-        ".size:`. If there is a guard, check that it covers the index that is used here."
     )
 
 
@@ -224,14 +160,11 @@ def _warning_parts(warning: Finding, trace: Trace) -> MessageParts:
             return MessageParts(
                 f"{prefix} race on {format_element(name, warning.index)}: the first reads it, "
                 "and the second writes the value that it already holds.",
-                "With other values that is a bug: put cuda.syncthreads() between the read and the "
-                "write, or leave that element alone.",
                 "What would the reader get, if the value that is written were a new one?",
             )
         case "same value":
             return MessageParts(
                 f"{prefix} race to write the same value to {format_element(name, warning.index)}.",
-                "That is harmless only while they agree: let one thread write it.",
                 "Two threads are doing the same work. Every thread runs all of your code, loops "
                 "included. How can each keep to its own elements?",
             )
@@ -239,7 +172,6 @@ def _warning_parts(warning: Finding, trace: Trace) -> MessageParts:
             return MessageParts(
                 f"{prefix} uses the negative index {warning.index[0]} in {name}, which wraps round "
                 "to the end of the array.",
-                "If that is not meant, guard it: `if i > 0:`.",
                 "The array may be longer than the job, so its end is not the place to count from. "
                 "Can you work out an index of 0 or more?",
             )
@@ -247,36 +179,24 @@ def _warning_parts(warning: Finding, trace: Trace) -> MessageParts:
             return MessageParts(
                 f"in kernel {trace.kernel}, line {warning.site.line}: cuda.grid is asked for "
                 "several axes, but the launch has only x, so the other indices are always 0.",
-                "Launch with tuples: kernel[(blocks_x, blocks_y), (threads_x, threads_y)].",
                 "How many threads does this launch have along y?",
             )
         case "division":
-            return MessageParts(
-                f"{prefix} does an integer division by zero.",
-                "A GPU gives 0 and no error: test the divisor.",
-            )
+            return MessageParts(f"{prefix} does an integer division by zero.")
         case "ended":
-            return MessageParts(
-                f"{prefix} was ended by {facts['cause']}.",
-                "A GPU stops that thread and reports nothing.",
-            )
+            return MessageParts(f"{prefix} was ended by {facts['cause']}.")
         case "left early":
             return MessageParts(
-                f"{prefix} leaves without reaching this barrier.",
-                "Recent GPUs stop waiting for it, but CUDA does not promise that: guard the work, "
-                "and let every thread reach cuda.syncthreads().",
+                f"{prefix} leaves without reaching this barrier. Recent GPUs stop waiting for it, "
+                "but CUDA does not promise that."
             )
         case "stale global":
-            functions = " and ".join(dict.fromkeys([facts["function"], trace.kernel]))
             return MessageParts(
                 f"the global {name} has changed since {facts['function']} was compiled, and the "
-                "kernel still uses the old value.",
-                f"Pass it as an argument, or define {functions} again.",
+                "kernel still uses the old value."
             )
     return MessageParts(
-        f"one host array was passed to {trace.kernel} twice, as {name} and {facts['other']}.",
-        "Each gets its own copy on the device, and the last one copied back wins. Call "
-        "cuda.to_device once, and pass what it returns.",
+        f"one host array was passed to {trace.kernel} twice, as {name} and {facts['other']}."
     )
 
 
@@ -288,21 +208,18 @@ def ordering_message_parts(warning: Finding) -> MessageParts:
             f"the host changed the mapped array {warning.name} before it had waited for kernel "
             f"{warning.facts['kernel']} (line {warning.site.line}), which "
             f"{verb} the same elements. On a GPU either may come first.",
-            "Call cuda.synchronize() before filling the array again, or use a second array.",
             "Has the kernel run by the time that its launch returns?",
         )
     if warning.kind == "changed early":
         return MessageParts(
             f"the host changed a pinned array before it had waited for the copy on line "
             f"{warning.site.line}, so a GPU may copy the old values or the new.",
-            "Call stream.synchronize() before filling the array again, or use a second array.",
             "When does a copy in a stream read its source?",
         )
     if warning.kind == "timed early":
         return MessageParts(
             "an event's time is read before the host has waited for it. A GPU that is still busy "
             "fails with CUDA_ERROR_NOT_READY.",
-            "Call .synchronize() on the later event first.",
             "Has the device reached that event by then?",
         )
     (first, second), (before, after) = warning.facts["work"], warning.facts["kinds"]
@@ -311,8 +228,6 @@ def ordering_message_parts(warning: Finding) -> MessageParts:
     return MessageParts(
         f"{_describe_work(second)} {FULL_ACCESS_VERBS[after]} {place} that {_describe_work(first)} "
         f"{FULL_ACCESS_VERBS[before]} in another stream, and nothing says which comes first.",
-        "Use one stream for both, or join them: event.record(first_stream) after the one, and "
-        "event.wait(second_stream) before the other.",
         "What makes the second stream wait for the first?",
     )
 

@@ -157,6 +157,8 @@ def _host_warnings(typed: Specialization, arguments: Arguments) -> Iterator[Find
     kernel = typed.executable.kernel
     site = kernel.entry.site
     if stale := next((each for each in typed.frozen if each.has_changed()), None):
-        yield Finding("stale global", site, stale.name, facts={"function": stale.source.name})
+        functions = " and ".join(dict.fromkeys([stale.source.name, site.function]))
+        facts = {"function": stale.source.name, "functions": functions}
+        yield Finding("stale global", site, stale.name, facts=facts)
     if pair := arguments.passed_twice(kernel.written):
         yield Finding("passed twice", site, pair[0], facts={"other": pair[1]})

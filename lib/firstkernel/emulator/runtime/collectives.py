@@ -30,7 +30,7 @@ def barrier(group: Group, site: Site) -> None:
             if batch.missed_barrier is None:
                 batch.missed_barrier = np.zeros(batch.size, bool)
             batch.missed_barrier |= absent
-            findings.warn("left early", Group(batch, batch.lanes, {}), absent, site)
+            findings.barrier_skipped(Group(batch, batch.lanes, {}), absent, site)
     batch.flush_race_detectors(all_synchronized=group.size == batch.size)
     batch.launch.ordering.barrier(group.lanes)
     batch.launch.locks.acquisitions = None

@@ -48,7 +48,7 @@ def loop_exit(loop: form.Loop) -> LoopExit:
     arrays = {each.name for each in _named(loop) if not form.is_scalar(each.type)}
     definitions = list(_definitions(loop.body, (), arrays))
     tests = [*_exit_tests(definitions), *([loop.test] if isinstance(loop, form.While) else [])]
-    loop_variables = form.variables_assigned(_head(loop))
+    loop_variables = form.variables_assigned(head_of(loop))
     # A store may go to an array that the exit reads under another name.
     store_guards = [guard for each in definitions if each.targets & arrays for guard in each.guards]
     deciding = _backward_slice([*tests, *store_guards], definitions, loop_variables)
@@ -107,7 +107,7 @@ def copies_within_array(store: form.Store, function: form.Function) -> bool:
     )
 
 
-def _head(statement: form.Statement) -> Node:
+def head_of(statement: form.Statement) -> Node:
     """The statement without the blocks inside it."""
     if isinstance(statement, form.For):
         counting = form.Assign(form.VOID, statement.counter, statement.range)
@@ -118,7 +118,7 @@ def _head(statement: form.Statement) -> Node:
 def _definitions(block: form.Block, guards: tuple, arrays: set[str]) -> Iterator[_Definition]:
     """`arrays`: those that an atomic or a call is taken to change, if it is given them."""
     for statement in block.statements:
-        node = _head(statement)
+        node = head_of(statement)
         targets = form.variables_assigned(node)
         for each in form.walk(node):
             if isinstance(each, form.Store | form.Update):

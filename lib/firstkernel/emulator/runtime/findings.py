@@ -9,16 +9,30 @@ from typing import Any, NoReturn
 import numpy as np
 
 from firstkernel import errors
-from firstkernel.emulator import features, wording
+from firstkernel.emulator import features, form, wording
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime.happens_before import ALSO_READ, THREAD_MASK, HappensBefore
+from firstkernel.emulator.runtime import remedies
+from firstkernel.emulator.runtime.happens_before import (
+    ALSO_READ,
+    THREAD_BITS,
+    THREAD_MASK,
+    HappensBefore,
+)
 from firstkernel.emulator.runtime.lanes import Lanes, take
 from firstkernel.emulator.runtime.memory import Buffer, Region, View
 from firstkernel.emulator.runtime.operation import MemoryOperation
 from firstkernel.emulator.runtime.races import RacingPairs
 from firstkernel.emulator.settings import Check
 from firstkernel.emulator.site import Site, located
-from firstkernel.emulator.trace import AccessKind, Culprit, FaultKind, Finding, Trace, WarningKind
+from firstkernel.emulator.trace import (
+    AccessKind,
+    Culprit,
+    FaultKind,
+    Finding,
+    Remedy,
+    Trace,
+    WarningKind,
+)
 
 _ERRORS: dict[str, type[errors.CudaError]] = {
     "bounds": errors.OutOfBoundsError,
@@ -49,15 +63,17 @@ class Findings:
         trace: Trace,
         ordering: HappensBefore,
         checks: frozenset[Check],
-        uncalled_barrier: Site | None,
+        kernel: form.TypedKernel,
     ) -> None:
-        self._uncalled_barrier = uncalled_barrier
+        self._kernel = kernel
         self._trace, self._ordering, self._checks = trace, ordering, checks
         self.warnings: dict[WarningKind, Finding] = {}
         #: While a copy within an array is checked: its site, and the addresses that it changes.
         self.copy_in_progress: tuple[Site, Callable[[], np.ndarray]] | None = None
         self._faulting_threads = np.zeros(0, bool)
         self._unwritten_buffer: Buffer | None = None
+        #: The sites of the fault's race, while all its threads so far could share a barrier.
+        self._race_within_block: set[Site] = set()
 
     def error(self, complete: bool) -> Exception | None:
         """The error for the launch's fault. `complete`: every thread ran, so the count is exact."""
@@ -76,18 +92,34 @@ class Findings:
             return
         view, index = take((view, index), where.nonzero()[0][:1])
         region, position = view.region, tuple(map(int, index))
-        fault.variant = "dynamic" if region.dynamic else region.space
         fault.facts = {"position": position, "shape": tuple(map(int, view.shape))}
-        fault.facts["constant"] = [axis.deliberate for axis in operation.axes]
-        fault.facts["axes"] = max(len(region.shape), len(view.shape))
+        axis = next(n for n, i in enumerate(position) if not 0 <= i < view.shape[n])
+        fault.facts["index"] = position[axis]
+        is_constant = operation.axes[axis].deliberate
+        fault.remedies = [Remedy(self._bounds_remedy(fault, region, is_constant))]
         address = view.offset + sum(i * s for i, s in zip(index, view.strides, strict=False))
         self._set_element(fault, region, position if view.whole else _index_at(region, address))
+
+    def _bounds_remedy(self, fault: Finding, region: Region, is_constant: bool) -> str:
+        index, thread = fault.facts["index"], fault.culprits[0].thread
+        if region.dynamic:
+            return "dynamic size"
+        if is_constant:
+            return "constant index"
+        if region.space == "shared" and index >= 0:
+            return "index in block" if thread >= self._trace.block_size else "shared size"
+        if region.space != "global" or index < 0:
+            return "index in range"
+        if max(len(region.shape), len(fault.facts["shape"])) > 1:
+            return "guard axes"
+        return "guard thread" if index == thread else "guard index"
 
     def tuple_out_of_bounds(
         self, group: Lanes, where: np.ndarray, site: Site, index: Value
     ) -> None:
         position = (int(group.broadcast(index)[where][0]),)
-        self._checked_fault("bounds", "tuple", site, group.threads[where], position=position)
+        threads, fix = group.threads[where], [Remedy("tuple index")]
+        self._checked_fault("bounds", "tuple", site, threads, fix, position=position)
 
     def uninitialized(
         self,
@@ -100,37 +132,74 @@ class Findings:
     ) -> None:
         if fault := self._record_fault("uninitialized", site, group.threads[where], kind):
             fault.variant, self._unwritten_buffer = region.space, region.buffer
+            fault.remedies = [Remedy(f"fill {region.space}")]
+            if region.space == "shared" and (skipped := self.warnings.get("left early")):
+                fault.remedies += [Remedy("skipped barrier", skipped.site), *skipped.remedies]
             self._set_element(fault, region, _index_at(region, address[where][0]))
 
     def unassigned(self, group: Lanes, where: Value, site: Site, source: str) -> None:
         if len(threads := _still_running(group, where)):
-            self._checked_fault("unassigned", source, site, threads)
+            self._checked_fault("unassigned", source, site, threads, [Remedy(f"assign {source}")])
 
     def race(self, race: RacingPairs) -> None:
         """Record a race as the fault, or as a warning if it is benign."""
         race = self._excusing_silent_stores(race)
-        region, site_of = race.region, self._ordering.site_of
-        earlier, later = race.earlier[0], race.later[0]
-        first = Culprit(int(earlier & THREAD_MASK), race.earlier_kind, site_of(earlier))
-        second = Culprit(int(later & THREAD_MASK), race.later_kind, site_of(later))
-        culprits = first, second
-        address = race.cells[0] * region.buffer.cell_bytes // region.dtype.itemsize
+        if race.benign and "same value" in self.warnings:
+            return
+        region, site_of, size = race.region, self._ordering.site_of, self._trace.block_size
+        earlier, later = race.earlier & THREAD_MASK, race.later & THREAD_MASK
+        # A pair from two blocks is the one to show, if there is one: no barrier mends that.
+        pair = 0 if _is_one_element(race, site_of) else np.argmax(earlier // size != later // size)
+        first = Culprit(int(earlier[pair]), race.earlier_kind, site_of(race.earlier[pair]))
+        second = Culprit(int(later[pair]), race.later_kind, site_of(race.later[pair]))
+        culprits, sites = (first, second), {first.site, second.site}
+        address = race.cells[pair] * region.buffer.cell_bytes // region.dtype.itemsize
         index = _index_at(region, address)
         if race.benign:
             warning = Finding("same value", second.site, region.name, index, culprits)
-            warning.variant = "rewrite" if first.kind == "read" else ""
-            self.warnings.setdefault("same value", warning)
+            if first.kind == "read":
+                warning.variant = "rewrite"
+                warning.remedies = [Remedy("rewrite"), *self._race_remedies(race, *culprits)]
+            self.warnings["same value"] = warning
             return
-        if self._explains_uninitialized(region, first, second):
+        if is_unwritten := self._explains_uninitialized(region, first, second):
             self._trace.fault = None
-        threads = np.append(race.earlier, race.later) & THREAD_MASK
-        if fault := self._record_fault("race", second.site, threads):
-            fault.culprits, fault.facts = culprits, {"space": region.space}
-            fault.variant = _race_pattern(race, first.site, second.site, self._trace.block_size)
-            if self._uncalled_barrier:
-                fault.variant = "uncalled barrier"
-                fault.facts["barrier_line"] = self._uncalled_barrier.line
+        fault = self._record_fault("race", second.site, np.append(earlier, later))
+        is_one_block = first.thread // size == second.thread // size
+        if not fault and not is_one_block and sites == self._race_within_block:
+            fault = self._trace.fault
+        if fault:
+            fault.site, fault.culprits, fault.facts = second.site, culprits, {"space": region.space}
+            fault.remedies = self._race_remedies(race, first, second, is_unwritten)
+            is_final = not is_one_block or _is_one_element(race, site_of)
+            self._race_within_block = set() if is_final else sites
             self._set_element(fault, region, index)
+
+    def _race_remedies(
+        self, race: RacingPairs, first: Culprit, second: Culprit, is_unwritten: bool = False
+    ) -> list[Remedy]:
+        kernel, size = self._kernel, self._trace.block_size
+        if _is_one_element(race, self._ordering.site_of):
+            threads = np.append(race.earlier, race.later) & THREAD_MASK
+            cells = np.tile(race.cells, 2).astype(np.int64)
+            blocks, users = (
+                np.unique(cells << THREAD_BITS | n) for n in (threads // size, threads)
+            )
+            return remedies.for_one_element(kernel, len(blocks) < len(users))
+        if first.thread // size != second.thread // size:
+            found = remedies.between_blocks(kernel, first, second)
+        elif kernel.uncalled_barrier:
+            return [Remedy("uncalled barrier", kernel.uncalled_barrier)]
+        else:
+            skipped = self.warnings.get("left early")
+            found = remedies.within_block(kernel, first, second, skipped.site if skipped else None)
+            if is_unwritten and found[0].name == "barrier above":
+                return [Remedy("write first", second.site)]
+        if (first.kind, second.kind) == ("read", "atomic"):
+            found.append(Remedy("atomic result"))
+        elif first.kind == second.kind or found[0].name == "split line":
+            found.append(Remedy("other element"))
+        return found
 
     def _excusing_silent_stores(self, race: RacingPairs) -> RacingPairs:
         """A read gets the same in either order, if the write stores what is there already."""
@@ -156,12 +225,18 @@ class Findings:
             and write.line != read.line
         )
 
+    def barrier_skipped(self, group: Lanes, where: np.ndarray, site: Site) -> None:
+        self.warn("left early", group, where, site)
+        if (warning := self.warnings.get("left early")) and not warning.remedies:
+            warning.remedies = remedies.for_skipped_barrier(self._kernel, site)
+
     def barrier_mismatch(self, group: Lanes, where: np.ndarray, site: Site) -> None:
-        missed = self.warnings["left early"].site if "left early" in self.warnings else site
-        self._checked_fault("barrier", "", site, group.threads[where], missed_line=missed.line)
+        if missed := self.warnings.get("left early"):
+            threads, line = group.threads[where], missed.site.line
+            self._checked_fault("barrier", "", site, threads, missed.remedies, missed_line=line)
 
     def not_in_mask(self, group: Lanes, where: np.ndarray, site: Site) -> None:
-        self._checked_fault("barrier", "mask", site, group.threads[where])
+        self._checked_fault("barrier", "mask", site, group.threads[where], [Remedy("mask")])
 
     def illegal_address(
         self, group: Lanes, where: np.ndarray, operation: MemoryOperation
@@ -224,10 +299,16 @@ class Findings:
         return located(errors.UnsupportedError(f"{message}\n{advice}"), site)
 
     def _checked_fault(
-        self, kind: FaultKind, variant: str, site: Site, threads: np.ndarray, **facts: Any
+        self,
+        kind: FaultKind,
+        variant: str,
+        site: Site,
+        threads: np.ndarray,
+        fix: list[Remedy],
+        **facts: Any,
     ) -> None:
         if self._is_wanted(kind) and (fault := self._record_fault(kind, site, threads)):
-            fault.variant, fault.facts = variant, facts
+            fault.variant, fault.remedies, fault.facts = variant, fix, facts
 
     def _record_fault(
         self, kind: FaultKind, site: Site, threads: np.ndarray, access: AccessKind = "read"
@@ -252,18 +333,11 @@ def _still_running(group: Lanes, where: Value) -> np.ndarray:
     return group.threads[where if ended is None else where & ~ended[group.lanes]]
 
 
-def _race_pattern(race: RacingPairs, first_site: Site, site: Site, block_size: int) -> str:
-    """Classify a race, to choose the advice in its message."""
-    kinds = race.earlier_kind, race.later_kind
-    shares_cells = len(np.unique(race.cells)) < len(race.cells)
-    if first_site is site or (
-        shares_cells and "atomic" not in kinds and first_site.line == site.line
-    ):
-        return "one element"
-    blocks = [(stamps & THREAD_MASK) // block_size for stamps in (race.earlier, race.later)]
-    if (blocks[0] != blocks[1]).any():
-        return "two blocks"
-    return "one line" if first_site.line == site.line else "two lines"
+def _is_one_element(race: RacingPairs, site_of: Callable[[int], Site]) -> bool:
+    """Whether threads write one element at the same site, so that no barrier can part them."""
+    if site_of(race.earlier[0]) is site_of(race.later[0]):
+        return True
+    return race.later_kind == "write" and len(np.unique(race.cells)) < len(race.cells)
 
 
 def _index_at(region: Region, address: Value) -> tuple[int, ...]:

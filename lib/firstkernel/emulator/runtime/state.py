@@ -48,7 +48,7 @@ class LaunchState:
         #: The buffers that the kernel may write.
         self.writable: set[Buffer] = set()
         self.ordering = HappensBefore(trace.block_size)
-        self.findings = Findings(trace, self.ordering, self.checks, kernel.uncalled_barrier)
+        self.findings = Findings(trace, self.ordering, self.checks, kernel)
         self.printout, self.address_cache = Printout(), AddressCache()
         self.global_detectors: list[RaceDetector] = []
         self.locks = LockDetector(trace, self.findings)
