@@ -148,6 +148,9 @@ class Findings:
             return
         region, site_of, size = race.region, self._ordering.site_of, self._trace.block_size
         earlier, later = race.earlier & THREAD_MASK, race.later & THREAD_MASK
+        if not race.benign and self._is_race_settled():
+            self._record_fault("race", site_of(race.later[0]), np.append(earlier, later))
+            return
         # A pair from two blocks is the one to show, if there is one: no barrier mends that.
         pair = 0 if _is_one_element(race, site_of) else np.argmax(earlier // size != later // size)
         first = Culprit(int(earlier[pair]), race.earlier_kind, site_of(race.earlier[pair]))
@@ -174,6 +177,11 @@ class Findings:
             is_final = not is_one_block or _is_one_element(race, site_of)
             self._race_within_block = set() if is_final else sites
             self._set_element(fault, region, index)
+
+    def _is_race_settled(self) -> bool:
+        """Whether the fault is a race whose remedy no further race can change."""
+        fault = self._trace.fault
+        return fault is not None and fault.kind == "race" and not self._race_within_block
 
     def _race_remedies(
         self, race: RacingPairs, first: Culprit, second: Culprit, is_unwritten: bool = False

@@ -158,8 +158,14 @@ def _by_repeating(kernel: form.TypedKernel, a: _Occurrence, b: _Occurrence) -> l
             end = "begins" if form.find(form.Continue, loop) else "ends"
             gaps.append(_Gap(Remedy(f"barrier {end} loop", loop.site), top, on_the_way, loop))
         elif b.path[depth:] and (top := b.path[depth]).function is not level.function:
-            calls = sum(path[-1].statement is top.statement for path in paths)
-            if calls > 1 and not level.guards:
+            # Calls with other literals run other copies of the function, so go by its line.
+            calls = {
+                path[:-1]
+                for path in paths
+                if path[-1].block is path[-1].function.body
+                and _is_at(path[-1].function.site, top.function.site)
+            }
+            if len(calls) > 1 and not level.guards:
                 gaps.append(_Gap(Remedy("barrier above", top.statement.site), top, on_the_way))
     return sorted(gaps, key=lambda gap: bool(gap.place.guards))
 
@@ -186,14 +192,17 @@ def _for_guards(place: Level) -> list[Remedy]:
 
 
 def _occurrences(kernel: form.TypedKernel, site: Site, kind: str) -> list[_Occurrence]:
-    found = []
+    found, on_the_line = [], []
     for number, path in enumerate(inlined_statements(kernel)):
-        nodes = form.find(_NODES[kind], head_of(path[-1].statement))
-        if any(_is_at(node.site, site) and node.site.name == site.name for node in nodes):
-            # A library function such as `a.sum()` has its caller's line, and no source to edit.
-            own = [level for level in path[1:] if not _is_at(level.function.site, site)]
-            found.append(_Occurrence(number, kind != "read", (path[0], *own)))
-    return found
+        for node in form.find(_NODES[kind] + form.WRITES, head_of(path[-1].statement)):
+            if _is_at(node.site, site):
+                # A library function such as `a.sum()` has its caller's line, and no source to edit.
+                own = [level for level in path[1:] if not _is_at(level.function.site, site)]
+                on_the_line.append(_Occurrence(number, kind != "read", (path[0], *own)))
+                if isinstance(node, _NODES[kind]) and node.site.name == site.name:
+                    found.append(on_the_line[-1])
+    # A write's site also stands for its thread's read, which may use another name for the array.
+    return found or on_the_line
 
 
 @lru_cache(maxsize=1)
