@@ -1,6 +1,7 @@
 """Compares a kernel's result with a reference, element by element."""
 
 import math
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,9 @@ _MIN_PATTERN_SIZE = 4
 _DEFAULT_ATOL = 1e-5
 # Where all expected values are below this, the usual tolerance would pass even an array of zeros.
 _TINY = 1e-3
+#: Each back end adds a function that is given a result and the copy of it that failed. It names the
+#: work that the host should have waited for, if there is any.
+missing_wait_finders: list[Callable[[np.ndarray, np.ndarray], str | None]] = []
 
 
 def check_close(
@@ -30,7 +34,8 @@ def check_close(
     largest instead.
     """
     __tracebackhide__ = True
-    actual, expected = to_host(actual), to_host(expected)
+    result = to_host(actual)
+    actual, expected = result.copy(), to_host(expected)  # A GPU may still be writing the result.
     if atol is None:
         atol = _default_atol(actual, expected)
     try:
@@ -41,7 +46,8 @@ def check_close(
             )
         wrong = mismatches(actual, expected, atol, rtol)
         if wrong.any():
-            raise AssertionError(f"{name}: {describe(actual, expected, wrong, atol, rtol)}")
+            hint = _missing_wait_hint(result, actual)
+            raise AssertionError(f"{name}: {describe(actual, expected, wrong, atol, rtol, hint)}")
     except AssertionError as error:
         error.__traceback__ = None  # so that it ends on the caller's line
         raise
@@ -110,7 +116,12 @@ def _widening_error(values: np.ndarray) -> np.ndarray | float:
 
 
 def describe(
-    actual: np.ndarray, expected: np.ndarray, wrong: np.ndarray, atol: float, rtol: float
+    actual: np.ndarray,
+    expected: np.ndarray,
+    wrong: np.ndarray,
+    atol: float,
+    rtol: float,
+    hint: str | None = None,
 ) -> str:
     """Say how many elements are wrong, show the first, and add a hint if there is one."""
     count = np.count_nonzero(wrong)
@@ -119,7 +130,7 @@ def describe(
     with np.errstate(invalid="ignore", over="ignore"):
         distance = _distance(got, wanted)
         allowed = _allowed(wanted, atol, rtol) if np.isfinite(wanted) else atol
-        hint = _hint_for(actual, expected, wrong)
+        hint = hint or _hint_for(actual, expected, wrong)
     lines = [
         f"{count:,} of {wrong.size:,} elements {'is' if count == 1 else 'are'} wrong.",
         f"The first is at index {index[0] if len(index) == 1 else index}: "
@@ -130,6 +141,16 @@ def describe(
     if hint:
         lines.append(f"Hint: {hint}")
     return "\n".join(lines)
+
+
+def _missing_wait_hint(result: np.ndarray, compared: np.ndarray) -> str | None:
+    for find in missing_wait_finders:
+        if work := find(result, compared):
+            return (
+                f"the host has not waited for {work}, so results were still on their way. "
+                "Call cuda.synchronize() before you read them."
+            )
+    return None
 
 
 def _hint_for(actual: np.ndarray, expected: np.ndarray, wrong: np.ndarray) -> str | None:

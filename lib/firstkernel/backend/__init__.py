@@ -5,11 +5,15 @@ The rest of the package gets the real `numba.cuda` from `numba_cuda`, and never 
 
 import os
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from typing import Any, Literal
 
+import numpy as np
+
+from firstkernel import verify
 from firstkernel.backend import diagnosis, swap
 from firstkernel.backend.diagnosis import Problem
 from firstkernel.errors import CudaError, UnsupportedError
@@ -47,6 +51,7 @@ def _choose() -> Backend:
     problem = probe()
     if problem is None:
         numba_cuda("random")  # Makes `cuda.random` an attribute, as it is in the emulator.
+        verify.missing_wait_finders.append(_wait_and_compare)
         return Backend("gpu", numba_cuda(), "a trial kernel ran on the card.")
     if wanted == "gpu":
         raise CudaError(f"{VARIABLE} asks for a GPU, but {problem}")
@@ -64,6 +69,13 @@ def __getattr__(name: str) -> Any:
 
 def on_gpu() -> bool:
     return current().name == "gpu"
+
+
+def _wait_and_compare(result: np.ndarray, compared: np.ndarray) -> str | None:
+    """A card can't say what it has yet to write, so let it finish, and look for a change."""
+    with suppress(Exception):  # A card that has failed must not hide the check's own error.
+        current().cuda.synchronize()
+    return "the device" if result.tobytes() != compared.tobytes() else None
 
 
 def has_happened(event: Any) -> bool:

@@ -226,13 +226,13 @@ def ordering_message_parts(warning: Finding) -> MessageParts:
     place = format_element(warning.name, warning.index) if warning.index else ""
     place = place or f"elements{f' of {warning.name}' * bool(warning.name)}"
     return MessageParts(
-        f"{_describe_work(second)} {FULL_ACCESS_VERBS[after]} {place} that {_describe_work(first)} "
+        f"{describe_work(second)} {FULL_ACCESS_VERBS[after]} {place} that {describe_work(first)} "
         f"{FULL_ACCESS_VERBS[before]} in another stream, and nothing says which comes first.",
         "What makes the second stream wait for the first?",
     )
 
 
-def _describe_work(work: Work) -> str:
+def describe_work(work: Work) -> str:
     copies = {"to_device": "to the device", "to_host": "to the host", "on_device": "on the device"}
     what = f"the copy {copies[work.kind]}" if work.kind in copies else f"kernel {work.name}"
     return f"{what} (line {work.site.line})" if work.site else what

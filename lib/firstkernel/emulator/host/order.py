@@ -97,6 +97,10 @@ def has_undelivered_work() -> bool:
     return bool(_callbacks)
 
 
+def undelivered_work() -> Iterable[Work]:
+    return _callbacks.keys()
+
+
 def when_waited_for(work: Work, callback: Callable[[], None]) -> None:
     if work not in _callbacks:
         _undelivered[work.stream].append(work)

@@ -16,6 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from firstkernel import verify
+from firstkernel.emulator import wording
 from firstkernel.emulator.host import hazards, order
 from firstkernel.emulator.runtime.memory import Buffer
 from firstkernel.emulator.site import callers_site
@@ -91,6 +93,13 @@ class HostBuffer(Buffer):
     def _span(self, array: np.ndarray) -> slice:
         """Return the buffer's bytes from an array's first to its last."""
         return slice(*(bound - self.address for bound in byte_bounds(array)))
+
+    def writers_of(self, array: np.ndarray) -> Iterator[Work]:
+        """Yield the work that has staged a write within an array's span."""
+        span = self._span(array)
+        for work, writes in self._staged.items():
+            if any(each.span.start < span.stop and span.start < each.span.stop for each in writes):
+                yield work
 
     def write_async(self, work: Work, target: np.ndarray, values: np.ndarray) -> None:
         """Stage a copy from the device into a contiguous array in this buffer."""
@@ -262,6 +271,18 @@ _pages = weakref.WeakValueDictionary()
 def check_assignment(array: np.ndarray, key: Any) -> None:
     if order.has_undelivered_work() and (buffer := buffer_of(array)):
         buffer.check_assignment(array, key)
+
+
+def _describe_missing_wait(result: np.ndarray, _: np.ndarray) -> str | None:
+    """Name the work whose staged writes a result lacks, for `check_close`."""
+    if buffer := buffer_of(result):
+        works = buffer.writers_of(result)
+    else:  # It may have been copied or computed from pinned memory.
+        works = (work for work in order.undelivered_work() if not work.arrived)
+    return next(map(wording.describe_work, works), None)
+
+
+verify.missing_wait_finders.append(_describe_missing_wait)
 
 
 def _report_once(finding: Finding, work: Work) -> None:
