@@ -1,8 +1,9 @@
 """Measures this machine's GPU, and times on it the suite that `estimate` is judged by.
 
-    python benchmarks/estimate_timings.py H200
+    python benchmarks/estimate_timings.py H200 [--missing]
 
 It writes that card's constants into the package, and its times into estimate_suite/times/.
+With --missing it keeps what is there, and only times the launches that have no time yet.
 Several processes compile the kernels together, and then take turns on the card.
 """
 
@@ -39,8 +40,8 @@ def seconds(case: Case) -> float:
     return float(f"{min(timing.samples):.4g}")
 
 
-def time_share(number: int, processes: int, card: AbstractContextManager) -> dict[str, float]:
-    share = [prepared(case) for case in list(cases())[number::processes]]
+def time_share(names: list[str], card: AbstractContextManager) -> dict[str, float]:
+    share = [prepared(case) for case in cases() if case.name in names]
     with card:
         return {case.name: seconds(case) for case in share}
 
@@ -48,18 +49,24 @@ def time_share(number: int, processes: int, card: AbstractContextManager) -> dic
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", help="the card's short name")
-    name = parser.parse_args().name
-    if status := cli.main(["calibrate", str(MEASURED / f"{name}.json"), "--replace"]):
+    parser.add_argument("--missing", action="store_true")
+    options = parser.parse_args()
+    path, times = TIMES / f"{options.name}.json", {}
+    if options.missing:
+        times = json.loads(path.read_bytes())
+    elif status := cli.main(["calibrate", str(MEASURED / path.name), "--replace"]):
         return status
+    names = [case.name for case in cases() if case.name not in times]
     processes, spawn = (
         min(MOST_PROCESSES, os.cpu_count() or 1),
         multiprocessing.get_context("spawn"),
     )
     with spawn.Manager() as manager, spawn.Pool(processes) as pool:
         card = manager.Lock()
-        shares = pool.starmap(time_share, [(n, processes, card) for n in range(processes)], 1)
-    times = dict(sorted(item for share in shares for item in share.items()))
-    (TIMES / f"{name}.json").write_text(json.dumps(times, indent=1) + "\n")
+        shares = [(names[n::processes], card) for n in range(processes)]
+        for share in pool.starmap(time_share, shares, 1):
+            times |= share
+    path.write_text(json.dumps(dict(sorted(times.items())), indent=1) + "\n")
     return 0
 
 

@@ -15,9 +15,9 @@ TIMES = Path(__file__).with_name("times")
 FAMILIES = (
     *("elementwise", "gathers", "stencils", "scans", "rows"),
     *("reductions", "counting", "algebra", "layouts", "iterations", "small_grids", "tuned"),
-    *("first_tries", "private_arrays", "shapes"),
+    *("first_tries", "private_arrays", "shapes", "long_loops", "uneven_grids", "host_memory"),
     *("held_out.maps", "held_out.lookups", "held_out.neighborhoods"),
-    *("held_out.teams", "held_out.matrices", "held_out.few_threads"),
+    *("held_out.teams", "held_out.matrices", "held_out.few_threads", "held_out.awkward"),
 )
 
 

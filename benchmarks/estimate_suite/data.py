@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -19,12 +19,17 @@ class Data:
     dtype: Any
     #: Gives the flat array, or a piece that is repeated to fill it. None leaves it unwritten.
     fill: Callable[[], Any] | None
+    is_mapped: bool = False
 
     def drawn(self) -> "Data":
         piece = self.fill and self.fill()
-        return Data(self.shape, self.dtype, self.fill and (lambda: piece))
+        return replace(self, fill=self.fill and (lambda: piece))
 
     def on_the_host(self) -> np.ndarray:
+        if self.is_mapped:
+            array = cuda.mapped_array(self.shape, self.dtype)
+            array[...] = replace(self, is_mapped=False).on_the_host()
+            return array
         if not self.fill:
             return np.zeros(self.shape, self.dtype)
         piece = self.fill()
@@ -33,6 +38,8 @@ class Data:
         return _repeated(piece, math.prod(self.shape)).reshape(self.shape)
 
     def on_the_device(self) -> Any:
+        if self.is_mapped:
+            return self.on_the_host()
         size = math.prod(self.shape)
         flat = cuda.device_array(size, self.dtype)
         if self.fill:
@@ -56,6 +63,10 @@ def _pool(dtype: Any, limit: int) -> Any:
 
 def output(*shape: int, dtype: Any = np.float32) -> Data:
     return Data(shape, dtype, None)
+
+
+def mapped(data: Data) -> Data:
+    return replace(data, is_mapped=True)
 
 
 def zeros(*shape: int, dtype: Any = np.float32) -> Data:
