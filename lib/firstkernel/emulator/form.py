@@ -492,6 +492,7 @@ class TypedKernel:
 
 N = TypeVar("N", bound=Node)
 WRITES = (Store, Update, Atomic, Draw)
+_VARYING = (*WRITES, Load, Call, Barrier, WarpVote, WarpShuffle)
 #: Temporaries, which no source can name, begin with this.
 TEMPORARY = "#"
 
@@ -531,11 +532,30 @@ def without_conversions(expr: Node) -> Node:
 def increment_in(statement: Node) -> tuple[str, Node] | None:
     """The variable and the amount, if the statement is `x += amount` or `x -= amount`."""
     match statement:
-        case Evaluate(effects=[Assign(name=name, value=Apply(primitive="+" | "-") as change)]):
-            old, amount = map(without_conversions, change.operands)
-            if isinstance(old, Variable) and old.name == name:
-                return name, amount
+        case Evaluate(effects=[Assign(name=name, value=value)]):
+            change = without_conversions(value)
+            if isinstance(change, Apply) and change.primitive in ("+", "-"):
+                old, amount = map(without_conversions, change.operands)
+                if change.primitive == "+" and getattr(amount, "name", None) == name:
+                    old, amount = amount, old
+                if isinstance(old, Variable) and old.name == name:
+                    return name, amount
     return None
+
+
+def induction_variables(loop: Loop) -> dict[str, Statement]:
+    """The variables that change by the same step in every iteration, each with that statement."""
+    assigned, found, others = variables_assigned(loop), dict[str, Statement](), set[str]()
+    may_be_skipped = False
+    for statement in loop.body.statements:
+        name, step = increment_in(statement) or ("", None)
+        is_invariant = step and not (variables_read(step) & assigned or find(_VARYING, step))
+        if is_invariant and name not in found and not may_be_skipped:
+            found[name] = statement
+        else:
+            others |= variables_assigned(statement)
+        may_be_skipped |= isinstance(statement, If) and bool(find(Continue, statement))
+    return {name: statement for name, statement in found.items() if name not in others}
 
 
 def root_of(expr: Expr) -> Expr:

@@ -1,5 +1,6 @@
 """Dry runs: launches that take no place in a stream, have no checks and change no array."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,8 +19,9 @@ from firstkernel.emulator.runtime.launch import Executable, Launch
 from firstkernel.emulator.runtime.memory import Buffer, Region
 from firstkernel.emulator.runtime.observer import Observer
 from firstkernel.emulator.runtime.sampled_batch import CopyOnAccess
-from firstkernel.emulator.runtime.sampling import Sampling
+from firstkernel.emulator.sampling.sampler import Sampling
 from firstkernel.emulator.settings import Settings
+from firstkernel.emulator.trace import Trace
 from firstkernel.errors import CudaError
 
 _UNCHECKED = Settings(checked=False)
@@ -45,9 +47,13 @@ class SampledLaunch:
         alignment = Alignment(kernel.source.signature.parameters, given)
         return cls(typed.executable, configuration, arguments.values, arguments.regions, alignment)
 
+    def trace(self) -> Trace:
+        """Return an empty one. A sample has no limit on the launch's threads."""
+        return new_trace(self.executable.kernel, self.configuration, max_threads=math.inf)
+
     def run(self, sampling: Sampling, observer: Observer) -> None:
         """Run a sample with no checks. An index out of bounds still raises its error."""
-        trace = new_trace(self.executable.kernel, self.configuration)
+        trace = self.trace()
         copier = CopyOnAccess(self.executable.written_buffers(self.regions))
         copies = rerun.regions_in(copier.private, self.regions)
         observers, dynamic_bytes = (copier, sampling, observer), self.configuration.dynamic_bytes

@@ -68,11 +68,13 @@ def configure(config: Any) -> Configuration:
     return Configuration(*shape, int(dynamic_bytes), queue_of(stream))
 
 
-def new_trace(kernel: TypedKernel, configuration: Configuration) -> Trace:
+def new_trace(
+    kernel: TypedKernel, configuration: Configuration, max_threads: float = MAX_THREADS
+) -> Trace:
     """Return a launch's empty trace. Refuse a launch over a card's limits or the emulator's."""
     check_shared_bytes(kernel.allocated_bytes("shared") + configuration.dynamic_bytes)
     trace = Trace(kernel.entry.site.function, configuration.grid, configuration.block)
-    if trace.thread_count > MAX_THREADS:
+    if trace.thread_count > max_threads:
         raise UnsupportedError(
             f"a launch of {trace.thread_count:,} threads is over the emulator's limit of "
             f"{MAX_THREADS:,}.\nFix: use fewer blocks. The order is kernel[blocks, threads]."

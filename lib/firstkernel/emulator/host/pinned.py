@@ -60,6 +60,8 @@ class _StagedWrite:
 class HostBuffer(Buffer):
     """One pinned range of host memory, with the device's staged writes to it."""
 
+    in_host_memory = True
+
     def __init__(self, memory: np.ndarray, cell_bytes: int) -> None:
         super().__init__(memory.size, cell_bytes, initialized=True)
         self.bytes, self.address = memory, memory.ctypes.data

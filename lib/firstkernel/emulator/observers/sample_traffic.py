@@ -88,7 +88,10 @@ class _SectorUses(NamedTuple):
 class _WeightedRequests:
     """The requests of some executions of one access. Each array has a row for each request."""
 
-    def __init__(self, events: Sequence[AccessEvent], region: Region, misalignment: int) -> None:
+    def __init__(
+        self, events: Sequence[AccessEvent], region: Region, misalignment: int, weights: np.ndarray
+    ) -> None:
+        """`weights` are the blocks'."""
         rows = []
         for warps, addresses, _, _ in events:
             addresses = np.broadcast_to(addresses, warps.size)
@@ -97,9 +100,9 @@ class _WeightedRequests:
                 addresses = element * WARP_SIZE + warps.padded_lanes % WARP_SIZE
             rows.append(warps.rows([addresses], region, misalignment))
         self.rows, counts = np.concatenate(rows), [event.warps.count for event in events]
-        self.weights = np.repeat([event.weight for event in events], counts)
         self.clocks = np.repeat([event.clock for event in events], counts)
         self.blocks = np.concatenate([event.warps.blocks for event in events])
+        self.weights = np.repeat([event.weight for event in events], counts) * weights[self.blocks]
 
     def total(self, per_request: np.ndarray) -> float:
         return float((per_request * self.weights).sum())
@@ -108,9 +111,13 @@ class _WeightedRequests:
 class ArrayTraffic:
     """The accesses to one buffer in a cached space. It fills in their reuse histograms."""
 
-    def __init__(self, uses: dict[AccessTraffic, _SectorUses], nbytes: int, scale: float) -> None:
+    def __init__(
+        self, uses: dict[AccessTraffic, _SectorUses], nbytes: int, is_mapped: bool
+    ) -> None:
         #: For a local array, `nbytes` is one block's.
         self.accesses, self.nbytes = list(uses), nbytes
+        #: Whether it lies in the host's memory.
+        self.is_mapped = is_mapped
         block, sector, clock, _ = map(np.concatenate, zip(*uses.values(), strict=True))
         key = block.astype(np.int64) << 32 | sector  # only reuse within a block counts
         order = np.lexsort((clock, key))
@@ -120,10 +127,10 @@ class ArrayTraffic:
         bins[order] = np.searchsorted(REUSE_DISTANCES, gaps)
         for access, own in uses.items():
             own_bins, end = bins[end : end + len(own.block)], end + len(own.block)
-            access.sector_reuse = scale * np.bincount(own_bins, own.weight, len(REUSE_DISTANCES))
+            access.sector_reuse = np.bincount(own_bins, own.weight, len(REUSE_DISTANCES))
             starts = np.union1d(run_starts(own.clock), run_starts(own.block))
             oldest, weights = np.maximum.reduceat(own_bins, starts), own.weight[starts]
-            access.execution_reuse = scale * np.bincount(oldest, weights, len(REUSE_DISTANCES))
+            access.execution_reuse = np.bincount(oldest, weights, len(REUSE_DISTANCES))
         atoms = len(run_starts(key[order[first_uses]] // (DRAM_ATOM_BYTES // SECTOR_BYTES)))
         #: The bytes that DRAM transfers for each byte of the sectors that a block uses.
         self.overfetch = atoms * DRAM_ATOM_BYTES / (len(first_uses) * SECTOR_BYTES)
@@ -140,26 +147,28 @@ class ArrayTraffic:
 
 
 class LaunchTraffic:
-    """A launch's memory traffic, from the log of `sampled` blocks that each stand for `scale`."""
+    """A launch's memory traffic, from the log of blocks that stand for `weights` blocks each."""
 
-    def __init__(self, log: AccessLog, sampled: int, scale: float, alignment: Alignment) -> None:
+    def __init__(self, log: AccessLog, weights: np.ndarray, alignment: Alignment) -> None:
         #: The accesses to shared and constant memory, and those to the cached spaces.
         self.on_chip: list[AccessTraffic] = []
         self.cached: list[AccessTraffic] = []
         uses = defaultdict[Buffer, dict[AccessTraffic, _SectorUses]](dict)
         for (site, region, kind), events in log.items():
-            count = scale * sum(event.warps.count * event.weight for event in events)
+            count = float(sum(weights[each.warps.blocks].sum() * each.weight for each in events))
             is_uniform = all(np.ndim(event.addresses) == 0 for event in events)
             access = AccessTraffic(site, kind, region.space, region.dtype, count, is_uniform)
             if region.space in CACHED_SPACES:
-                made = _WeightedRequests(events, region, alignment.offset_of(region))
-                uses[region.buffer][access] = _count_cached(access, made, sampled, scale)
+                made = _WeightedRequests(events, region, alignment.offset_of(region), weights)
+                uses[region.buffer][access] = _count_cached(access, made, weights)
                 self.cached.append(access)
             else:
-                _count_on_chip(access, events, region)
+                _count_on_chip(access, events, region, weights)
                 self.on_chip.append(access)
         self.arrays = [
-            ArrayTraffic(uses[buffer], _bytes_in_use(buffer, log, sampled), scale)
+            ArrayTraffic(
+                uses[buffer], _bytes_in_use(buffer, log, len(weights)), buffer.in_host_memory
+            )
             for buffer in uses
         ]
 
@@ -176,13 +185,15 @@ def _bytes_in_use(buffer: Buffer, log: AccessLog, sampled: int) -> int:
     return min(buffer.bytes.size, sum(length for _, length in spans))
 
 
-def _count_on_chip(access: AccessTraffic, events: list[AccessEvent], region: Region) -> None:
+def _count_on_chip(
+    access: AccessTraffic, events: list[AccessEvent], region: Region, weights: np.ndarray
+) -> None:
     """Fill in the counts of an access to shared or constant memory."""
     if len(events) > _MAX_SHARED_EVENTS:  # golden-ratio steps never alias with a loop's period
         ends = np.cumsum([event.weight for event in events])
         positions = np.arange(_MAX_SHARED_EVENTS) * (math.sqrt(5) - 1) / 2 % 1 * ends[-1]
         events = [events[n]._replace(weight=1) for n in np.searchsorted(ends, positions)]
-    made = _WeightedRequests(events, region, misalignment=0)
+    made = _WeightedRequests(events, region, 0, weights)
     costs = requests.shared_costs(made.rows, access.dtype.itemsize, access.kind)
     # Constant memory serves one element at a time.
     cycles = costs.cost if access.space == "shared" else costs.elements
@@ -193,7 +204,7 @@ def _count_on_chip(access: AccessTraffic, events: list[AccessEvent], region: Reg
 
 
 def _count_cached(
-    access: AccessTraffic, made: _WeightedRequests, sampled: int, scale: float
+    access: AccessTraffic, made: _WeightedRequests, weights: np.ndarray
 ) -> _SectorUses:
     """Fill in the counts of an access to global or local memory."""
     itemsize, rows = access.dtype.itemsize, np.sort(made.rows, axis=1)
@@ -201,10 +212,10 @@ def _count_cached(
     units = requests.first_in_unit(rows, 1, word_bytes, SECTOR_BYTES, CACHE_LINE_BYTES)
     new_element, new_word, new_sector, new_line = units
     wavefronts, lines = requests.wavefronts(rows, word_bytes, new_word), count_lanes(new_line)
-    access.cycles = scale * made.total(np.maximum(wavefronts, -(-lines // _L1_LINES_PER_CYCLE)))
-    access.requested_bytes = scale * made.total(count_lanes(new_element)) * itemsize
-    access.sectors = scale * made.total(count_lanes(new_sector))
-    access.lines = scale * made.total(lines)
+    access.cycles = made.total(np.maximum(wavefronts, -(-lines // _L1_LINES_PER_CYCLE)))
+    access.requested_bytes = made.total(count_lanes(new_element)) * itemsize
+    access.sectors = made.total(count_lanes(new_sector))
+    access.lines = made.total(lines)
     highest = rows[np.arange(len(rows)), count_lanes(rows != INACTIVE) - 1]
     access.spread = made.total(highest - rows[:, 0]) / made.weights.sum()
     row, sectors = new_sector.nonzero()[0], rows[new_sector].astype(np.int64) // SECTOR_BYTES
@@ -212,31 +223,40 @@ def _count_cached(
     if access.kind == "atomic":
         passes = requests.atomic_passes(rows)[new_sector] * uses.weight
         queues = sectors // (_QUEUE_BYTES // SECTOR_BYTES)
-        access.sectors = scale * float(passes.sum())
-        access.sector_passes = _contention(sectors, passes, uses.block, sampled, scale)
-        access.queue_passes = _contention(queues, passes, uses.block, sampled, scale)
-        access.queue_span = _block_span(queues, passes, uses.block) / sampled
+        access.sectors = float(passes.sum())
+        access.sector_passes = _contention(sectors, passes, uses.block, weights)
+        access.queue_passes = _contention(queues, passes, uses.block, weights)
+        access.queue_span = _block_span(queues, passes, uses.block, weights)
     return uses
 
 
 def _contention(
-    targets: np.ndarray, passes: np.ndarray, block: np.ndarray, sampled: int, scale: float
+    targets: np.ndarray, passes: np.ndarray, block: np.ndarray, weights: np.ndarray
 ) -> float:
     """Return how many passes of the whole launch have the same target as a typical one.
 
-    It counts pairs of passes. Those within a block grow with the blocks, and the rest with their
-    square.
+    It counts pairs of passes, which are weighted already. Those within a block grow with the
+    blocks, and the rest with their square.
     """
     targets = np.unique(targets, return_inverse=True)[1]
-    per_block = np.bincount(np.unique(targets * sampled + block, return_inverse=True)[1], passes)
-    within, all_pairs = np.square(per_block).sum(), np.square(np.bincount(targets, passes)).sum()
-    between = (all_pairs - within) * (scale * sampled - 1) / max(sampled - 1, 1)
+    pairs, which = np.unique(targets * len(weights) + block, return_inverse=True)
+    own_pairs = np.square(np.bincount(which, passes))
+    within = (own_pairs / weights[pairs % len(weights)]).sum()
+    between = np.square(np.bincount(targets, passes)).sum() - own_pairs.sum()
+    used = weights[np.unique(block)]
+    if len(used) > 1:  # the sample has no pair of blocks that one of its own stands for
+        between *= (used.sum() ** 2 - used.sum()) / (used.sum() ** 2 - np.square(used).sum())
     return float((within + between) / passes.sum())
 
 
-def _block_span(targets: np.ndarray, passes: np.ndarray, block: np.ndarray) -> float:
-    """Count the sampled blocks from the first to the last that use a typical pass's target."""
+def _block_span(
+    targets: np.ndarray, passes: np.ndarray, block: np.ndarray, weights: np.ndarray
+) -> float:
+    """The fraction of the blocks from the first to the last that use a typical pass's target."""
     order = np.argsort(targets)
     starts, block = run_starts(targets[order]), block[order]
-    spans = np.maximum.reduceat(block, starts) - np.minimum.reduceat(block, starts) + 1
-    return float(np.average(spans, weights=np.add.reduceat(passes[order], starts)))
+    before = np.cumsum([0, *weights * np.isin(np.arange(len(weights)), block)])
+    spans = (
+        before[np.maximum.reduceat(block, starts) + 1] - before[np.minimum.reduceat(block, starts)]
+    )
+    return float(np.average(spans, weights=np.add.reduceat(passes[order], starts)) / before[-1])

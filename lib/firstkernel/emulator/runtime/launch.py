@@ -11,9 +11,8 @@ from firstkernel.emulator.runtime.closures.functions import CompiledFunction, co
 from firstkernel.emulator.runtime.findings import LaunchAbandoned
 from firstkernel.emulator.runtime.happens_before import THREAD_BITS
 from firstkernel.emulator.runtime.memory import Buffer, Region
-from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.runtime.observer import Observer, Sampler
 from firstkernel.emulator.runtime.sampled_batch import SampledBatch
-from firstkernel.emulator.runtime.sampling import Sampling
 from firstkernel.emulator.runtime.state import LaunchState
 from firstkernel.emulator.settings import Settings
 from firstkernel.emulator.site import located
@@ -64,7 +63,7 @@ class Launch:
         dynamic_bytes: int,
         settings: Settings,
         observers: Sequence[Observer],
-        sampling: Sampling | None = None,
+        sampling: Sampler | None = None,
     ) -> None:
         self._executable, self._kernel, self._trace = executable, executable.kernel, trace
         self._is_skipped = settings.skips_kernels

@@ -27,6 +27,9 @@ class Buffer:
     A cell is as large as the smallest element that the buffer has been viewed with.
     """
 
+    #: True for mapped memory, which a card reaches over its link to the host.
+    in_host_memory = False
+
     def __init__(self, nbytes: int, cell_bytes: int, initialized: bool = False) -> None:
         self.bytes = np.empty(nbytes, np.uint8)
         self.cell_bytes = cell_bytes

@@ -1,12 +1,12 @@
 """The interface by which tools watch a launch. With no observer it costs nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator.form import TypedKernel
+from firstkernel.emulator.form import Loop, TypedKernel
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.addresses import Addresses, added_up
 from firstkernel.emulator.runtime.blocks import Blocks
@@ -97,3 +97,24 @@ class Observer:
 
     def launch_ended(self, trace: Trace) -> None:
         """Also after a fault."""
+
+
+class Sampler(Observer):
+    """Chooses which blocks and iterations a launch runs. Unlike other observers, it also writes."""
+
+    blocks: np.ndarray
+    #: Once it has left iterations out, values may be ones that a card would never compute.
+    has_truncated = False
+
+    def enter_loop(self, node: Loop, range_name: str) -> None:
+        """`range_name` is the temporary that holds a `for` loop's range."""
+
+    def start_iteration(self, group: Lanes) -> np.ndarray | None:
+        """Before the innermost loop's test. It may return a mask of the only lanes that go on."""
+        return None
+
+    def leave_loop(self) -> None: ...
+
+    def fill(self, group: Lanes, site: Site, sizes: Value) -> Iterator[np.ndarray]:
+        """For `a[:] = x`, as for a loop: yield a mask of the lanes that store each element."""
+        raise NotImplementedError

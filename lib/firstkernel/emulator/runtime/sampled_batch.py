@@ -1,7 +1,7 @@
 """The batch of a sampled launch, and the private buffers that keep it from leaving a mark."""
 
 import mmap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -21,9 +21,9 @@ _LINE_BYTES = 32
 class SampledBatch(Batch):
     """Blocks from all over the grid. Only their indices say so: their threads count from 0."""
 
-    def __init__(self, launch: LaunchState, blocks: Sequence[int]) -> None:
+    def __init__(self, launch: LaunchState, blocks: np.ndarray) -> None:
         super().__init__(launch, 0, len(blocks))
-        self._blocks = np.array(blocks, np.int64)
+        self._blocks = blocks
         axes = np.unravel_index(self._blocks, self.grid, "F")
         self._block_index = [np.repeat(axis.astype(np.int32), self.block_size) for axis in axes]
 
@@ -63,6 +63,7 @@ class CopyOnAccess(Observer):
         for buffer in buffers:
             size = buffer.bytes.size
             private = self.private[buffer] = Buffer(0, buffer.cell_bytes, initialized=True)
+            private.in_host_memory = buffer.in_host_memory
             # NumPy would ask for huge pages, and the system would clear 2 MiB for each line.
             # The spare byte is for an empty buffer, since a map can't be empty.
             private.bytes = np.frombuffer(mmap.mmap(-1, size + 1), np.uint8, size)

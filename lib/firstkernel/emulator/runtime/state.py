@@ -10,11 +10,10 @@ from firstkernel.emulator.runtime.happens_before import HappensBefore
 from firstkernel.emulator.runtime.lanes import Lanes
 from firstkernel.emulator.runtime.locks import LockDetector
 from firstkernel.emulator.runtime.memory import Buffer, Region
-from firstkernel.emulator.runtime.observer import Observer
+from firstkernel.emulator.runtime.observer import Observer, Sampler
 from firstkernel.emulator.runtime.printout import Printout
 from firstkernel.emulator.runtime.progress import ProgressLine
 from firstkernel.emulator.runtime.races import RaceDetector
-from firstkernel.emulator.runtime.sampling import Sampling
 from firstkernel.emulator.runtime.spin_waits import SpinProbe
 from firstkernel.emulator.runtime.stale import StaleReads
 from firstkernel.emulator.settings import Settings
@@ -36,7 +35,7 @@ class LaunchState:
         dynamic_bytes: int,
         settings: Settings,
         observers: Sequence[Observer],
-        sampling: Sampling | None,
+        sampling: Sampler | None,
     ) -> None:
         self.trace, self.dynamic_bytes = trace, dynamic_bytes
         self.checks, self.observers, self.sampling = settings.checks, observers, sampling

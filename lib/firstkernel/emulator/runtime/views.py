@@ -1,6 +1,7 @@
 """Rows and slices of arrays, and items of tuples, which may differ from lane to lane."""
 
 import math
+from itertools import repeat
 
 import numpy as np
 
@@ -94,12 +95,14 @@ def step_count(start: Value, stop: Value, step: Value) -> Value:
     return np.maximum(-((np.int64(start) - np.int64(stop)) // np.int64(step)), 0)
 
 
-def fill(group: Group, store: MemoryOperation, view: View, value: Value) -> None:
+def fill(group: Group, site: Site, store: MemoryOperation, view: View, value: Value) -> None:
     """`view[:] = value`."""
-    for index in np.ndindex(*(int(np.max(size)) for size in view.shape)):
-        inside = np.ones(group.size, bool)
+    largest, sampler = [int(np.max(size)) for size in view.shape], group.batch.launch.sampling
+    everyone = np.ones(group.size, bool)
+    chosen = sampler.fill(group, site, math.prod(view.shape)) if sampler else repeat(everyone)
+    for inside, index in zip(chosen, np.ndindex(*largest), strict=False):
         for position, size in zip(index, view.shape, strict=True):
-            inside &= position < size
+            inside = inside & (position < size)
         if len(positions := inside.nonzero()[0]):
             part, operands = take((view, (value,)), positions)
             access(group.subset(positions, ()), store, part, tuple(map(np.int64, index)), operands)

@@ -44,7 +44,7 @@ def routes(work: Workload, card: Card, resident: int) -> list[Route]:
     # The L1 cache is what the blocks leave of the memory that it shares with them.
     l1_bytes = max(card.shared_bytes - resident * work.shared_bytes, card.shared_bytes / 10)
     l2_bytes = card.l2_bytes * L2_USABLE_FRACTION
-    concurrent_blocks = min(work.blocks, resident * card.multiprocessors)
+    concurrent_blocks = min(work.busy_blocks, resident * card.multiprocessors)
     l1_evicted = _eviction_probabilities(work, l1_bytes / resident, by_lines=True)
     l2_evicted = _eviction_probabilities(work, l2_bytes / concurrent_blocks, by_lines=False)
     # In measurements, a partly written cache line occupies as much as a whole one.
@@ -54,7 +54,7 @@ def routes(work: Workload, card: Card, resident: int) -> list[Route]:
     for array in work.traffic.arrays:
         size = array.size(concurrent_blocks)
         # What one block brought into the L1 cache may serve the next.
-        cold_miss_rate = min(1, size * min(work.blocks, card.multiprocessors) / array.fetched)
+        cold_miss_rate = min(1, size * min(work.busy_blocks, card.multiprocessors) / array.fetched)
         miss_rate = max(cold_miss_rate, 1 - l1_bytes / 2 / size)
         if array.accesses[0].space == "local":  # No block uses another's.
             miss_rate = 1
@@ -79,7 +79,9 @@ def _eviction_probabilities(work: Workload, capacity: float, by_lines: bool) -> 
     bytes_per_access = np.zeros(len(REUSE_DISTANCES))
     for access in work.traffic.cached:
         occupied = CACHE_LINE_BYTES * access.lines / access.sectors if by_lines else SECTOR_BYTES
-        bytes_per_access += access.sector_reuse * occupied / (work.block_accesses * work.blocks)
+        bytes_per_access += (
+            access.sector_reuse * occupied / (work.block_accesses * work.busy_blocks)
+        )
     spans = np.minimum(REUSE_DISTANCES[1:-1], work.block_accesses)
     # A block's average footprint in a window of each length: a use adds distinct bytes only if the
     # sector's previous use lies before the window.

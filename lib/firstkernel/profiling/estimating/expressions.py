@@ -127,9 +127,12 @@ class ExpressionPricer(ABC):
         match node:
             case form.Load():
                 return memory.load(self.evaluate(node.reference), read)
-            case form.Store():  # a Fill too: its traffic is counted in full, but not its loop
-                value = self.evaluate(node.value)
-                memory.store(self.evaluate(node.reference), value, write)
+            case form.Store():
+                value, target = self.evaluate(node.value), self.evaluate(node.reference)
+                memory.store(target, value, write)
+                if isinstance(node, form.Fill) and target.space != "local":
+                    self.costs.copies[site, True] += 1
+                    self.costs.instructions[site, True].append(prices.FILL_ITERATION)
             case form.Update():
                 element = self.evaluate(node.reference)
                 self.variables[node.old] = memory.load(element, read, updated=True)

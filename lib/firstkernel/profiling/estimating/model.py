@@ -49,7 +49,7 @@ class Model:
     def __init__(self, work: Workload, card: Card, tuning: Tuning) -> None:
         self.work, self.card, self.tuning = work, card, tuning
         #: The blocks that the busiest multiprocessor runs in all, and at one time.
-        self.assigned = math.ceil(work.blocks / card.multiprocessors)
+        self.assigned = math.ceil(work.busy_blocks / card.multiprocessors)
         self.resident = min(self.max_resident, self.assigned)
         self.routes = routes(work, card, self.resident)
         self.terms = {
@@ -132,7 +132,7 @@ class Model:
             issued = access.requests / access.sectors if is_aggregated else 1
             per_pass = card.float_atomic if access.dtype.kind == "f" else card.integer_atomic
             # Queues that distant parts of the grid use are drained one after another.
-            running = self.resident * card.multiprocessors / self.work.blocks
+            running = self.resident * card.multiprocessors / self.work.busy_blocks
             serial_queues = max(1, 1 / (access.queue_span + running))
             in_queues = access.queue_passes * card.integer_atomic * serial_queues
             longest = max(longest, issued * max(access.sector_passes * per_pass, in_queues))
@@ -190,7 +190,7 @@ class Model:
 
     def _busiest_share(self, seconds: float) -> float:
         """Scale the time that one multiprocessor would need for all blocks to the busiest's."""
-        return seconds * self.assigned / self.work.blocks
+        return seconds * self.assigned / self.work.busy_blocks
 
 
 def _is_32_bit_integer(access: AccessTraffic) -> bool:

@@ -43,6 +43,8 @@ DECLARED_INDEX = IndexPrices(FREE, Price(2), Price(1), Price(1))
 
 #: An iteration of a `for`, and its loop variable if that is used.
 RANGE_ITERATION, ARRAY_ITERATION, LOOP_VARIABLE = Price(5, other=0.5), Price(1, other=0.5), Price(2)
+#: Each element of `a[:] = x`.
+FILL_ITERATION = Price(3, other=1.5)
 #: With constant bounds, the warp's uniform datapath does the counting.
 FIXED_ITERATION = Price(other=9)
 #: Computing the trip count, which takes a division unless the step is a constant.

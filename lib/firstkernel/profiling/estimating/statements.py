@@ -199,7 +199,10 @@ class StatementPricer(ExpressionPricer):
         `targets` are the variables of a `for`, which no iteration passes on to the next.
         """
         assigned = sorted(variables_assigned(node))
-        changed, induction = self._memories_changed_in(node.body), _induction_variables(node)
+        changed, induction = (
+            self._memories_changed_in(node.body),
+            set(form.induction_variables(node)),
+        )
         is_counted = isinstance(node, form.For) or (
             variables_read(node.test) & set(assigned) <= induction
             and not find(form.Load, node.test)
@@ -243,15 +246,3 @@ class StatementPricer(ExpressionPricer):
         root = form.root_of(reference)
         array = self.variables.get(root.name) if isinstance(root, form.Variable) else None
         return array if isinstance(array, ArrayRef) else None
-
-
-def _induction_variables(loop: form.Loop) -> set[str]:
-    """Return the variables that change only by the same step in every iteration."""
-    assigned, found, others = variables_assigned(loop), set(), set[str]()
-    for statement in loop.body.statements:
-        name, step = form.increment_in(statement) or ("", None)
-        if step and not (variables_read(step) & assigned or find(form.Load, step)):
-            found.add(name)
-        else:
-            others |= variables_assigned(statement)
-    return found - others

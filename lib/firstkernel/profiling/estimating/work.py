@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firstkernel.emulator import ExecutionCounts, LaunchTraffic, SampleCounter, SampledLaunch
+from firstkernel.emulator import (
+    BlockChooser,
+    ChosenBlocks,
+    ExecutionCounts,
+    Influence,
+    LaunchTraffic,
+    SampleCounter,
+    SampledLaunch,
+    Sampling,
+)
 from firstkernel.limits import WARP_SIZE
 from firstkernel.profiling.estimating.instructions import Stall
 from firstkernel.profiling.estimating.prices import Price
@@ -17,7 +26,8 @@ from firstkernel.profiling.estimating.statements import price_kernel
 _PILOT_LANES, _MAX_LANES, _MAX_BLOCKS = 1024, 32_768, 128
 #: The `Sampling.work` that the sample after the pilot may take.
 _WORK_BUDGET = 24_000
-_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+#: With a larger sampling error the pilot's blocks are uneven, and the sample has this many lanes.
+_SLIGHT_ERROR, _UNEVEN_LANES = 0.1, 8192
 
 
 class Executed(NamedTuple):
@@ -39,40 +49,49 @@ class Workload:
         self.costs = price_kernel(kernel)
         self.local_registers = sum(self.costs.local_registers.values())
 
-        sample = first_block = self._sample(launch)
-        if 0 not in sample.sampling.blocks:  # the first block often has work of its own
-            first_block = self._run(launch, [0], short_loops=True)
-        sampled = len(sample.sampling.blocks)
-        scale = self.blocks / sampled
-        self.all_warps = self._executed(sample, "warps", scale)
-        self.typical_block = self._executed(sample, "blocks", 1 / sampled)
-        candidates = [self._executed(each, "any_block", 1) for each in (sample, first_block)]
-        self.slowest_block = max(candidates, key=lambda block: sum(block.instructions))
-        self.traffic = LaunchTraffic(sample.accesses, sampled, scale, launch.alignment)
+        #: What decides each index, branch and trip count.
+        self.influence = Influence(kernel)
+        sample = self._sample(launch)
+        sampling, weights = sample.sampling, sample.sampling.chosen.weights
+        #: How far the sample can be trusted: see `Sampling` and `_sampling_error`.
+        self.unfinished, self.extrapolated = sampling.unfinished, sampling.extrapolated
+        self.sampling_error = _sampling_error(sample)
+        # The participation ratio: so many equal blocks would share the work as these do.
+        total, squares = (weights @ sample.block_work**power for power in (1, 2))
+        self._busy_fraction = float(total**2 / squares / self.blocks) if total else 1
+        self.all_warps = self._executed(sample, "warps", 1)
+        self.typical_block = self._executed(sample, "blocks", 1 / self.busy_blocks)
+        self.slowest_block = self._executed(sample, "any_block", 1)
+        self.traffic = LaunchTraffic(sample.accesses, weights, launch.alignment)
         #: The cached accesses that a block makes. Reuse distances are counted in these.
-        self.block_accesses = sample.sampling.clock
+        self.block_accesses = sampling.clock
         #: As in `LineCosts.operations`.
-        self.operations = {kind: count * scale for kind, count in sample.operations.items()}
+        self.operations = dict(sample.operations)
+
+    @property
+    def busy_blocks(self) -> int:
+        """The blocks that have the work. Of those in a grid that is too large, most have none."""
+        return max(1, round(self.blocks * self._busy_fraction))
 
     def _sample(self, launch: SampledLaunch) -> SampleCounter:
         """Run a pilot of a few blocks, and then as many as the budget allows."""
-        count = min(max(2, _PILOT_LANES // self.threads), 16)
-        pilot = self._run(launch, _stratified(count, self.blocks))
+        chooser = BlockChooser(self.influence, launch.trace(), launch.values)
+        pilot = self._run(launch, chooser.choose(min(max(2, _PILOT_LANES // self.threads), 16)))
         tried, work = len(pilot.sampling.blocks), pilot.sampling.work
         fixed_work = 3 * pilot.events  # the part that does not grow with the number of blocks
-        growth = max(_WORK_BUDGET - fixed_work, 0) / max(work - fixed_work, work / 8, 1)
-        count = int(min(tried * growth, _MAX_LANES // self.threads, _MAX_BLOCKS, self.blocks))
+        count = tried * max(_WORK_BUDGET - fixed_work, 0) / max(work - fixed_work, work / 8, 1)
+        if _sampling_error(pilot) > _SLIGHT_ERROR:
+            count = max(count, _UNEVEN_LANES / self.threads, 2 * tried)
+        count = int(min(count, _MAX_LANES // self.threads, _MAX_BLOCKS, self.blocks))
         if count >= 2 * tried or tried < count == self.blocks:
-            return self._run(launch, _stratified(count, self.blocks))
+            return self._run(launch, chooser.choose(count))
         return pilot
 
-    def _run(
-        self, launch: SampledLaunch, blocks: list[int], short_loops: bool = False
-    ) -> SampleCounter:
-        counter = SampleCounter(blocks, self.costs.in_local_memory, short_loops)
+    def _run(self, launch: SampledLaunch, chosen: ChosenBlocks) -> SampleCounter:
+        counter = SampleCounter(Sampling(self.influence, chosen), self.costs.in_local_memory)
         launch.run(counter.sampling, counter)
-        warps = len(blocks) * -(-self.threads // WARP_SIZE)
-        counter.executions[self.costs.entry] = ExecutionCounts(warps, len(blocks), 1)
+        warps = self.blocks * -(-self.threads // WARP_SIZE)
+        counter.executions[self.costs.entry] = ExecutionCounts(warps, self.blocks, 1)
         return counter
 
     def _executed(self, sample: SampleCounter, per: str, scale: float) -> Executed:
@@ -88,9 +107,12 @@ class Workload:
         return Executed(instructions, stalls, getattr(sample.barriers, per) * scale)
 
 
-def _stratified(count: int, total: int) -> list[int]:
-    """Pick a block from each of `count` equal parts of the grid, at offsets that never repeat."""
-    if count >= total:
-        return list(range(total))
-    picks = ((n + (0.5 + n * _GOLDEN_RATIO) % 1) * total / count for n in range(count))
-    return sorted(set(map(int, picks)))
+def _sampling_error(sample: SampleCounter) -> float:
+    """The standard error of the launch's work that comes of sampling blocks, as a fraction."""
+    _, weights, strata = sample.sampling.chosen
+    variance = 0.0
+    for stratum in np.unique(strata):
+        work, size = sample.block_work[strata == stratum], weights[strata == stratum].sum()
+        if len(work) > 1:
+            variance += size * (size - len(work)) * work.var(ddof=1) / len(work)
+    return math.sqrt(max(variance, 0)) / max(weights @ sample.block_work, 1)

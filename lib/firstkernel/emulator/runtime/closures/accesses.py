@@ -161,7 +161,7 @@ def _fill(node: form.Fill, context: NodeContext) -> Evaluator:
 
     def fill(group: Group) -> Value:
         number = value(group)
-        views.fill(group, operation, array(group), number)
+        views.fill(group, node.site, operation, array(group), number)
         return form.VOID
 
     return fill

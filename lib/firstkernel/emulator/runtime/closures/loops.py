@@ -1,13 +1,12 @@
 """Closures for loops. Lanes that leave a loop, or its iteration, wait until all have."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from firstkernel.emulator import form
 from firstkernel.emulator.numbers.arithmetic import Value
-from firstkernel.emulator.runtime import dependence, sampling
+from firstkernel.emulator.runtime import dependence
 from firstkernel.emulator.runtime.addresses import least
 from firstkernel.emulator.runtime.batch import Group
 from firstkernel.emulator.runtime.closures.context import Executor, NodeContext, compile_statement
@@ -42,7 +41,7 @@ class _CompiledLoop:
     range_name = ""
 
     def __init__(self, node: form.Loop, context: NodeContext) -> None:
-        self._node, self._context, self._exit = node, context, dependence.loop_exit(node)
+        self._node, self._exit = node, dependence.loop_exit(node)
         self._retype = compile_retypes(node.retypes)
         self._body = compile_block(node.body, replace(context, loop=node))
         self._otherwise = compile_block(node.otherwise, context)
@@ -60,15 +59,10 @@ class _CompiledLoop:
     def begin_iteration(self, group: Group, number: int) -> None:
         pass
 
-    @cached_property
-    def _shape(self) -> sampling.LoopShape:
-        unreported = replace(self._context, reports_arithmetic=False)
-        return sampling.loop_shape(self._node, self.range_name, unreported.used)
-
     def run(self, entering: Group) -> Group | None:
         launch, may_poll = entering.batch.launch, self._exit.depends_on_atomic
         if launch.sampling:
-            launch.sampling.enter_loop(self._shape)
+            launch.sampling.enter_loop(self._node, self.range_name)
         sure_iterations = self.enter(entering)
         self._retype(entering)
         if may_poll:
@@ -109,11 +103,11 @@ class _CompiledLoop:
                     launch.probes.remove(probe)
                     probe, next_probe = None, 4 * number
             if number >= sure_iterations:
-                if launch.sampling:
-                    launch.sampling.start_iteration(group)
+                allowed = launch.sampling.start_iteration(group) if launch.sampling else None
                 for observer in launch.observers:
                     observer.loop_iteration(group, site)
-                taken = branch(group, site, self.test(group, number))
+                holds = self.test(group, number)
+                taken = branch(group, site, holds if allowed is None else holds & allowed)
                 if taken is False:
                     finished.append(group)
                     break
