@@ -22,6 +22,14 @@ def count_divisors(out, first):
 
 
 @cuda.jit
+def modular_steps(out, modulus, steps):
+    x = cuda.grid(1) + 1
+    for _ in range(steps):
+        x = x * 48271 % modulus
+    out[cuda.grid(1)] = x
+
+
+@cuda.jit
 def look_up(out, table, keys):
     i = cuda.grid(1)
     key, found = keys[i], -1
@@ -33,18 +41,18 @@ def look_up(out, table, keys):
 
 
 @cuda.jit
-def settle_then_measure(a, steps, settling):
+def settle_then_measure(out, a, steps, settling):
     i = cuda.grid(1)
     x, total = a[i], F(0)
     for t in range(steps):
         x = F(3.7) * x * (F(1) - x)
         if t > settling:
             total += math.log(abs(F(3.7) - F(7.4) * x) + F(1e-6))
-    a[i] = total
+    out[i] = total
 
 
 @cuda.jit
-def cool(a, rate, most):
+def cool(out, a, rate, most):
     i = cuda.grid(1)
     heat, steps = a[i] + F(1), 0
     for _ in range(most):
@@ -52,7 +60,7 @@ def cool(a, rate, most):
         steps += 1
         if heat < F(0.01):
             break
-    a[i] = steps
+    out[i] = steps
 
 
 @cuda.jit
@@ -119,12 +127,14 @@ def row_sum_by_loop(out, a):
 def launches():
     n, table = 2**16, made(2**20, lambda _, size: np.arange(size))
     yield count_divisors, "", n // 256, 256, output(n, dtype=I32), 10**9
+    yield count_divisors, "of 64 bits", n // 256, 256, output(n, dtype=I32), 10**10
+    yield modular_steps, "", 1024, 256, output(2**18, dtype=np.int64), 2**31 - 1, 2000
     for name, limit, threads in (("early", 7000, n), ("anywhere", 2**20, 4096)):
         keys = below(limit, threads)
         yield look_up, name, threads // 256, 256, output(threads, dtype=I32), table, keys
-    yield settle_then_measure, "", 1024, 256, floats(2**18), 30_000, 20_000
-    yield cool, "quickly", 1024, 256, floats(2**18), F(0.98), 10**6
-    yield cool, "slowly", 1024, 256, floats(2**18), F(0.9996), 10**6
+    yield settle_then_measure, "", 1024, 256, output(2**18), floats(2**18), 30_000, 20_000
+    yield cool, "quickly", 1024, 256, output(2**18), floats(2**18), F(0.98), 10**6
+    yield cool, "slowly", 1024, 256, output(2**18), floats(2**18), F(0.9996), 10**6
     yield warm_then_melt, "", 1024, 256, floats(2**18), 15_000
     yield rare_checkpoint, "", 256, 256, floats(n), floats(20_000), 20_000
     yield march_in_time, "", 1024, 256, floats(2**18), 1e-4, 3.0

@@ -77,13 +77,13 @@ def anneal_early(a, steps):
 
 
 @cuda.jit
-def save_until(a, goal):
+def save_until(out, a, goal):
     i = cuda.grid(1)
     money, days = a[i] + F(1), 0
     while money < goal:
         money *= F(1.0005)
         days += 1
-    a[i] = days
+    out[i] = days
 
 
 @cuda.jit
@@ -182,7 +182,7 @@ def launches():
     yield mark_members, "absent", 16, 256, counts, below(1000, 300_000), below(1200, n)
     yield kick_late, "", *launch, floats(n), 50_000
     yield anneal_early, "", *launch, floats(n), 50_000
-    yield save_until, "", *launch, floats(n), F(1000)
+    yield save_until, "", *launch, counts, floats(n), F(1000)
     yield escape_times, "", (64, 64), (16, 16), output(1024, 1024, dtype=I32), 5000
     yield count_smaller, "", 20_000, 128, output(20_000, dtype=I32), floats(20_000)
     yield smooth_pixels, "", (768, 512), (32, 8), output(512, 768), floats(576, 832), 48

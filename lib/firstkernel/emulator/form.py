@@ -425,6 +425,8 @@ class For(Loop):
     counter: str
     #: Begins each iteration, as part of the loop's own line.
     prologue: tuple[Expr, ...]
+    #: The compiler goes through a general iterator, which it does not optimize.
+    has_iterator: bool = False
 
 
 class Break(Statement):

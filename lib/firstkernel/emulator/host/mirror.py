@@ -1,6 +1,7 @@
 """Copies a real GPU's arrays into the emulator and back, for `sanitize`, `profile` and the like."""
 
 import math
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ def mirror(arrays: dict[str, Any]) -> dict[str, DeviceArray]:
     for low, high, names in clusters:
         buffer = allocate(high - low, np.uint8, initialized=True)._buffer
         buffer.cell_bytes = math.gcd(*(arrays[name].dtype.itemsize for name in names))
+        buffer.in_host_memory = _is_in_host_memory(arrays[names[0]])
         for name in names:
             real = arrays[name]
             offset = _pointer(real) - low if real.size else 0
@@ -34,6 +36,16 @@ def mirror(arrays: dict[str, Any]) -> dict[str, DeviceArray]:
             elements[...] = real.copy_to_host()
             copies[name] = DeviceArray(buffer, elements)
     return copies
+
+
+def _is_in_host_memory(real: Any) -> bool:
+    """Only the driver knows, since a view of mapped memory is a plain device array to Numba."""
+    if not hasattr(real, "gpu_data"):
+        return False
+    driver = import_module("cuda.bindings.driver")
+    attribute = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMORY_TYPE
+    _, kind = driver.cuPointerGetAttribute(attribute, _pointer(real))
+    return bool(kind == driver.CUmemorytype.CU_MEMORYTYPE_HOST)
 
 
 def _pointer(array: Any) -> int:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.observers.counter import operation_count
 from firstkernel.emulator.observers.sample_traffic import CACHED_SPACES, AccessEvent, AccessLog
 from firstkernel.emulator.observers.warps import Warps
@@ -87,6 +88,12 @@ class SampleCounter(Observer):
             self.sampling.work += 4 + group.size / 256
         else:
             self.operations[kind] += count * active.lanes * self.sampling.weight
+
+    def division(self, group: Lanes, site: Site, dividend: Value, divisor: Value) -> None:
+        """A card divides far faster if both numbers fit 32 bits. This counts the other case."""
+        if dividend.dtype.itemsize == 8 and (is_wide := (dividend | divisor) >> 32 != 0).any():
+            wide = group if is_wide.all() else group.subset(is_wide.nonzero()[0], ())
+            self._count(self.executions[site, False], wide)
 
     def access(self, event: MemoryEvent) -> None:
         group, region, sampling = event.group, event.view.region, self.sampling

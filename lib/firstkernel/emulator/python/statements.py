@@ -205,4 +205,6 @@ def _for(scope: Scope, node: ast.For, items: Any) -> form.Loop:
     if items.type.name == "range" and isinstance(node.target, ast.Name):
         counter, prologue = node.target.id, ()
     body = block(scope, node.body, scope.loops[-1].continues)
-    return form.For(site, [], body, form.Block(), numbers, counter, prologue)
+    return form.For(
+        site, [], body, form.Block(), numbers, counter, prologue, items.type.name == "flat array"
+    )

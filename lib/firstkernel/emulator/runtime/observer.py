@@ -86,6 +86,9 @@ class Observer:
     def arithmetic(self, group: Lanes, site: Site, name: str, result: Any, given: tuple) -> None:
         """A primitive such as "+", a "select", or a "warp" shuffle or vote, with its types."""
 
+    def division(self, group: Lanes, site: Site, dividend: Value, divisor: Value) -> None:
+        """If it wants arithmetic: the operands of an integer // or %, unless by a constant."""
+
     def branch(self, group: Lanes, site: Site, taken: Value) -> None:
         """The test of an `if`, of a loop, or within an expression, for each lane."""
 

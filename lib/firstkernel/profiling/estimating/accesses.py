@@ -31,6 +31,8 @@ class ArrayRef:
     #: The indices so far, and the members of its element that have been chosen.
     indices: tuple[SsaValue, ...] = ()
     fields: tuple[Hashable, ...] = ()
+    #: Whether it is a view such as `a[:, j]`, which the compiler knows to have gaps.
+    is_column: bool = False
 
     @property
     def memory(self) -> Hashable:

@@ -24,6 +24,8 @@ class Route:
     """How far the sectors of one access travel down the memory hierarchy."""
 
     access: AccessTraffic
+    #: The bytes of its array, if that is in mapped host memory. The L2 cache keeps none of it.
+    mapped_bytes: int = 0
     #: The fraction of the sectors that miss the L1 cache, and of the accesses that stall on a miss.
     l1_miss_rate: float = 1
     l1_stall_rate: float = 1
@@ -35,8 +37,9 @@ class Route:
 
 
 def footprint(work: Workload, concurrent_blocks: int = 1) -> float:
-    """Return the distinct bytes that the launch touches, with this many blocks resident."""
-    return sum(array.footprint(concurrent_blocks) for array in work.traffic.arrays)
+    """Return the distinct bytes of the card's that the launch touches, with this many blocks resident."""
+    on_card = (array for array in work.traffic.arrays if not array.is_mapped)
+    return sum(array.footprint(concurrent_blocks) for array in on_card)
 
 
 def routes(work: Workload, card: Card, resident: int) -> list[Route]:
@@ -59,13 +62,13 @@ def routes(work: Workload, card: Card, resident: int) -> list[Route]:
         if array.accesses[0].space == "local":  # No block uses another's.
             miss_rate = 1
         for access in array.accesses:
-            all_routes.append(route := Route(access))
+            all_routes.append(route := Route(access, size * array.is_mapped))
             if access.kind == "read":
                 route.l1_miss_rate = miss_rate * np.average(l1_evicted, weights=access.sector_reuse)
                 route.l1_stall_rate = miss_rate * np.average(
                     l1_evicted, weights=access.execution_reuse
                 )
-            if not fits_in_l2:
+            if not (fits_in_l2 or array.is_mapped):
                 evicted = l2_evicted if access.kind == "read" else writes_evicted
                 _add_dram_traffic(route, array, concurrent_blocks, evicted, l2_bytes)
     return all_routes

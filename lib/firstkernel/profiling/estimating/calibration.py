@@ -19,6 +19,7 @@ Timer = Callable[..., float]
 
 _ITERATIONS = 32
 _WORD_BYTES = 4
+_MAPPED_WORDS = 1 << 25
 
 
 def query_device() -> DeviceAttributes:
@@ -63,10 +64,10 @@ def calibrate(device: DeviceAttributes, timer: Timer = _time_on_gpu) -> Card:
         warps = full_grid * THREADS / WARP_SIZE / device.multiprocessors
         return net_time(kernel, full_grid, THREADS, d_a, _ITERATIONS) / (warps * _ITERATIONS)
 
-    def per_dependent_load(words: int) -> float:
-        seeds = np.random.default_rng(0).integers(0, 1 << 32, device.multiprocessors, np.uint32)
+    def per_dependent_load(zeros: Any, blocks: int = device.multiprocessors) -> float:
+        seeds = np.random.default_rng(0).integers(0, 1 << 32, blocks, np.uint32)
         iterations = 4 * _ITERATIONS
-        arguments = cuda.to_device(seeds), d_dram[:words], iterations, words - 1
+        arguments = cuda.to_device(seeds), zeros, iterations, zeros.size - 1
         return net_time(probes.pointer_chase, len(seeds), 1, *arguments) / (iterations * ACCESSES)
 
     def per_contended_atomic(dtype: type) -> float:
@@ -82,7 +83,13 @@ def calibrate(device: DeviceAttributes, timer: Timer = _time_on_gpu) -> Card:
     chase_time = net_time(probes.shared_pointer_chase, 1, WARP_SIZE, d_lanes, _ITERATIONS)
     l1_latency = chase_time / (_ITERATIONS * CHAIN_LENGTH)
     # A chase through one word always hits the L1 cache, so the rest is its index arithmetic.
-    index_latency = per_dependent_load(1) - l1_latency
+    index_latency = per_dependent_load(d_dram[:1]) - l1_latency
+    mapped = cuda.mapped_array(_MAPPED_WORDS, np.uint32)
+    mapped[:] = 0
+
+    def per_host_access(kernel: Any, stride: int) -> float:
+        return per_access(kernel, mapped, stride, _MAPPED_WORDS - 1, blocks=full_grid // 8)
+
     return Card(
         **asdict(device),
         launch=overhead,
@@ -99,8 +106,13 @@ def calibrate(device: DeviceAttributes, timer: Timer = _time_on_gpu) -> Card:
         float64=per_iteration(probes.fma_chain, np.float64) / (2 * CHAIN_LENGTH),
         special=per_iteration(probes.floor_chain, np.float32) / CHAIN_LENGTH,
         l1_latency=l1_latency,
-        l2_latency=per_dependent_load(l2_words) - index_latency,
-        memory_latency=per_dependent_load(dram_words) - index_latency,
+        l2_latency=per_dependent_load(d_l2) - index_latency,
+        memory_latency=per_dependent_load(d_dram) - index_latency,
+        host_sector_read=per_host_access(probes.load, 1) * sector_words,
+        host_line_read=per_host_access(probes.load, 0),
+        host_sector_write=per_host_access(probes.store, 1) * sector_words,
+        host_line_write=per_host_access(probes.store, 0),
+        host_latency=per_dependent_load(mapped, blocks=4) - index_latency,
         integer_atomic=per_contended_atomic(np.uint32),
         float_atomic=per_contended_atomic(np.float32),
         # This comes last, because the other probes need the array to hold zeros.

@@ -5,7 +5,7 @@ The names of `Card`'s fields are the keys of the file format, so they must not c
 
 import json
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import MISSING, asdict, dataclass, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -63,6 +63,12 @@ class Card(DeviceAttributes):
     l1_latency: float
     l2_latency: float
     memory_latency: float
+    #: Like those of the L2 cache, for mapped host memory. A card's file may lack them all.
+    host_sector_read: float = math.nan
+    host_line_read: float = math.nan
+    host_sector_write: float = math.nan
+    host_line_write: float = math.nan
+    host_latency: float = math.nan
 
 
 def find(card: str | PathLike) -> Card:
@@ -99,9 +105,11 @@ def _read(path: Path) -> Card:
         raise invalid("is not a card's file")
     if stored.get("version") != _VERSION or not isinstance(stored.get("constants"), dict):
         raise invalid("is of a version that this firstkernel can't read")
-    constants = {field.name: stored["constants"].get(field.name) for field in fields(Card)}
+    constants = {}
     for field in fields(Card):
-        value = constants[field.name]
+        if field.name not in stored["constants"] and field.default is not MISSING:
+            continue
+        value = constants[field.name] = stored["constants"].get(field.name)
         right_type = type(value) is field.type or (field.type is float and type(value) is int)
         if not right_type or (field.type is not str and not 0 < value < math.inf):
             raise invalid(f"has {value!r} for {field.name}")

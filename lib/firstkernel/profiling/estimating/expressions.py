@@ -68,6 +68,8 @@ class ExpressionPricer(ABC):
                 return self._result(node, "bitcast", *numbers_in(evaluate(value)))
             case form.Apply(primitive=primitive, operands=operands):
                 given = numbers_in(tuple(map(evaluate, operands)))
+                if primitive in ("//", "%") and node.site and given[1].constant is None:
+                    self.costs.add_step((node.site, False), prices.WIDE_DIVISION)
                 if not isinstance(node.type, tuple):
                     return values.operate(primitive, np.dtype(node.type), *given)
                 return self._result(node, "item", values.operate(primitive, given[0].dtype, *given))
@@ -93,7 +95,8 @@ class ExpressionPricer(ABC):
             case form.Element():
                 base = evaluate(node.base)
                 indices = [evaluate(each) for each in node.indices if isinstance(each, form.Expr)]
-                return replace(base, indices=(*base.indices, *indices))
+                is_column = bool(indices) and isinstance(node.indices[0], form.Slice)
+                return replace(base, indices=(*base.indices, *indices), is_column=is_column)
             case form.Transpose() | form.Reshape() | form.Subarray():
                 return evaluate(node.base)  # indexing a view costs what indexing its array does
             case form.Layout():
@@ -131,8 +134,7 @@ class ExpressionPricer(ABC):
                 value, target = self.evaluate(node.value), self.evaluate(node.reference)
                 memory.store(target, value, write)
                 if isinstance(node, form.Fill) and target.space != "local":
-                    self.costs.copies[site, True] += 1
-                    self.costs.instructions[site, True].append(prices.FILL_ITERATION)
+                    self.costs.add_step((site, True), prices.FILL_ITERATION)
             case form.Update():
                 element = self.evaluate(node.reference)
                 self.variables[node.old] = memory.load(element, read, updated=True)

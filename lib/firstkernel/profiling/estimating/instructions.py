@@ -55,6 +55,11 @@ class InstructionCosts:
         self.local_registers: dict[Hashable, int] = {}
         self._accesses = defaultdict[tuple, CompiledAccess](CompiledAccess)
 
+    def add_step(self, step: Step, price: Price) -> None:
+        """Add a step within a statement, whose executions a sample counts by themselves."""
+        self.copies[step] += 1
+        self.instructions[step].append(price)
+
     def access(self, site: Site, kind: AccessKind) -> CompiledAccess:
         return self._accesses[site.filename, site.line, site.name, kind]
 

@@ -1,4 +1,4 @@
-"""The performance model: a launch's time on a card, from six terms.
+"""The performance model: a launch's time on a card, from six terms or seven.
 
 Each term is how long one unit of the card would take if it alone had work. The units work in
 parallel, so the total is a p-norm of the terms: a little more than the largest.
@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from firstkernel.emulator import AccessTraffic
-from firstkernel.limits import WARP_SIZE
+from firstkernel.limits import SECTOR_BYTES, WARP_SIZE
 from firstkernel.profiling.estimating.caches import Route, routes
 from firstkernel.profiling.estimating.cards import Card
 from firstkernel.profiling.estimating.instructions import CompiledAccess
@@ -61,6 +61,8 @@ class Model:
             # No launch ends before its slowest block.
             "latency": max(self.wave_latency(), self.block_latency(work.slowest_block)),
         }
+        if any(route.mapped_bytes for route in self.routes):
+            self.terms["host memory"] = self.host_memory()
         has_barriers = work.all_warps.barriers > 0
         overlap = self.resident / (self.resident + tuning.barrier_blocks) if has_barriers else 1
         p = 1 + (tuning.norm_order - 1) * overlap
@@ -74,12 +76,28 @@ class Model:
             seconds += route.streamed_bytes / card.memory_bandwidth + route.scattered * scattered
         return seconds
 
+    def host_memory(self) -> float:
+        """The slowest of reads and writes over the link, and the longest queue for one sector."""
+        card, reading, writing, queue = self.card, 0.0, 0.0, 0.0
+        for route in (route for route in self.routes if route.mapped_bytes):
+            access = route.access
+            issued = self._issued_fraction(access) * route.l1_miss_rate
+            sectors, lines = access.sectors * issued, access.lines * issued
+            if access.kind == "read":
+                reading += max(sectors * card.host_sector_read, lines * card.host_line_read)
+                queue = max(queue, sectors * SECTOR_BYTES / max(route.mapped_bytes, SECTOR_BYTES))
+            else:
+                writing += max(sectors * card.host_sector_write, lines * card.host_line_write)
+                queue = max(queue, access.sector_passes * issued)
+        return max(reading, writing, queue * card.host_latency)
+
     def cache(self) -> float:
         """The slowest of three: the L1 cache, reads from the L2 cache, and writes to it."""
         card, cycles, reading, writing = self.card, 0.0, 0.0, 0.0
         for route in self.routes:
             access, issued = route.access, self._compiled(route.access).issued_fraction
-            cycles += access.cycles * issued
+            # A multiprocessor sends a line of a store to the L2 cache every other cycle.
+            cycles += issued * max(access.cycles, 2 * access.lines * (access.kind == "write"))
             if access.kind == "read":
                 time = max(access.sectors * card.l2_sector_read, access.lines * card.l2_line_read)
                 reading += route.l1_miss_rate * time
@@ -127,9 +145,7 @@ class Model:
                 longest = max(longest, loads * card.cycle)
                 total += first_passes * card.l2_line_read
                 continue
-            # For 32-bit integers at one address, the compiler makes one atomic for a whole warp.
-            is_aggregated = access.is_uniform and _is_32_bit_integer(access)
-            issued = access.requests / access.sectors if is_aggregated else 1
+            issued = self._issued_fraction(access)
             per_pass = card.float_atomic if access.dtype.kind == "f" else card.integer_atomic
             # Queues that distant parts of the grid use are drained one after another.
             running = self.resident * card.multiprocessors / self.work.busy_blocks
@@ -159,10 +175,11 @@ class Model:
             + block.barriers * (_BARRIER_CYCLES + _BARRIER_CYCLES_PER_WARP * warps)
         )
         seconds = cycles * card.cycle
-        latencies = {self._compiled(each.access): self._load_latency(each) for each in self.routes}
+        routes = {self._compiled(route.access): route for route in self.routes}
         for stall, times in block.stalls:
-            latency = max(latencies.get(access, card.l1_latency) for access in stall.accesses)
-            seconds += latency * times / (tuning.pipeline_depth if stall.is_pipelined else 1)
+            depth = tuning.pipeline_depth if stall.is_pipelined else 1
+            latency = max(self._load_latency(routes.get(each), depth) for each in stall.accesses)
+            seconds += latency * times / depth
         return seconds
 
     @property
@@ -179,11 +196,23 @@ class Model:
         )
         return max(1, min(limits))
 
-    def _load_latency(self, route: Route) -> float:
-        card, l1_misses = self.card, max(route.access.sectors * route.l1_miss_rate, 1)
+    def _load_latency(self, route: Route | None, iterations: float) -> float:
+        """The wait for the loads of so many iterations, which is long if any of them misses."""
+        card = self.card
+        if route is None:
+            return card.l1_latency
+        l1_misses = max(route.access.sectors * route.l1_miss_rate, 1)
         l2_miss_rate = min(1, (route.streamed + route.scattered) / l1_misses)
         miss_latency = card.l2_latency + l2_miss_rate * (card.memory_latency - card.l2_latency)
-        return card.l1_latency + route.l1_stall_rate * (miss_latency - card.l1_latency)
+        if route.mapped_bytes:
+            miss_latency = card.host_latency
+        stall_rate = min(1, route.l1_stall_rate * iterations)
+        return card.l1_latency + stall_rate * (miss_latency - card.l1_latency)
+
+    def _issued_fraction(self, access: AccessTraffic) -> float:
+        """For 32-bit integers at one address, the compiler makes one atomic for a whole warp."""
+        is_aggregated = access.kind == "atomic" and access.is_uniform and _is_32_bit_integer(access)
+        return access.requests / access.sectors if is_aggregated else 1
 
     def _compiled(self, access: AccessTraffic) -> CompiledAccess:
         return self.work.costs.access(access.site, access.kind)

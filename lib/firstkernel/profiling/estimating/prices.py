@@ -43,6 +43,8 @@ DECLARED_INDEX = IndexPrices(FREE, Price(2), Price(1), Price(1))
 
 #: An iteration of a `for`, and its loop variable if that is used.
 RANGE_ITERATION, ARRAY_ITERATION, LOOP_VARIABLE = Price(5, other=0.5), Price(1, other=0.5), Price(2)
+#: An iteration of `a.sum()` and its like, over contiguous elements. It is never unrolled.
+ITERATOR_ITERATION = Price(integer=14, other=10)
 #: Each element of `a[:] = x`.
 FILL_ITERATION = Price(3, other=1.5)
 #: With constant bounds, the warp's uniform datapath does the counting.
@@ -71,6 +73,8 @@ BY_A_CONSTANT = {
     "&": Price(integer=1),
     **dict.fromkeys(("//", "%"), Price(integer=16)),
 }
+#: What // and % take in addition, if an operand does not fit 32 bits.
+WIDE_DIVISION = Price(integer=65, special=1, other=5)
 BY_A_POWER_OF_TWO = {**BY_A_CONSTANT, "//": Price(integer=3), "%": Price(integer=1.5)}
 
 #: The operations on floats that take one instruction.

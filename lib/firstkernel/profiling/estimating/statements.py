@@ -127,9 +127,14 @@ class StatementPricer(ExpressionPricer):
             self.values.charge(setup)
         # A loop over items counts positions from 0, in a temporary.
         over_items = node.counter.startswith(form.TEMPORARY)
-        with self._rolled(node, node.counter, *variables_assigned(*node.prologue)):
-            usual = prices.FIXED_ITERATION if is_fixed else prices.RANGE_ITERATION
-            self.values.charge(prices.ARRAY_ITERATION if over_items else usual)
+        price = prices.FIXED_ITERATION if is_fixed else prices.RANGE_ITERATION
+        held = [self.variables.get(name) for name in variables_read(*node.prologue)]
+        is_slow = node.has_iterator and not any(getattr(each, "is_column", False) for each in held)
+        if over_items:
+            price = prices.ITERATOR_ITERATION if is_slow else prices.ARRAY_ITERATION
+        targets = node.counter, *variables_assigned(*node.prologue)
+        with self._rolled(node, *targets, may_pipeline=not is_slow):
+            self.values.charge(price)
             counter = self.values.fresh(INT, prices.LOOP_VARIABLE, nonnegative=over_items)
             self._iteration(node, counter)
 
@@ -193,7 +198,9 @@ class StatementPricer(ExpressionPricer):
         self._copies = before
 
     @contextmanager
-    def _rolled(self, node: form.For | form.While, *targets: str) -> Iterator[None]:
+    def _rolled(
+        self, node: form.For | form.While, *targets: str, may_pipeline: bool = True
+    ) -> Iterator[None]:
         """Price one iteration that stands for all, with nothing known of what the loop changes.
 
         `targets` are the variables of a `for`, which no iteration passes on to the next.
@@ -207,7 +214,7 @@ class StatementPricer(ExpressionPricer):
             variables_read(node.test) & set(assigned) <= induction
             and not find(form.Load, node.test)
         )
-        is_straight = not find((form.Loop, form.Break), node.body)
+        is_straight = may_pipeline and not find((form.Loop, form.Break), node.body)
 
         def forget_values(loop_carried: bool) -> None:
             self.memory.wait_for()

@@ -1,6 +1,7 @@
 """Closures for variables, tuples, conversions and arithmetic."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from firstkernel.emulator.runtime.batch import Group
 from firstkernel.emulator.runtime.closures.context import Evaluator, NodeContext, compile_expression
 from firstkernel.emulator.runtime.findings import LaunchAbandoned
 from firstkernel.emulator.runtime.lanes import PartlyDefined
+from firstkernel.emulator.site import Site
 
 
 @compile_expression.register
@@ -129,7 +131,8 @@ def _bitcast(node: form.Bitcast, context: NodeContext) -> Evaluator:
 
 @compile_expression.register
 def _apply(node: form.Apply, context: NodeContext) -> Evaluator:
-    return reported(node, context, _compute(node, list(map(context.operand, node.operands))))
+    operands = list(map(context.operand, node.operands))
+    return reported(node, context, _compute(node, operands, context))
 
 
 def reported(node: form.Apply, context: NodeContext, run: Evaluator) -> Evaluator:
@@ -137,12 +140,14 @@ def reported(node: form.Apply, context: NodeContext, run: Evaluator) -> Evaluato
     return context.reported(run, node.site, node.primitive, node.type, *types)
 
 
-def _compute(node: form.Apply, operands: list[Evaluator]) -> Evaluator:
+def _compute(node: form.Apply, operands: list[Evaluator], context: NodeContext) -> Evaluator:
     compute, result = PRIMITIVES[node.primitive], node.type
     if node.primitive in BINARY_OPERATORS:
         left, right = operands
         if node.primitive in ("//", "%") and result in INTEGERS and not node.operands[1].constant:
             right = _warning_of_zero(node, right)
+            if context.reports_arithmetic and node.site:
+                return partial(_divide_and_report, compute, node.site, left, right)
         return lambda group: compute(left(group), right(group))
     if node.primitive in FUSED:
         first, second, third = operands
@@ -155,6 +160,15 @@ def _compute(node: form.Apply, operands: list[Evaluator]) -> Evaluator:
         return value if value.dtype.type is result else value.astype(result)
 
     return run
+
+
+def _divide_and_report(
+    compute: Callable[..., Value], site: Site, left: Evaluator, right: Evaluator, group: Group
+) -> Value:
+    dividend, divisor = left(group), right(group)
+    for observer in group.batch.launch.observers:
+        observer.division(group, site, dividend, divisor)
+    return compute(dividend, divisor)
 
 
 def _warning_of_zero(node: form.Apply, divisor: Evaluator) -> Evaluator:
