@@ -19,7 +19,7 @@ from estimate_suite import TIMES, Case, cases
 
 from firstkernel.emulator import SampledLaunch, as_kernel, configure
 from firstkernel.profiling.estimating import cards
-from firstkernel.profiling.estimating.estimate import FIT, fit
+from firstkernel.profiling.estimating.caveats import FIT, fit
 from firstkernel.profiling.estimating.model import Model, Tuning
 from firstkernel.profiling.estimating.work import Workload
 

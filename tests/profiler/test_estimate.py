@@ -11,7 +11,6 @@ import pytest
 
 from firstkernel import backend, cuda, errors, estimate, profile, sanitize
 from firstkernel.cli import main
-from firstkernel.emulator.runtime import sampling
 from firstkernel.measurements import machine
 from firstkernel.profiling.estimating import calibration, cards
 
@@ -153,7 +152,7 @@ def long_loops(out, a, kind, n):
         for i in range(t, n, 32):
             total += a[i]
     elif kind == 1:
-        while t < n and total < 1:
+        while t < n and a[t] < 1:
             total += a[t]
             t += 32
     elif kind == 2:
@@ -249,20 +248,6 @@ def test_work_that_only_the_first_block_has_is_not_missed():
     assert "one block has far more to do" in str(among_many)
 
 
-@cuda.jit
-def never_ends(a):
-    while a[0] < 1:
-        a[1] += 1
-
-
-def test_a_loop_of_unknown_length_is_refused(monkeypatch):
-    monkeypatch.setattr(sampling, "MOST_WORK", 10_000)
-    a = zeros(2)
-    with pytest.raises(errors.UnsupportedError, match=r"how many rounds.*\n.*while a\[0\] < 1"):
-        estimate(never_ends)[1, 1](a)
-    assert not a.any()
-
-
 def test_a_stray_index_in_the_sample_is_a_real_bug_with_its_real_block():
     with pytest.raises(errors.OutOfBoundsError) as caught:
         estimate(iterate)[4096, 256](zeros(1 << 19), 1)
@@ -307,6 +292,7 @@ def test_any_kernel_that_runs_has_an_estimate_with_the_profiles_operations():
 
 def test_every_form_says_that_it_is_an_estimate_and_how_far_off():
     found = LIMITS["memory"]()
+    assert found.range is None
     page = "".join(ElementTree.fromstring(found._repr_html_()).itertext())
     picture = found.draw_roofline(LIMITS["instructions"]())
     for text in (str(found), page, picture.description):
@@ -318,12 +304,94 @@ def test_every_form_says_that_it_is_an_estimate_and_how_far_off():
         LIMITS["cache"]().draw_roofline()
 
 
+@cuda.jit(device=True)
+def bin_of(value):
+    return int(value * 255)
+
+
+@cuda.jit
+def uses_values(out, values, others):
+    i = cuda.grid(1)
+    tile = cuda.shared.array(256, F)
+    tile[cuda.threadIdx.x] = values[i]
+    cuda.syncthreads()
+    x, y = tile[255 - cuda.threadIdx.x], others[i]
+    if y < 0:  # which costs the same either way
+        y = -y
+    cuda.atomic.add(out, bin_of(x), y)
+
+
+@cuda.jit
+def branches_on(out, values):
+    if values[cuda.grid(1)] > 0.5:
+        out[cuda.grid(1)] = math.exp(out[cuda.grid(1)])
+
+
+@cuda.jit
+def loops_by(out, values):
+    for _ in range(int(100 * values[cuda.grid(1)])):
+        out[cuda.grid(1)] *= 2
+
+
+@pytest.mark.parametrize(
+    ("kernel", "decided"),
+    [(uses_values, "an index"), (branches_on, "a branch"), (loops_by, "the length of a loop")],
+)
+def test_an_argument_whose_values_decide_the_work_is_named(kernel, decided):
+    def words(values):
+        others = (zeros(4096),) * (kernel is uses_values)
+        found = estimate(kernel)[16, 256](zeros(4096), values, *others)
+        page = "".join(ElementTree.fromstring(found._repr_html_()).itertext())
+        assert all(f"in values decide {decided} on line" in each for each in (found.error, page))
+        assert found.error.count("The values in") == 1
+        return " ".join(str(found).split())
+
+    assert "they are all 0. Other values may" in words(zeros(4096))
+    assert "within a factor" not in words(zeros(4096))
+    assert "within a factor" in words(np.random.default_rng(0).random(4096, F))
+    assert "within a factor" in words((np.arange(4096) == 4000).astype(F))
+
+
+def test_an_array_that_nothing_has_written_is_named_as_such():
+    found = estimate(branches_on)[16, 256](zeros(4096), cuda.device_array(4096, F))
+    assert backend.on_gpu() or "they are not set yet" in found.error
+    assert "The values in" not in LIMITS["memory"]().error
+
+
+def test_mapped_memory_is_priced_by_the_link_to_the_host(tmp_path):
+    card, mapped = cards.find("H200"), cuda.mapped_array(1 << 20, F)
+    mapped[:] = 0
+    for a in (mapped, cuda.as_cuda_array(mapped)):
+        found = estimate(scale)[4096, 256](zeros(1 << 20), a, 1)
+        assert found.limit == "host memory"
+        assert found.seconds == pytest.approx(mapped.nbytes / 32 * card.host_sector_read, 0.1)
+    assert estimate(scale)[4096, 256](mapped, zeros(1 << 20), 1).limit == "host memory"
+    assert (
+        "host memory" not in estimate(scale)[4096, 256](zeros(1 << 20), np.array(mapped), 1).terms
+    )
+
+    stored = json.loads((cards.MEASURED / "H200.json").read_bytes())
+    stored["constants"] = {k: v for k, v in stored["constants"].items() if "host" not in k}
+    (path := tmp_path / "older.json").write_text(json.dumps(stored))
+    assert estimate(scale, path)[4, 256](zeros(N), zeros(N), 1).seconds > 0
+    with pytest.raises(errors.UnsupportedError, match="mapped host memory.*\nFix: .*calibrate"):
+        estimate(scale, path)[4096, 256](mapped, mapped, 1)
+
+
+def test_a_mapped_array_is_profiled_in_place():
+    mapped = cuda.mapped_array(64, F)
+    mapped[:] = 0
+    profile(iterate)[1, 64](mapped, 1)
+    cuda.synchronize()
+    assert (mapped == 1).all()
+
+
 def test_a_readers_card_is_read_from_its_file(tmp_path):
     shipped, path = cards.find("H200"), tmp_path / "my gpu.json"
     cards.write(path, replace(shipped, name="<Mine>", float_atomic=2 * shipped.float_atomic), {})
     found = estimate(one_total, card=path)[4096, 256](zeros(1), zeros(1 << 20))
     assert found.seconds == pytest.approx(2 * LIMITS["atomics"]().seconds, 0.01)
-    assert "&lt;Mine&gt;" in found._repr_html_()
+    assert "&lt;Mine&gt;" in found._repr_html_() and "not been checked on this card" in found.error
     path.write_text(path.read_text(), "utf-16")
     assert cards.find(str(path)).name == "<Mine>"
 

@@ -2,8 +2,15 @@ import numpy as np
 import pytest
 
 from firstkernel import errors
-from firstkernel.emulator import Observer, SampledLaunch, configure, cuda
-from firstkernel.emulator.runtime.sampling import Sampling
+from firstkernel.emulator import (
+    ChosenBlocks,
+    Influence,
+    Observer,
+    SampledLaunch,
+    Sampling,
+    configure,
+    cuda,
+)
 from firstkernel.emulator.settings import override_settings
 
 
@@ -14,6 +21,12 @@ def mark(out, total):
     out[y, x] += 1
     cuda.atomic.add(total, 0, 1)
     print(x)
+
+
+def run_sample(kernel, config, arguments, blocks, observer):
+    launch, ones = SampledLaunch.of(kernel, configure(config), arguments), np.ones(len(blocks))
+    chosen = ChosenBlocks(np.array(blocks), ones, ones)
+    launch.run(Sampling(Influence(launch.executable.kernel), chosen), observer)
 
 
 class Stores(Observer):
@@ -27,7 +40,7 @@ class Stores(Observer):
 
 def test_a_sample_runs_only_its_blocks_and_leaves_no_mark(capsys):
     stores, d_out, total = Stores(), cuda.to_device(np.full((3, 8), 7)), np.zeros(1)
-    SampledLaunch.of(mark, configure(((4, 3), 2)), (d_out, total)).run(Sampling((1, 6, 11)), stores)
+    run_sample(mark, ((4, 3), 2), (d_out, total), (1, 6, 11), stores)
     assert stores.addresses == {2, 3, 12, 13, 22, 23}
     assert (d_out.copy_to_host() == 7).all() and total[0] == 0
     assert capsys.readouterr().out == ""
@@ -35,7 +48,7 @@ def test_a_sample_runs_only_its_blocks_and_leaves_no_mark(capsys):
 
 def test_what_a_sample_wrote_is_still_uninitialized():
     d_out, d_total = cuda.device_array((1, 2)), cuda.device_array(1)
-    SampledLaunch.of(mark, configure((1, 2)), (d_out, d_total)).run(Sampling((0,)), Observer())
+    run_sample(mark, (1, 2), (d_out, d_total), (0,), Observer())
     with pytest.raises(errors.UninitializedError):
         mark[1, 2](d_out, d_total)
 
@@ -65,7 +78,7 @@ def test_no_moment_of_a_sample_finds_the_callers_arrays_changed():
                 assert (d_links._elements == start).all() and (d_counts._elements == 1).all()
 
     sampled, whole = Watcher(True), Watcher(False)
-    SampledLaunch.of(follow, configure((1, 32)), (d_links, d_counts)).run(Sampling((0,)), sampled)
+    run_sample(follow, (1, 32), (d_links, d_counts), (0,), sampled)
     with override_settings(checked=False, seed=None, observers=(whole,)):
         follow[1, 32](d_links, d_counts)
     assert len(whole.addresses) == 12 and sampled.addresses == whole.addresses

@@ -27,7 +27,8 @@ from firstkernel.emulator.runtime.lanes import Lanes, take
 from firstkernel.emulator.runtime.observer import Sampler
 from firstkernel.emulator.runtime.sampled_batch import CopyOnAccess
 from firstkernel.emulator.sampling.block_choice import ChosenBlocks
-from firstkernel.emulator.sampling.influence import Influence, LoopFacts
+from firstkernel.emulator.sampling.influence import Influence
+from firstkernel.emulator.sampling.loop_facts import LoopFacts
 from firstkernel.emulator.sampling.slices import slice_state
 from firstkernel.emulator.sampling.trip_counts import Exits, Forecast, Remaining, advanced
 from firstkernel.emulator.site import Site, located
@@ -104,6 +105,8 @@ class Sampling(Sampler):
         #: The truncated loops whose results decide a branch or an inner loop, with its site.
         self.extrapolated: dict[Site, Site] = {}
         self._loops: list[_RunningLoop] = []
+        #: The loops whose trip counts depend on the results of a truncated one, with that one.
+        self._unknowable: dict[form.Loop | None, form.Loop] = {}
         self._steps, self._forecast_budget = 0, float(FORECAST_BUDGET)
         #: Those that were run, and those that they stand for.
         self._statements = 0.0
@@ -116,6 +119,7 @@ class Sampling(Sampler):
         self._statements += self.weight
 
     def enter_loop(self, node: form.Loop, range_name: str) -> None:
+        self._require_knowable(node)
         if self._loops:
             self._loops[-1].inner_loops += 1
         share = max(_LEAST_LOOP_SHARE, _LOOP_SHARE - self.work / 16)
@@ -133,7 +137,7 @@ class Sampling(Sampler):
         if self._steps > MOST_STEPS:
             unbounded = (each for each in self._loops if each.runs_in_full and not each.truncation)
             endless = next(unbounded, loop)
-            raise _unknown_length(endless.node, f"It makes more than {endless.iterations:,}")
+            raise _unknown_length(endless.node, f"It makes more than {endless.iterations:,}, too many")
         if not loop.truncation:
             loop.starts.append(self._statements)
             if self.work > loop.due and loop.iterations > loop.next_try:
@@ -173,7 +177,7 @@ class Sampling(Sampler):
         if trip_counts is None:
             return self._run_in_full(loop, next_try=loop.iterations * 5 // 4)
         if facts.decided:
-            self.extrapolated.setdefault(loop.node.site, facts.decided[0].node.site)  # type: ignore[union-attr]
+            self.extrapolated.setdefault(loop.node.site, facts.decided[0].site)
         longest = int(trip_counts.max())
         is_spread = facts.is_uneven and not facts.decides_inner_length
         schedule = (self._spread if is_spread else self._consecutive)(loop, longest)
@@ -183,6 +187,11 @@ class Sampling(Sampler):
         )
         loop.truncation, self.has_truncated = _Truncation(schedule, counts, steps), True
         return None
+
+    def _require_knowable(self, node: form.Loop) -> None:
+        if truncated := self._unknowable.get(node):
+            cause = f"That depends on the result of the loop on line {truncated.site.line}"
+            raise _unknown_length(node, f"{cause}, which is too long")
 
     def _run_in_full(self, loop: _RunningLoop, next_try: int) -> None:
         self.loops_in_full += not loop.runs_in_full
@@ -202,17 +211,19 @@ class Sampling(Sampler):
     def _trip_counts(self, loop: _RunningLoop, remaining: Remaining) -> np.ndarray | None:
         """Settle on each lane's further iterations. None: the loop had better run on."""
         least, most = (loop.iterations + each for each in remaining)
-        spread, may_run_on = math.sqrt((most / least).max()), self._steps < MOST_STEPS * 3 / 4
-        dependent = self._facts(loop.node).dependent_loop
-        if (spread > math.sqrt(_MAX_SPREAD) or dependent) and may_run_on:
+        worst = (most / least).argmax()
+        spread = math.sqrt(most[worst] / least[worst])
+        dependent = self._facts(loop.node).dependent_loops
+        # Running on is pointless where a scan has already looked further than it would come.
+        may_tell = spread > math.sqrt(_MAX_SPREAD) and least[worst] < MOST_STEPS / 2
+        if (may_tell or dependent) and self._steps < MOST_STEPS * 3 / 4:
             return None
-        if dependent:
-            cause = f"That depends on the result of the loop on line {loop.node.site.line}"
-            raise _unknown_length(dependent, cause)
+        self._unknowable |= dict.fromkeys(dependent, loop.node)
+        for running in self._loops:
+            self._require_knowable(running.node)
         if spread > _MAX_SPREAD:
-            worst = (most / least).argmax()
             limit = f", and at most {most[worst]:,.0f}" if most[worst] < math.inf else ""
-            raise _unknown_length(loop.node, f"It makes more than {least[worst]:,.0f}{limit}")
+            raise _unknown_length(loop.node, f"It makes more than {least[worst]:,.0f}{limit}, too many")
         if spread > _SLIGHT_SPREAD:
             self.unfinished[loop.node.site] = max(spread, self.unfinished.get(loop.node.site, 1))
         return np.rint(np.sqrt(least * most)).astype(np.int64) - loop.iterations
@@ -234,8 +245,12 @@ class Sampling(Sampler):
         if self._steps > MOST_STEPS / 2:
             parts = 1
         # Short parts come first, since what the first iterations did may go on for a while.
-        early = itertools.takewhile(
-            lambda edge: edge < longest / parts / 2, (affordable * 8**n for n in itertools.count(1))
+        ratio = 2 if parts > _FEWEST_WINDOWS else 8
+        doubling = (affordable * ratio**n for n in itertools.count())
+        early = (
+            itertools.takewhile(lambda edge: edge * ratio * parts < 2 * longest, doubling)
+            if parts > 1
+            else []
         )
         edges = sorted({*early, *(longest * part // parts for part in range(parts + 1))})
         length = max(1, affordable // parts)
@@ -307,8 +322,8 @@ def _growth(starts: list[float], kept: int, remaining: int) -> float:
 
 def _unknown_length(loop: form.Loop, cause: str) -> Exception:
     message = (
-        f"estimate can't tell how many rounds this loop makes. {cause}, and that is too many to "
-        f"run here.\n  {loop.site.quoted()}\nFix: estimate a launch with fewer rounds, or put "
+        f"estimate can't tell how many rounds this loop makes. {cause} to run here."
+        f"\n  {loop.site.quoted()}\nFix: estimate a launch with fewer rounds, or put "
         "`for ... in range(...)` with no `break` in its place, for the number that you expect."
     )
     return located(UnsupportedError(message), loop.site)

@@ -18,7 +18,7 @@ from firstkernel.emulator.runtime.batch import Batch, Group
 from firstkernel.emulator.runtime.blocks import ThreadSet
 from firstkernel.emulator.runtime.observer import Observer
 from firstkernel.emulator.runtime.state import LaunchState
-from firstkernel.emulator.sampling.influence import contents_of, with_callees
+from firstkernel.emulator.sampling.influence import Contents, contents_of, with_callees
 from firstkernel.emulator.settings import Settings
 from firstkernel.emulator.trace import Trace
 from firstkernel.limits import WARP_SIZE
@@ -36,7 +36,7 @@ _BOUNDS_ONLY = Settings(checked=frozenset(["bounds"]))
 class Slicer(ABC):
     """Walks forward through a block, and keeps what it can evaluate of what is `needed`."""
 
-    def __init__(self, needed: set[str], changing: set[Hashable]) -> None:
+    def __init__(self, needed: set[str], changing: set[Contents]) -> None:
         """`changing` are the `Contents` that can't be read ahead."""
         self._needed, self._changing = needed, changing
 

@@ -18,7 +18,8 @@ from firstkernel.emulator.runtime.closures.context import NodeContext, compile_s
 from firstkernel.emulator.runtime.closures.control import compile_block
 from firstkernel.emulator.runtime.lanes import take
 from firstkernel.emulator.runtime.state import LaunchState
-from firstkernel.emulator.sampling.influence import Influence, LoopFacts, has_exit
+from firstkernel.emulator.sampling.influence import Influence, has_exit
+from firstkernel.emulator.sampling.loop_facts import LoopFacts
 from firstkernel.emulator.sampling.slices import SLICE_LANES, SliceBatch, Slicer
 from firstkernel.limits import WARP_SIZE
 

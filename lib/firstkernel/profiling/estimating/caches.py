@@ -37,7 +37,7 @@ class Route:
 
 
 def footprint(work: Workload, concurrent_blocks: int = 1) -> float:
-    """Return the distinct bytes of the card's that the launch touches, with this many blocks resident."""
+    """Return the distinct bytes of DRAM that the launch touches, with so many blocks resident."""
     on_card = (array for array in work.traffic.arrays if not array.is_mapped)
     return sum(array.footprint(concurrent_blocks) for array in on_card)
 

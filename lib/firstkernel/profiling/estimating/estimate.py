@@ -1,25 +1,27 @@
 """The result of `estimate`: the model's figures, as text, as HTML and on a roofline."""
 
-import json
-from functools import cache
-from typing import TYPE_CHECKING, Any
+import math
+from typing import TYPE_CHECKING
 
 from firstkernel.emulator import Configuration, Kernel, SampledLaunch
+from firstkernel.errors import UnsupportedError
 from firstkernel.limits import DRAM_ATOM_BYTES, SECTOR_BYTES, WARP_SIZE
 from firstkernel.profiling import page, words
 from firstkernel.profiling.estimating.caches import footprint
-from firstkernel.profiling.estimating.cards import MEASURED, Card
+from firstkernel.profiling.estimating.cards import Card
+from firstkernel.profiling.estimating.caveats import Caveats, fit
 from firstkernel.profiling.estimating.model import Model, Tuning
 from firstkernel.profiling.estimating.work import Workload
 
 if TYPE_CHECKING:
     from firstkernel.pictures import Picture
 
-#: The fitted `Tuning` and its held-out error. `benchmarks/estimate_accuracy.py --fit` writes it.
-FIT = MEASURED / "fit.json"
-
 _CAUSES = {
     "memory": "most of the time goes into moving bytes to and from the card's memory.",
+    "host memory": (
+        "a mapped array stays with the host, so its bytes cross the link to the card, which is "
+        "far slower than the card's memory. It helps to copy it with cuda.to_device first."
+    ),
     "cache": (
         "the warps ask for more sectors than the caches can serve, because they use scattered "
         "places, or the same data again and again."
@@ -37,11 +39,6 @@ _BAR_CHARACTERS = 30
 _MIN_SECONDS_SHOWN = 1e-8
 
 
-@cache
-def fit() -> dict[str, Any]:
-    return json.loads(FIT.read_bytes())
-
-
 def _format_time(seconds: float) -> str:
     """Format a time with two digits, since more would overstate the accuracy."""
     seconds = float(f"{seconds:.2g}")
@@ -53,16 +50,32 @@ class Estimate:
     """A launch's estimated time on a card. Every display of it also states the model's error."""
 
     def __init__(self, kernel: Kernel, launch: Configuration, arguments: tuple, card: Card) -> None:
-        work = Workload(SampledLaunch.of(kernel, launch, arguments))
+        sampled = SampledLaunch.of(kernel, launch, arguments)
+        work = Workload(sampled)
+        if math.isnan(card.host_latency) and any(each.is_mapped for each in work.traffic.arrays):
+            raise UnsupportedError(
+                f"this launch uses mapped host memory, and the file of the {card.name} has no "
+                "figures for that.\nFix: write the file anew with `firstkernel calibrate`."
+            )
         model = Model(work, card, Tuning(**fit()["tuning"]))
         self.kernel, self.card = kernel.py_func.__name__, card.name
         self.seconds = model.seconds
         #: The seconds that each part of the card would take alone.
         self.terms = {name: float(seconds) for name, seconds in model.terms.items()}
         self.limit, self._cause = _limit(model)
+        caveats = Caveats(sampled, work, card)
+        #: What says how far off it may be. `_warning` is shown more prominently.
+        self._warning, self._accuracy = caveats.warning, caveats.error
+        self._is_doubted = caveats.is_doubted
+        #: The least and the most seconds, if the sample can't tell how much work there is.
+        self.range: tuple[float, float] | None = None
+        time = f"about {_format_time(self.seconds)}"
+        if caveats.spread > 1:
+            self.range = self.seconds / caveats.spread, self.seconds * caveats.spread
+            time = "between {} and {}".format(*map(_format_time, self.range))
         self._title = (
             f"Estimate for {self.kernel} ({words.describe_launch(launch.grid, launch.block)}) "
-            f"on the {self.card}: about {_format_time(self.seconds)}"
+            f"on the {self.card}: {time}"
         )
 
         flops = sum(work.operations.get(kind, 0) for kind in words.FLOAT_TYPES)
@@ -79,14 +92,8 @@ class Estimate:
 
     @property
     def error(self) -> str:
-        """The sentence that states how far off an estimate may be."""
-        held_out = fit()["held_out"]
-        return (
-            f"This is an estimate, not a measurement. On {held_out['launches']} launches that the "
-            f"model was not fitted to, timed on an {' and an '.join(held_out['cards'])}, half of "
-            f"its estimates were within {held_out['half_within'] - 1:.0%}, and nine in ten within "
-            f"a factor of {held_out['nine_in_ten_within']:.1f}."
-        )
+        """The sentences that state how far off it may be."""
+        return f"{self._accuracy} {self._warning}".rstrip()
 
     def draw_roofline(self, *others: "Estimate") -> "Picture":
         """Draw the card's roofline, with this estimate and any others for the same card."""
@@ -106,22 +113,25 @@ class Estimate:
             point = each.operations_a_byte, each._a_requested_byte, each.operations_a_second
             points.append(KernelPoint(each.kernel, *point))
         peaks = {each._type: each.peak_operations for each in (self, *others)}
-        return draw_roofline(self.card, self.peak_bandwidth, peaks, points, self.error)
+        doubted = next((each for each in (self, *others) if each._is_doubted), self)
+        return draw_roofline(self.card, self.peak_bandwidth, peaks, points, doubted._accuracy)
 
     def __repr__(self) -> str:
         rows = [
             f"  {name:<14}{time:>8}  {'#' * round(share * _BAR_CHARACTERS)}".rstrip()
             for name, time, share in self._bars()
         ]
-        head = page.wrap(self._title), page.wrap(f"Limited by {self.limit}: {self._cause}")
-        tail = map(page.wrap, (self._roofline, self.error))
+        limit = f"Limited by {self.limit}: {self._cause}"
+        head = map(page.wrap, filter(None, (self._title, self._warning, limit)))
+        tail = map(page.wrap, (self._roofline, self._accuracy))
         return "\n".join([*head, _PARTS, *rows, *tail])
 
     def _repr_html_(self) -> str:
         limit = page.tag("b", "", f"Limited by {self.limit}:")
         return page.panel(
             self._title,
-            self.error,
+            self._accuracy,
+            self._warning and page.callout(page.escape(self._warning)),
             page.callout(limit, " ", page.escape(self._cause)),
             page.tag("div", "", _PARTS),
             *(page.bar(*row) for row in self._bars()),
@@ -157,15 +167,26 @@ def _limit(model: Model) -> tuple[str, str]:
     if card.launch > model.terms[limit]:
         launch = _format_time(card.launch)
         return "too few blocks", f"even an empty launch takes {launch}, which is most of this one."
+    if limit == "host memory":
+        return limit, _CAUSES[limit]
     if limit not in ("memory", "atomics") and 4 * work.blocks < 3 * card.multiprocessors:
         idle = card.multiprocessors - work.blocks
         return "too few blocks", f"{idle} of the {card.multiprocessors} multiprocessors get none."
-    if limit == "latency" and model.terms[limit] > 2 * model.wave_latency():
+    if limit == "latency" and model.terms[limit] == work.blocks * card.block_start:
+        rate = words.rounded(float(f"{1e-6 / card.block_start:.2g}"))
+        fix = (
+            "Launch only those that have work."
+            if 4 * work.busy_blocks < work.blocks
+            else "Give each more to do."
+        )
+        return limit, f"the card starts only {rate} blocks a microsecond. {fix}"
+    if work.busy_blocks > 1 and 4 * work.busy_blocks < min(work.blocks, 3 * card.multiprocessors):
+        cause = f"about {work.busy_blocks} blocks have nearly all the work, and the rest wait."
+        return limit, cause
+    is_lone = work.busy_blocks == 1 < work.blocks
+    if is_lone or (limit == "latency" and model.terms[limit] > 2 * model.wave_latency()):
         return limit, "one block has far more to do than the others, and the card waits for it."
     if limit == "latency" and 4 * work.blocks < 3 * slots:
         cause = f"the card has room for {slots:,} at once, which would work while these wait."
         return "too few blocks", cause
-    if limit == "latency" and model.terms[limit] == work.blocks * card.block_start:
-        rate = words.rounded(float(f"{1e-6 / card.block_start:.2g}"))
-        return limit, f"the card starts only {rate} blocks a microsecond. Give each more to do."
     return limit, _CAUSES[limit]

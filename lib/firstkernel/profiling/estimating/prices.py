@@ -43,6 +43,8 @@ DECLARED_INDEX = IndexPrices(FREE, Price(2), Price(1), Price(1))
 
 #: An iteration of a `for`, and its loop variable if that is used.
 RANGE_ITERATION, ARRAY_ITERATION, LOOP_VARIABLE = Price(5, other=0.5), Price(1, other=0.5), Price(2)
+#: A loop that a thread may break out of is not unrolled, so no iteration shares its counting.
+BREAKING_ITERATION = Price(integer=8, other=3)
 #: An iteration of `a.sum()` and its like, over contiguous elements. It is never unrolled.
 ITERATOR_ITERATION = Price(integer=14, other=10)
 #: Each element of `a[:] = x`.

@@ -128,6 +128,8 @@ class StatementPricer(ExpressionPricer):
         # A loop over items counts positions from 0, in a temporary.
         over_items = node.counter.startswith(form.TEMPORARY)
         price = prices.FIXED_ITERATION if is_fixed else prices.RANGE_ITERATION
+        if find((form.Break, form.Return), node.body) and not is_fixed:
+            price = prices.BREAKING_ITERATION
         held = [self.variables.get(name) for name in variables_read(*node.prologue)]
         is_slow = node.has_iterator and not any(getattr(each, "is_column", False) for each in held)
         if over_items:

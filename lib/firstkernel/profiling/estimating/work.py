@@ -60,8 +60,9 @@ class Workload:
         total, squares = (weights @ sample.block_work**power for power in (1, 2))
         self._busy_fraction = float(total**2 / squares / self.blocks) if total else 1
         self.all_warps = self._executed(sample, "warps", 1)
-        self.typical_block = self._executed(sample, "blocks", 1 / self.busy_blocks)
         self.slowest_block = self._executed(sample, "any_block", 1)
+        mean = self._executed(sample, "blocks", 1 / self.busy_blocks)
+        self.typical_block = min(mean, self.slowest_block, key=lambda each: sum(each.instructions))
         self.traffic = LaunchTraffic(sample.accesses, weights, launch.alignment)
         #: The cached accesses that a block makes. Reuse distances are counted in these.
         self.block_accesses = sampling.clock

@@ -1,0 +1,51 @@
+"""What truncating one loop would change, and what its later iterations may do differently."""
+
+from firstkernel.emulator import form
+from firstkernel.emulator.form import Node, variables_assigned
+from firstkernel.emulator.sampling.influence import Influence, Version, contents_of, with_callees
+
+
+class LoopFacts:
+    def __init__(self, loop: form.Loop, influence: Influence) -> None:
+        function, inside = influence.functions[loop], set(with_callees(loop.body))
+        stores = (
+            each for each in inside if isinstance(each, form.Store | form.Update | form.Atomic)
+        )
+        self.written = set().union(*(contents_of(each.reference) for each in stores))
+        #: The statement that steps each induction variable.
+        self.increments = form.induction_variables(loop)
+        at_head = {Version(function, name, loop) for name in variables_assigned(loop)}
+        counters = {Version(function, name, loop) for name in self.increments}
+        if isinstance(loop, form.For):
+            counters |= {Version(function, loop.counter, each) for each in (loop, loop.range)}
+        # The loop-carried state is what goes wrong if iterations are left out.
+        state = self.written | (at_head - counters)
+        varying = state | counters
+
+        # The loop's own exits are left to `trip_counts`.
+        control = [
+            each for each in influence.decisions if each.kind != "index" and each.loop is not loop
+        ]
+        changing = [each for each in control if each.node in inside and each.sources & varying]
+        #: Whether its iterations may differ in their work.
+        self.is_uneven = bool(changing)
+        guards = [each for each in influence.decisions if isinstance(each.node, form.If)]
+        #: Whether it holds a loop that only some iterations enter.
+        self.guards_a_loop = any(
+            each.node in inside and each.sources & varying and _has_loop(each.node)
+            for each in guards
+        )
+        #: The decisions of weight that its state has a part in.
+        self.decided = [
+            each
+            for each in control
+            if each.sources & state and (each.node in influence.repeated or _has_loop(each.node))
+        ]
+        lengths = [each for each in self.decided if each.kind == "trip count"]
+        self.decides_inner_length = any(each.node in inside for each in lengths)
+        #: The loops outside it whose trip counts its state decides.
+        self.dependent_loops = [each.loop for each in lengths if each.node not in inside]
+
+
+def _has_loop(node: Node) -> bool:
+    return any(isinstance(each, form.Loop) for each in with_callees(node))
