@@ -113,6 +113,18 @@ def test_queues_that_the_grid_comes_to_one_by_one_do_not_work_side_by_side():
     assert rows.limit == "atomics" and rows.seconds > 20 * columns.seconds
 
 
+@cuda.jit
+def square_striding(out, a):
+    for i in range(cuda.grid(1), out.size, cuda.gridsize(1)):
+        out[i] = a[i] * a[i]
+
+
+def test_a_second_load_on_a_line_does_not_hide_the_wait_for_the_first():
+    twice = estimate(square_striding)[2, 256](zeros(N), zeros(N))
+    once = estimate(scale)[2, 256](zeros(N), zeros(N), 1)
+    assert twice.seconds == pytest.approx(once.seconds, rel=0.1)
+
+
 def test_the_arrays_are_left_as_they_were():
     host, d_total, d_fresh = (
         np.ones(1024, F),

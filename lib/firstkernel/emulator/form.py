@@ -513,7 +513,11 @@ def walk(*roots: Node) -> Iterator[Node]:
 def parts_of(node: Node) -> Iterator[Node]:
     """The nodes directly within it, in the order of their evaluation."""
     for value in vars(node).values():
-        yield from (each for each in (value if type(value) in (tuple, list) else [value]) if isinstance(each, Node))
+        yield from (
+            each
+            for each in (value if type(value) in (tuple, list) else [value])
+            if isinstance(each, Node)
+        )
 
 
 def find(kind: type[N] | tuple[type[N], ...], *roots: Node) -> list[N]:

@@ -5,12 +5,12 @@ written, and a function as one for all its calls, so more dependences may be fou
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from firstkernel.emulator import form
-from firstkernel.emulator.form import Node, find, variables_assigned, variables_read
+from firstkernel.emulator.form import Node, find, variables_assigned
 from firstkernel.emulator.site import Site
 
 #: A branch with no more arithmetic than this, and nothing else, costs the same either way.
@@ -97,7 +97,9 @@ class Influence:
     def needed_for_control(self, function: form.Function) -> set[str]:
         """The function's variables that some branch or trip count depends on."""
         sources = set().union(*(each.sources for each in self.decisions if each.kind != "index"))
-        return {key.name for key in sources if isinstance(key, Version) and key.function is function}
+        return {
+            key.name for key in sources if isinstance(key, Version) and key.function is function
+        }
 
     def deciding_arguments(self) -> dict[str, Decision]:
         """The arrays whose values decide something, each with the first thing that it decides."""

@@ -137,10 +137,13 @@ class Sampling(Sampler):
         if self._steps > MOST_STEPS:
             unbounded = (each for each in self._loops if each.runs_in_full and not each.truncation)
             endless = next(unbounded, loop)
-            raise _unknown_length(endless.node, f"It makes more than {endless.iterations:,}, too many")
+            raise _unknown_length(
+                endless.node, f"It makes more than {endless.iterations:,}, too many"
+            )
         if not loop.truncation:
             loop.starts.append(self._statements)
-            if self.work > loop.due and loop.iterations > loop.next_try:
+            is_due = self.work > loop.due and loop.iterations > loop.next_try
+            if is_due or (loop.runs_in_full and not self._may_run_on):
                 self._try_to_truncate(group, loop)
         staying = self._next_iteration(group, loop, loop.truncation) if loop.truncation else None
         loop.iterations += 1
@@ -188,6 +191,11 @@ class Sampling(Sampler):
         loop.truncation, self.has_truncated = _Truncation(schedule, counts, steps), True
         return None
 
+    @property
+    def _may_run_on(self) -> bool:
+        """False once the steps that are left are needed to finish the sample."""
+        return self._steps < MOST_STEPS * 3 / 4
+
     def _require_knowable(self, node: form.Loop) -> None:
         if truncated := self._unknowable.get(node):
             cause = f"That depends on the result of the loop on line {truncated.site.line}"
@@ -216,14 +224,16 @@ class Sampling(Sampler):
         dependent = self._facts(loop.node).dependent_loops
         # Running on is pointless where a scan has already looked further than it would come.
         may_tell = spread > math.sqrt(_MAX_SPREAD) and least[worst] < MOST_STEPS / 2
-        if (may_tell or dependent) and self._steps < MOST_STEPS * 3 / 4:
+        if (may_tell or dependent) and self._may_run_on:
             return None
         self._unknowable |= dict.fromkeys(dependent, loop.node)
         for running in self._loops:
             self._require_knowable(running.node)
         if spread > _MAX_SPREAD:
             limit = f", and at most {most[worst]:,.0f}" if most[worst] < math.inf else ""
-            raise _unknown_length(loop.node, f"It makes more than {least[worst]:,.0f}{limit}, too many")
+            raise _unknown_length(
+                loop.node, f"It makes more than {least[worst]:,.0f}{limit}, too many"
+            )
         if spread > _SLIGHT_SPREAD:
             self.unfinished[loop.node.site] = max(spread, self.unfinished.get(loop.node.site, 1))
         return np.rint(np.sqrt(least * most)).astype(np.int64) - loop.iterations

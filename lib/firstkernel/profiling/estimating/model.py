@@ -175,11 +175,11 @@ class Model:
             + block.barriers * (_BARRIER_CYCLES + _BARRIER_CYCLES_PER_WARP * warps)
         )
         seconds = cycles * card.cycle
-        routes = {self._compiled(route.access): route for route in self.routes}
         for stall, times in block.stalls:
             depth = tuning.pipeline_depth if stall.is_pipelined else 1
-            latency = max(self._load_latency(routes.get(each), depth) for each in stall.accesses)
-            seconds += latency * times / depth
+            loads = (each for each in self.routes if self._compiled(each.access) in stall.accesses)
+            waits = (self._load_latency(route, depth) for route in loads)
+            seconds += max(waits, default=card.l1_latency) * times / depth
         return seconds
 
     @property
@@ -196,11 +196,9 @@ class Model:
         )
         return max(1, min(limits))
 
-    def _load_latency(self, route: Route | None, iterations: float) -> float:
+    def _load_latency(self, route: Route, iterations: float) -> float:
         """The wait for the loads of so many iterations, which is long if any of them misses."""
         card = self.card
-        if route is None:
-            return card.l1_latency
         l1_misses = max(route.access.sectors * route.l1_miss_rate, 1)
         l2_miss_rate = min(1, (route.streamed + route.scattered) / l1_misses)
         miss_latency = card.l2_latency + l2_miss_rate * (card.memory_latency - card.l2_latency)
