@@ -47,7 +47,7 @@ def routes(work: Workload, card: Card, resident: int) -> list[Route]:
     # The L1 cache is what the blocks leave of the memory that it shares with them.
     l1_bytes = max(card.shared_bytes - resident * work.shared_bytes, card.shared_bytes / 10)
     l2_bytes = card.l2_bytes * L2_USABLE_FRACTION
-    concurrent_blocks = min(work.busy_blocks, resident * card.multiprocessors)
+    concurrent_blocks = min(round(work.busy_blocks), resident * card.multiprocessors)
     l1_evicted = _eviction_probabilities(work, l1_bytes / resident, by_lines=True)
     l2_evicted = _eviction_probabilities(work, l2_bytes / concurrent_blocks, by_lines=False)
     # In measurements, a partly written cache line occupies as much as a whole one.

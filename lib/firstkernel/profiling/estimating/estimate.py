@@ -180,11 +180,11 @@ def _limit(model: Model) -> tuple[str, str]:
             else "Give each more to do."
         )
         return limit, f"the card starts only {rate} blocks a microsecond. {fix}"
-    if work.busy_blocks > 1 and 4 * work.busy_blocks < min(work.blocks, 3 * card.multiprocessors):
-        cause = f"about {work.busy_blocks} blocks have nearly all the work, and the rest wait."
-        return limit, cause
-    is_lone = work.busy_blocks == 1 < work.blocks
-    if is_lone or (limit == "latency" and model.terms[limit] > 2 * model.wave_latency()):
+    busy = round(work.busy_blocks)
+    if busy > 1 and 4 * busy < min(work.blocks, 3 * card.multiprocessors):
+        return limit, f"about {busy} blocks have nearly all the work, and the card waits for them."
+    has_straggler = limit == "latency" and model.terms[limit] > 2 * model.wave_latency()
+    if busy == 1 < work.blocks or has_straggler:
         return limit, "one block has far more to do than the others, and the card waits for it."
     if limit == "latency" and 4 * work.blocks < 3 * slots:
         cause = f"the card has room for {slots:,} at once, which would work while these wait."

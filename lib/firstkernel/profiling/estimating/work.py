@@ -70,9 +70,9 @@ class Workload:
         self.operations = dict(sample.operations)
 
     @property
-    def busy_blocks(self) -> int:
+    def busy_blocks(self) -> float:
         """The blocks that have the work. Of those in a grid that is too large, most have none."""
-        return max(1, round(self.blocks * self._busy_fraction))
+        return max(1, round(self.blocks * self._busy_fraction, 1))
 
     def _sample(self, launch: SampledLaunch) -> SampleCounter:
         """Run a pilot of a few blocks, and then as many as the budget allows."""
