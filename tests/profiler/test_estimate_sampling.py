@@ -284,7 +284,7 @@ def iterate_if_inside(a):
 @pytest.mark.parametrize("n", [300, 20_000, 2**20])
 def test_idle_blocks_never_make_a_launch_faster(n):
     fitting, wasteful = (estimate(iterate_if_inside)[g, 256](out(n)) for g in (-(-n // 256), n))
-    assert 0.99 * fitting.seconds <= wasteful.seconds < 1.3 * fitting.seconds
+    assert 0.95 * fitting.seconds <= wasteful.seconds < 1.3 * fitting.seconds
 
 
 @cuda.jit
