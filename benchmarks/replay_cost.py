@@ -28,9 +28,29 @@ def loop(out):
     out[cuda.threadIdx.x] = total
 
 
+def filling_a_local_array(size):
+    @cuda.jit
+    def fill(out):
+        a = cuda.local.array(size, np.float32)
+        for k in range(size):
+            a[k] = k
+        out[cuda.threadIdx.x] = a[size - 1]
+
+    return fill
+
+
 def timed(call):
     start = time.process_time()
     return call(), 1000 * (time.process_time() - start)
+
+
+def time_replay(label, kernel, result):
+    trace, launch = timed(lambda: sanitize(kernel)[1, 256](np.zeros(256)))
+    replay, opening = timed(trace.replay)
+    step, jump = timed(lambda: replay.at(-1))
+    assert step.memory["out"][1] == result
+    print(f"{label}, {len(replay):,} steps of 256 threads: the launch {launch:.0f} ms")
+    print(f"  opening the replay {opening:.0f} ms, and going to its last step {jump:.0f} ms")
 
 
 def main():
@@ -43,12 +63,9 @@ def main():
     without, kept = map(statistics.median, times.values())
     print(f"sanitize, add of {N:,}: {kept:.1f} ms, or {without:.1f} ms with no copy kept")
 
-    trace, launch = timed(lambda: sanitize(loop)[1, 256](np.zeros(256)))
-    replay, opening = timed(trace.replay)
-    step, jump = timed(lambda: replay.at(-1))
-    assert step.memory["out"][1] == sum(range(ROUNDS))
-    print(f"{len(replay):,} steps of 256 threads: the launch {launch:.0f} ms")
-    print(f"  opening the replay {opening:.0f} ms, and going to its last step {jump:.0f} ms")
+    time_replay("a loop", loop, sum(range(ROUNDS)))
+    for size in (1_000, 5_000):
+        time_replay(f"a local array of {size:,}", filling_a_local_array(size), size - 1)
 
 
 if __name__ == "__main__":

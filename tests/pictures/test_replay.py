@@ -242,6 +242,38 @@ def test_any_step_of_a_long_loop_can_be_reached_in_any_order(monkeypatch):
         assert step.memory["out"].tolist() == [*range(1, k + 2), *[0] * (49 - k)]
 
 
+def test_a_large_local_array_is_copied_for_few_steps_and_is_right_at_each(monkeypatch):
+    @cuda.jit
+    def fill(out):
+        a = cuda.local.array(200, np.int32)
+        for k in range(200):
+            a[k] = k + cuda.threadIdx.x
+
+    copies, twins = [], recording.twins
+    monkeypatch.setattr(
+        recording, "twins", lambda buffers: copies.extend(buffers) or twins(buffers)
+    )
+    monkeypatch.setattr(recording, "MAX_WINDOW_STEPS", 50)
+    replay = run(fill, 2, 2, zeros(1)).replay(1)
+    for k in (199, 0, 120):
+        copies.clear()
+        step = replay.at(2 * k + 3)
+        assert step.memory["a"][1].tolist() == [*range(1, k + 2), *[None] * (199 - k)]
+        assert len(copies) <= 3
+
+
+def test_a_local_array_that_is_declared_again_is_uninitialized_again():
+    @cuda.jit
+    def twice(out):
+        for k in range(2):
+            if cuda.threadIdx.x >= k:
+                a = cuda.local.array(2, np.int32)
+                a[k] = 5
+
+    memory = run(twice, 1, 2, zeros(1)).replay().at(-1).memory
+    assert memory["a"].tolist() == [[5, None], [None, 5]]
+
+
 def test_a_loop_that_never_ends_can_be_replayed_as_far_as_it_ran():
     @cuda.jit
     def wait(flag):

@@ -109,10 +109,8 @@ class BlockObserver(Observer):
             store.values[store.known] = lane_values(value, span)
 
     def snapshot(self, region: Region) -> np.ma.MaskedArray:
-        """Copy the block's shared or local array. A local one gets a first axis, for the thread."""
-        if region.space == "local":
-            return snapshot_region(region, self._block_in_batch * self.block_size, self.block_size)
-        return snapshot_region(region, self._block_in_batch)
+        """Copy an array as the block sees it. A local one gets a first axis, for the thread."""
+        return snapshot_region(region, self._block_in_batch, self.block_size)
 
 
 def lane_values(value: Value, span: slice) -> np.ndarray:
@@ -142,15 +140,17 @@ def capture_access(event: MemoryEvent, span: slice, threads: np.ndarray) -> Acce
     return AccessWithValues(region.name, kind, line, threads, rows, stray, values, known)
 
 
-def snapshot_region(region: Region, first_copy: int = 0, copies: int = 0) -> np.ma.MaskedArray:
+def snapshot_region(region: Region, block_in_batch: int, block_size: int) -> np.ma.MaskedArray:
     """Copy an array's values, with the uninitialized elements masked.
 
-    A batch has a copy of a shared array for each block, and of a local array for each thread.
-    `first_copy` chooses one. With `copies`, that many are stacked along a new first axis.
+    A batch has a copy of a shared array for each block, and of a local array for each thread. The
+    block's copies of a local array are stacked along a new first axis.
     """
     shape, strides, written = region.shape, region.strides, region.buffer.written
-    if copies:
-        shape, strides = (copies, *shape), (region.pitch, *strides)
+    first_copy = block_in_batch
+    if region.space == "local":
+        shape, strides = (block_size, *shape), (region.pitch, *strides)
+        first_copy *= block_size
     if 0 in shape:
         return np.ma.zeros(shape, region.dtype)
     start = region.offset + first_copy * region.pitch

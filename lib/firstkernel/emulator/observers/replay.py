@@ -5,8 +5,8 @@ step outside that window takes another rerun.
 """
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,15 @@ _MAX_WINDOW_VALUES = 2_000_000
 _CONDITIONAL_STATEMENT = re.compile(r"(if|elif|while|for)\b")
 
 
+class ElementUpdate(NamedTuple):
+    """Some elements of an array, as they are after a step."""
+
+    region: Region
+    address: np.ndarray
+    values: np.ndarray
+    initialized: np.ndarray | bool
+
+
 @dataclass
 class StepSnapshot:
     """One step, and the block's state after it."""
@@ -50,20 +59,23 @@ class StepSnapshot:
     condition: np.ndarray | None = None
     barrier: bool = False
     accesses: list[AccessWithValues] = field(default_factory=list)
-    #: The contents of the arrays that are not in global memory.
-    declared_arrays: dict[str, np.ma.MaskedArray] = field(default_factory=dict)
-    #: What any block wrote to global memory since the last step: the array, addresses and values.
-    global_writes: list[tuple[Region, np.ndarray, np.ndarray]] = field(default_factory=list)
+    #: How many of the window's arrays the block has used so far.
+    array_count: int = 0
+    #: What has changed since the last step. In global memory, that includes other blocks' writes.
+    updates: list[ElementUpdate] = field(default_factory=list)
 
 
 @dataclass
 class StepWindow:
-    """Consecutive steps. Global memory is stored as one checkpoint and each step's writes."""
+    """Consecutive steps. Memory is stored as one checkpoint and each step's updates."""
 
     first_step: int
-    regions: Collection[Region]
-    #: For each buffer of global memory, its contents after the first step.
-    checkpoint: dict[Buffer, Buffer]
+    block_in_batch: int = 0
+    block_size: int = 0
+    #: The arrays by name, in the order of their first use.
+    regions: dict[str, Region] = field(default_factory=dict)
+    #: For each buffer, its contents after the first step, or after the step that first used it.
+    checkpoint: dict[Buffer, Buffer] = field(default_factory=dict)
     snapshots: list[StepSnapshot] = field(default_factory=list)
 
     def __contains__(self, step: int) -> bool:
@@ -72,21 +84,24 @@ class StepWindow:
     def memory_after(self, step: int) -> dict[str, np.ma.MaskedArray]:
         """Return a copy of every array as it is after a step. Records come as their fields."""
         snapshots = self.snapshots[: step - self.first_step + 1]
-        writes = [write for snapshot in snapshots[1:] for write in snapshot.global_writes]
-        changed = twins({self.checkpoint[region.buffer] for region, _, _ in writes})
+        updates = [update for snapshot in snapshots[1:] for update in snapshot.updates]
+        changed = twins({self.checkpoint[update.region.buffer] for update in updates})
         buffers = {buffer: changed.get(saved, saved) for buffer, saved in self.checkpoint.items()}
-        for region, address, values in writes:
+        for region, address, values, initialized in updates:
             copy = replace(region, buffer=buffers[region.buffer])
             copy.data[address] = values
             if copy.buffer.written is not None:
-                copy.buffer.written[np.concatenate(copy.cells(address))] = True
-        arrays = {
-            region.name: snapshot_region(replace(region, buffer=buffers[region.buffer]))
-            for region in self.regions
-            if region.space == "global" and not region.dtype.fields
+                for cells in copy.cells(address):
+                    copy.buffer.written[cells] = initialized
+        regions = list(self.regions.values())
+        declared = [each for each in regions[: snapshots[-1].array_count] if each.space != "global"]
+        return {
+            region.name: snapshot_region(
+                replace(region, buffer=buffers[region.buffer]), self.block_in_batch, self.block_size
+            )
+            for region in [each for each in regions if each.space == "global"] + declared
+            if not region.dtype.fields
         }
-        declared = snapshots[-1].declared_arrays
-        return arrays | {name: values.copy() for name, values in declared.items()}
 
 
 @dataclass
@@ -115,7 +130,7 @@ class StepRecorder(BlockObserver):
         self._wanted_step, self._run_to_end = wanted_step, run_to_end
         self.step_count = 0
         self.fault_step: int | None = None
-        self.window = StepWindow(0, (), {})
+        self.window = StepWindow(0)
         self.regions |= {region.name: region for region in self._arguments.values()}
         self._race: RaceRecorder | None = None
         if trace.fault and trace.fault.kind == "race" and culprits_in(trace, block):
@@ -130,8 +145,8 @@ class StepRecorder(BlockObserver):
         self._stack: list[_RunningStatement | None] = []
         self._kernel_frame: StackFrame | None = None
         self._open_step: tuple[StepSnapshot, _RunningStatement] | None = None
-        self._declared_arrays: dict[str, np.ma.MaskedArray] = {}
-        self._global_writes: list[tuple[Region, np.ndarray]] = []
+        #: The addresses that may have changed since the last step.
+        self._changed: list[tuple[Region, np.ndarray]] = []
 
     def batch_started(self, batch: Blocks) -> None:
         super().batch_started(batch)
@@ -192,11 +207,15 @@ class StepRecorder(BlockObserver):
         if (access := self.capture(event)) and step:
             step.accesses.append(access)
             self._window_values += 3 * len(access.threads)
-        is_global_write = region.space == "global" and event.operation.kind != "read"
-        if is_global_write and not self._needs_new_window:
-            in_bounds = group.broadcast(event.address)[slice(None) if outside is None else ~outside]
-            self._global_writes.append((region, in_bounds))
-            self._window_values += len(in_bounds)
+        if event.operation.kind != "read" and self._keeps_memory:
+            lanes = slice(None) if region.space == "global" else self.span(group) or slice(0)
+            address = group.broadcast(event.address)[lanes]
+            self._note_change(region, address if outside is None else address[~outside[lanes]])
+
+    def redeclared(self, group: Lanes, region: Region) -> None:
+        if self._recording and self._keeps_memory and (span := self.span(group)):
+            address = np.add.outer(group.lanes[span] * region.pitch, np.arange(region.pitch))
+            self._note_change(region, address.ravel())
 
     def stored(self, group: Lanes, value: Value) -> None:
         if self._recording:
@@ -281,6 +300,16 @@ class StepRecorder(BlockObserver):
         steps = len(self.window.snapshots)
         return not 0 < steps < MAX_WINDOW_STEPS or self._window_values > _MAX_WINDOW_VALUES
 
+    @property
+    def _keeps_memory(self) -> bool:
+        """False if the window is sure to end before the wanted step. Copying memory is costly."""
+        return (self._wanted_step or 0) < self.window.first_step + MAX_WINDOW_STEPS
+
+    def _note_change(self, region: Region, address: np.ndarray) -> None:
+        if not self._needs_new_window:  # whose checkpoint will have the change
+            self._changed.append((region, address))
+            self._window_values += len(address)
+
     def _append(self, step: StepSnapshot) -> None:
         """Count a finished step, and keep it unless the wanted window is already complete."""
         wanted = self.fault_step if self._wanted_step is None else self._wanted_step
@@ -292,30 +321,34 @@ class StepRecorder(BlockObserver):
         if not (self._recording or self._run_to_end):
             raise StopRerun
         if self._recording:
-            step.global_writes = [
-                (region, address, region.data[address]) for region, address in self._global_writes
-            ]
-            step.declared_arrays, self._global_writes = self._snapshot_declared_arrays(), []
+            if self._keeps_memory:
+                self._record_memory(step)
             self.window.snapshots.append(step)
         self.step_count += 1
 
     def _start_window(self) -> None:
-        arguments = list(self._arguments.values())
-        checkpoint = {region.buffer: region.buffer for region in arguments}
-        checkpoint |= self.trace.rerun.checkpoint(arguments)
-        self.window = StepWindow(self.step_count, self.regions.values(), checkpoint)
-        self._window_values, self._global_writes = 0, []
+        self.window = StepWindow(
+            self.step_count, self._block_in_batch, self.block_size, self.regions
+        )
+        self._window_values, self._changed = 0, []
+        if self._keeps_memory:
+            arguments = list(self._arguments.values())
+            self.window.checkpoint = {region.buffer: region.buffer for region in arguments}
+            self.window.checkpoint |= self.trace.rerun.checkpoint(arguments)
 
-    def _snapshot_declared_arrays(self) -> dict[str, np.ma.MaskedArray]:
-        """Copy the arrays outside global memory. An unchanged one shares its previous copy."""
-        for name, region in self.regions.items():
-            if region.space == "global" or region.dtype.fields:
-                continue
-            current, previous = self.snapshot(region), self._declared_arrays.get(name)
-            if previous is None or _as_bytes(current) != _as_bytes(previous):
-                self._declared_arrays[name] = current
-                self._window_values += current.size
-        return dict(self._declared_arrays)
+    def _record_memory(self, step: StepSnapshot) -> None:
+        """Give a step its updates, and add the arrays that it first used to the checkpoint."""
+        checkpoint = self.window.checkpoint
+        for region, address in self._changed:
+            if region.buffer in checkpoint:
+                initialized: np.ndarray | bool = True
+                # A fault undoes the flags of global memory, before the last step has ended.
+                if region.space != "global" and (written := region.buffer.written) is not None:
+                    initialized = written[region.cells(address)[0]]
+                values = region.data[address]
+                step.updates.append(ElementUpdate(region, address, values, initialized))
+        checkpoint |= twins({each.buffer for each in self.regions.values()} - checkpoint.keys())
+        step.array_count, self._changed = len(self.regions), []
 
     def _update_frame(self, frame: StackFrame, group: Lanes) -> None:
         if self._recording and (span := self.span(group)):
@@ -323,7 +356,3 @@ class StepRecorder(BlockObserver):
                 self._window_values += self.block_size
                 for region in referenced_regions(value):
                     self.regions.setdefault(region.name, region)
-
-
-def _as_bytes(values: np.ma.MaskedArray) -> tuple[bytes, bytes]:
-    return values.data.tobytes(), np.ma.getmaskarray(values).tobytes()

@@ -42,6 +42,8 @@ class Batch(Blocks):
             if region.buffer.registers is not None:
                 region.buffer.registers.spill()
             written.reshape(self.size, -1)[group.lanes] = False
+            for observer in self.launch.observers:
+                observer.redeclared(group, region)
         if array.space == "shared":
             return region.view(group.pick(self.layout.block_of_lane) if self.block_count > 1 else 0)
         return region.view(group.pick(self.lanes))

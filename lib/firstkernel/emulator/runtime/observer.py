@@ -80,6 +80,9 @@ class Observer:
     def stored(self, group: Lanes, value: Value) -> None:
         """After a store: what each lane wrote, though lanes that share an element leave one."""
 
+    def redeclared(self, group: Lanes, region: Region) -> None:
+        """These lanes have declared a local array again, so it is uninitialized again."""
+
     def shuffle(self, group: Lanes, value: Value, source: np.ndarray) -> None:
         """Each lane takes `value` from the one at that position in the group, or -1 for none."""
 
