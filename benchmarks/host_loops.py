@@ -55,6 +55,9 @@ class Loops:
     def four_streams_on_slices(self, k):
         double[1, 4, self.streams[k % 4]](self._part(self.d_a, k), self.d_b)
 
+    def two_streams_on_sliding_slices(self, k):
+        fill[1, 256, self.streams[k % 2]](self.d_a[k % 2 * 2 * ROUNDS + k :], k)
+
     def new_stream_on_slices(self, k):
         double[1, 4, cuda.stream()](self._part(self.d_a, k), self.d_b)
 
@@ -76,6 +79,12 @@ class Loops:
         self.event.wait(stream := cuda.stream())
         fill[1, 4, stream](self.d_a, k)
         self.event.record(stream)
+
+    def new_streams_in_two_chains(self, k):
+        self.kept = self.kept or [cuda.event(), cuda.event()]
+        self.kept[k % 2].wait(stream := cuda.stream())
+        fill[1, 4, stream](self._part(self.d_a, k % 2), k)
+        self.kept[k % 2].record(stream)
 
     def new_stream_joined_by_one(self, k):
         fill[1, 4, (stream := cuda.stream())](self._part(self.d_a, k), k)

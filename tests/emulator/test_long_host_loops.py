@@ -97,6 +97,15 @@ def test_a_new_stream_is_compared_with_few_others_and_the_first_is_remembered(pa
         fill[1, 1, cuda.stream()](d_a, 2)
 
 
+def test_two_streams_that_each_overlap_their_own_work_make_few_comparisons():
+    rounds, streams = 400, [cuda.stream(), cuda.stream()]
+    d_halves = zeros(2 * rounds).reshape(2, rounds)
+    with counting(hazards, "_first_shared_byte") as comparisons:
+        for k in range(rounds):
+            d_halves[k % 2].setitem(np.s_[: k + 1], 1, streams[k % 2])
+    assert comparisons.call_count < 20 * rounds
+
+
 def test_a_streams_history_is_bounded():
     stream, d_a, one = cuda.stream(), zeros(200), np.ones(1, np.int32)
     with mock.patch.object(hazards, "_MAX_ACCESSES", 16):

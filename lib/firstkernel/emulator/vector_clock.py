@@ -35,14 +35,16 @@ class Clock:
         return max(self.floor, node.number if node else 0)
 
     def __or__(self, other: Clock) -> Clock:
-        """Return the entrywise maximum, which is `self` itself if that covers `other`."""
+        """Return the entrywise maximum."""
         if self.floor != other.floor:
             return self if self.floor > other.floor else other
         root = _join(self._root, other._root)
         return self if root is self._root else Clock(self.floor, root)
 
     def covers(self, other: Clock) -> bool:
-        return self | other is self
+        if self.floor != other.floor:
+            return self.floor > other.floor
+        return _covers(self._root, other._root)
 
     def ticked(self, stream: int, number: int) -> Clock:
         """Return the clock with a new entry for a stream other than the default one."""
@@ -55,7 +57,7 @@ class Clock:
         stack = [(1, self._root, other._root if self.floor == other.floor else None)]
         while stack:
             stream, own, others = stack.pop()
-            if own and _join(others, own) is not others:
+            if own and not _covers(others, own):
                 others = others or _Node(0)
                 if own.number > others.number:
                     yield stream
@@ -100,3 +102,10 @@ def _join_distinct(a: _Node, b: _Node) -> _Node:
         if fields == (node.number, node.left, node.right):
             return node
     return _Node(*fields)
+
+
+@lru_cache(maxsize=2048)
+def _covers(a: _Node | None, b: _Node | None) -> bool:
+    if not a or not b or a is b:
+        return not b or a is b
+    return a.number >= b.number and _covers(a.left, b.left) and _covers(a.right, b.right)

@@ -6,8 +6,9 @@ accesses of each kind, and `order`'s vector clocks say which of them happen befo
 
 import weakref
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from firstkernel.emulator.runtime.observer import MemoryEvent, Observer
 from firstkernel.emulator.settings import current_settings
 from firstkernel.emulator.site import warn
 from firstkernel.emulator.trace import AccessKind, Finding, Work
-from firstkernel.emulator.vector_clock import Clock
 
 #: Bounds on one stream's part of a history, in case the host never waits.
 _MAX_ACCESSES, _MAX_RANGES = 1024, 1 << 22
@@ -50,16 +50,50 @@ class BufferAccess:
         return span, np.repeat(np.arange(edges.size - 1) % 2 == 0, np.diff(edges).astype(np.intp))
 
 
-class _History:
-    """One buffer's accesses of one kind, oldest first, with which later work may still conflict.
+class _AccessTree:
+    """A bounding volume hierarchy: some accesses, split in halves by address as a search needs.
 
-    A segment tree over them holds the union of their ranges and the join of their clocks. A search
-    skips each subtree that is elsewhere in the buffer, or that happens before the new access.
+    A search skips each subtree that is elsewhere in the buffer, or that happens before the access.
     """
+
+    def __init__(self, accesses: list[BufferAccess], parts: Sequence["_AccessTree"] = ()) -> None:
+        self.accesses = accesses
+        #: The union of the ranges, the join of the clocks, and the number of the latest work.
+        self.ranges, self.clock = accesses[0].ranges, accesses[0].work.clock
+        self.latest: int
+        if len(accesses) == 1:
+            self.latest = accesses[0].work.number
+        else:
+            a, b = parts or self.halves
+            self.ranges, self.clock = _union(a.ranges, b.ranges), a.clock | b.clock
+            self.latest = max(a.latest, b.latest)
+
+    @cached_property
+    def halves(self) -> list["_AccessTree"]:
+        ordered = sorted(self.accesses, key=lambda access: access.ranges.item(0))
+        middle = len(ordered) // 2
+        return [_AccessTree(ordered[:middle]), _AccessTree(ordered[middle:])]
+
+    def conflicts(self, access: BufferAccess, since: int) -> Iterator[tuple[BufferAccess, int]]:
+        """Yield the unordered accesses after work `since` that overlap, with their first byte."""
+        byte = _first_shared_byte(access.ranges, self.ranges) if self.latest > since else None
+        if byte is None or access.work.clock.covers(self.clock):
+            return
+        if len(self.accesses) == 1:
+            yield self.accesses[0], byte
+        else:
+            for half in self.halves:
+                yield from half.conflicts(access, since)
+
+
+class _History:
+    """One buffer's accesses of one kind, oldest first, with which later work may still conflict."""
 
     def __init__(self) -> None:
         self._accesses: list[BufferAccess] = []
-        self._tree: dict[tuple[int, int], tuple[np.ndarray, Clock]] = {}
+        #: Over the first `_indexed` accesses. Trees of one size merge, as in a binary counter.
+        self._trees: list[_AccessTree] = []
+        self._indexed = 0
         #: By stream and ranges. Whatever conflicts with an older, equal access does so with this.
         self._latest: dict[tuple[int | None, int], BufferAccess] = {}
         self._room = 4
@@ -85,35 +119,19 @@ class _History:
                 ranges[stream] += len(access.ranges) if counts[stream] else 0
                 counts[stream] += 1
                 kept.append(access)
-        self._accesses, self._tree, self._room = kept[::-1], {}, 4 + sum(map(_weight, kept))
+        self._accesses, self._room = kept[::-1], 4 + sum(map(_weight, kept))
+        self._trees, self._indexed = [], 0
         self._latest = {(each.work.stream, id(each.ranges)): each for each in kept}
 
     def first_conflict(self, access: BufferAccess, since: int) -> tuple[BufferAccess, int] | None:
-        """Return the oldest unordered access after work `since` that overlaps, with the byte."""
-        count = len(self._accesses)
-        stack = [(0, 1 << count.bit_length())]
-        while stack:
-            start, size = stack.pop()
-            if start >= count or self._accesses[min(start + size, count) - 1].work.number <= since:
-                continue
-            if start + size <= count:
-                ranges, clock = self._subtree(start, size)
-                byte = _first_shared_byte(access.ranges, ranges)
-                if byte is None or access.work.clock.covers(clock):
-                    continue
-                if size == 1 and self.latest_like(earlier := self._accesses[start]) is earlier:
-                    return earlier, byte
-            if half := size // 2:
-                stack += (start + half, half), (start, half)
-        return None
-
-    def _subtree(self, start: int, size: int) -> tuple[np.ndarray, Clock]:
-        if size == 1:
-            return self._accesses[start].ranges, self._accesses[start].work.clock
-        if (start, size) not in self._tree:
-            left, right = (self._subtree(at, size // 2) for at in (start, start + size // 2))
-            self._tree[start, size] = _union(left[0], right[0]), left[1] | right[1]
-        return self._tree[start, size]
+        trees = self._trees
+        for added in self._accesses[self._indexed :]:
+            trees.append(_AccessTree([added]))
+            while len(trees) > 1 and len(trees[-2].accesses) == len(trees[-1].accesses):
+                trees[-2:] = [_AccessTree(trees[-2].accesses + trees[-1].accesses, trees[-2:])]
+        self._indexed = len(self._accesses)
+        found = (conflict for tree in trees for conflict in tree.conflicts(access, since))
+        return next((each for each in found if self.latest_like(each[0]) is each[0]), None)
 
 
 def _weight(access: BufferAccess) -> int:
