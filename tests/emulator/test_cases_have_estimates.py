@@ -11,6 +11,7 @@ from record_on_gpu import read
 
 from firstkernel import estimate
 from firstkernel.emulator import Kernel, cuda, form
+from firstkernel.profiling import profiling
 from firstkernel.profiling.estimating import work
 
 RECORDED = read("language")["results"]
@@ -56,3 +57,18 @@ def test_language_cases_and_random_kernels_have_estimates(priced):
         random_kernels.run(cuda, seed, snippets.load)
     classes = {each for each in vars(form).values() if isinstance(each, type)}
     assert {each for each in classes if issubclass(each, form.Node)} - ABSTRACT == priced
+
+
+@pytest.mark.filterwarnings("ignore::firstkernel.errors.KernelWarning")
+def test_the_advice_takes_them_too():
+    with profiling() as profiler:
+        for text in RUNNING.values():
+            if "import numba" not in text or find_spec("numba"):
+                language_cases.run(cuda, text)
+        for seed in SEEDS:
+            random_kernels.run(cuda, seed, snippets.load)
+    reports = profiler.reports()
+    assert len(reports) > len(SEEDS)
+    for report in reports:
+        print(report.kernel)
+        assert all(1 < item.speedup < math.inf and item.fix for item in report.advice)

@@ -1,159 +1,325 @@
+import gc
 import linecache
+import math
 import textwrap
+import tracemalloc
 
 import numpy as np
 import pytest
 
 from firstkernel import cuda, profile
 from firstkernel.emulator import as_kernel
-from firstkernel.profiling import profiling
+from firstkernel.emulator.cuda import random
+from firstkernel.errors import UnsupportedError
+from firstkernel.profiling import profiling, report
 
+#: A kernel's parameters are those of these arrays that its body names.
+SHAPES = {
+    **dict.fromkeys(("out", "a"), (1 << 14,)),
+    **dict.fromkeys(("out2", "a2"), (100, 100)),
+    **dict.fromkeys(("out3", "a3"), (32, 32, 32)),
+    **dict.fromkeys(("rows", "out_rows"), (256, 256)),
+    **dict.fromkeys(("image", "out_image"), (64, 64, 3)),
+    "table": (256,),
+    "total": (1,),
+}
 PREAMBLE = """\
-@cuda.jit
-def kernel(out, a, out2, a2, values, bins):
-    tile = cuda.shared.array((32, 32), np.float32)
-    part = cuda.shared.array(1024, np.float32)
-    t, i = cuda.threadIdx.x, cuda.grid(1)
-    x, y = cuda.grid(2)
+    t, b, i = cuda.threadIdx.x, cuda.blockIdx.x, cuda.grid(1)
+    x, y, s = cuda.grid(1), cuda.grid(2)[1], np.float32(0)
 """
 TREE = """
-    part[t] = a[i]
+part = cuda.shared.array(256, np.float32)
+part[t] = a[i]
+for level in range(8):
     cuda.syncthreads()
-    for level in range(8):
-        {}
-        cuda.syncthreads()
-    if t == 0:
-        cuda.atomic.add(out, 0, part[0])
+    {}
+if t == 0:
+    out[b] = part[0]
 """
-GRID_1D, GRID_2D = (8, 256), ((7, 7), (16, 16))
+GRID_1D, GRID_2D, IMAGE = (8, 256), ((7, 7), (16, 16)), ((4, 4), (16, 16))
 GUARD = "if x < 100 and y < 100: "
+PARTICLE = [(name, np.float32) for name in ("x", "y", "z", "m", "vx", "vy", "vz", "q")]
+
+pytestmark = pytest.mark.filterwarnings("ignore::firstkernel.errors.KernelWarning")
 
 
-def advice_for(body, config):
-    source = PREAMBLE + textwrap.indent(textwrap.dedent(body), "    ")
-    name, scope = f"<advice {hash(source)}>", {"cuda": cuda, "np": np, "__name__": "case"}
+def arrays():
+    rng = np.random.default_rng(0)
+    return {name: rng.random(shape, np.float32) for name, shape in SHAPES.items()} | {
+        "values": rng.integers(0, 1 << 14, 1 << 14, np.int32),
+        "bins": np.zeros(256, np.int32),
+        "many_bins": np.zeros(100_000, np.int32),
+        "particles": np.zeros(2048, PARTICLE),
+        "states": random.create_xoroshiro128p_states(2048, seed=1),
+    }
+
+
+def launched(body, config, **others):
+    """Profile a kernel with this body, whose first line is line 5."""
+    used = compile(textwrap.dedent(body), "", "exec").co_names
+    given = {name: array for name, array in (arrays() | others).items() if name in used}
+    source = f"@cuda.jit\ndef kernel({', '.join(given)}):\n{PREAMBLE}"
+    source += textwrap.indent(textwrap.dedent(body), "    ")
+    name = f"<advice {hash(source)}>"
+    uniform = random.xoroshiro128p_uniform_float32
+    scope = {"cuda": cuda, "np": np, "math": math, "uniform": uniform, "__name__": "case"}
     linecache.cache[name] = 0, None, source.splitlines(keepends=True), name
     exec(compile(source, name, "exec"), scope)
-    rng = np.random.default_rng(0)
-    out, a = rng.standard_normal((2, 1 << 14), np.float32)
-    out2, a2 = rng.standard_normal((2, 100, 100), np.float32)
-    values, bins = rng.integers(0, 1 << 14, 1 << 14, np.int32), np.zeros(256, np.int32)
-    return profile(scope["kernel"])[config](out, a, out2, a2, values, bins).advice
+    return profile(scope["kernel"])[config](*given.values())
 
 
-EFFICIENT = {
+NO_ADVICE = {
     "a ragged guard": ("if i < 1801: out[i] = a[i]", GRID_1D),
     "a toy launch": ("if i < 10: out[i] = a[i]", (3, 4)),
+    "a toy in one block": ("if i < 10: out[i] = a[i]", (1, 256)),
+    "no work": ("if i < 0: out[i] = a[i]", (64, 256)),
     "a shifted read": ("out[i] = a[i + 1]", GRID_1D),
     "a reversed read": ("out[i] = a[5000 - i]", GRID_1D),
-    "a broadcast": ("out[i] = a[i] * a[0] + a[cuda.blockIdx.x]", GRID_1D),
-    "a table": ("s = a[i]\nfor k in range(64): s += a[k]\nout[i] = s", GRID_1D),
+    "a broadcast": ("out[i] = a[i] * a[0] + a[b]", GRID_1D),
+    "a table": ("for k in range(64): s += a[k]\nout[i] = s", GRID_1D),
+    "a lookup in a small table": ("out[i] = table[values[i] & 255]", (64, 256)),
     "a light float64": ("out[i] = 2.0 * a[i] + out[i]", GRID_1D),
-    "a light branch": ("if a[i] > 0: out[i] = a[i]\nelse: out[i] = 0", GRID_1D),
+    "a light branch": ("if a[i] > 0.5: out[i] = a[i]\nelse: out[i] = 0", GRID_1D),
+    "a branch that can't be foreseen": (
+        "n = i + 1\nwhile n > 1:\n    if n % 2: n = 3 * n + 1\n    else: n //= 2\nout[i] = n",
+        (2, 256),
+    ),
+    "a grid-stride loop with blocks to spare": (
+        "for k in range(i, 1000, cuda.gridsize(1)): out[k] = a[k]",
+        (64, 256),
+    ),
     "ragged rows": (GUARD + "out2[y, x] = a2[y, x]", GRID_2D),
     "a small image": ("if x < 18 and y < 18: out2[y, x] = a2[y, x]", ((2, 2), (16, 16))),
-    "a border": (
-        "if 0 < x < 99 and 0 < y < 99: out2[y, x] = a2[y, x - 1] + a2[y - 1, x] + a2[y + 1, x]",
-        GRID_2D,
+    "a transpose with strided loads": (GUARD + "out2[y, x] = a2[x, y]", GRID_2D),
+    "an array used both ways": (GUARD + "out2[y, x] = a2[y, x] + a2[x, y]", GRID_2D),
+    "colors read together": (
+        "out2[y, x] = image[y, x, 0] + image[y, x, 1] + image[y, x, 2]",
+        IMAGE,
+    ),
+    "a small stencil": (
+        "for p in range(5):\n    for q in range(5): s += a2[y + p, x + q]\nout2[y, x] = s",
+        IMAGE,
     ),
     "a tree by halves": (
         TREE.format("if t < 128 >> level: part[t] += part[t + (128 >> level)]"),
         (64, 256),
     ),
-    "an atomic a warp": ("if cuda.laneid == 0: cuda.atomic.add(out, 0, a[i])", GRID_1D),
-    "a private histogram's end": ("cuda.atomic.add(bins, t, 1)", (64, 256)),
-    "four neighbors each": (
-        "for k in range(4): part[4 * t + k] = a[i + 2048 * k]\nout[i] = part[4 * t]",
-        GRID_1D,
+    "random numbers": ("for k in range(20): s += uniform(states, i)\nout[i] = s", GRID_1D),
+    "an atomic a warp": ("if cuda.laneid == 0: cuda.atomic.add(total, 0, a[i])", GRID_1D),
+    "a private histogram's end": ("cuda.syncthreads()\ncuda.atomic.add(bins, t, 1)", (64, 256)),
+    "bins too many for shared memory": (
+        "for k in range(32): cuda.atomic.add(many_bins, values[i] + k & 63, 1)",
+        (64, 256),
     ),
+    "bins that fit only alone": (
+        "part = cuda.shared.array(12_100, np.float32)\ncuda.atomic.add(bins, values[i] & 255, 1)",
+        (64, 256),
+    ),
+    "an exchange": ("cuda.atomic.exch(bins, 0, i)", GRID_1D),
+    "a compare-and-swap": ("cuda.atomic.cas(bins, 0, 0, i)", GRID_1D),
+    "tickets": ("out[cuda.atomic.add(bins, 0, 1)] = a[i]", GRID_1D),
 }
-WASTEFUL = {
-    "a stride": ("out[i] = a[8 * i]", GRID_1D, "sectors", "read 32 bytes apart in a. ", "8 times"),
-    "a gather": ("out[i] = a[values[i]]", GRID_1D, "sectors", "scattered places in a", "nearby"),
-    "x down": (
-        GUARD + "out2[x, y] = a2[x, y]",
-        GRID_2D,
-        "sectors",
-        "400 bytes apart",
-        "last index",
+#: Each has the fix that it must get first, and phrases of the advice.
+ADVICE = {
+    "a stride": ("out[i] = a[8 * i]", GRID_1D, "pack", "read 32 bytes apart in a. ", "8 times"),
+    "a stride in a toy": ("out[i] = a[8 * i]", (1, 32), "pack"),
+    "a gather": ("out[i] = a[values[i]]", (64, 256), "sort", "scattered places in a"),
+    "x down": (GUARD + "out2[x, y] = a2[x, y]", GRID_2D, "swap axes", "last index of"),
+    "strided stores": (GUARD + "out2[x, y] = a2[y, x]", GRID_2D, "swap axes", "write 400"),
+    "strided stores, flat": ("out[64 * x + y] = a[64 * y + x]", IMAGE, "swap axes"),
+    "x first of three": (
+        "z = cuda.grid(3)[2]\nout3[x, y, z] = a3[x, y, z]",
+        ((4, 4, 4), (8, 8, 8)),
+        *("swap axes", "swap x and z"),
     ),
-    "a transpose": (GUARD + "out2[x, y] = a2[y, x]", GRID_2D, "sectors", "write 400", "a tile"),
-    "a row each": (
-        "s = np.float32(0)\nfor k in range(100): s += a2[i, k]\nout[i] = s",
+    "a transpose by threads": (
+        "for k in range(256): out_rows[i, k] = rows[k, i]",
+        (2, 128),
+        *("transpose tile", "both out_rows and rows"),
+    ),
+    "a transpose by flat index": (
+        "out_rows[i % 256, i // 256] = rows[i // 256, i % 256]",
+        (256, 256),
+        "transpose tile",
+    ),
+    "long rows": ("for k in range(256): s += rows[i, k]\nout[i] = s", (2, 128), "row to a warp"),
+    "short rows": (
+        "for k in range(100): s += a2[i, k]\nout[i] = s",
         (3, 32),
-        *("sectors", "8 times", "give each row to a warp"),
+        *("reorder axes", "Store a2 transposed"),
     ),
-    "narrow blocks": ("out2[y, x] = a2[y, x]", ((25, 3), (2, 32)), "sectors", "many rows", "wider"),
+    "running sums of rows": (
+        "for k in range(256):\n    s += rows[i, k]\n    out_rows[i, k] = s",
+        (2, 128),
+        *("reorder axes", "rows and out_rows transposed"),
+    ),
+    "a column of blocks": ("out_rows[y, x] = rows[y, x]", ((256, 1), (1, 256)), "wider block"),
+    "a field": ("particles[i].x += particles[i].vx", GRID_1D, "split records", "of particles in"),
     "a column of a tile": (
-        "tile[x, y] = a2[y, x]",
+        "tile = cuda.shared.array((32, 32), np.float32)\ntile[x, y] = a2[y, x]",
         (1, (32, 32)),
-        *("banks", "32 times as long", "(32, 33)"),
+        *("pad", "32 times as long", "(32, 33)"),
     ),
-    "a spread tree": (
-        TREE.format("if t < 128 >> level: part[t << level + 1] += part[2 * t + 1 << level]"),
+    "an interleaved tree": (
+        TREE.format("if t % (2 << level) == 0: part[t] += part[t + (1 << level)]"),
         (64, 256),
-        *("banks", "the same one", "neighboring elements"),
+        "same way",
     ),
-    "odd and even": (
-        "s = a[i]\nif t % 2:\n    for k in range(50): s = s * s\nout[i] = s",
+    "one total": ("cuda.atomic.add(total, 0, a[i])", GRID_1D, "combine in the block", "2,048"),
+    "totals of rows": ("cuda.atomic.add(table, y, a2[y, x])", IMAGE, "combine in the block"),
+    "a few bins": ("cuda.atomic.add(bins, values[i] & 3, 1)", GRID_1D, "private copy"),
+    "an element of its own": (
+        "for k in range(64): cuda.atomic.add(out, i, rows[k, t])",
         GRID_1D,
-        *("divergence", "100% of the tests", "the same way"),
+        "combine in the thread",
     ),
-    "one total": ("cuda.atomic.add(out, 0, a[i])", GRID_1D, "atomics", "2,048 atomics", "shuffles"),
-    "a histogram": (
-        "cuda.atomic.add(bins, values[i] & 255, 1)",
-        (64, 256),
-        *("atomics", "one element of bins", "a copy of bins"),
+    "darts": (
+        "for k in range(20):\n    if uniform(states, i) < 0.8: cuda.atomic.add(bins, 0, 1)",
+        GRID_1D,
+        "combine in the thread",
     ),
     "a Python float": (
-        "s = 0.0\nfor k in range(50): s += a[i]\nout[i] = s",
+        "r = 0.0\nfor k in range(60): r = r * r * a[i] + 0.1\nout[i] = r",
         GRID_1D,
-        *("float64", "Line 8", "np.float32"),
+        *("float32", "Line 6"),
     ),
-    "tiny blocks": ("out[i] = a[i]", (100, 8), "block size", "24 of its 32 lanes", "multiple of"),
+    "tiny blocks": ("out[i] = a[i]", (100, 8), "larger block", "24 of its 32 lanes"),
+    "blocks of 8 by 8": ("out2[y, x] = a2[y, x]", ((8, 8), (8, 8)), "larger block", "64 threads"),
     "a sum in memory": (
-        "for k in range(20): out[i] += a[i]",
-        (64, 256),
-        *("repeats", "writes each element of out about 20 times", "in a variable"),
+        "for k in range(rows.shape[0]): out[i] += rows[k, i]",
+        (1, 256),
+        *("running value", "same element of out", "256 writes"),
     ),
-    "two stores on one line": (
-        "for k in range(20): out[i] += a[i]; out[i] += a[i]",
-        (64, 256),
-        *("repeats", "writes each element of out about 40 times", "in a variable"),
+    "one thread, with while": (
+        "while i < 100:\n    out[i] = a[i]\n    i += 1",
+        (1, 1),
+        *("thread a round", "One thread runs all of the loop on line 5"),
     ),
+    "one thread counts": (
+        "for k in range(200): bins[values[k] & 255] += 1",
+        (1, 1),
+        "thread a round, combined",
+    ),
+    "one thread, through memory": ("for k in range(1, 200): a[k] += a[k - 1]", (1, 1), "scan"),
+    "every thread does it all": (
+        "for k in range(256): table[k] = a[k]",
+        (2, 64),
+        "thread a round",
+    ),
+    "a warp of the launch": (
+        "if i < 32:\n    for k in range(i, 4096, 32): out[k] = a[k]",
+        (4, 256),
+        *("thread a round", "Only 32 of the 1,024 threads"),
+    ),
+    "a warp of each block": (
+        "if t < 32:\n    for k in range(t, 4096, 32): out[4096 * b + k] = a[4096 * b + k]",
+        (4, 1024),
+        *("share the loop", "Only 32 of a block's 1,024 threads"),
+    ),
+    "thread 0 fills a tile": (
+        """
+        part = cuda.shared.array(256, np.float32)
+        if t == 0:
+            for k in range(256): part[k] = a[256 * b + k]
+        cuda.syncthreads()
+        out[i] = part[255 - t]
+        """,
+        GRID_1D,
+        "share the loop",
+    ),
+    "a block for each element": ("out[b] = a[b]", (256, 256), "every thread", "same work"),
 }
 
 
-@pytest.mark.parametrize("name", EFFICIENT)
-def test_an_efficient_kernel_gets_no_advice(name):
-    assert advice_for(*EFFICIENT[name]) == []
+@pytest.mark.parametrize("name", NO_ADVICE)
+def test_there_is_no_advice_where_none_would_help(name):
+    assert launched(*NO_ADVICE[name]).advice == []
 
 
-@pytest.mark.parametrize("name", WASTEFUL)
+@pytest.mark.parametrize("name", ADVICE)
 def test_the_first_advice_names_the_fault_and_its_fix(name):
-    body, config, kind, *phrases = WASTEFUL[name]
-    (item,) = advice_for(body, config)
-    assert item.kind == kind
+    body, config, remedy, *phrases = ADVICE[name]
+    item = launched(body, config).advice[0]
+    assert item.remedy == remedy, str(item)
     assert all(phrase in str(item) for phrase in phrases), str(item)
 
 
-def test_there_are_two_items_at_most_and_the_larger_comes_first():
-    body = "out[8 * i] = a[8 * i]\ntile[t & 31, t >> 5] = 1\ncuda.atomic.add(bins, 0, 1)"
-    assert [(item.kind, item.line) for item in advice_for(body, GRID_1D)] == [
-        ("atomics", 9),
-        ("sectors", 7),
-    ]
+def test_x_is_not_sent_to_an_axis_of_colors():
+    (item,) = launched("for c in range(3): out_image[x, y, c] = image[x, y, c]", IMAGE).advice
+    assert item.remedy == "swap axes" and "last index" not in item.fix
 
 
-def test_launches_of_different_sizes_are_not_taken_for_repeats():
-    @cuda.jit
-    def fill(out):
-        out[cuda.grid(1)] = 1
+@pytest.mark.parametrize(
+    ("operation", "combine", "identity", "inner"),
+    [
+        ("add", "adding", "zeros", "add"),
+        ("sub", "adding", "zeros", "add"),
+        ("max", "the largest", "the lowest", "max"),
+        ("min", "the smallest", "the highest", "min"),
+        ("nanmax", "the largest", "NaN", "nanmax"),
+        ("and_", "with &", "all bits set", "and_"),
+        ("or_", "with |", "zeros", "or_"),
+        ("xor", "with ^", "zeros", "xor"),
+    ],
+)
+def test_atomics_are_combined_by_their_own_operation(operation, combine, identity, inner):
+    (total,) = launched(f"cuda.atomic.{operation}(bins, 0, values[i])", GRID_1D).advice
+    assert combine in total.fix and total.fix.endswith(f"atomic.{operation}.")
+    (keyed,) = launched(f"cuda.atomic.{operation}(bins, values[i] & 255, i)", (64, 256)).advice
+    assert f"filled with {identity}" in keyed.fix and f"into it with atomic.{inner}." in keyed.fix
+    assert f"one atomic.{operation} for each element" in keyed.fix
 
-    with profiling() as profiler:
-        for blocks in (1, 100):
-            as_kernel(fill)[blocks, 32](np.zeros(32 * blocks, np.float32))
-    assert profiler.reports()[0].advice == []
+
+def test_there_are_two_items_at_most_and_the_larger_speedup_comes_first():
+    body = "for k in range(rows.shape[0]): s += rows[x, k] * out_rows[k, y]\nout2[x, y] = s"
+    first, second = launched(body, IMAGE).advice
+    assert {first.kind, second.kind} == {"repeats", "sectors"} and first.speedup > second.speedup
+
+
+@pytest.mark.parametrize(("index", "remedies"), [("x, y", ["swap axes"]), ("y, x", [])])
+def test_a_launch_too_large_to_copy_is_advised_alike(index, remedies):
+    big = {name: np.zeros((4096, 4096), np.float32) for name in ("rows", "out_rows")}
+    body = f"out_rows[{index}] = rows[{index[::-1]}]"
+    found = launched(body, ((16, 16), (16, 16)), **big)
+    assert [item.remedy for item in found.advice] == remedies
+
+
+def test_advice_is_for_the_arrays_as_the_launch_found_them():
+    found = launched("out[i] = a[values[i]] + a[values[i] ^ 999]\nvalues[i] = 0", (64, 256))
+    assert [item.remedy for item in found.advice] == ["sort"]
+
+
+def test_a_launch_that_the_model_refuses_is_still_counted(monkeypatch):
+    def refuse(launch):
+        raise UnsupportedError("too many rounds")
+
+    monkeypatch.setattr("firstkernel.profiling.advice.kept.Workload", refuse)
+    found = launched("out[i] = a[8 * i]", GRID_1D)
+    assert found.advice == [] and found.counts["global_load_sectors"] == 2048
+    assert "There is no advice" in str(found) and "There is no advice" in found._repr_html_()
+
+
+def test_a_profiler_holds_a_bounded_number_of_arrays(monkeypatch):
+    def new_kernel():
+        @cuda.jit
+        def fill(out):
+            out[cuda.grid(1)] = 1
+
+        return as_kernel(fill)
+
+    monkeypatch.setattr(report, "_MAX_COPIED_BYTES", 6 << 20)
+    tracemalloc.start()
+    try:
+        with profiling() as profiler:
+            for kernel in [new_kernel() for _ in range(6)]:
+                for blocks in (1, 1, 4):
+                    kernel[blocks, 256](np.zeros(1 << 20, np.float32))
+        gc.collect()
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 8 << 20
+    assert [each.advice for each in profiler.reports()] == [[]] * 6
 
 
 def test_a_python_float_in_a_short_kernel_is_marked_but_gets_no_advice():
@@ -162,5 +328,5 @@ def test_a_python_float_in_a_short_kernel_is_marked_but_gets_no_advice():
         i = cuda.grid(1)
         y[i] += factor * x[i]
 
-    report = profile(saxpy)[4, 64](*np.ones((2, 256), np.float32), 0.5)
-    assert report.advice == [] and "! 512 float64 operations" in str(report)
+    found = profile(saxpy)[4, 64](*np.ones((2, 256), np.float32), 0.5)
+    assert found.advice == [] and "! 512 float64 operations" in str(found)

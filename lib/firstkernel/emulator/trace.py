@@ -126,6 +126,7 @@ class Trace:
     barrier_block: int | None = None
     #: An `observers.rerun.Rerun`, if the launch was recorded and its arrays could be kept.
     rerun: Any = field(default=None, repr=False, compare=False)
+    dynamic_bytes: int = 0
 
     @property
     def block_size(self) -> int:

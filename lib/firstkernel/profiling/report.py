@@ -1,35 +1,42 @@
 """The profiler's public objects: a kernel's `Report`, and the `Profiler` that collects them."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from firstkernel.emulator import (
     COUNT_NAMES,
     CostCounter,
     KernelCosts,
     LineCosts,
+    Region,
+    SampledLaunch,
     Site,
+    Trace,
     Traffic,
     current_settings,
+    form,
     override_settings,
 )
 from firstkernel.profiling import page, words
-from firstkernel.profiling.advice import Advice, advise
+from firstkernel.profiling.advice import Advice, KeptLaunch, advise
 
 if TYPE_CHECKING:
     from firstkernel.pictures import Picture
 
 _SUBTITLE = "Counted in the emulator, for the source as written. A request is one warp's access."
+_NOT_MODELED = "There is no advice, since `estimate` can't follow this launch to rank any."
+#: The most that a profiler copies of its kernels' arrays, so as to sample them only if asked.
+_MAX_COPIED_BYTES = 32 << 20
 
 
 class Report:
     """One kernel's counts and advice. It displays as HTML in a notebook, and as text elsewhere."""
 
-    def __init__(self, costs: KernelCosts) -> None:
-        self._costs = costs
+    def __init__(self, costs: KernelCosts, launch: KeptLaunch) -> None:
+        self._costs, self._launch = costs, launch
         self.kernel: str = costs.kernel.py_func.__name__
         #: The totals, by name.
         self.counts: dict[str, int] = costs.counts
@@ -39,7 +46,7 @@ class Report:
 
     @cached_property
     def advice(self) -> list[Advice]:
-        return advise(self._costs)
+        return advise(self._costs, self._launch)
 
     def costliest(self, *names: str) -> str:
         """Describe the line with the largest sum of these counts. Return "" if all are zero."""
@@ -74,6 +81,7 @@ class Report:
         parts.append("\n".join(page.wrap(text, f"{name + ':':<15}") for name, text in totals))
         if items := [page.wrap(str(item), f"{n}. ") for n, item in enumerate(self.advice, 1)]:
             parts.append("\n".join(["To change first:", *items]))
+        parts += [_NOT_MODELED] * (self._launch.workload() is None)
         return "\n\n".join(filter(None, parts))
 
     def _repr_html_(self) -> str:
@@ -81,6 +89,7 @@ class Report:
             page.callout(page.escape(item.cause), " ", page.tag("b", "", page.escape(item.fix)))
             for item in self.advice
         ]
+        advice += [page.callout(_NOT_MODELED)] * (self._launch.workload() is None)
         listings = map(page.listing, self._listings)
         totals = [page.summary(*row) for row in words.summary_rows(self.counts).items()]
         return page.panel(self._title, _SUBTITLE, *advice, *listings, *totals)
@@ -132,8 +141,32 @@ class Report:
 class Profiler(CostCounter):
     """An observer that gives one report per kernel, summed over that kernel's launches."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        #: For each kernel, the launch that its advice is judged on: one of its largest.
+        self._kept: dict[KernelCosts, KeptLaunch] = {}
+
+    def launch_started(self, trace: Trace) -> None:
+        super().launch_started(trace)
+        self._trace = trace
+
+    def arguments(
+        self, kernel: form.TypedKernel, values: Sequence[Any], regions: Sequence[Region]
+    ) -> None:
+        kept = self._kept.get(self._costs)
+        if kept and self._trace.thread_count < 2 * kept.thread_count:
+            return
+        self._kept.pop(self._costs, None)
+        nbytes = sum(buffer.bytes.size for buffer in {region.buffer for region in regions})
+        fits = nbytes + sum(each.copied_bytes for each in self._kept.values()) <= _MAX_COPIED_BYTES
+        executable = self._kernel.executable_of(kernel)
+        launch = SampledLaunch.observed(
+            executable, self._trace, values, regions, self._alignment, fits
+        )
+        self._kept[self._costs] = KeptLaunch(launch, nbytes if fits else None)
+
     def reports(self) -> list[Report]:
-        return [Report(costs) for costs in self.kernels.values()]
+        return [Report(costs, self._kept[costs]) for costs in self.kernels.values()]
 
 
 @contextmanager

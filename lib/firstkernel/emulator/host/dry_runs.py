@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-from firstkernel.emulator.form import Print
+from firstkernel.emulator import form
 from firstkernel.emulator.host.arguments import Arguments
 from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.kernel import Kernel
@@ -51,6 +51,43 @@ class SampledLaunch:
         """Return an empty one. A sample has no limit on the launch's threads."""
         return new_trace(self.executable.kernel, self.configuration, max_threads=math.inf)
 
+    @classmethod
+    def observed(
+        cls,
+        executable: Executable,
+        trace: Trace,
+        values: Sequence[Value],
+        regions: Sequence[Region],
+        alignment: Alignment,
+        copied: bool,
+    ) -> "SampledLaunch":
+        """Take a launch that an observer sees start. Unless `copied`, sample it before it runs."""
+        buffers = rerun.twins({region.buffer for region in regions}) if copied else {}
+        copies = rerun.regions_in(buffers, regions)
+        for region in copies.values():
+            region.race_detector = None
+        configuration = Configuration(trace.grid, trace.block, trace.dynamic_bytes)
+        arguments = rerun.moved(tuple(values), copies), list(copies.values())
+        return cls(executable, configuration, *arguments, alignment)
+
+    def with_x_swapped(self, axis: int) -> "SampledLaunch":
+        """The same work in blocks of the same shape, with x and this axis exchanged."""
+        order = [axis, *(0 if each == axis else each for each in (1, 2))]
+
+        def rewritten(part: Any) -> Any:
+            if isinstance(part, form.SpecialRegister):
+                return replace(part, axis=order[part.axis])
+            if isinstance(part, form.Node | form.Function):
+                names = [each.name for each in fields(part)]  # type: ignore[arg-type]
+                return type(part)(**{name: rewritten(getattr(part, name)) for name in names})
+            return type(part)(map(rewritten, part)) if type(part) in (tuple, list) else part
+
+        kernel, before = self.executable.kernel, self.configuration
+        grid, block = before.grid, before.block
+        x, y, z = (-(-grid[old] * block[old] // block[new]) for new, old in enumerate(order))
+        executable = Executable(replace(kernel, entry=rewritten(kernel.entry)))
+        return replace(self, executable=executable, configuration=replace(before, grid=(x, y, z)))
+
     def run(self, sampling: Sampling, observer: Observer) -> None:
         """Run a sample with no checks. An index out of bounds still raises its error."""
         trace = self.trace()
@@ -68,7 +105,7 @@ class SampledLaunch:
 def printed_lines(kernel: Kernel, config: tuple, given: tuple) -> list[str]:
     """Return what a real GPU's launch will print, by running it on copies of its arrays."""
     typed, named, types = kernel.prepare(given)
-    if not any(isinstance(node, Print) for node in typed.executable.kernel.nodes):
+    if not any(isinstance(node, form.Print) for node in typed.executable.kernel.nodes):
         return []
     configuration, arguments = configure(config), Arguments(named, types)
     trace = new_trace(typed.executable.kernel, configuration)

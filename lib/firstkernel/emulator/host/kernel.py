@@ -8,7 +8,7 @@ from types import FunctionType
 from typing import Any, Self
 
 from firstkernel.emulator import settings
-from firstkernel.emulator.form import ArrayType, RecordType, Type
+from firstkernel.emulator.form import ArrayType, RecordType, Type, TypedKernel
 from firstkernel.emulator.host import arguments, mapped
 from firstkernel.emulator.host.launching import Configuration, Specialization, configure, launch
 from firstkernel.emulator.host.missing import PartialClass
@@ -123,6 +123,11 @@ class Kernel(
                 else kind
                 for name, kind in zip(names, signature.parameters, strict=True)
             )
+
+    def executable_of(self, typed: TypedKernel) -> Executable:
+        """Return what runs one of the kernel's typed forms."""
+        executables = (each.executable for each in self._specializations.values())
+        return next(each for each in executables if each.kernel is typed)
 
     def prepare(self, given: tuple) -> tuple[Specialization, dict[str, Any], list[Type]]:
         """Type the kernel for these arguments, and raise every error that needs no thread to run.

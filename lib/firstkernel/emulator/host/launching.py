@@ -74,6 +74,7 @@ def new_trace(
     """Return a launch's empty trace. Refuse a launch over a card's limits or the emulator's."""
     check_shared_bytes(kernel.allocated_bytes("shared") + configuration.dynamic_bytes)
     trace = Trace(kernel.entry.site.function, configuration.grid, configuration.block)
+    trace.dynamic_bytes = configuration.dynamic_bytes
     if trace.thread_count > max_threads:
         raise UnsupportedError(
             f"a launch of {trace.thread_count:,} threads is over the emulator's limit of "

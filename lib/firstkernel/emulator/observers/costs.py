@@ -6,7 +6,7 @@ sector and wavefront mean what they do in Nsight Compute.
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,6 +54,8 @@ class Traffic:
     space: Space
     kind: AccessKind
     dtype: np.dtype
+    #: The array as the line spells it. In a device function, that is a parameter's name.
+    spellings: set[str] = field(default_factory=set)
     #: The array's layout in the launch that made `worst_request`. Strides count elements.
     shape: tuple[int, ...] = ()
     strides: tuple[int, ...] = ()
@@ -71,9 +73,8 @@ class Traffic:
     #: Shared-memory requests that begin one element past the array's previous request. A compiler
     #: merges such requests into vector loads and stores.
     vectorizable_requests: int = 0
-    #: The most atomics that hit one element, and the number of elements that any hit.
+    #: The most atomics that hit one element.
     max_contention: int = 0
-    atomic_targets: int = 0
     worst_request: WarpRequest | None = None
 
     @property
@@ -100,6 +101,14 @@ class Traffic:
         return counts
 
 
+class GroupSize(NamedTuple):
+    """Some threads that ran together, and the warps and the blocks that they lay in."""
+
+    threads: int
+    warps: int
+    blocks: int
+
+
 @dataclass(eq=False)
 class LineCosts:
     """The counters of one source line. A field that is in COUNT_NAMES gives that count."""
@@ -108,6 +117,7 @@ class LineCosts:
     #: Statements executed, counted once per warp, and once per active thread.
     warp_statements: int = 0
     thread_statements: int = 0
+    largest_group: GroupSize = GroupSize(0, 1, 1)
     #: Branches executed, counted once per warp, and those on which the warp diverged.
     branches: int = 0
     split_branches: int = 0
@@ -140,6 +150,10 @@ class KernelCosts:
     kernel: Any
     #: The number of launches with each grid and block.
     launches: Counter[tuple[Dim3, Dim3]] = field(default_factory=Counter)
+    #: The threads and the blocks that accessed any array, and the most such threads in one block.
+    busy_threads: int = 0
+    busy_blocks: int = 0
+    most_busy_in_a_block: int = 0
     #: By file name and line number.
     lines: dict[tuple[str, int], LineCosts] = field(default_factory=dict)
 

@@ -11,7 +11,7 @@ from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.numbers.primitives import FUSED
 from firstkernel.emulator.observers.access_counter import AccessCounter
 from firstkernel.emulator.observers.alignment import Alignment
-from firstkernel.emulator.observers.costs import KernelCosts, LineCosts, Traffic
+from firstkernel.emulator.observers.costs import GroupSize, KernelCosts, LineCosts, Traffic
 from firstkernel.emulator.observers.warps import Warps
 from firstkernel.emulator.runtime.blocks import Blocks
 from firstkernel.emulator.runtime.lanes import Lanes
@@ -56,7 +56,7 @@ class CostCounter(Observer):
     def launch_started(self, trace: Trace) -> None:
         costs = self.kernels.setdefault(self._kernel.py_func, KernelCosts(self._kernel))
         costs.launches[trace.grid, trace.block] += 1
-        self._line = cache(costs.line)
+        self._costs, self._line = costs, cache(costs.line)
         self._operations: dict[tuple[Site, str], _OperationCounter] = {}
         self._access_counters: dict[tuple[Site, str, str], AccessCounter] = {}
         #: By array and kind of access: the first lane's address in the latest shared access.
@@ -66,7 +66,15 @@ class CostCounter(Observer):
         self._last_divergent_line: LineCosts | None = None
         self._clear_caches()
 
+    def batch_started(self, batch: Blocks) -> None:
+        #: The lanes that have accessed an array, and the largest group that is marked there.
+        self._busy, self._marked = np.zeros(batch.size, bool), batch.lanes[:0]
+
     def batch_ended(self, batch: Blocks) -> None:
+        costs, busy = self._costs, np.count_nonzero(self._busy.reshape(batch.block_count, -1), 1)
+        costs.busy_threads += int(busy.sum())
+        costs.busy_blocks += int(np.count_nonzero(busy))
+        costs.most_busy_in_a_block = max(costs.most_busy_in_a_block, int(busy.max()))
         for counter in self._access_counters.values():
             counter.flush()
         self._flush_histograms("shared")
@@ -93,6 +101,8 @@ class CostCounter(Observer):
         line, warps = self._line(site), self._warps(group)
         line.warp_statements += warps.count
         line.thread_statements += warps.size
+        if warps.size > line.largest_group.threads:
+            line.largest_group = GroupSize(warps.size, warps.count, warps.block_count)
         if self._last_divergent_line and warps.divergent_idle_lanes:
             cause = self._divergence_causes.setdefault(warps, self._last_divergent_line)
             cause.divergent_idle_lanes += warps.divergent_idle_lanes
@@ -118,10 +128,13 @@ class CostCounter(Observer):
         if region.space == "local":  # the compiler usually keeps a local array in registers
             return
         warps = self._warps(group)
+        if group.lanes is not self._marked and len(self._marked) < len(self._busy):
+            self._busy[group.lanes], self._marked = True, max(group.lanes, self._marked, key=len)
         key = operation.site, region.name, operation.kind
         if (counter := self._access_counters.get(key)) is None:
             line, misalignment = self._line(operation.site), self._alignment.offset_of(region)
             counter = AccessCounter(line, operation.kind, region, misalignment)
+            counter.traffic.spellings.add(operation.site.name)
             # The accesses of one line to one array share a record, which counts the array once.
             if all(
                 other.traffic is not counter.traffic for other in self._access_counters.values()
@@ -165,7 +178,6 @@ class CostCounter(Observer):
         for traffic in [traffic for traffic in self._histograms if traffic.space == space]:
             hits = self._histograms.pop(traffic)
             traffic.max_contention = max(traffic.max_contention, int(hits.max(initial=0)))
-            traffic.atomic_targets += int(np.count_nonzero(hits))
 
 
 @cache

@@ -1,0 +1,222 @@
+"""Pairs for the advice on idle threads, block sizes, divergence and float64."""
+
+import numpy as np
+
+from firstkernel import cuda
+
+from .atomics import sum_by_tree
+from .memory import double, double_striding
+from .pair import Run, T, each, numbers, pair
+
+
+@cuda.jit
+def double_alone(out, a):
+    for i in range(a.size):
+        out[i] = a[i] + a[i]
+
+
+@pair("thread a round", 256, 1 << 16)
+def _(n):
+    """one thread doubles an array"""
+    a = numbers(n)
+    return 2 * a, Run(double_alone, (1, 1), (a,)), Run(double, each(n), (a,))
+
+
+@cuda.jit
+def sum_alone(out, a):
+    if cuda.grid(1) == 0:
+        total = np.float32(0)
+        for i in range(a.size):
+            total += a[i]
+        out[0] = total
+
+
+@pair("thread a round, combined", 512, 1 << 16)
+def _(n):
+    """one thread sums an array"""
+    a = numbers(n)
+    return a.sum(keepdims=True), *(Run(k, each(n), (a,)) for k in (sum_alone, sum_by_tree))
+
+
+@cuda.jit
+def double_row_by_first(out, a):
+    row = cuda.blockIdx.x
+    if cuda.threadIdx.x == 0:
+        for k in range(a.shape[1]):
+            out[row, k] = a[row, k] + a[row, k]
+
+
+@cuda.jit
+def double_row_by_all(out, a):
+    row = cuda.blockIdx.x
+    for k in range(cuda.threadIdx.x, a.shape[1], cuda.blockDim.x):
+        out[row, k] = a[row, k] + a[row, k]
+
+
+@pair("share the loop", 4, 1 << 14)
+def _(n):
+    """thread 0 doubles its block's row"""
+    a = numbers(n, 512)
+    return 2 * a, *(Run(k, (n, T), (a,)) for k in (double_row_by_first, double_row_by_all))
+
+
+@cuda.jit
+def sum_by_first(out, a):
+    part, t = cuda.shared.array(T, np.float32), cuda.threadIdx.x
+    part[t] = a[cuda.grid(1)]
+    cuda.syncthreads()
+    if t == 0:
+        total = np.float32(0)
+        for k in range(cuda.blockDim.x):
+            total += part[k]
+        out[cuda.blockIdx.x] = total
+
+
+@cuda.jit
+def sum_by_all(out, a):
+    part, t = cuda.shared.array(T, np.float32), cuda.threadIdx.x
+    part[t] = a[cuda.grid(1)]
+    for level in range(1, 9):
+        cuda.syncthreads()
+        if t < T >> level:
+            part[t] += part[t + (T >> level)]
+    if t == 0:
+        out[cuda.blockIdx.x] = part[0]
+
+
+@pair("share the loop, combined", 1024, 1 << 24)
+def _(n):
+    """thread 0 sums its block's shared array"""
+    a = numbers(n)
+    return a.reshape(-1, T).sum(1), *(Run(k, each(n), (a,)) for k in (sum_by_first, sum_by_all))
+
+
+@cuda.jit
+def running_sums_alone(out, a):
+    total = np.float32(0)
+    for i in range(a.size):
+        total += a[i]
+        out[i] = total
+
+
+@cuda.jit
+def running_sums_by_scan(out, a):
+    sums, t, carry = cuda.shared.array(T, np.float32), cuda.threadIdx.x, np.float32(0)
+    for i in range(t, a.size, T):
+        sums[t] = a[i]
+        for level in range(8):
+            cuda.syncthreads()
+            earlier = sums[t - (1 << level)] if t >= 1 << level else np.float32(0)
+            cuda.syncthreads()
+            sums[t] += earlier
+        cuda.syncthreads()
+        out[i] = carry + sums[t]
+        carry += sums[T - 1]
+        cuda.syncthreads()
+
+
+@pair("scan", 512, 1 << 16)
+def _(n):
+    """one thread makes running sums"""
+    a = numbers(n)
+    return (
+        a.cumsum(),
+        Run(running_sums_alone, (1, 1), (a,)),
+        Run(running_sums_by_scan, (1, T), (a,)),
+    )
+
+
+@pair("more blocks", 1 << 14, 1 << 22)
+def _(n):
+    """one block strides through an array"""
+    a = numbers(n)
+    return 2 * a, *(Run(double_striding, config, (a,)) for config in ((1, T), each(n // 4)))
+
+
+@pair("fewer blocks", 1024, 1 << 20)
+def _(n):
+    """`kernel[n, 256]`"""
+    a = numbers(n)
+    return 2 * a, Run(double, (n, T), (a,)), Run(double, each(n), (a,))
+
+
+@cuda.jit
+def double_short_row(out, a):
+    row, t = cuda.blockIdx.x, cuda.threadIdx.x
+    if t < a.shape[1]:
+        out[row, t] = a[row, t] + a[row, t]
+
+
+@pair("smaller block", 8, 1 << 18)
+def _(n):
+    """32 threads work in blocks of 1,024"""
+    a = numbers(n, 32)
+    return 2 * a, *(Run(double_short_row, (n, threads), (a,)) for threads in (1024, 32))
+
+
+@cuda.jit
+def double_by_first(out, a):
+    if cuda.threadIdx.x == 0:
+        i = cuda.blockIdx.x
+        out[i] = a[i] + a[i]
+
+
+@pair("every thread", 512, 1 << 20)
+def _(n):
+    """thread 0 of each block doubles one element"""
+    a = numbers(n)
+    return 2 * a, Run(double_by_first, (n, T), (a,)), Run(double, each(n), (a,))
+
+
+@pair("larger block", 1024, 1 << 22)
+def _(n):
+    """blocks of 8 threads"""
+    a = numbers(n)
+    return 2 * a, Run(double, each(n, 8), (a,)), Run(double, each(n), (a,))
+
+
+@cuda.jit(device=True)
+def iterate(out, a, i, is_odd):
+    x = a[i]
+    if is_odd:
+        for _ in range(256):
+            x = x * np.float32(0.5) + np.float32(1)
+    else:
+        for _ in range(256):
+            x = x * x * np.float32(0.125)
+    out[i] = x
+
+
+@cuda.jit
+def odd_and_even(out, a):
+    i = cuda.grid(1)
+    iterate(out, a, i, i % 2)
+
+
+@cuda.jit
+def even_then_odd(out, a):
+    is_odd, position = divmod(cuda.threadIdx.x, T // 2)
+    iterate(out, a, cuda.blockIdx.x * T + 2 * position + is_odd, is_odd)
+
+
+@pair("same way", 512, 1 << 22)
+def _(n):
+    """odd and even threads iterate different maps"""
+    fixed_points = np.arange(n, dtype=np.float32) % 2 * 2
+    return fixed_points, *(Run(k, each(n), (numbers(n),)) for k in (odd_and_even, even_then_odd))
+
+
+@cuda.jit
+def logistic_map(out, a, rate):
+    i = cuda.grid(1)
+    x = a[i]
+    for _ in range(60):
+        x = rate * x * (np.float32(1) - x)
+    out[i] = x
+
+
+@pair("float32", 512, 1 << 22)
+def _(n):
+    """60 steps of a map, with a Python float for its rate"""
+    a = (numbers(n) + 1) / 8
+    return np.full_like(a, 0.5), *(Run(logistic_map, each(n), (a, r)) for r in (2.0, np.float32(2)))

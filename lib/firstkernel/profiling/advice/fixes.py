@@ -1,0 +1,91 @@
+"""The words of every fix. benchmarks/advice_pairs/ has a kernel before and after each one."""
+
+_EACH_ROUND = (
+    "Launch a thread for each round of the loop, and let it find its round with cuda.grid."
+)
+_IN_THE_BLOCK = (
+    "Share the loop among all of the block's threads: let thread t take the rounds t, "
+    "t + blockDim.x, and so on."
+)
+_COMBINE_PARTS = (
+    " Where rounds build one result together, combine their parts by a tree in shared memory, or "
+    "with atomics."
+)
+
+FIXES = {
+    "swap axes": (
+        "Neighbors differ in x, the first result of cuda.grid. So swap x and {axis}: use each "
+        "where the kernel now uses the other, and size the grid to match.{outcome}"
+    ),
+    "wider block": "Make the block wider along x, which is the way that a warp runs: 32 by 8, say.",
+    "transpose tile": (
+        "Use square blocks, such as 16 by 16, and pass each block's square through a tile in "
+        "shared memory, of shape (16, 17), so that both {array} and {other} are used along rows."
+    ),
+    "row to a warp": (
+        "Give each row to a warp instead of a thread, so that neighboring threads take neighboring "
+        "elements of it. If a row gives one result, combine the warp's parts by shuffles."
+    ),
+    "reorder axes": (
+        "Store {arrays} {layout}, so that the elements of neighboring threads lie side by side."
+    ),
+    "interleave": (
+        "Give neighboring threads neighboring elements, as a grid-stride loop does, instead of "
+        "giving each thread a run of its own."
+    ),
+    "split records": "Keep each field of {arrays} in an array of its own.",
+    "contiguous copy": "{array} is itself a view with gaps. Pass a contiguous copy of it.",
+    "pack": (
+        "If you can, keep the elements of {array} that this line uses side by side, in an array of "
+        "their own."
+    ),
+    "sort": "If you can, order the data or the work so that neighbors use nearby elements.",
+    "running value": "Keep the running value in a variable, and store it once, after the loop.",
+    "pad": "Pad the rows, so that each starts in another bank: give it the shape {shape}.",
+    "neighboring words": "Give neighboring threads neighboring elements of {array}.",
+    "reuse tile": (
+        "Let each block copy a tile of {arrays} into shared memory once, and read it there."
+    ),
+    "combine in the block": (
+        "Combine a block's values for each element first, {combine}, in a tree in shared memory or "
+        "through shuffles. Then let one thread make the block's atomic.{operation}."
+    ),
+    "combine in the thread": (
+        "Let each thread go through many values for one element, combine them in a variable "
+        "{combine}, and make one atomic.{operation} at the end."
+    ),
+    "private copy": (
+        "Give each block a copy of {array} in shared memory, filled with {identity}, and many "
+        "values to put into it with atomic.{inner}. At the block's end, merge the copy into "
+        "{array} with one atomic.{operation} for each element."
+    ),
+    "thread a round": _EACH_ROUND,
+    "thread a round, combined": _EACH_ROUND + _COMBINE_PARTS,
+    "share the loop": _IN_THE_BLOCK,
+    "share the loop, combined": _IN_THE_BLOCK + _COMBINE_PARTS,
+    "scan": (
+        "Each round needs the one before, so threads can share them only by another algorithm. "
+        "For running totals, that is a scan."
+    ),
+    "more blocks": (
+        "Launch more blocks, so that each thread has only a few elements. If they build one result "
+        "together, let each block contribute its part with an atomic."
+    ),
+    "fewer blocks": "Launch only the blocks that have work: ceil_div(size, threads) on each axis.",
+    "every thread": (
+        "Give every thread a piece of the work, found with cuda.grid, and launch fewer blocks to "
+        "match."
+    ),
+    "smaller block": "Give a block only the {threads} threads that its work needs.",
+    "larger block": (
+        "Give a block more threads, a multiple of 32 such as 256, and launch fewer blocks to match."
+    ),
+    "same way": (
+        "Arrange the work so that 32 neighboring threads take the same way. If only some threads "
+        "have work, let them be the first ones of the block."
+    ),
+    "float32": (
+        "A plain 0.5 is a float64, and so is a Python float passed as an argument, or a float32 "
+        "mixed with an integer. Wrap each in np.float32(...), a sum's first 0 too."
+    ),
+}

@@ -1,0 +1,117 @@
+"""Rules for shared memory: bank conflicts, and repeated reads that a tile there would save."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from firstkernel.emulator import Traffic, join_with_and
+from firstkernel.limits import BANK_BYTES, BANKS, MAX_SHARED_BYTES, SECTOR_BYTES, WARP_SIZE
+from firstkernel.profiling.advice.evidence import Advice, Evidence, lane_stride, lanes_per_element
+from firstkernel.profiling.estimating import prices
+from firstkernel.profiling.words import rounded
+
+_MAX_VECTOR_BYTES = 16
+_MAX_PADDING = 8
+#: A tile is considered if a block's warps read each element this often.
+_MIN_REUSE = 6
+_GLOBAL_INDEX = prices.Price(*np.sum(prices.INDEX, axis=0))
+
+
+def bank_conflicts(evidence: Evidence) -> Iterator[Advice]:
+    """Find loads and stores whose regular stride causes bank conflicts."""
+    plain = evidence.select("shared", "read", "write")
+    for array in dict.fromkeys(each.array for each in plain):
+        uses = [each for each in plain if each.array == array]
+        if not (conflicting := [each for each in uses if _is_avoidable(evidence, each)]):
+            continue
+        worst, scenario = max(conflicting, key=lambda each: each.excess_cost), evidence.scenario()
+        padding = _best_padding(uses, MAX_SHARED_BYTES - evidence.work.shared_bytes)
+        for each in uses if padding else conflicting:
+            after = _wavefronts(each, padding) / _wavefronts(each, 0)
+            for access in scenario.accesses([each]):
+                access.cycles *= after if padding else each.ideal_cost / each.cost
+        verb, stride = "read" if worst.kind == "read" else "write", lane_stride(worst) or 0
+        where = f"the threads of a warp {verb} several rows of {array}"
+        if stride > worst.dtype.itemsize:
+            where = f"neighboring threads {verb} {stride:,} bytes apart in {array}"
+        cause = (
+            f"On line {worst.site.line}, {where}, so several of them need the same one of shared "
+            f"memory's {BANKS} banks. They take turns, and the access takes "
+            f"{rounded(worst.cost / worst.ideal_cost)} times as long as it could."
+        )
+        blanks = {"array": array, "shape": (*worst.shape[:-1], worst.shape[-1] + padding)}
+        remedy = "pad" if padding else "neighboring words"
+        yield Advice("banks", worst, cause, remedy, blanks, scenario.speedup())
+
+
+def _is_avoidable(evidence: Evidence, traffic: Traffic) -> bool:
+    # No layout avoids the conflicts of random addresses.
+    if not traffic.excess_cost or (stride := lane_stride(traffic)) is None:
+        return False
+    # The compiler vectorizes a thread's accesses to consecutive elements.
+    vectorizable = 2 * traffic.vectorizable_requests >= traffic.requests
+    is_vectorized = vectorizable and 0 < stride <= _MAX_VECTOR_BYTES
+    return not is_vectorized and not evidence.structure.is_indexed_by_data(traffic)
+
+
+def _best_padding(uses: list[Traffic], free_bytes: int) -> int:
+    """Return the fewest elements to add to each row that remove most conflicts, or 0 if none do."""
+    *rows, _ = uses[0].shape
+    most = (
+        min(_MAX_PADDING, free_bytes // (math.prod(rows) * uses[0].dtype.itemsize)) if rows else 0
+    )
+    costs = [sum(each.requests * _wavefronts(each, n) for each in uses) for n in range(most + 1)]
+    return next(n for n, cost in enumerate(costs) if cost <= 1.25 * min(costs))
+
+
+def _wavefronts(traffic: Traffic, padding: int) -> int:
+    """Count those of the access's worst request, if each row had this many more elements."""
+    assert traffic.worst_request
+    itemsize, addresses = traffic.dtype.itemsize, traffic.worst_request.addresses
+    moved = addresses + addresses // (traffic.shape[-1] * itemsize) * padding * itemsize
+    words = np.unique((moved[:, None] + np.arange(0, itemsize, BANK_BYTES)) // BANK_BYTES)
+    return int(np.bincount(words % BANKS).max())
+
+
+def repeated_reads(evidence: Evidence) -> Iterator[Advice]:
+    """Find global elements that a block reads many times, in a kernel with no shared memory."""
+    scenario = evidence.scenario()
+    written = {each.array for each in evidence.select("global", "write", "atomic")}
+    reuse = {
+        each: times
+        for each in evidence.select("global", "read")
+        if each.array not in written
+        and evidence.structure.loop_along(each)
+        and not evidence.structure.is_indexed_by_data(each)
+        and (times := scenario.block_reuse(each)) * lanes_per_element(each) >= _MIN_REUSE
+    }
+    # The L1 cache serves one element to a whole warp as fast as shared memory does.
+    wide = [
+        each
+        for each, times in reuse.items()
+        if times >= _MIN_REUSE and each.requested_bytes >= SECTOR_BYTES * each.requests
+    ]
+    if not wide or evidence.work.shared_bytes:
+        return
+    for traffic, times in reuse.items():
+        for access in scenario.accesses([traffic]):
+            row_bytes = WARP_SIZE * access.dtype.itemsize
+            loads = min(access.requests, access.requested_bytes / row_bytes) / times
+            scenario.add_shared(access.requests + loads)
+            # An unrolled loop has hardly any index arithmetic to save.
+            is_rolled = scenario.work.costs.access(access.site, "read").copies == 1
+            saved = _GLOBAL_INDEX if is_rolled else prices.ACCESS
+            times_saved, tiles = (
+                each / scenario.warps for each in (access.requests - loads, loads)
+            )
+            scenario.add_to_each_warp(saved, -times_saved, barriers=tiles)
+            scenario.thin([access], min(1, 1 / times))
+    worst = max(wide, key=lambda each: each.requested_bytes)
+    reads = sum(each.thread_accesses for each in reuse if each.array == worst.array)
+    cause = (
+        f"Line {worst.site.line} reads the same elements of {worst.array} again and again, about "
+        f"{rounded(reads / worst.elements)} times each, from global memory or its cache."
+    )
+    arrays = join_with_and(list(dict.fromkeys(each.array for each in reuse)))
+    yield Advice("repeats", worst, cause, "reuse tile", {"arrays": arrays}, scenario.speedup())

@@ -1,0 +1,170 @@
+"""What the advice reads from the typed form: the loops around an access, and what they carry."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal
+
+from firstkernel.emulator import Traffic, form
+from firstkernel.emulator.form import variables_read
+
+_AccessNode = form.Load | form.Store | form.Update | form.Atomic
+#: Whether a loop's iterations are independent, build one result, or each need the one before.
+Dependence = Literal["none", "reduction", "recurrence"]
+
+_NODES_OF_KIND = {
+    "read": (form.Load, form.Update),
+    "write": (form.Store, form.Update),
+    "atomic": (form.Atomic,),
+}
+_DATA = (form.Load, form.Atomic, form.Draw)
+
+
+def reachable(root: form.Node) -> Iterator[form.Node]:
+    """Like `form.walk`, but it enters callees."""
+    for node in form.walk(root):
+        yield node
+        if isinstance(node, form.Call):
+            yield from reachable(node.function.body)
+
+
+def contains(root: form.Node, *kinds: type) -> bool:
+    return any(isinstance(node, kinds) for node in reachable(root))
+
+
+def _bindings(root: form.Node) -> Iterator[tuple[str, form.Node]]:
+    """Each variable or parameter that is given a value, with that value."""
+    for node in reachable(root):
+        if isinstance(node, form.Assign | form.Save):
+            yield node.name, node.value
+        elif isinstance(node, form.Call):
+            yield from zip(node.function.parameters, node.arguments, strict=True)
+
+
+class Structure:
+    """The analysis is flow-insensitive, and goes by variables' names."""
+
+    def __init__(self, kernel: form.TypedKernel) -> None:
+        self.nodes = kernel.nodes
+        registers = {node.name for node in self.nodes if isinstance(node, form.SpecialRegister)}
+        #: Whether it seems to have a grid-stride loop.
+        self.is_striding = bool(registers & {"gridsize", "gridDim"})
+        #: Outermost first.
+        self.loops = [node for node in self.nodes if isinstance(node, form.Loop)]
+        self._enclosing = defaultdict[form.Node, list[form.Loop]](list)
+        for loop in self.loops:
+            for node in reachable(loop):
+                self._enclosing[node] += [loop] * (node is not loop)
+        self._from_data: set[str] = set()
+        bindings = list(_bindings(kernel.entry.body))
+        while new := {name for name, value in bindings if self._is_data(value)} - self._from_data:
+            self._from_data |= new
+
+    def accesses(self, traffic: Traffic) -> list[_AccessNode]:
+        """The nodes that made this traffic."""
+        return [
+            node
+            for node in self.nodes
+            if isinstance(node, _AccessNode)
+            and isinstance(node, _NODES_OF_KIND[traffic.kind])
+            and (node.site.filename, node.site.line) == (traffic.site.filename, traffic.site.line)
+            and node.site.name in traffic.spellings
+        ]
+
+    def is_indexed_by_data(self, traffic: Traffic) -> bool:
+        return any(self._is_data(node.reference) for node in self.accesses(traffic))
+
+    def loop_along(self, traffic: Traffic) -> form.Loop | None:
+        """The innermost loop in which the access moves from element to element, if any."""
+        nodes = self.accesses(traffic)
+        loops = self._enclosing[nodes[0]][::-1]
+        return next((loop for loop in loops if all(_moves(node, loop) for node in nodes)), None)
+
+    def loop_in_place(self, traffic: Traffic) -> form.Loop | None:
+        """The access's innermost loop, if it stays at one element there, with no barrier."""
+        nodes = self.accesses(traffic)
+        for loop in self._enclosing[nodes[0]][-1:]:
+            is_watched = contains(loop, form.Barrier, form.WarpSync)
+            if not is_watched and not any(_moves(node, loop) for node in nodes):
+                return loop
+        return None
+
+    def is_result_used(self, atomic: form.Node) -> bool:
+        statements = [node for node in self.nodes if isinstance(node, form.Evaluate)]
+        return not any(atomic in statement.effects for statement in statements)
+
+    def is_used_both_ways(self, traffic: Traffic) -> bool:
+        """Whether the array's first and last indices trade places, as in a[i, j] + a[j, i]."""
+        indices = [
+            node.indices
+            for node in self.nodes
+            if isinstance(node, form.Element) and node.type.name in traffic.spellings
+        ]
+        first, last = (variables_read(*(each[end] for each in indices)) for end in (0, -1))
+        return len(traffic.shape) > 1 and len(first & last) > 1
+
+    def foreseeable_branches(self) -> set[tuple[str, int]]:
+        """The file and line of each `if` that a thread takes alike throughout, or by its index."""
+        places = set()
+        for node in self.nodes:
+            if isinstance(node, form.If) and not contains(node, form.Break):
+                feeds_back = variables_read(node.test) & form.variables_assigned(node)
+                if not (self._enclosing[node] and (feeds_back or self._is_data(node.test))):
+                    places.add((node.site.filename, node.site.line))
+        return places
+
+    def _is_data(self, value: form.Node) -> bool:
+        return contains(value, *_DATA) or bool(variables_read(value) & self._from_data)
+
+
+def _moves(access: _AccessNode, loop: form.Loop) -> bool:
+    """Whether the access's element may differ between the loop's iterations."""
+    parts = [loop.body, *(loop.prologue if isinstance(loop, form.For) else ())]
+    changed = {name for part in parts for name, _ in _bindings(part)}
+    changed |= {each.counter for each in reachable(loop) if isinstance(each, form.For)}
+    index = access.reference
+    return bool(variables_read(index) & changed) or contains(index, form.Atomic, form.Draw)
+
+
+def walks_an_array(loop: form.Loop) -> bool:
+    return any(isinstance(node, _AccessNode) and _moves(node, loop) for node in reachable(loop))
+
+
+def dependence(loop: form.Loop) -> Dependence:
+    """Say what one iteration passes on to the next, apart from a counter."""
+    nodes = [node for node in reachable(loop) if isinstance(node, _AccessNode)]
+    stores = [node for node in nodes if isinstance(node, form.Store | form.Update)]
+    moving = [node for node in stores if _moves(node, loop)]
+    indices = defaultdict[str, set[tuple]](set)
+    for node in nodes:
+        indices[node.site.name].add(_spelling(node.reference))
+    loaded = {node.site.name for node in nodes if not isinstance(node, form.Store)}
+    if any(node.site.name in loaded and len(indices[node.site.name]) > 1 for node in moving):
+        return "recurrence"
+    carried = _carried(loop)
+    if isinstance(loop, form.While):
+        increments = filter(None, map(form.increment_in, loop.body.statements))
+        carried -= {name for name, _ in increments} & variables_read(loop.test)
+    if carried and moving:
+        return "recurrence"
+    scatters = any(contains(node.reference, form.Load) for node in moving)
+    return "reduction" if carried or scatters or len(moving) < len(stores) else "none"
+
+
+def _carried(loop: form.Loop) -> set[str]:
+    """The variables that an iteration reads before it assigns them."""
+    assigned, read_first = set[str](), set[str]()
+    for node in form.walk(loop.body):
+        if isinstance(node, form.Assign):
+            read_first |= variables_read(node.value) - assigned
+            assigned.add(node.name)
+        elif isinstance(node, form.For):
+            assigned.add(node.counter)
+        elif isinstance(node, form.Variable) and node.name not in assigned:
+            read_first.add(node.name)
+    return read_first & form.variables_assigned(loop.body)
+
+
+def _spelling(reference: form.Node) -> tuple:
+    """A value that is equal for two references which are written alike."""
+    labels = "name", "primitive", "constant"
+    return tuple(getattr(node, label, None) for node in form.walk(reference) for label in labels)
