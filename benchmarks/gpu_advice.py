@@ -60,7 +60,7 @@ def main() -> int:
     for number, pair in enumerate(PAIRS):
         before, after = times[number]
         cells = pair.name, pair.remedy, format_seconds(before), format_seconds(after)
-        print(f"| {' | '.join(cells)} | {before / after:,.1f} |")
+        print(f"| {' | '.join(cells)} | {before / after:,.2f} |")
     return int(any(after >= before for before, after in times.values()))
 
 

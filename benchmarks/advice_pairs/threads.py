@@ -206,17 +206,20 @@ def _(n):
     return fixed_points, *(Run(k, each(n), (numbers(n),)) for k in (odd_and_even, even_then_odd))
 
 
-@cuda.jit
-def logistic_map(out, a, rate):
-    i = cuda.grid(1)
-    x = a[i]
-    for _ in range(60):
-        x = rate * x * (np.float32(1) - x)
-    out[i] = x
+def newton_root(half):
+    @cuda.jit
+    def root(out, a):
+        i = cuda.grid(1)
+        x = half * a[i]
+        for _ in range(20):
+            x = half * (x + a[i] / x)
+        out[i] = x
+
+    return root
 
 
 @pair("float32", 512, 1 << 22)
 def _(n):
-    """60 steps of a map, with a Python float for its rate"""
-    a = (numbers(n) + 1) / 8
-    return np.full_like(a, 0.5), *(Run(logistic_map, each(n), (a, r)) for r in (2.0, np.float32(2)))
+    """Newton's square root with a plain 0.5"""
+    a = numbers(n) + 1
+    return np.sqrt(a), *(Run(newton_root(half), each(n), (a,)) for half in (0.5, np.float32(0.5)))

@@ -100,6 +100,7 @@ NO_ADVICE = {
         "for p in range(5):\n    for q in range(5): s += a2[y + p, x + q]\nout2[y, x] = s",
         IMAGE,
     ),
+    "a convolution": ("for k in range(table.size): s += table[k] * a[i + k]\nout[i] = s", GRID_1D),
     "a tree by halves": (
         TREE.format("if t < 128 >> level: part[t] += part[t + (128 >> level)]"),
         (64, 256),
@@ -143,6 +144,11 @@ ADVICE = {
         "transpose tile",
     ),
     "long rows": ("for k in range(256): s += rows[i, k]\nout[i] = s", (2, 128), "row to a warp"),
+    "runs of one total": (
+        "for k in range(64): s += a[64 * i + k]\ncuda.atomic.add(bins, 0, np.int32(s))",
+        (2, 128),
+        "interleave",
+    ),
     "short rows": (
         "for k in range(100): s += a2[i, k]\nout[i] = s",
         (3, 32),

@@ -20,7 +20,7 @@ _TILE_SIDE = 16
 #: Once a row has a warp to itself, that warp finds its row, starts its loop and shuffles.
 _ROW_OVERHEAD = Price(integer=100, other=30)
 #: Below this speedup a warp for each row is too close a call, and a matrix is transposed instead.
-_MIN_WARP_SPEEDUP = 1.5
+_MIN_WARP_SPEEDUP = 2
 
 
 def uncoalesced_accesses(evidence: Evidence) -> Iterator[Advice]:
@@ -134,7 +134,8 @@ def _remedy(evidence: Evidence, traffic: Traffic) -> str | None:
         return "transpose tile"
     is_all_used = evidence.scenario().block_reuse(traffic) >= 0.75
     is_matrix = step in strides or not is_1d and len(strides) == 1 and step >= _TILE_SIDE
-    owns_row = is_1d and is_all_used and step >= WARP_SIZE
+    is_total = bool(evidence.select("global", "atomic") or evidence.select("shared", "write"))
+    owns_row = is_1d and is_all_used and step >= WARP_SIZE and (is_matrix or not is_total)
     if owns_row and (kind == "reduction" or kind == "none" and is_matrix):
         return "row to a warp"
     uses = [each for each in evidence.traffic if each.array == traffic.array]
@@ -145,7 +146,6 @@ def _remedy(evidence: Evidence, traffic: Traffic) -> str | None:
         return "pack"
     # A run that gives fewer results than it has elements can't be split among threads.
     stored = sum(each.thread_accesses for each in evidence.select("global", "write"))
-    is_total = bool(evidence.select("global", "atomic") or evidence.select("shared", "write"))
     used = sum(each.thread_accesses for each in uses if each.kind == traffic.kind)
     can_split = kind != "recurrence" and (is_total or stored >= used)
     return "interleave" if can_split else None

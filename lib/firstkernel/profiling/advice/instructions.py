@@ -1,12 +1,14 @@
 """Rules for wasted instructions: divergent branches, and accidental float64."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from firstkernel.emulator import LineCosts, form
 from firstkernel.limits import WARP_SIZE
 from firstkernel.profiling.advice.evidence import Advice, Evidence
-from firstkernel.profiling.estimating.work import Executed
+from firstkernel.profiling.estimating.prices import FLOATING_POINT, Price
 
 
 def divergence(evidence: Evidence) -> Iterator[Advice]:
@@ -33,8 +35,10 @@ def accidental_float64(evidence: Evidence) -> Iterator[Advice]:
     if not lines or any(each.dtype in (np.float64, np.complex128) for each in evidence.traffic):
         return
     worst, scenario = max(lines, key=lambda line: line.operations["float64"]), evidence.scenario()
-    work = scenario.work
-    work.all_warps, work.typical_block = map(_in_float32, (work.all_warps, work.typical_block))
+    warps = evidence.launched_blocks * math.ceil(evidence.work.threads / WARP_SIZE)
+    for line in lines:
+        times = line.operations["float64"] / WARP_SIZE / warps
+        scenario.add_to_each_warp(_change_to_float32(evidence, line), times)
     cause = (
         f"Line {worst.site.line} computes in float64, although no array here is float64. "
         "That is half as fast as float32 on an H200, and far slower on a gaming card."
@@ -42,8 +46,16 @@ def accidental_float64(evidence: Evidence) -> Iterator[Advice]:
     yield Advice("float64", worst, cause, "float32", {}, scenario.speedup())
 
 
-def _in_float32(executed: Executed) -> Executed:
-    old = executed.instructions
-    special = max(0, old.special - 2 * old.float64)  # the conversions go too
-    new = old._replace(float32=old.float32 + old.float64, float64=0, special=special)
-    return executed._replace(instructions=new)
+def _change_to_float32(evidence: Evidence, line: LineCosts) -> Price:
+    """Return how the instructions of the line's mean operation change. Conversions go too."""
+    wide, narrow = FLOATING_POINT["float64"], FLOATING_POINT["float32"]
+    changes = []
+    for node in evidence.structure.nodes:
+        if not (isinstance(node, form.Apply) and node.site and node.primitive in wide):
+            continue
+        is_here = (node.site.filename, node.site.line) == (line.site.filename, line.site.line)
+        if is_here and node.operands[0].type is np.float64:
+            converted = sum(isinstance(each, form.Convert) for each in node.operands)
+            change = np.subtract(narrow[node.primitive], wide[node.primitive])
+            changes.append(change - Price(special=converted))
+    return Price(*np.mean(changes, axis=0)) if changes else Price()

@@ -75,7 +75,7 @@ def _wavefronts(traffic: Traffic, padding: int) -> int:
 
 
 def repeated_reads(evidence: Evidence) -> Iterator[Advice]:
-    """Find global elements that a block reads many times, in a kernel with no shared memory."""
+    """Find a product whose blocks read global elements many times, and use no shared memory."""
     scenario = evidence.scenario()
     written = {each.array for each in evidence.select("global", "write", "atomic")}
     reuse = {
@@ -92,7 +92,13 @@ def repeated_reads(evidence: Evidence) -> Iterator[Advice]:
         for each, times in reuse.items()
         if times >= _MIN_REUSE and each.requested_bytes >= SECTOR_BYTES * each.requests
     ]
-    if not wide or evidence.work.shared_bytes:
+    # A tile gains a stencil little. In a product, lanes share elements that differ by warp.
+    is_product = any(
+        lanes_per_element(each) >= _MIN_REUSE and not access.is_uniform
+        for each in reuse
+        for access in scenario.accesses([each])
+    )
+    if not wide or not is_product or evidence.work.shared_bytes:
         return
     for traffic, times in reuse.items():
         for access in scenario.accesses([traffic]):
