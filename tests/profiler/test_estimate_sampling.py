@@ -160,7 +160,7 @@ def count_then_repeat(out, a):
 
 def test_a_length_that_a_long_loop_works_out_is_right_or_refused(small_budgets):
     assert additions(count_then_repeat, 1, 1, out(), np.ones(4000, np.int8)) == pytest.approx(4000)
-    with pytest.raises(errors.UnsupportedError, match=r"result of the loop.*\n.*range\(count\)"):
+    with pytest.raises(errors.UnsupportedError, match=r"the loop on line.*\n.*range\(count\)"):
         estimate(count_then_repeat)[1, 1](out(), np.ones(100_000, np.int8))
 
 
@@ -222,6 +222,7 @@ def rare_inner_loop(out, n):
 
 def test_a_long_loop_in_one_round_of_another_is_not_missed():
     assert additions(rare_inner_loop, 1, 1, out(), 10_000) == pytest.approx(10**6)
+    assert "may go another way" in estimate(rare_inner_loop)[1, 1](out(), 10**7).error
 
 
 @cuda.jit(device=True)

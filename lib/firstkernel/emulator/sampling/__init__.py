@@ -4,5 +4,5 @@
   follows from that for one loop.
 - `slices` runs only the statements that decide control flow, for very many threads at once.
 - With those, `block_choice` picks the blocks, and `trip_counts` says when a loop will end.
-- `sampler` truncates the long loops as the blocks run.
+- `sampler` decides, as the blocks run, when to truncate a loop. `truncation` runs the rest of it.
 """

@@ -82,20 +82,10 @@ def _cells(grid: Dim3) -> tuple[np.ndarray, np.ndarray]:
         most[most.index(max(most))] //= 2
     numbers, sizes = [], []
     for axis, (length, count) in enumerate(zip(grid, most, strict=True)):
-        edges = (
-            np.arange(length + 1)
-            if count == length
-            else np.unique(
-                np.rint(
-                    [
-                        0,
-                        length - 1,
-                        *np.geomspace(1, length, count // 2),
-                        *np.linspace(0, length, count // 2),
-                    ]
-                )
-            )
-        )
+        edges = np.arange(count + 1)
+        if count < length:
+            spaced = np.geomspace(1, length, count // 2), np.linspace(0, length, count // 2)
+            edges = np.unique(np.concatenate([*spaced, [length - 1]]).round().astype(np.int64))
         widths = np.diff(edges)
         within = np.floor(np.arange(len(widths)) * GOLDEN_RATIO % 1 * widths)
         numbers.append((edges[:-1] + within).astype(np.int64) * math.prod(grid[:axis]))
@@ -149,14 +139,12 @@ class _CostSlicer(Slicer):
             return [form.If(site, node.test, entered, form.Block())]
         if isinstance(node, form.If | form.Loop):
             return [_charge(site, _number(_size(node)))]
-        own = _number(
-            sum(
-                _GUESSED_ITERATIONS if isinstance(each, form.Fill) else 1
-                for each in form.walk(node)
-            )
-        )
-        calls = [self._cost_of_call(call, unknown) for call in find(form.Call, node)]
-        charges = [_charge(site, cost) for cost in (own, *calls)]
+        costs = [_number(sum(1 for _ in form.walk(node)))]
+        costs += [self._cost_of_call(call, unknown) for call in find(form.Call, node)]
+        for filled in (each.reference for each in find(form.Fill, node)):
+            if self.can_evaluate(filled, unknown):
+                costs.append(form.Convert(F64, form.Layout(I64, filled, "size")))
+        charges = [_charge(site, cost) for cost in costs]
         return [*charges, form.Return(site, _COST)] if isinstance(node, form.Return) else charges
 
     def _cost_of_call(self, call: form.Call, unknown: set[str]) -> form.Expr:

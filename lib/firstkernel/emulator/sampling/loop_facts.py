@@ -29,13 +29,14 @@ class LoopFacts:
         changing = [each for each in control if each.node in inside and each.sources & varying]
         #: Whether its iterations may differ in their work.
         self.is_uneven = bool(changing)
-        guards = [each for each in influence.decisions if isinstance(each.node, form.If)]
-        #: Whether it holds a loop that only some iterations enter.
-        self.guards_a_loop = any(
-            each.node in inside and each.sources & varying and _has_loop(each.node)
-            for each in guards
-        )
-        #: The decisions of weight that its state has a part in.
+        tests = [each for each in influence.decisions if isinstance(each.node, form.If)]
+        #: The tests by which only some iterations enter an inner loop.
+        self.guards = [
+            each
+            for each in tests
+            if each.node in inside and each.sources & varying and _has_loop(each.node)
+        ]
+        #: The decisions that depend on its state, except those that are made once and hold no loop.
         self.decided = [
             each
             for each in control

@@ -61,9 +61,8 @@ class _ExitSlicer(Slicer):
 
     def left_out(self, node: form.Statement, unknown: set[str]) -> list[form.Statement]:
         if isinstance(node, form.Break | form.Return | form.Continue) and not self._may_continue:
-            return [
-                (form.Continue if isinstance(node, form.Continue) else form.Break)(node.site, [])
-            ]
+            jump = form.Continue if isinstance(node, form.Continue) else form.Break
+            return [jump(node.site, [])]
         self.is_complete &= not has_exit(node)
         self._may_continue |= isinstance(node, form.If) and bool(find(form.Continue, node))
         return []
@@ -81,9 +80,8 @@ def _iteration(loop: form.Loop) -> Iterator[form.Statement]:
         if not isinstance(test, form.Constant):
             yield form.If(loop.site, test, form.Block(), leave)
     for node in loop.body.statements:
-        if isinstance(node, form.If) and any(
-            isinstance(each, form.Break | form.Return) for each in node.then.statements
-        ):
+        last = node.then.statements[-1:] if isinstance(node, form.If) else []
+        if isinstance(node, form.If) and last and isinstance(last[0], form.Break | form.Return):
             test = node.test
             while isinstance(test, form.Conditional) and test.then.constant is True:
                 yield form.If(node.site, test.test, node.then, form.Block())
@@ -139,8 +137,8 @@ class Forecast:
         if not slice_.has_exit:
             return self._count
         # No exit is true before `low`. One is at `high`, unless that has reached its limit.
-        low, limit = np.zeros_like(lanes), np.minimum(self._count, _ENDLESS).astype(np.int64)
-        high = low = low.astype(np.int64)
+        low = high = np.zeros(len(lanes), np.int64)
+        limit = np.minimum(self._count, _ENDLESS).astype(np.int64)
         while (goes_on := ~self._leaves(slice_, lanes, high) & (high < limit)).any():
             low = np.where(goes_on, high + 1, low)
             high = np.where(goes_on, np.minimum(4 * high + 1, limit), high)
@@ -155,14 +153,12 @@ class Forecast:
         if self._exits.monotone.is_complete:
             return Remaining(np.where(most < np.inf, most, 0), most)
         found, running = np.full(len(most), np.inf), np.arange(len(most))
-        # When the lanes are too many, half are dropped, and share the fate of a neighbor each.
+        # When the lanes are too many, half are dropped, and each takes the result of a neighbor.
         stand_ins: list[tuple[np.ndarray, np.ndarray]] = []
         done, stop = 0, self.evaluations + budget
         while slice_.has_exit and len(running) and self.evaluations < stop:
-            if (
-                len(running) * done * slice_.size > budget / 8
-                and len(running) > _FEWEST_LANES_SCANNED
-            ):
+            is_costly = len(running) * done * slice_.size > budget / 8
+            if is_costly and len(running) > _FEWEST_LANES_SCANNED:
                 apart = min(WARP_SIZE, len(running) // 2)
                 dropped = np.flatnonzero(np.arange(len(running)) // apart % 2)
                 stand_ins.append((running[dropped], running[dropped - apart]))

@@ -36,8 +36,8 @@ class Caveats:
             self.spread *= 1 + 2 * work.sampling_error
             self.doubts.append("The blocks differ widely in their work, and only a few were run.")
         self.doubts += [
-            f"The loop on line {loop.line} was cut short, although its results decide what line "
-            f"{decided.line} does. Its later rounds are taken to go on as the first ones did."
+            f"The loop on line {loop.line} was cut short, and line {decided.line} may go another "
+            "way in the rounds that were left out."
             for loop, decided in work.extrapolated.items()
         ]
         regions = {region.name: region for region in launch.regions}
