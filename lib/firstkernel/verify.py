@@ -148,7 +148,8 @@ def _missing_wait_hint(result: np.ndarray, compared: np.ndarray) -> str | None:
         if work := find(result, compared):
             return (
                 f"the host has not waited for {work}, so results were still on their way. "
-                "Call cuda.synchronize() before you read them."
+                "Call cuda.synchronize() straight after that work is queued, before anything reads "
+                "or copies from the array that it fills."
             )
     return None
 

@@ -93,9 +93,26 @@ def test_the_hint_names_the_work_and_following_it_mends_the_check(program, work,
     out = program()
     message = failure(take(out), take(EXPECTED))
     assert f"Hint: the host has not waited for {work}" in message
-    assert message.endswith("Call cuda.synchronize() before you read them.")
+    assert "Call cuda.synchronize() straight after that work is queued, before anything" in message
     cuda.synchronize()
     check_close(take(out), take(EXPECTED))
+
+
+def test_in_a_loop_of_chunks_the_wait_goes_straight_after_the_copy():
+    def by_chunks(waits):
+        stream, chunk, out = cuda.stream(), cuda.pinned_array(N // 2), np.zeros(N)
+        d_chunk = cuda.device_array(N // 2)
+        for half in np.split(out, 2):
+            fill[1, N // 2, stream](d_chunk)
+            d_chunk.copy_to_host(chunk, stream=stream)
+            if waits:
+                cuda.synchronize()
+            half[:] = chunk
+        return out, chunk
+
+    out, _chunk = by_chunks(waits=False)
+    assert "before anything reads or copies from the array that it fills" in failure(out)
+    check_close(by_chunks(waits=True)[0], EXPECTED)
 
 
 def test_a_wrong_result_that_has_arrived_is_not_blamed_on_a_wait():
