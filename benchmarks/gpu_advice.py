@@ -26,9 +26,15 @@ def checked(run: Run, expected: np.ndarray) -> tuple:
     """Launch it once, which compiles it, and return its arguments on the card."""
     given = np.zeros(expected.shape, expected.dtype), *run.inputs
     arguments = [cuda.to_device(each) if isinstance(each, np.ndarray) else each for each in given]
-    run.kernel[run.config](*arguments)
+    launches = [kernel[config] for kernel, config in run.launches]
+
+    def launch(*arguments: object) -> None:
+        for each in launches:
+            each(*arguments)
+
+    launch(*arguments)
     np.testing.assert_allclose(arguments[0].copy_to_host(), expected, rtol=1e-6)
-    return run.kernel[run.config], *arguments
+    return launch, *arguments
 
 
 def time_share(numbers: range, card: AbstractContextManager, ready: Barrier) -> dict[int, list]:

@@ -56,6 +56,29 @@ def _(n):
 
 
 @cuda.jit
+def sum_rows_by_atomics(out, a):
+    x, y = cuda.grid(2)
+    cuda.atomic.add(out, y, a[y, x])
+
+
+@cuda.jit
+def sum_rows_by_shuffles(out, a):
+    x, y = cuda.grid(2)
+    total = a[y, x]
+    for level in range(4):
+        total += cuda.shfl_down_sync(0xFFFFFFFF, total, 8 >> level)
+    if cuda.threadIdx.x == 0:
+        cuda.atomic.add(out, y, total)
+
+
+@pair("combine in the block", 128, 4096)
+def _(n):
+    """sums of rows by `atomic.add`, 16 by 16"""
+    a = numbers(n, n)
+    return a.sum(1), *(Run(k, square(n), (a,)) for k in (sum_rows_by_atomics, sum_rows_by_shuffles))
+
+
+@cuda.jit
 def sum_columns_by_atomics(out, a):
     x, y = cuda.grid(2)
     cuda.atomic.add(out, x, a[y, x])

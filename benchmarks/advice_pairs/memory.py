@@ -143,6 +143,26 @@ def _(n):
 
 
 @cuda.jit
+def two_channels_last(out, image):
+    x, y = cuda.grid(2)
+    out[y, x] = image[y, x, 0] * image[y, x, 1]
+
+
+@cuda.jit
+def two_channels_between(out, image):
+    x, y = cuda.grid(2)
+    out[y, x] = image[y, 0, x] * image[y, 1, x]
+
+
+@pair("reorder axes", 64, 2048)
+def _(n):
+    """two channels of an image of eight"""
+    image, config = numbers(n, n, 8), square(n, (32, 8))
+    after = Run(two_channels_between, config, (image.transpose(0, 2, 1).copy(),))
+    return image[..., 0] * image[..., 1], Run(two_channels_last, config, (image,)), after
+
+
+@cuda.jit
 def double_in_runs(out, a):
     for k in range(16):
         i = 16 * cuda.grid(1) + k
@@ -310,3 +330,42 @@ def _(n):
     """matrix product"""
     a, b = numbers(2, n, n)
     return a @ b, *(Run(kernel, square(n), (a, b)) for kernel in (product, product_tiled))
+
+
+@cuda.jit
+def product_by_flat_index(out, a, b):
+    y, x = divmod(cuda.grid(1), out.shape[1])
+    total = np.float32(0)
+    for k in range(a.shape[1]):
+        total += a[y, k] * b[k, x]
+    out[y, x] = total
+
+
+@pair("square tiles", 64, 2048)
+def _(n):
+    """matrix product in a 1D grid"""
+    a, b = numbers(2, n, n)
+    before = Run(product_by_flat_index, each(n * n), (a, b))
+    return a @ b, before, Run(product_tiled, square(n), (a, b))
+
+
+@cuda.jit
+def product_tiled_down(out, a, b):
+    a_tile = cuda.shared.array((16, 16), np.float32)
+    b_tile = cuda.shared.array((16, 16), np.float32)
+    row, col = cuda.grid(2)
+    r, c, total = cuda.threadIdx.x, cuda.threadIdx.y, np.float32(0)
+    for start in range(0, a.shape[1], 16):
+        a_tile[r, c], b_tile[r, c] = a[row, start + c], b[start + r, col]
+        cuda.syncthreads()
+        for k in range(16):
+            total += a_tile[r, k] * b_tile[k, c]
+        cuda.syncthreads()
+    out[row, col] = total
+
+
+@pair("swap axes", 64, 2048)
+def _(n):
+    """tiled product, with x on the rows"""
+    a, b = numbers(2, n, n)
+    return a @ b, *(Run(k, square(n), (a, b)) for k in (product_tiled_down, product_tiled))

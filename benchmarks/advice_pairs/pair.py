@@ -16,6 +16,12 @@ class Run(NamedTuple):
     kernel: Any
     config: tuple
     inputs: tuple
+    #: The kernels and configurations of launches that come first, with the same arguments.
+    earlier: tuple = ()
+
+    @property
+    def launches(self) -> list[tuple[Any, tuple]]:
+        return [*self.earlier, (self.kernel, self.config)]
 
 
 class Pair(NamedTuple):

@@ -8,6 +8,8 @@ from .atomics import sum_by_tree
 from .memory import double, double_striding
 from .pair import Run, T, each, numbers, pair
 
+STEPS = 8
+
 
 @cuda.jit
 def double_alone(out, a):
@@ -126,6 +128,109 @@ def _(n):
     )
 
 
+@cuda.jit
+def add_pairs_alone(out, a):
+    for i in range(0, a.size, 2):
+        out[i + 1] = a[i + 1]
+        out[i] = a[i] + out[i + 1]
+
+
+@cuda.jit
+def add_pairs(out, a):
+    i = 2 * cuda.grid(1)
+    out[i + 1] = a[i + 1]
+    out[i] = a[i] + out[i + 1]
+
+
+@pair("if independent", 512, 1 << 16)
+def _(n):
+    """one thread adds pairs in place"""
+    a = numbers(n)
+    sums = a.reshape(-1, 2)[:, ::-1].cumsum(1)[:, ::-1].ravel()
+    return sums, Run(add_pairs_alone, (1, 1), (a,)), Run(add_pairs, each(n // 2), (a,))
+
+
+@cuda.jit
+def decay_alone(out, a):
+    for _ in range(STEPS):
+        for i in range(a.size):
+            out[i] = out[i] * np.float32(0.5) + a[i]
+
+
+@cuda.jit
+def decay_once(out, a):
+    i = cuda.grid(1)
+    out[i] = out[i] * np.float32(0.5) + a[i]
+
+
+@pair("steps on the host", 512, 1 << 16)
+def _(n):
+    """one thread takes an array through 8 time steps"""
+    a, step = numbers(n), (decay_once, each(n))
+    after = Run(*step, (a,), earlier=(step,) * (STEPS - 1))
+    return a * (2 - 2 ** (1 - STEPS)), Run(decay_alone, (1, 1), (a,)), after
+
+
+@cuda.jit
+def decay_row_by_first(out, a):
+    row = cuda.blockIdx.x
+    if cuda.threadIdx.x == 0:
+        for _ in range(STEPS):
+            for k in range(a.shape[1]):
+                out[row, k] = out[row, k] * np.float32(0.5) + a[row, k]
+
+
+@cuda.jit
+def decay_row_by_all(out, a):
+    row = cuda.blockIdx.x
+    for _ in range(STEPS):
+        for k in range(cuda.threadIdx.x, a.shape[1], cuda.blockDim.x):
+            out[row, k] = out[row, k] * np.float32(0.5) + a[row, k]
+        cuda.syncthreads()
+
+
+@pair("steps in the block", 4, 1 << 12)
+def _(n):
+    """thread 0 takes its block's row through 8 time steps"""
+    a = numbers(n, 512)
+    runs = (Run(kernel, (n, T), (a,)) for kernel in (decay_row_by_first, decay_row_by_all))
+    return a * (2 - 2 ** (1 - STEPS)), *runs
+
+
+@cuda.jit
+def normalize_with_own_sum(out, a, total):
+    i, mine = cuda.grid(1), np.float32(0)
+    for k in range(a.size):
+        mine += a[k]
+    out[i] = a[i] / mine
+
+
+@cuda.jit
+def sum_into_total(out, a, total):
+    cuda.atomic.add(total, 0, a[cuda.grid(1)])
+
+
+@cuda.jit
+def normalize(out, a, total):
+    i = cuda.grid(1)
+    out[i] = a[i] / total[0]
+
+
+@pair("compute once", 512, 1 << 16)
+def _(n):
+    """every thread sums the array to divide by it"""
+    inputs = a, _ = numbers(n), np.zeros(1, np.float32)
+    after = Run(normalize, each(n), inputs, earlier=((sum_into_total, each(n)),))
+    return a / a.sum(), Run(normalize_with_own_sum, each(n), inputs), after
+
+
+@pair("more blocks", 1 << 18, 1 << 20)
+def _(n):
+    """16 blocks stride through an array"""
+    a = numbers(n)
+    return 2 * a, *(Run(double_striding, config, (a,)) for config in ((16, T), each(n // 4)))
+
+
 @pair("more blocks", 1 << 14, 1 << 22)
 def _(n):
     """one block strides through an array"""
@@ -147,11 +252,39 @@ def double_short_row(out, a):
         out[row, t] = a[row, t] + a[row, t]
 
 
-@pair("smaller block", 8, 1 << 18)
+@pair("smaller block", 32, 1 << 17)
 def _(n):
-    """32 threads work in blocks of 1,024"""
-    a = numbers(n, 32)
-    return 2 * a, *(Run(double_short_row, (n, threads), (a,)) for threads in (1024, 32))
+    """the first 128 threads work in blocks of 1,024"""
+    a = numbers(n, 128)
+    return 2 * a, *(Run(double_short_row, (n, threads), (a,)) for threads in (1024, 128))
+
+
+@cuda.jit
+def double_by_first_warp(out, a):
+    if cuda.threadIdx.x < 32:
+        i = cuda.blockIdx.x * 32 + cuda.threadIdx.x
+        out[i] = a[i] + a[i]
+
+
+@pair("every thread", 4096, 1 << 22)
+def _(n):
+    """the first 32 threads work in blocks of 1,024"""
+    a = numbers(n)
+    return 2 * a, Run(double_by_first_warp, (n // 32, 1024), (a,)), Run(double, each(n), (a,))
+
+
+@cuda.jit
+def double_by_first_lanes(out, a):
+    i = cuda.grid(1)
+    if i % 32 == 0:
+        out[i // 32] = a[i // 32] + a[i // 32]
+
+
+@pair("every thread", 4096, 1 << 22)
+def _(n):
+    """every 32nd thread works in blocks of 1,024"""
+    a = numbers(n)
+    return 2 * a, Run(double_by_first_lanes, (n // 32, 1024), (a,)), Run(double, each(n), (a,))
 
 
 @cuda.jit

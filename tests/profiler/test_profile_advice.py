@@ -125,13 +125,13 @@ ADVICE = {
     "a stride": ("out[i] = a[8 * i]", GRID_1D, "pack", "read 32 bytes apart in a. ", "8 times"),
     "a stride in a toy": ("out[i] = a[8 * i]", (1, 32), "pack"),
     "a gather": ("out[i] = a[values[i]]", (64, 256), "sort", "scattered places in a"),
-    "x down": (GUARD + "out2[x, y] = a2[x, y]", GRID_2D, "swap axes", "last index of"),
+    "x down": (GUARD + "out2[x, y] = a2[x, y]", GRID_2D, "swap axes", "exchange .x and .y"),
     "strided stores": (GUARD + "out2[x, y] = a2[y, x]", GRID_2D, "swap axes", "write 400"),
     "strided stores, flat": ("out[64 * x + y] = a[64 * y + x]", IMAGE, "swap axes"),
     "x first of three": (
         "z = cuda.grid(3)[2]\nout3[x, y, z] = a3[x, y, z]",
         ((4, 4, 4), (8, 8, 8)),
-        *("swap axes", "swap x and z"),
+        *("swap axes", "x and z results of cuda.grid on lines"),
     ),
     "a transpose by threads": (
         "for k in range(256): out_rows[i, k] = rows[k, i]",
@@ -157,7 +157,7 @@ ADVICE = {
     "running sums of rows": (
         "for k in range(256):\n    s += rows[i, k]\n    out_rows[i, k] = s",
         (2, 128),
-        *("reorder axes", "rows and out_rows transposed"),
+        *("reorder axes", "rows transposed and out_rows transposed"),
     ),
     "a column of blocks": ("out_rows[y, x] = rows[y, x]", ((256, 1), (1, 256)), "wider block"),
     "a field": ("particles[i].x += particles[i].vx", GRID_1D, "split records", "of particles in"),
@@ -206,7 +206,11 @@ ADVICE = {
         (1, 1),
         "thread a round, combined",
     ),
-    "one thread, through memory": ("for k in range(1, 200): a[k] += a[k - 1]", (1, 1), "scan"),
+    "one thread, through memory": (
+        "for k in range(1, 200): a[k] += a[k - 1]",
+        (1, 1),
+        "if independent",
+    ),
     "every thread does it all": (
         "for k in range(256): table[k] = a[k]",
         (2, 64),
@@ -252,7 +256,126 @@ def test_the_first_advice_names_the_fault_and_its_fix(name):
 
 def test_x_is_not_sent_to_an_axis_of_colors():
     (item,) = launched("for c in range(3): out_image[x, y, c] = image[x, y, c]", IMAGE).advice
-    assert item.remedy == "swap axes" and "last index" not in item.fix
+    assert item.remedy == "swap axes"
+
+
+COMBINED, UNSURE = "thread a round, combined", "if independent"
+#: The body of `for k in range(200)`, and the fix for one thread that runs it.
+LOOPS = {
+    "s = a[k] + s - a[k + 1]": COMBINED,
+    "s += a[k] * a[k]": COMBINED,
+    "s *= a[k]": COMBINED,
+    "if a[k] > a[i]: i = k": COMBINED,
+    "s = max(s, a[k])": COMBINED,
+    "i ^= values[k]": COMBINED,
+    "if a[k] > s: s, i = a[k], k": COMBINED,
+    "v = a[k]\nif s < v:\n    s = v\n    i = k": COMBINED,
+    "s = a[k] if a[k] > s else s": COMBINED,
+    "out[k] = a[k]\ns += a[k]": COMBINED,
+    "out[0] = max(out[0], a[k])": COMBINED,
+    "out[k // 2] += a[k]": COMBINED,
+    "for j in range(30): out[j] += rows[k, j]": COMBINED,
+    "s = s * np.float32(0.5) + a[k]": "scan",
+    "s = a[k] - s": "scan",
+    "s += s * a[k]": "scan",
+    "s += a[k]\ns *= a[k]": "scan",
+    "s = max(s + a[k], np.float32(0))": "scan",
+    "if a[k] > s:\n    s = a[k]\n    i += 1": "scan",
+    "if a[k] > 0.5: s = a[k]\nout[k] = s": "scan",
+    "a[k], a[399 - k] = a[399 - k], a[k]": UNSURE,
+    "a[2 * k] += a[2 * k + 1]": UNSURE,
+    "out[0] = out[0] * np.float32(0.5) + a[k]": UNSURE,
+    "out[values[k]] = a[k]": UNSURE,
+    "if a[k] > 0.5: i = k": UNSURE,
+    "if a[k] > 2: break\nout[k] = a[k]": UNSURE,
+    "for j in range(1, 30): out[j] += out[j - 1]": UNSURE,
+    "out[k] = out[k] * np.float32(0.5) + a[k]": "thread a round",
+    "s = np.float32(0)\nfor j in range(30): s += rows[k, j]\nout[k] = s": "thread a round",
+    "for j in range(256): table[j] = table[j] * np.float32(0.5) + a[j]": "steps on the host",
+    "for j in range(254): table[j + 1] = a[j] + a[j + 2]\nfor j in range(256): a[j] = table[j]": (
+        "steps on the host"
+    ),
+}
+
+
+@pytest.mark.parametrize("body", LOOPS)
+def test_a_serial_loop_is_shared_only_as_its_rounds_allow(body):
+    source = f"for k in range(200):\n{textwrap.indent(body, '    ')}\ntotal[0] = s + i"
+    assert [item.remedy for item in launched(source, (1, 1)).advice] == [LOOPS[body]]
+
+
+def test_time_steps_stay_in_order_and_the_inner_loop_is_shared():
+    body = "for k in range(20):\n    for j in range(256): table[j] = table[j] * a[j] + a[j]"
+    (item,) = launched(body, (1, 1)).advice
+    assert item.line == 5 and "a thread for each round of the loop on line 6" in item.fix
+
+
+def test_a_row_goes_to_a_warp_only_if_its_parts_can_be_combined():
+    body = "for k in range(256): s = s * np.float32(0.5) + rows[i, k]\nout[i] = s"
+    assert [item.remedy for item in launched(body, (2, 128)).advice] == ["reorder axes"]
+
+
+@pytest.mark.parametrize("body", ["out[k] = uniform(states, 0)", "s += uniform(states, 0)"])
+def test_threads_that_share_random_draws_need_their_own_states(body):
+    (item,) = launched(f"for k in range(200): {body}\ntotal[0] = s", (1, 1)).advice
+    assert item.remedy.startswith("thread a round") and "random state of its own" in item.fix
+
+
+def test_a_swap_uses_the_kernels_names_and_gives_every_line():
+    @cuda.jit
+    def by_grid(out, a):
+        y, x = cuda.grid(2)
+        out[y, x] = a[y, x]
+
+    @cuda.jit
+    def by_parts(out, a):
+        row = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
+        col = cuda.blockIdx.y * cuda.blockDim.y + cuda.threadIdx.y
+        out[row, col] = a[row, col]
+
+    @cuda.jit
+    def by_both(out, a):
+        tile = cuda.shared.array((16, 17), np.float32)
+        row, col = cuda.grid(2)
+        r, c = cuda.threadIdx.x, cuda.threadIdx.y
+        tile[r, c] = a[row, col]
+        out[row, col] = tile[r, c]
+
+    for kernel, old, new, edits in [
+        (by_grid, "y", "x", "write `x, y = cuda.grid(2)` on line {2}"),
+        (by_parts, "row", "col", "exchange .x and .y on lines {2} and {3}"),
+        (
+            *(by_both, "row and r", "col and c"),
+            "write `col, row = cuda.grid(2)` on line {3}, and exchange .x and .y on line {4}",
+        ),
+    ]:
+        first = kernel.py_func.__code__.co_firstlineno
+        fix = profile(kernel)[IMAGE](*np.ones((2, 64, 64), np.float32)).advice[0].fix
+        assert fix.startswith(f"Neighbors differ in {old}. To make them differ in {new} instead")
+        assert edits.format(*range(first, first + 5)) in fix
+
+
+def test_each_array_is_given_its_own_order_of_axes():
+    item = launched("out[i] = a3[t, b, 0] + out3[b, t, 0]", (32, 32)).advice[0]
+    assert "a3.transpose(1, 2, 0).copy()" in item.fix
+    assert "out3.transpose(0, 2, 1).copy()" in item.fix
+
+
+def test_a_color_transpose_is_not_told_to_store_its_input_transposed():
+    body = "for c in range(3): out_image[y, x, c] = image[x, y, c]"
+    assert not any(" image" in item.fix for item in launched(body, ((2, 8), (32, 8))).advice)
+
+
+@pytest.mark.parametrize("threads", [32, 1024])
+def test_idle_threads_are_not_met_with_another_block_size(threads):
+    found = launched("if i % 32 == 0: out[i // 32] = a[i // 32]", (128, threads))
+    assert found.advice[0].remedy == "every thread"
+    assert not any(item.remedy.endswith("block") for item in found.advice)
+
+
+def test_a_larger_block_comes_with_a_word_on_indices_and_guards():
+    (item,) = launched("if t < 32: out[32 * b + t] = a[32 * b + t]", (128, 32)).advice
+    assert item.remedy == "larger block" and "a guard" in item.fix
 
 
 @pytest.mark.parametrize(

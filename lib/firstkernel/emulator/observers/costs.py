@@ -154,6 +154,8 @@ class KernelCosts:
     busy_threads: int = 0
     busy_blocks: int = 0
     most_busy_in_a_block: int = 0
+    #: The highest number that such a thread has in its block.
+    last_busy_in_a_block: int = 0
     #: By file name and line number.
     lines: dict[tuple[str, int], LineCosts] = field(default_factory=dict)
 

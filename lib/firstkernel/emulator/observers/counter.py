@@ -71,7 +71,10 @@ class CostCounter(Observer):
         self._busy, self._marked = np.zeros(batch.size, bool), batch.lanes[:0]
 
     def batch_ended(self, batch: Blocks) -> None:
-        costs, busy = self._costs, np.count_nonzero(self._busy.reshape(batch.block_count, -1), 1)
+        by_block = self._busy.reshape(batch.block_count, -1)
+        costs, busy = self._costs, np.count_nonzero(by_block, 1)
+        last = np.flatnonzero(by_block.any(axis=0)).max(initial=costs.last_busy_in_a_block)
+        costs.last_busy_in_a_block = int(last)
         costs.busy_threads += int(busy.sum())
         costs.busy_blocks += int(np.count_nonzero(busy))
         costs.most_busy_in_a_block = max(costs.most_busy_in_a_block, int(busy.max()))

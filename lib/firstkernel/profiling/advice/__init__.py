@@ -5,7 +5,9 @@ the `fixes`, and makes that change to a `scenario`, which is a copy of the workl
 launch. The model then times the scenario.
 """
 
-from firstkernel.emulator import KernelCosts
+from dataclasses import replace
+
+from firstkernel.emulator import KernelCosts, form
 from firstkernel.profiling.advice import (
     atomics,
     global_memory,
@@ -15,11 +17,14 @@ from firstkernel.profiling.advice import (
     shared_memory,
 )
 from firstkernel.profiling.advice.evidence import MIN_SPEEDUP, Advice, Evidence
+from firstkernel.profiling.advice.fixes import OWN_STATES
 from firstkernel.profiling.advice.kept import KeptLaunch
 
 __all__ = ["Advice", "KeptLaunch", "advise"]
 
 _MAX_ITEMS = 2
+#: These fixes give a piece of work to more threads.
+_SPREADING = {"more blocks", "row to a warp", *serial_loops.REMEDIES}
 _RULES = (
     serial_loops.serial_loops,
     launch_shape.too_few_blocks,
@@ -43,6 +48,8 @@ def advise(costs: KernelCosts, launch: KeptLaunch) -> list[Advice]:
     evidence, best = Evidence(costs, launch, work), dict[str, Advice]()
     found = [item for rule in _RULES for item in rule(evidence) if item.speedup >= MIN_SPEEDUP]
     for item in sorted(found, key=lambda item: (not item.is_rewrite, -item.speedup)):
+        if item.remedy in _SPREADING and any(isinstance(n, form.Draw) for n in launch.kernel.nodes):
+            item = replace(item, caveats=item.caveats + OWN_STATES)
         if item.is_rewrite:
             return [item]
         best.setdefault(item.kind, item)

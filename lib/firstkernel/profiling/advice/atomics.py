@@ -91,6 +91,8 @@ def _speedup(evidence: Evidence, remedy: str, group: list[Traffic]) -> float:
         requests = sum(each.requests for each in accesses)
         if remedy == "combine in the block":
             combined = lanes * math.ceil(scenario.work.threads / WARP_SIZE)
+            if lanes == evidence.launch.block[0] and lanes < WARP_SIZE < scenario.work.threads:
+                combined = lanes  # Each row of the block has an element of its own.
             scenario.add_tree(requests / scenario.warps)
         elif remedy == "private copy":
             scenario.add_shared(requests, traffic.dtype, turns=max(2, lanes))

@@ -42,6 +42,8 @@ class Advice:
     speedup: float = field(repr=False)
     #: Whether the fix changes the kernel so much that no other advice would still hold.
     is_rewrite: bool = field(default=False, repr=False)
+    #: What else the fix requires of this kernel.
+    caveats: str = field(default="", repr=False)
 
     @property
     def line(self) -> int | None:
@@ -49,7 +51,7 @@ class Advice:
 
     @property
     def fix(self) -> str:
-        return FIXES[self.remedy].format(**self.blanks)
+        return FIXES[self.remedy].format(**self.blanks) + self.caveats
 
     def __str__(self) -> str:
         return f"{self.cause} {self.fix}"

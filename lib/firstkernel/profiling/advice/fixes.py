@@ -1,21 +1,29 @@
 """The words of every fix. benchmarks/advice_pairs/ has a kernel before and after each one."""
 
-_EACH_ROUND = (
-    "Launch a thread for each round of the loop, and let it find its round with cuda.grid."
-)
+_EACH_ROUND = "launch a thread for each round of {loop}, and let it find its round with cuda.grid."
 _IN_THE_BLOCK = (
-    "Share the loop among all of the block's threads: let thread t take the rounds t, "
+    "share {loop} among all of the block's threads: let thread t take the rounds t, "
     "t + blockDim.x, and so on."
 )
+#: The two ways to share a loop's rounds, by whether the whole launch is to do so.
+SHARING = {True: _EACH_ROUND, False: _IN_THE_BLOCK}
 _COMBINE_PARTS = (
     " Where rounds build one result together, combine their parts by a tree in shared memory, or "
     "with atomics."
 )
 
+#: Sentences that follow a fix, where the kernel calls for them.
+OWN_STATES = " Each thread needs a random state of its own: make one for each, and draw from that."
+LATER_LAUNCH = " Work that comes before or after the loop needs a launch of its own."
+BLOCK_SIZE_ASSUMED = (
+    " Change all that assumes the old size: an index made from blockIdx or threadIdx, a guard, or "
+    "a shared array's shape."
+)
+
 FIXES = {
     "swap axes": (
-        "Neighbors differ in x, the first result of cuda.grid. So swap x and {axis}: use each "
-        "where the kernel now uses the other, and size the grid to match.{outcome}"
+        "Neighbors differ in {old}. To make them differ in {new} instead, {edits}. Then size the "
+        "grid to match."
     ),
     "wider block": "Make the block wider along x, which is the way that a warp runs: 32 by 8, say.",
     "transpose tile": (
@@ -27,7 +35,8 @@ FIXES = {
         "elements of it. If a row gives one result, combine the warp's parts by shuffles."
     ),
     "reorder axes": (
-        "Store {arrays} {layout}, so that the elements of neighboring threads lie side by side."
+        "Store {layout}, and put the indices in the same order, so that the elements of "
+        "neighboring threads lie side by side."
     ),
     "interleave": (
         "Give neighboring threads neighboring elements, as a grid-stride loop does, instead of "
@@ -46,9 +55,14 @@ FIXES = {
     "reuse tile": (
         "Let each block copy a tile of {arrays} into shared memory once, and read it there."
     ),
+    "square tiles": (
+        "Launch a 2D grid of square blocks, such as 16 by 16, so that each block makes a square of "
+        "the result. Let it copy a tile of {arrays} into shared memory once, and read it there."
+    ),
     "combine in the block": (
         "Combine a block's values for each element first, {combine}, in a tree in shared memory or "
-        "through shuffles. Then let one thread make the block's atomic.{operation}."
+        "through shuffles. Then, for each element that the block updates, let one thread make the "
+        "atomic.{operation}."
     ),
     "combine in the thread": (
         "Let each thread go through many values for one element, combine them in a variable "
@@ -59,13 +73,31 @@ FIXES = {
         "values to put into it with atomic.{inner}. At the block's end, merge the copy into "
         "{array} with one atomic.{operation} for each element."
     ),
-    "thread a round": _EACH_ROUND,
-    "thread a round, combined": _EACH_ROUND + _COMBINE_PARTS,
-    "share the loop": _IN_THE_BLOCK,
-    "share the loop, combined": _IN_THE_BLOCK + _COMBINE_PARTS,
+    "thread a round": "{Share}",
+    "thread a round, combined": "{Share}" + _COMBINE_PARTS,
+    "share the loop": "{Share}",
+    "share the loop, combined": "{Share}" + _COMBINE_PARTS,
+    "if independent": (
+        "Check whether its rounds could run in any order, with none using an element that another "
+        "writes. If so, {share} If not, threads can share them only by another algorithm, such as "
+        "a scan for running totals."
+    ),
+    "steps on the host": (
+        "Keep its rounds in order: move that loop to the host, and make each loop inside it a "
+        "kernel that the host launches in every round. There, {share}"
+    ),
+    "steps in the block": (
+        "Keep its rounds in order: let every thread run that loop, with cuda.syncthreads() after "
+        "each loop inside it. Then {share}"
+    ),
+    "compute once": (
+        "Compute its result once, in an earlier kernel with a thread for each round, and let this "
+        "kernel read it from an array." + _COMBINE_PARTS
+    ),
     "scan": (
-        "Each round needs the one before, so threads can share them only by another algorithm. "
-        "For running totals, that is a scan."
+        "A round uses a value that an earlier one leaves. Unless each can find that value for "
+        "itself, threads can share the rounds only by another algorithm. For running totals, that "
+        "is a scan."
     ),
     "more blocks": (
         "Launch more blocks, so that each thread has only a few elements. If they build one result "
@@ -73,10 +105,11 @@ FIXES = {
     ),
     "fewer blocks": "Launch only the blocks that have work: ceil_div(size, threads) on each axis.",
     "every thread": (
-        "Give every thread a piece of the work, found with cuda.grid, and launch fewer blocks to "
-        "match."
+        "Give every thread a piece of the work: number the pieces with cuda.grid, in place of the "
+        "index and any test that now choose who works, and guard only against the data's end. "
+        "Launch just enough blocks of 256 threads."
     ),
-    "smaller block": "Give a block only the {threads} threads that its work needs.",
+    "smaller block": "Give a block only its first {threads} threads, and keep the grid as it is.",
     "larger block": (
         "Give a block more threads, a multiple of 32 such as 256, and launch fewer blocks to match."
     ),

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from firstkernel.emulator import ACCESS_VERBS, Traffic, form, join_with_and
 from firstkernel.limits import SECTOR_BYTES, WARP_SIZE
+from firstkernel.profiling.advice.dependence import dependence
 from firstkernel.profiling.advice.evidence import MIN_SPEEDUP, Advice, Evidence, lane_stride
-from firstkernel.profiling.advice.structure import dependence
+from firstkernel.profiling.advice.swap_words import swap_blanks
 from firstkernel.profiling.estimating.prices import Price
 from firstkernel.profiling.words import rounded
 
@@ -90,16 +91,10 @@ def _is_narrow(evidence: Evidence, traffic: Traffic) -> bool:
 def _swaps(evidence: Evidence, wasteful: list[Traffic]) -> Iterator[Advice]:
     """Try the kernel with x and another axis exchanged, by sampling it so."""
     strided = [each for each in wasteful if _step(each) and not _is_narrow(evidence, each)]
-    outcome = ""
-    for each in strided:
-        is_plain = len(_long_strides(each)) == len(each.shape) == 2 and each.strides[-1] == 1
-        if is_plain and _step(each) == each.strides[0] and not evidence.structure.loop_along(each):
-            outcome = f" That makes x the last index of {each.array}."
-            break
     for axis in evidence.launch.swappable_axes if strided else ():
         if work := evidence.launch.workload(axis):
             speedup = evidence.scenario().seconds() / evidence.scenario(work=work).seconds()
-            blanks = {"axis": "xyz"[axis], "outcome": outcome}
+            blanks = swap_blanks(evidence.launch.kernel, axis)
             yield Advice("sectors", strided[0], _cause(strided[0]), "swap axes", blanks, speedup)
 
 
@@ -112,6 +107,16 @@ def _counterpart(evidence: Evidence, traffic: Traffic) -> Traffic | None:
         if is_once and not _is_wasteful(other):
             return other
     return None
+
+
+def _is_color_transpose(evidence: Evidence, traffic: Traffic) -> bool:
+    """Whether pixels are copied from columns to rows. Reordering them is the kernel's job."""
+    return (_step(traffic) or 0) >= _TILE_SIDE and any(
+        other.thread_accesses == traffic.thread_accesses <= other.elements
+        and len(other.shape) == len(traffic.shape) > 2
+        and _step(other) == other.shape[-1] == traffic.shape[-1] <= _SHORT_AXIS
+        for other in evidence.select("global", "write" if traffic.kind == "read" else "read")
+    )
 
 
 def _remedy(evidence: Evidence, traffic: Traffic) -> str | None:
@@ -141,24 +146,32 @@ def _remedy(evidence: Evidence, traffic: Traffic) -> str | None:
     uses = [each for each in evidence.traffic if each.array == traffic.array]
     if is_matrix:  # unless that would only move the waste to another access
         is_torn = evidence.structure.is_used_both_ways(traffic) or 1 in map(_step, uses)
-        return None if is_torn else "reorder axes"
+        return None if is_torn or _is_color_transpose(evidence, traffic) else "reorder axes"
     if not is_all_used:
         return "pack"
     # A run that gives fewer results than it has elements can't be split among threads.
     stored = sum(each.thread_accesses for each in evidence.select("global", "write"))
     used = sum(each.thread_accesses for each in uses if each.kind == traffic.kind)
-    can_split = kind != "recurrence" and (is_total or stored >= used)
+    can_split = kind in (None, "none", "reduction") and (is_total or stored >= used)
     return "interleave" if can_split else None
 
 
+def _layout(traffic: Traffic) -> str:
+    """Say how to store the array, so that the axis along which a warp runs comes last."""
+    name, strides = traffic.array.partition(".")[0], [abs(each) for each in traffic.strides]
+    if len(strides) <= 2 or (step := _step(traffic)) not in strides:
+        return f"{name} transposed"
+    order = list(range(len(strides)))
+    if step == traffic.shape[-1] <= _SHORT_AXIS:
+        order.insert(0, order.pop())
+    else:
+        order.append(order.pop(strides.index(step)))
+    return f"{name} as {name}.transpose{tuple(order)}.copy()"
+
+
 def _blanks(evidence: Evidence, group: list[Traffic]) -> dict[str, object]:
-    worst, sizes, layout = group[0], list(group[0].shape), "transposed"
-    if len(sizes) > 2 and (step := _step(worst)) in worst.strides:
-        if step == sizes[-1] <= _SHORT_AXIS:
-            sizes.insert(0, sizes.pop())
-        else:
-            sizes.append(sizes.pop(worst.strides.index(step)))
-        layout = f"with the axes in another order, as {tuple(sizes)}"
+    worst, layouts = group[0], {each.array: _layout(each) for each in group[::-1]}
+    layout = join_with_and(list(dict.fromkeys(layouts[each.array] for each in group)))
     names = list(dict.fromkeys(each.array.partition(".")[0] for each in group))
     other = getattr(_counterpart(evidence, worst), "array", None)
     return {"array": names[0], "arrays": join_with_and(names), "other": other, "layout": layout}

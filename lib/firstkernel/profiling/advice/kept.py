@@ -40,6 +40,10 @@ class KeptLaunch:
     def swappable_axes(self) -> list[int]:
         """The axes whose exchange with x leaves the kernel's work as it is."""
         registers = [node for node in self.kernel.nodes if isinstance(node, form.SpecialRegister)]
+        # Which threads share a warp is part of what these compute.
+        by_warp = any(isinstance(n, form.WarpShuffle | form.WarpVote) for n in self.kernel.nodes)
+        if by_warp or any(each.name == "laneid" for each in registers):
+            return []
         # A kernel that builds each index from all three parts suits blocks of any shape.
         suits_any_block = not self.kernel.allocated_bytes("shared") and all(
             {each.name for each in registers if each.axis == axis} & _INDEX_PARTS

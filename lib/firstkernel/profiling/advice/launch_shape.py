@@ -6,21 +6,26 @@ from collections.abc import Iterator
 from firstkernel.blocks import ceil_div
 from firstkernel.emulator import counted
 from firstkernel.limits import MAX_SHARED_BYTES, WARP_SIZE
+from firstkernel.profiling.advice.dependence import dependence
 from firstkernel.profiling.advice.evidence import (
+    MIN_SPEEDUP,
     TOY_BLOCKS,
     USUAL_BLOCK,
     Advice,
     Evidence,
     lanes_per_element,
 )
+from firstkernel.profiling.advice.fixes import BLOCK_SIZE_ASSUMED
 from firstkernel.profiling.advice.scenario import CARD, Scenario, scaled
-from firstkernel.profiling.advice.structure import dependence
+from firstkernel.profiling.advice.serial_loops import serial_loops
 from firstkernel.profiling.words import rounded
 
 #: Threads or blocks are called idle if at most one in this many works.
 _IDLE_RATIO = 4
+#: A card may not start blocks of up to this size as fast as they end.
+_SMALL_BLOCK = 2 * WARP_SIZE
 #: The elements for each thread at which one block, and several, are too few.
-_MANY_FOR_ONE_BLOCK, _MANY_FOR_FEW_BLOCKS = 32, 256
+_MANY_FOR_ONE_BLOCK, _MANY_FOR_FEW_BLOCKS = 32, 64
 
 
 def too_few_blocks(evidence: Evidence) -> Iterator[Advice]:
@@ -28,10 +33,12 @@ def too_few_blocks(evidence: Evidence) -> Iterator[Advice]:
     costs, blocks, structure = evidence.costs, evidence.work.blocks, evidence.structure
     in_global = evidence.select("global", "read", "write")
     loops = {each: structure.loop_along(each) for each in in_global}
+    # The threads of a grid-stride loop already take its rounds in no order.
+    can_split = ("none", "reduction", *["unknown"] * structure.is_striding)
     shares = [
         min(each.elements, each.thread_accesses) / costs.busy_threads
         for each, loop in loops.items()
-        if loop and dependence(loop) != "recurrence"
+        if loop and all(dependence(one) in can_split for one in (loop, *structure.enclosing[loop]))
     ]
     # A thread with a row or a result of its own gets more company as the problem grows.
     grows = not structure.is_striding and any(
@@ -83,14 +90,22 @@ def idle_threads(evidence: Evidence) -> Iterator[Advice]:
         busy, cause = 1, "All the threads of a warp use the same elements, and do the same work."
     if evidence.costs.busy_blocks < 2 or work.threads < max(busy * _IDLE_RATIO, WARP_SIZE):
         return
+    if any(item.speedup >= MIN_SPEEDUP for item in serial_loops(evidence)):
+        return  # That advice says how to share the work.
     scenario, needed = Scenario(work, evidence.repeats), _whole_warps(busy)
-    if busy < WARP_SIZE / 2:
+    # Only then does a smaller block leave each index as it is, and not prove too small in turn.
+    keeps_indices = not evidence.structure.registers & {"blockDim", "grid", "gridsize"}
+    are_first = evidence.costs.last_busy_in_a_block < needed and evidence.launch.block[0] >= needed
+    is_enough = needed > _SMALL_BLOCK or busy >= WARP_SIZE and work.all_warps.barriers
+    if not (keeps_indices and are_first and is_enough):
         remedy = "every thread"
         _regroup(scenario, busy)
     else:
         remedy, scenario.work.threads = "smaller block", needed
         scenario.work.all_warps = scaled(work.typical_block, scenario.warps)
-    yield Advice("idle threads", None, cause, remedy, {"threads": needed}, scenario.speedup())
+    caveats = BLOCK_SIZE_ASSUMED if remedy == "every thread" and work.shared_bytes else ""
+    blanks, speedup = {"threads": needed}, scenario.speedup()
+    yield Advice("idle threads", None, cause, remedy, blanks, speedup, caveats=caveats)
 
 
 def small_blocks(evidence: Evidence) -> Iterator[Advice]:
@@ -99,18 +114,22 @@ def small_blocks(evidence: Evidence) -> Iterator[Advice]:
     is_toy = work.blocks == 1 or evidence.launch.thread_count <= 2 * WARP_SIZE
     if is_toy or work.shared_bytes * USUAL_BLOCK > MAX_SHARED_BYTES * work.threads:
         return
+    if evidence.costs.most_busy_in_a_block * _IDLE_RATIO <= work.threads:
+        return  # More threads would only be more idle ones.
     cause = f"A block has {counted(work.threads, 'thread')}, and "
     if 4 * work.threads <= 3 * lanes:
         cause += (
             f"a card runs threads in warps of {WARP_SIZE}, so {lanes - work.threads} of its "
             f"{lanes} lanes never have work."
         )
-    elif lanes <= 2 * WARP_SIZE and work.blocks > TOY_BLOCKS and not work.all_warps.barriers:
+    elif lanes <= _SMALL_BLOCK and work.blocks > TOY_BLOCKS and not work.all_warps.barriers:
         cause += "so little to do that the card can't start blocks as fast as they end."
     else:
         return
     _regroup(scenario := Scenario(work, evidence.repeats), work.threads)
-    yield Advice("block size", None, cause, "larger block", {}, scenario.speedup())
+    is_tied = work.shared_bytes or evidence.structure.registers & {"threadIdx", "blockIdx"}
+    caveats = BLOCK_SIZE_ASSUMED if is_tied else ""
+    yield Advice("block size", None, cause, "larger block", {}, scenario.speedup(), caveats=caveats)
 
 
 def _whole_warps(threads: int) -> int:

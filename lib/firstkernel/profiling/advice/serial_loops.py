@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
-from firstkernel.emulator import LineCosts, form
+from firstkernel.emulator import LineCosts, form, join_with_and
 from firstkernel.limits import WARP_SIZE
+from firstkernel.profiling.advice.dependence import dependence
 from firstkernel.profiling.advice.evidence import Advice, Evidence, lanes_per_element
-from firstkernel.profiling.advice.scenario import Scenario
-from firstkernel.profiling.advice.structure import contains, dependence, walks_an_array
+from firstkernel.profiling.advice.fixes import LATER_LAUNCH, SHARING
+from firstkernel.profiling.advice.scenario import CARD, Scenario
+from firstkernel.profiling.advice.structure import contains, walks_an_array
 from firstkernel.profiling.words import rounded
 
 #: A shorter loop is taken for a toy.
@@ -14,6 +16,11 @@ _MIN_ROUNDS = 24
 #: A loop is serial if one thread in this many runs it: in each block, or in the whole launch. The
 #: second is larger, since the guard of a small test leaves many threads idle.
 _FEW_OF_A_BLOCK, _FEW_OF_A_LAUNCH = 8, 16
+#: The fixes that share a loop's rounds among threads.
+REMEDIES = (
+    *("thread a round", "thread a round, combined", "share the loop", "share the loop, combined"),
+    *("steps on the host", "steps in the block", "if independent"),
+)
 
 
 def serial_loops(evidence: Evidence) -> Iterator[Advice]:
@@ -21,7 +28,8 @@ def serial_loops(evidence: Evidence) -> Iterator[Advice]:
     reported = set[LineCosts]()
     for loop in evidence.structure.loops:
         lines = evidence.lines_in(loop.body)
-        is_candidate = walks_an_array(loop) and not contains(loop, form.Barrier, form.WarpShuffle)
+        has_work = walks_an_array(loop) or contains(loop, form.Draw)
+        is_candidate = has_work and not contains(loop, form.Barrier, form.WarpShuffle)
         if is_candidate and set(lines) - reported and (item := _advice(evidence, loop, lines)):
             reported |= set(lines)
             yield item
@@ -43,19 +51,77 @@ def _advice(evidence: Evidence, loop: form.Loop, lines: list[LineCosts]) -> Advi
         whose, run = "the" if in_one_block else "a block's", "runs" if width == 1 else "run"
         cause = f"Only {rounded(width)} of {whose} {among:,} threads {run} {the_loop}."
     else:
-        return None
+        return _same_total(evidence, loop, lines)
+    kind, steps, launches = dependence(loop), _steps(evidence, loop, in_one_block), 0.0
+    remedy, shared = "thread a round" if in_one_block else "share the loop", "the loop"
+    if steps and width == 1 and kind in ("rewrites", "recurrence"):
+        remedy = "steps on the host" if in_one_block else "steps in the block"
+        numbers = join_with_and([str(each.site.line) for each in steps])
+        shared = (
+            f"the loop on line {numbers}" if len(steps) == 1 else f"the loops on lines {numbers}"
+        )
+        written = [each for each in evidence.traffic if each.kind == "write"]
+        longest = max((each.elements / (width * blocks) for each in written), default=1)
+        launches = len(steps) * rounds / longest * in_one_block
+        rounds = min(rounds, longest)
+    elif kind != "none":
+        remedies = {"reduction": f"{remedy}, combined", "recurrence": "scan"}
+        remedy = remedies.get(kind, "if independent")
     if rounds < _MIN_ROUNDS:
         return None
-    kind, share = dependence(loop), "thread a round" if in_one_block else "share the loop"
-    remedy = {"none": share, "reduction": f"{share}, combined", "recurrence": "scan"}[kind]
     scenario = evidence.scenario(repeated=not in_one_block)
     ways = rounds if in_one_block else min(rounds, threads / width)
     _split(evidence, scenario, lines, ways, lanes=width * group.blocks / group.warps)
     if kind != "none":
         scenario.add_tree()
-    is_rewrite = in_one_block or width == 1
-    head = costs.line(loop.site)
-    return Advice("idle threads", head, cause, remedy, {}, scenario.speedup(), is_rewrite)
+    speedup = scenario.seconds_before / (scenario.seconds() + launches * CARD.launch)
+    share = SHARING[in_one_block].format(loop=shared)
+    blanks = {"share": share, "Share": share[0].upper() + share[1:]}
+    has_more = set(evidence.structure.loops) - set(form.find(form.Loop, loop))
+    caveats = LATER_LAUNCH if has_more and in_one_block and remedy in REMEDIES else ""
+    head, is_rewrite = costs.line(loop.site), in_one_block or width == 1
+    return Advice("idle threads", head, cause, remedy, blanks, speedup, is_rewrite, caveats)
+
+
+def _steps(evidence: Evidence, loop: form.Loop, on_the_host: bool) -> list[form.Loop]:
+    """The loops directly inside it, if they make all its accesses and each can be shared."""
+    inner = [each for each in loop.body.statements if isinstance(each, form.Loop)]
+    rest = [each for each in loop.body.statements if each not in inner]
+    # A local array is not seen by other threads, nor a shared one by a later launch.
+    spaces = {each.array.space for each in evidence.launch.kernel.allocations}
+    if spaces - (set() if on_the_host else {"shared"}):
+        return []
+    if any(contains(each, form.Load, *form.WRITES) for each in rest):
+        return []
+    return (
+        inner if all(walks_an_array(each) and dependence(each) == "none" for each in inner) else []
+    )
+
+
+def _same_total(evidence: Evidence, loop: form.Loop, lines: list[LineCosts]) -> Advice | None:
+    """Find a reduction of a whole array, which every thread makes for itself."""
+    structure, threads = evidence.structure, evidence.launch.thread_count
+    if structure.enclosing[loop] or structure.differs_by_thread(loop):
+        return None
+    launches, ran = evidence.costs.launches.total(), max(n.largest_group.threads for n in lines)
+    rounds = max(
+        (
+            each.elements / launches
+            for each in evidence.select("global", "read")
+            if structure.loop_along(each) and evidence.costs.line(each.site) in lines
+            if each.thread_accesses >= each.elements * ran
+        ),
+        default=0,
+    )
+    is_total = dependence(loop) == "reduction" and not contains(loop, *form.WRITES)
+    if not is_total or min(rounds, threads) < _MIN_ROUNDS:
+        return None
+    scenario = evidence.scenario()
+    _split(evidence, scenario, lines, rounds, lanes=0)
+    scenario.add_tree()
+    cause = f"Every thread runs all of the loop on line {loop.site.line}, and gets the same result."
+    head = evidence.costs.line(loop.site)
+    return Advice("idle threads", head, cause, "compute once", {}, scenario.speedup(), True)
 
 
 def _copies_of_each_store(evidence: Evidence, lines: list[LineCosts]) -> float:

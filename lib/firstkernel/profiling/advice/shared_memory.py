@@ -15,6 +15,7 @@ _MAX_VECTOR_BYTES = 16
 _MAX_PADDING = 8
 #: A tile is considered if a block's warps read each element this often.
 _MIN_REUSE = 6
+_TILE_SIDE = 16
 _GLOBAL_INDEX = prices.Price(*np.sum(prices.INDEX, axis=0))
 
 
@@ -74,18 +75,39 @@ def _wavefronts(traffic: Traffic, padding: int) -> int:
     return int(np.bincount(words % BANKS).max())
 
 
+def _is_product_by_rows(evidence: Evidence, reads: list[Traffic]) -> bool:
+    """Whether it is a matrix product in 1D blocks, whose threads share little of one factor."""
+    if evidence.launch.block[1:] != (1, 1) or len(reads) != 2:
+        return False
+    along, across = sorted(reads, key=lanes_per_element)
+    loop = evidence.structure.loop_along(along)
+    return (
+        loop is evidence.structure.loop_along(across)
+        and lanes_per_element(along) < _MIN_REUSE <= lanes_per_element(across)
+        and all(each.thread_accesses >= _TILE_SIDE * each.elements for each in reads)
+    )
+
+
 def repeated_reads(evidence: Evidence) -> Iterator[Advice]:
     """Find a product whose blocks read global elements many times, and use no shared memory."""
     scenario = evidence.scenario()
     written = {each.array for each in evidence.select("global", "write", "atomic")}
-    reuse = {
-        each: times
+    reads = [
+        each
         for each in evidence.select("global", "read")
         if each.array not in written
         and evidence.structure.loop_along(each)
         and not evidence.structure.is_indexed_by_data(each)
-        and (times := scenario.block_reuse(each)) * lanes_per_element(each) >= _MIN_REUSE
+    ]
+    reuse = {
+        each: times
+        for each in reads
+        if (times := scenario.block_reuse(each)) * lanes_per_element(each) >= _MIN_REUSE
     }
+    remedy = "reuse tile"
+    if _is_product_by_rows(evidence, reads):
+        remedy = "square tiles"
+        reuse = {each: _TILE_SIDE / min(lanes_per_element(each), _TILE_SIDE) for each in reads}
     # The L1 cache serves one element to a whole warp as fast as shared memory does.
     wide = [
         each
@@ -114,10 +136,10 @@ def repeated_reads(evidence: Evidence) -> Iterator[Advice]:
             scenario.add_to_each_warp(saved, -times_saved, barriers=tiles)
             scenario.thin([access], min(1, 1 / times))
     worst = max(wide, key=lambda each: each.requested_bytes)
-    reads = sum(each.thread_accesses for each in reuse if each.array == worst.array)
+    total = sum(each.thread_accesses for each in reuse if each.array == worst.array)
     cause = (
         f"Line {worst.site.line} reads the same elements of {worst.array} again and again, about "
-        f"{rounded(reads / worst.elements)} times each, from global memory or its cache."
+        f"{rounded(total / worst.elements)} times each, from global memory or its cache."
     )
     arrays = join_with_and(list(dict.fromkeys(each.array for each in reuse)))
-    yield Advice("repeats", worst, cause, "reuse tile", {"arrays": arrays}, scenario.speedup())
+    yield Advice("repeats", worst, cause, remedy, {"arrays": arrays}, scenario.speedup())

@@ -1,15 +1,12 @@
-"""What the advice reads from the typed form: the loops around an access, and what they carry."""
+"""What the advice reads from the typed form: the loops around an access, and its index."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Callable, Iterator
 
 from firstkernel.emulator import Traffic, form
 from firstkernel.emulator.form import variables_read
 
 _AccessNode = form.Load | form.Store | form.Update | form.Atomic
-#: Whether a loop's iterations are independent, build one result, or each need the one before.
-Dependence = Literal["none", "reduction", "recurrence"]
 
 _NODES_OF_KIND = {
     "read": (form.Load, form.Update),
@@ -40,6 +37,16 @@ def _bindings(root: form.Node) -> Iterator[tuple[str, form.Node]]:
             yield from zip(node.function.parameters, node.arguments, strict=True)
 
 
+def derived(
+    root: form.Node, names: set[str], is_source: Callable[[form.Node], bool] = lambda _: False
+) -> set[str]:
+    """These variables, and all whose values come from them or from a source."""
+    bindings = [(name, variables_read(value), is_source(value)) for name, value in _bindings(root)]
+    while new := {name for name, read, source in bindings if source or read & names} - names:
+        names = names | new
+    return names
+
+
 class Structure:
     """The analysis is flow-insensitive, and goes by variables' names."""
 
@@ -48,16 +55,15 @@ class Structure:
         registers = {node.name for node in self.nodes if isinstance(node, form.SpecialRegister)}
         #: Whether it seems to have a grid-stride loop.
         self.is_striding = bool(registers & {"gridsize", "gridDim"})
+        self.registers = registers
         #: Outermost first.
         self.loops = [node for node in self.nodes if isinstance(node, form.Loop)]
-        self._enclosing = defaultdict[form.Node, list[form.Loop]](list)
+        self.enclosing = defaultdict[form.Node, list[form.Loop]](list)
         for loop in self.loops:
             for node in reachable(loop):
-                self._enclosing[node] += [loop] * (node is not loop)
-        self._from_data: set[str] = set()
-        bindings = list(_bindings(kernel.entry.body))
-        while new := {name for name, value in bindings if self._is_data(value)} - self._from_data:
-            self._from_data |= new
+                self.enclosing[node] += [loop] * (node is not loop)
+        self._from_data = derived(kernel.entry.body, set(), lambda value: contains(value, *_DATA))
+        self._by_thread = derived(kernel.entry.body, set(), _is_thread_specific)
 
     def accesses(self, traffic: Traffic) -> list[_AccessNode]:
         """The nodes that made this traffic."""
@@ -76,17 +82,21 @@ class Structure:
     def loop_along(self, traffic: Traffic) -> form.Loop | None:
         """The innermost loop in which the access moves from element to element, if any."""
         nodes = self.accesses(traffic)
-        loops = self._enclosing[nodes[0]][::-1]
+        loops = self.enclosing[nodes[0]][::-1]
         return next((loop for loop in loops if all(_moves(node, loop) for node in nodes)), None)
 
     def loop_in_place(self, traffic: Traffic) -> form.Loop | None:
         """The access's innermost loop, if it stays at one element there, with no barrier."""
         nodes = self.accesses(traffic)
-        for loop in self._enclosing[nodes[0]][-1:]:
+        for loop in self.enclosing[nodes[0]][-1:]:
             is_watched = contains(loop, form.Barrier, form.WarpSync)
             if not is_watched and not any(_moves(node, loop) for node in nodes):
                 return loop
         return None
+
+    def differs_by_thread(self, node: form.Node) -> bool:
+        """Whether it reads what comes from the thread's index. Branches are not followed."""
+        return _is_thread_specific(node) or bool(variables_read(node) & self._by_thread)
 
     def is_result_used(self, atomic: form.Node) -> bool:
         statements = [node for node in self.nodes if isinstance(node, form.Evaluate)]
@@ -108,12 +118,18 @@ class Structure:
         for node in self.nodes:
             if isinstance(node, form.If) and not contains(node, form.Break):
                 feeds_back = variables_read(node.test) & form.variables_assigned(node)
-                if not (self._enclosing[node] and (feeds_back or self._is_data(node.test))):
+                if not (self.enclosing[node] and (feeds_back or self._is_data(node.test))):
                     places.add((node.site.filename, node.site.line))
         return places
 
     def _is_data(self, value: form.Node) -> bool:
         return contains(value, *_DATA) or bool(variables_read(value) & self._from_data)
+
+
+def _is_thread_specific(value: form.Node) -> bool:
+    registers = {node.name for node in reachable(value) if isinstance(node, form.SpecialRegister)}
+    is_indexed = bool(registers & {"threadIdx", "blockIdx", "grid", "laneid"})
+    return is_indexed or contains(value, form.Atomic, form.Draw, form.WarpShuffle)
 
 
 def _moves(access: _AccessNode, loop: form.Loop) -> bool:
@@ -127,44 +143,3 @@ def _moves(access: _AccessNode, loop: form.Loop) -> bool:
 
 def walks_an_array(loop: form.Loop) -> bool:
     return any(isinstance(node, _AccessNode) and _moves(node, loop) for node in reachable(loop))
-
-
-def dependence(loop: form.Loop) -> Dependence:
-    """Say what one iteration passes on to the next, apart from a counter."""
-    nodes = [node for node in reachable(loop) if isinstance(node, _AccessNode)]
-    stores = [node for node in nodes if isinstance(node, form.Store | form.Update)]
-    moving = [node for node in stores if _moves(node, loop)]
-    indices = defaultdict[str, set[tuple]](set)
-    for node in nodes:
-        indices[node.site.name].add(_spelling(node.reference))
-    loaded = {node.site.name for node in nodes if not isinstance(node, form.Store)}
-    if any(node.site.name in loaded and len(indices[node.site.name]) > 1 for node in moving):
-        return "recurrence"
-    carried = _carried(loop)
-    if isinstance(loop, form.While):
-        increments = filter(None, map(form.increment_in, loop.body.statements))
-        carried -= {name for name, _ in increments} & variables_read(loop.test)
-    if carried and moving:
-        return "recurrence"
-    scatters = any(contains(node.reference, form.Load) for node in moving)
-    return "reduction" if carried or scatters or len(moving) < len(stores) else "none"
-
-
-def _carried(loop: form.Loop) -> set[str]:
-    """The variables that an iteration reads before it assigns them."""
-    assigned, read_first = set[str](), set[str]()
-    for node in form.walk(loop.body):
-        if isinstance(node, form.Assign):
-            read_first |= variables_read(node.value) - assigned
-            assigned.add(node.name)
-        elif isinstance(node, form.For):
-            assigned.add(node.counter)
-        elif isinstance(node, form.Variable) and node.name not in assigned:
-            read_first.add(node.name)
-    return read_first & form.variables_assigned(loop.body)
-
-
-def _spelling(reference: form.Node) -> tuple:
-    """A value that is equal for two references which are written alike."""
-    labels = "name", "primitive", "constant"
-    return tuple(getattr(node, label, None) for node in form.walk(reference) for label in labels)
