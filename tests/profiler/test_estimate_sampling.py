@@ -25,8 +25,8 @@ def out(size=32):
 
 @pytest.fixture
 def small_budgets(monkeypatch):
-    monkeypatch.setattr(sampler, "FULL_RUN_STEPS", 6000)
-    monkeypatch.setattr(sampler, "MOST_STEPS", 16_000)
+    monkeypatch.setattr(sampler, "FULL_RUN_WORK", 12_000)
+    monkeypatch.setattr(sampler, "MOST_WORK", 40_000)
     monkeypatch.setattr(sampler, "FORECAST_BUDGET", 40_000_000)
 
 

@@ -3,9 +3,9 @@ import pytest
 
 from firstkernel import errors
 from firstkernel.emulator import (
-    ChosenBlocks,
     Influence,
     Observer,
+    Picks,
     SampledLaunch,
     Sampling,
     configure,
@@ -25,7 +25,7 @@ def mark(out, total):
 
 def run_sample(kernel, config, arguments, blocks, observer):
     launch, ones = SampledLaunch.of(kernel, configure(config), arguments), np.ones(len(blocks))
-    chosen = ChosenBlocks(np.array(blocks), ones, ones)
+    chosen = Picks(np.array(blocks), ones, ones)
     launch.run(Sampling(Influence(launch.executable.kernel), chosen), observer)
 
 

@@ -93,6 +93,7 @@ from firstkernel.emulator.observers.sample_traffic import (
 )
 
 # The choice of a sample, and what decides a kernel's work
-from firstkernel.emulator.sampling.block_choice import BlockChooser, ChosenBlocks
+from firstkernel.emulator.sampling.block_choice import BlockChooser
 from firstkernel.emulator.sampling.influence import Decision, Influence
 from firstkernel.emulator.sampling.sampler import Sampling
+from firstkernel.emulator.sampling.strata import Picks

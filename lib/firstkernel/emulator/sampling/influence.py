@@ -5,7 +5,7 @@ written, and a function as one for all its calls, so more dependences may be fou
 """
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -18,6 +18,8 @@ _CHEAP_OPERATIONS = 2
 _CHEAP_PRIMITIVES = {"+", "-", "*", "negate", "abs", "min", "max", "<", "<=", ">", ">=", "==", "!="}
 _PLAIN = (form.Block, form.Evaluate, form.Assign, form.Constant, form.Variable, form.Convert)
 _RESULT = "#result"
+#: The source of all that follows from a thread's place in the grid.
+_THREAD = "#thread"
 
 
 class Contents(NamedTuple):
@@ -43,7 +45,8 @@ _Reaching = dict[str, set[Version]]
 class Decision(NamedTuple):
     """An access, a branch or a loop, with each `Version` and `Contents` that it depends on."""
 
-    kind: Literal["index", "branch", "trip count"]
+    #: A "select" is a branch that costs about the same either way.
+    kind: Literal["index", "select", "branch", "trip count"]
     node: form.Statement | form.Expr
     sources: set[Hashable]
     #: The loop that it ends, if it is a trip count.
@@ -64,6 +67,10 @@ def with_callees(*roots: Node) -> list[Node]:
     nodes = list(form.walk(*roots))
     callees = {node.function for node in nodes if isinstance(node, form.Call)}
     return nodes + [node for callee in callees for node in with_callees(callee.body)]
+
+
+def has_loop(root: Node) -> bool:
+    return any(isinstance(node, form.Loop | form.Fill) for node in with_callees(root))
 
 
 def has_exit(node: Node) -> bool:
@@ -87,7 +94,8 @@ class Influence:
         self.functions: dict[form.Loop, form.Function] = {}
         self.decisions: list[Decision] = []
         callees = (node.function for node in kernel.nodes if isinstance(node, form.Call))
-        for function in dict.fromkeys([kernel.entry, *callees]):
+        self._all_functions = list(dict.fromkeys([kernel.entry, *callees]))
+        for function in self._all_functions:
             self._function = function
             reaching = {name: {Version(function, name)} for name in function.parameters}
             self._block(function.body, reaching, set(), None)
@@ -106,10 +114,32 @@ class Influence:
         loads = [each for each in self.kernel.nodes if isinstance(each, form.Load)]
         loaded = set().union(*(contents_of(each.reference) for each in loads))
         found: dict[str, Decision] = {}
-        for decision in self.decisions:
+        for decision in (each for each in self.decisions if each.kind != "select"):
             for name in sorted(each.argument for each in loaded if each in decision.sources):
                 found.setdefault(name, decision)
         return {name: decision for name, decision in found.items() if name}
+
+    def closed_branches(self, has_run: Callable[[form.Statement], bool]) -> list[form.If]:
+        """The branches that kept a sample from a loop, and that depend on the thread."""
+        closed: set[Node | None] = set()
+
+        def visit(block: form.Block, last_branch: form.If | None) -> None:
+            for position, node in enumerate(block.statements):
+                if not has_run(node):
+                    if has_loop(form.Block(block.statements[position:])):
+                        closed.add(last_branch)
+                    return
+                if isinstance(node, form.If):
+                    last_branch = node
+                    visit(node.then, node)
+                    visit(node.otherwise, node)
+                elif isinstance(node, form.Loop):
+                    visit(node.body, None)
+
+        for function in self._all_functions:
+            visit(function.body, None)
+        varying = (each.node for each in self.decisions if _THREAD in each.sources)
+        return [node for node in varying if node in closed and isinstance(node, form.If)]
 
     @cached_property
     def repeated(self) -> set[Node]:
@@ -125,8 +155,11 @@ class Influence:
                 tested = self._evaluate(node.test, reaching, guards)
                 if loop and has_exit(node):
                     self.decisions.append(Decision("trip count", node, set(tested), loop))
-                elif not all(map(_is_cheap, (node.then, node.otherwise))):
-                    self.decisions.append(Decision("branch", node, set(tested)))
+                else:
+                    is_cheap = _is_cheap(node.then) and _is_cheap(node.otherwise)
+                    self.decisions.append(
+                        Decision("select" if is_cheap else "branch", node, set(tested))
+                    )
                 other_side = dict(reaching)
                 self._block(node.then, reaching, guards | tested, loop)
                 self._block(node.otherwise, other_side, guards | tested, loop)
@@ -170,6 +203,8 @@ class Influence:
         """Add the edges and the decisions within a node, and return what its value depends on."""
         if isinstance(node, form.Variable):
             return set(reaching.get(node.name, ()))
+        if isinstance(node, form.SpecialRegister):
+            return set() if node.name in ("blockDim", "gridDim", "gridsize") else {_THREAD}
         parts = {part: self._evaluate(part, reaching, guards) for part in form.parts_of(node)}
         read: set[Hashable] = set().union(*parts.values())
         if isinstance(node, form.Assign | form.Save):

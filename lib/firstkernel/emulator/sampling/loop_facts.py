@@ -1,8 +1,14 @@
 """What truncating one loop would change, and what its later iterations may do differently."""
 
 from firstkernel.emulator import form
-from firstkernel.emulator.form import Node, variables_assigned
-from firstkernel.emulator.sampling.influence import Influence, Version, contents_of, with_callees
+from firstkernel.emulator.form import variables_assigned
+from firstkernel.emulator.sampling.influence import (
+    Influence,
+    Version,
+    contents_of,
+    has_loop,
+    with_callees,
+)
 
 
 class LoopFacts:
@@ -34,19 +40,17 @@ class LoopFacts:
         self.guards = [
             each
             for each in tests
-            if each.node in inside and each.sources & varying and _has_loop(each.node)
+            if each.node in inside and each.sources & varying and has_loop(each.node)
         ]
         #: The decisions that depend on its state, except those that are made once and hold no loop.
         self.decided = [
             each
             for each in control
-            if each.sources & state and (each.node in influence.repeated or _has_loop(each.node))
+            if each.kind != "select"
+            and each.sources & state
+            and (each.node in influence.repeated or has_loop(each.node))
         ]
         lengths = [each for each in self.decided if each.kind == "trip count"]
         self.decides_inner_length = any(each.node in inside for each in lengths)
         #: The loops outside it whose trip counts its state decides.
         self.dependent_loops = [each.loop for each in lengths if each.node not in inside]
-
-
-def _has_loop(node: Node) -> bool:
-    return any(isinstance(each, form.Loop) for each in with_callees(node))

@@ -1,6 +1,6 @@
 """Program slices: the statements that decide control flow, and can be evaluated ahead of time.
 
-A slice has no effects and no loops. So it can run for far more threads, or iterations, than a
+A slice has no effects and no long loops. So it can run for far more threads, or iterations, than a
 sample has, each in a lane of its own.
 """
 
@@ -71,6 +71,18 @@ class Slicer(ABC):
         replacement = self.left_out(node, unknown)
         unknown |= assigned
         return replacement
+
+
+def iteration_of(loop: form.Loop) -> form.Block:
+    """A loop's body, after the prologue that a `for` has."""
+    prologue = form.Evaluate(loop.site, loop.prologue if isinstance(loop, form.For) else ())
+    return form.Block([prologue, *loop.body.statements])
+
+
+def set_by_iterations(loop: form.Loop) -> set[str]:
+    """The variables whose values at an iteration's start are not given by its number."""
+    counter = {loop.counter} if isinstance(loop, form.For) else set()
+    return variables_assigned(loop) - counter - set(form.induction_variables(loop))
 
 
 class SliceBatch(Batch):

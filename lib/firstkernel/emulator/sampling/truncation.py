@@ -1,6 +1,5 @@
 """The rest of a truncated loop: which iterations run, what each stands for, and who takes part."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -9,7 +8,8 @@ import numpy as np
 
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.lanes import Lanes, take
-from firstkernel.emulator.sampling.trip_counts import advanced
+from firstkernel.emulator.sampling.forecast import advanced
+from firstkernel.emulator.sampling.strata import Strata
 
 _FEWEST_WINDOWS, _MOST_WINDOWS = 4, 48
 #: The correlation that a trend in the iterations' lengths must have.
@@ -36,27 +36,29 @@ def consecutive(longest: int, affordable: int, lengths: np.ndarray | None) -> It
     yield Iteration(kept, 1, math.inf)
 
 
-def in_windows(longest: int, affordable: int, spent: Callable[[], float]) -> Iterator[Iteration]:
-    """Divide the range into parts, and run a window of iterations from the middle of each.
+def in_windows(
+    longest: int, affordable: int, strata: Strata, spent: Callable[[], float]
+) -> Iterator[Iteration]:
+    """Run a window of consecutive iterations from each pick of the strata.
 
     `spent` gives the work so far, in units of what all the windows together may take.
     """
-    parts = int(np.clip(affordable // 8, _FEWEST_WINDOWS, _MOST_WINDOWS))
-    edges = {longest * part // parts for part in range(parts + 1)}
-    # Short parts come first, since what the first iterations did may go on for a while.
-    edge, ratio = affordable, 2 if parts > _FEWEST_WINDOWS else 8
-    while edge * ratio * parts < 2 * longest:
-        edges.add(edge)
-        edge *= ratio
-    length = max(1, affordable // parts)
-    for low, high in itertools.pairwise(sorted(edges)):
-        first, before = max(low, (low + high - length - 2) // 2), spent()
-        # This one warms the caches, and shows what an iteration costs hereabouts.
-        yield Iteration(first, 1, first)
-        length = max(1, int(1 / (parts * (spent() - before))))
-        length = min(length, 4 * affordable, high - first - 1)
-        for number in range(first + 1, first + 1 + length):
-            yield Iteration(number, (high - low - 1) / length, number)
+    picks = strata.pick(int(np.clip(affordable // 8, _FEWEST_WINDOWS, _MOST_WINDOWS)))
+    ready, ends = 0, [*picks.numbers[1:], longest]
+    for first, weight, stratum, end in zip(*picks, ends, strict=True):
+        length = max(1, min(end - first, int(weight) - 1, affordable))
+        before, *inside = strata.around(first, length)
+        if first > ready and weight >= 2 and before >= stratum:
+            # This one warms the caches, and shows what an iteration costs hereabouts.
+            work, weight = spent(), weight - (before == stratum)
+            yield Iteration(first - 1, 1, first - 1)
+            length = min(length, max(1, int(1 / (len(ends) * (spent() - work)))))
+        else:
+            length = min(length, max(1, affordable // len(ends)))
+        length = next((n for n in range(1, length) if inside[n] != stratum), length)
+        ready = first + length
+        for number in range(first, ready):
+            yield Iteration(number, weight / length, number)
     yield Iteration(longest, 1, math.inf)
 
 

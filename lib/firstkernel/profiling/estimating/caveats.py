@@ -40,8 +40,14 @@ class Caveats:
             "way in the rounds that were left out."
             for loop, decided in work.extrapolated.items()
         ]
+        self.doubts += [
+            f"The test on line {site.line} kept every sampled thread from a loop. If a few others "
+            "get there, the launch may take far longer."
+            for site in work.untried
+        ]
         regions = {region.name: region for region in launch.regions}
-        self._deciding = work.influence.deciding_arguments()
+        deciding = work.influence.deciding_arguments()
+        self._deciding = {name: each for name, each in deciding.items() if name in work.inputs}
         self._only_values = {name: _only_value(regions.get(name)) for name in self._deciding}
         self._card = card
         #: Whether it is of a kind that the model's error was not measured on.
@@ -80,7 +86,7 @@ class Caveats:
 
 def _only_value(region: Region | None) -> str:
     """Return words such as "all 0" for an array that holds a single value, and else ""."""
-    if region is None or np.prod(region.shape) < 2:
+    if region is None or not np.prod(region.shape):
         return ""
     if (written := region.buffer.written) is not None and not written.any():
         return "not set yet"
@@ -90,5 +96,7 @@ def _only_value(region: Region | None) -> str:
     first = values.flat[0]
     # Most arrays differ within their first elements, which spares reading all.
     if (values.flat[:1024] != first).any() or (values != first).any():
+        return ""
+    if values.size == 1 and (region.dtype.fields or first):
         return ""
     return "all the same" if region.dtype.fields else f"all {first.item():g}"

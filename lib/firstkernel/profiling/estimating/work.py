@@ -10,13 +10,14 @@ import numpy as np
 
 from firstkernel.emulator import (
     BlockChooser,
-    ChosenBlocks,
     ExecutionCounts,
     Influence,
     LaunchTraffic,
+    Picks,
     SampleCounter,
     SampledLaunch,
     Sampling,
+    form,
 )
 from firstkernel.limits import WARP_SIZE
 from firstkernel.profiling.estimating.instructions import Stall
@@ -28,6 +29,8 @@ _PILOT_LANES, _MAX_LANES, _MAX_BLOCKS = 1024, 32_768, 128
 _WORK_BUDGET = 24_000
 #: With a larger sampling error the pilot's blocks are uneven, and the sample has this many lanes.
 _SLIGHT_ERROR, _UNEVEN_LANES = 0.1, 8192
+#: Unless the pilot alone took this much.
+_UNEVEN_WORK_BUDGET = 150_000
 
 
 class Executed(NamedTuple):
@@ -66,6 +69,11 @@ class Workload:
         self.traffic = LaunchTraffic(sample.accesses, weights, launch.alignment)
         #: The cached accesses that a block makes. Reuse distances are counted in these.
         self.block_accesses = sampling.clock
+        first_kinds = {region.name: kind for _, region, kind in reversed(sample.accesses)}
+        #: The arrays that it reads before it writes them.
+        self.inputs = {
+            name.partition(".")[0] for name, kind in first_kinds.items() if kind != "write"
+        }
         #: As in `LineCosts.operations`.
         self.operations = dict(sample.operations)
 
@@ -76,19 +84,41 @@ class Workload:
 
     def _sample(self, launch: SampledLaunch) -> SampleCounter:
         """Run a pilot of a few blocks, and then as many as the budget allows."""
-        chooser = BlockChooser(self.influence, launch.trace(), launch.values)
-        pilot = self._run(launch, chooser.choose(min(max(2, _PILOT_LANES // self.threads), 16)))
-        tried, work = len(pilot.sampling.blocks), pilot.sampling.work
+        for thorough in (False, True):
+            chooser = BlockChooser(self.influence, launch.trace(), launch.values, thorough)
+            pilot = self._run(launch, chooser.choose(min(max(2, _PILOT_LANES // self.threads), 16)))
+            if chooser.is_exhaustive or not any(map(chooser.can_evaluate, self._closed(pilot))):
+                break
+        sample, count = pilot, self._affordable_blocks(pilot)
+        if count >= 2 * len(pilot.block_work) or len(pilot.block_work) < count == self.blocks:
+            sample = self._run(launch, chooser.choose(count))
+        #: The tests that kept the sample from a loop, and that some threads might yet pass.
+        self.untried = [
+            branch.site
+            for branch in (self._closed(sample) if len(sample.block_work) < self.blocks else ())
+            if not (chooser.is_exhaustive and chooser.can_evaluate(branch))
+        ]
+        return sample
+
+    def _affordable_blocks(self, pilot: SampleCounter) -> int:
+        work, tried = pilot.sampling.work, len(pilot.block_work)
         fixed_work = 3 * pilot.events  # the part that does not grow with the number of blocks
         count = tried * max(_WORK_BUDGET - fixed_work, 0) / max(work - fixed_work, work / 8, 1)
-        if _sampling_error(pilot) > _SLIGHT_ERROR:
+        if _sampling_error(pilot) > _SLIGHT_ERROR and work < _UNEVEN_WORK_BUDGET:
             count = max(count, _UNEVEN_LANES / self.threads, 2 * tried)
-        count = int(min(count, _MAX_LANES // self.threads, _MAX_BLOCKS, self.blocks))
-        if count >= 2 * tried or tried < count == self.blocks:
-            return self._run(launch, chooser.choose(count))
-        return pilot
+        # A loop that must run in full may lie in wait in blocks that the pilot has missed.
+        is_open_ended = any(
+            isinstance(n, form.While | form.Break) for n in self.influence.kernel.nodes
+        )
+        lanes = _UNEVEN_LANES if is_open_ended else _MAX_LANES
+        return int(min(count, lanes // self.threads, _MAX_BLOCKS, self.blocks))
 
-    def _run(self, launch: SampledLaunch, chosen: ChosenBlocks) -> SampleCounter:
+    def _closed(self, sample: SampleCounter) -> list[form.If]:
+        return self.influence.closed_branches(
+            lambda node: sample.executions[node.site, False].warps > 0
+        )
+
+    def _run(self, launch: SampledLaunch, chosen: Picks) -> SampleCounter:
         counter = SampleCounter(Sampling(self.influence, chosen), self.costs.in_local_memory)
         launch.run(counter.sampling, counter)
         warps = self.blocks * -(-self.threads // WARP_SIZE)
