@@ -364,6 +364,18 @@ def test_an_argument_whose_values_decide_the_work_is_named(kernel, decided):
     assert "within a factor" in words((np.arange(4096) == 4000).astype(F))
 
 
+@cuda.jit
+def through_scratch(counts, scratch, values):
+    scratch[cuda.grid(1)] = values[cuda.grid(1)]
+    cuda.atomic.add(counts, scratch[cuda.grid(1)], 1)
+
+
+def test_an_array_that_the_kernel_fills_first_is_not_named():
+    arguments = zeros(64), zeros(4096, dtype=int), random_places(4096, 64)
+    error = estimate(through_scratch)[16, 256](*arguments).error
+    assert "in values decide" in error and "scratch" not in error and "within a factor" in error
+
+
 def test_an_array_that_nothing_has_written_is_named_as_such():
     found = estimate(branches_on)[16, 256](zeros(4096), cuda.device_array(4096, F))
     assert backend.on_gpu() or "they are not set yet" in found.error

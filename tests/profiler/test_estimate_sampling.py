@@ -222,7 +222,59 @@ def rare_inner_loop(out, n):
 
 def test_a_long_loop_in_one_round_of_another_is_not_missed():
     assert additions(rare_inner_loop, 1, 1, out(), 10_000) == pytest.approx(10**6)
-    assert "may go another way" in estimate(rare_inner_loop)[1, 1](out(), 10**7).error
+    assert additions(rare_inner_loop, 1, 1, out(), 10**6) == pytest.approx(10**6)
+    assert "may go another way" in estimate(rare_inner_loop)[1, 1](out(), 10**9).error
+
+
+@cuda.jit
+def periodic(out, n, period):
+    total = F(0)
+    for t in range(n):
+        if (t + 1) % period == 0:
+            for _ in range(period):
+                total += ONE
+        if t >= n // 2:
+            total += ONE
+    out[0] = total
+
+
+@pytest.mark.parametrize("period", [2, 1000, 100_000])
+def test_work_that_comes_now_and_then_is_counted(period):
+    assert additions(periodic, 64, 256, out(), 10**6, period) == pytest.approx(2**14 * 1.5e6, 0.05)
+
+
+@cuda.jit
+def search_with_a_flag(out, table, key):
+    j, found, total = np.uint32(table.size), False, F(0)
+    while j > 0 and not found:
+        j -= np.uint32(1)
+        if table[j] == key:
+            found = True
+        total += ONE
+    out[0] = total
+
+
+@pytest.mark.parametrize(("key", "rounds"), [(700_000, 300_000), (-1, 10**6)])
+def test_a_loop_that_a_flag_ends_is_forecast_too(key, rounds):
+    # Numba compares an unsigned with a signed number in float64, which is a second operation.
+    found = additions(search_with_a_flag, 1, 1, out(), np.arange(10**6), key)
+    assert found == pytest.approx(2 * rounds, rel=0.01)
+
+
+@cuda.jit
+def rows_striding(out, lengths):
+    for row in range(cuda.grid(1), lengths.size, cuda.gridsize(1)):
+        total = F(0)
+        for _ in range(lengths[row]):
+            total += ONE
+        out[0] = total
+
+
+@pytest.mark.parametrize("blocks", [32, 528, 2000])
+def test_one_long_row_is_found_within_a_grid_stride_loop(blocks):
+    lengths = np.full(500_000, 2)
+    lengths[333_333] = 10**7
+    assert additions(rows_striding, blocks, 256, out(), lengths) == pytest.approx(1.1e7, rel=0.05)
 
 
 @cuda.jit(device=True)
@@ -270,6 +322,25 @@ MARKS = np.isin(np.arange(2**20), [12_345, 700_001, 700_002])
 def test_the_few_blocks_that_work_are_found(grid, block, kind, n, threads):
     found = additions(some_threads, grid, block, out(), MARKS, kind, n)
     assert found == pytest.approx(1000 * threads, rel=0.35)
+
+
+@pytest.mark.parametrize("count", [1, 3000])
+def test_rare_work_is_found_among_millions_of_threads(count):
+    marks = np.zeros(2**23, bool)
+    marks[np.random.default_rng(0).choice(marks.size, count, replace=False)] = True
+    found = additions(some_threads, 2**15, 256, out(), marks, 4, 0)
+    assert found == pytest.approx(1000 * count, rel=0.35)
+
+
+@cuda.jit
+def last_to_arrive_works(out, arrived):
+    work_if(cuda.atomic.add(arrived, cuda.threadIdx.x, 1) == cuda.gridDim.x - 1, out, 10**6)
+
+
+def test_a_loop_that_no_sampled_thread_can_reach_is_a_doubt():
+    found = estimate(last_to_arrive_works)[4096, 32](out(), np.zeros(32, np.int32))
+    assert "kept every sampled thread from a loop" in found.error
+    assert "within a factor" in estimate(some_threads)[2**15, 256](out(), MARKS, 0, 0).error
 
 
 @cuda.jit

@@ -42,8 +42,14 @@ class BlockChooser:
             group = SliceBatch(state, np.add.outer(part * size, probed).ravel()).group({})
             with np.errstate(all="ignore"):
                 of_threads = group.broadcast(run(group, values[:count], sliced.site))
-            costs.append(of_threads.reshape(len(part), -1).max(axis=1))
-        self._strata = Strata(cells, np.concatenate(costs))
+            of_threads = of_threads.reshape(len(part), -1)
+            costs.append([of_threads.max(axis=1), of_threads.mean(axis=1)])
+        largest, mean = np.concatenate(costs, axis=1)
+        #: Whether few threads of a block have its work, so that probing only some may miss it.
+        self.is_sparse = (
+            has_loop(kernel.entry.body) and cells.sizes @ largest > 2 * cells.sizes @ mean
+        )
+        self._strata = Strata(cells, largest)
         self._strata.of_cell[0] = 0  # the first block often has work of its own
 
     def choose(self, count: int) -> Picks:

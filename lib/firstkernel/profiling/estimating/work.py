@@ -25,12 +25,11 @@ from firstkernel.profiling.estimating.prices import Price
 from firstkernel.profiling.estimating.statements import price_kernel
 
 _PILOT_LANES, _MAX_LANES, _MAX_BLOCKS = 1024, 32_768, 128
-#: The `Sampling.work` that the sample after the pilot may take.
+#: The `Sampling.work` that a sample after the pilot may take.
 _WORK_BUDGET = 24_000
-#: With a larger sampling error the pilot's blocks are uneven, and the sample has this many lanes.
-_SLIGHT_ERROR, _UNEVEN_LANES = 0.1, 8192
-#: Unless the pilot alone took this much.
-_UNEVEN_WORK_BUDGET = 150_000
+#: With a larger sampling error, a sample grows unless it took the second, larger budget.
+_SLIGHT_ERROR, _UNEVEN_WORK_BUDGET = 0.1, 60_000
+_MAX_GROWTH = 6
 
 
 class Executed(NamedTuple):
@@ -83,15 +82,22 @@ class Workload:
         return max(1, round(self.blocks * self._busy_fraction, 1))
 
     def _sample(self, launch: SampledLaunch) -> SampleCounter:
-        """Run a pilot of a few blocks, and then as many as the budget allows."""
+        """Run a pilot of a few blocks, and then larger samples as the budget allows."""
         for thorough in (False, True):
             chooser = BlockChooser(self.influence, launch.trace(), launch.values, thorough)
-            pilot = self._run(launch, chooser.choose(min(max(2, _PILOT_LANES // self.threads), 16)))
-            if chooser.is_exhaustive or not any(map(chooser.can_evaluate, self._closed(pilot))):
+            sample = self._run(
+                launch, chooser.choose(min(max(2, _PILOT_LANES // self.threads), 16))
+            )
+            may_have_missed = any(map(chooser.can_evaluate, self._closed(sample)))
+            if chooser.is_exhaustive or not (may_have_missed or chooser.is_sparse):
                 break
-        sample, count = pilot, self._affordable_blocks(pilot)
-        if count >= 2 * len(pilot.block_work) or len(pilot.block_work) < count == self.blocks:
-            sample = self._run(launch, chooser.choose(count))
+        while True:
+            count, tried = self._affordable_blocks(sample), len(sample.block_work)
+            if count < 2 * tried and not tried < count == self.blocks:
+                break
+            if len((picks := chooser.choose(count)).numbers) <= tried:
+                break
+            sample = self._run(launch, picks)
         #: The tests that kept the sample from a loop, and that some threads might yet pass.
         self.untried = [
             branch.site
@@ -100,18 +106,15 @@ class Workload:
         ]
         return sample
 
-    def _affordable_blocks(self, pilot: SampleCounter) -> int:
-        work, tried = pilot.sampling.work, len(pilot.block_work)
-        fixed_work = 3 * pilot.events  # the part that does not grow with the number of blocks
+    def _affordable_blocks(self, last: SampleCounter) -> int:
+        work, tried = last.sampling.work, len(last.block_work)
+        fixed_work = 3 * last.events  # the part that does not grow with the number of blocks
         count = tried * max(_WORK_BUDGET - fixed_work, 0) / max(work - fixed_work, work / 8, 1)
-        if _sampling_error(pilot) > _SLIGHT_ERROR and work < _UNEVEN_WORK_BUDGET:
-            count = max(count, _UNEVEN_LANES / self.threads, 2 * tried)
-        # A loop that must run in full may lie in wait in blocks that the pilot has missed.
-        is_open_ended = any(
-            isinstance(n, form.While | form.Break) for n in self.influence.kernel.nodes
-        )
-        lanes = _UNEVEN_LANES if is_open_ended else _MAX_LANES
-        return int(min(count, lanes // self.threads, _MAX_BLOCKS, self.blocks))
+        if _sampling_error(last) > _SLIGHT_ERROR and work < _UNEVEN_WORK_BUDGET:
+            count = max(count, _MAX_GROWTH * tried)
+        # The blocks that have not run yet may have far more work.
+        count = min(count, _MAX_GROWTH * tried)
+        return int(min(count, _MAX_LANES // self.threads, _MAX_BLOCKS, self.blocks))
 
     def _closed(self, sample: SampleCounter) -> list[form.If]:
         return self.influence.closed_branches(
