@@ -262,6 +262,35 @@ def test_a_loop_that_a_flag_ends_is_forecast_too(key, rounds):
 
 
 @cuda.jit
+def over_a_tuple(out, n):
+    total = F(0)
+    for share in (1, 2, 3, 4, 5, 6, 7, 8):
+        if share == n:
+            break
+        for _ in range(100_000):
+            total += ONE
+    out[0] = total
+
+
+@cuda.jit
+def until_a_marked_row(out, rows):
+    j, total = 0, F(0)
+    while True:
+        row = rows[j]
+        if row[1]:
+            break
+        total += ONE
+        j += 1
+    out[0] = total
+
+
+def test_looking_past_the_end_of_a_tuple_or_a_matrix_is_no_fault():
+    rows = np.arange(20_000).reshape(-1, 2) == 19_999
+    assert additions(until_a_marked_row, 1, 2, out(), rows) == pytest.approx(2 * 9999)
+    assert additions(over_a_tuple, 1, 2, out(), 7) == pytest.approx(2 * 6e5)
+
+
+@cuda.jit
 def rows_striding(out, lengths):
     for row in range(cuda.grid(1), lengths.size, cuda.gridsize(1)):
         total = F(0)

@@ -1,12 +1,14 @@
 """Chooses a sample's blocks, by the rough costs of very many threads from all over the grid."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from firstkernel.emulator import form
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.closures.functions import compile_function
+from firstkernel.emulator.runtime.findings import LaunchAbandoned
 from firstkernel.emulator.sampling.influence import Influence, has_loop
 from firstkernel.emulator.sampling.rough_costs import CostSlicer
 from firstkernel.emulator.sampling.slices import SLICE_LANES, SliceBatch, slice_state
@@ -40,7 +42,8 @@ class BlockChooser:
         state, costs = slice_state(kernel, trace, values[count:]), []
         for part in np.array_split(blocks, -(-self._probes // SLICE_LANES)):
             group = SliceBatch(state, np.add.outer(part * size, probed).ravel()).group({})
-            with np.errstate(all="ignore"):
+            of_threads = np.zeros(group.size)
+            with np.errstate(all="ignore"), suppress(LaunchAbandoned):  # by an unassigned array
                 of_threads = group.broadcast(run(group, values[:count], sliced.site))
             of_threads = of_threads.reshape(len(part), -1)
             costs.append([of_threads.max(axis=1), of_threads.mean(axis=1)])

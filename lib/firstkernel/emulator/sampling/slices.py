@@ -16,6 +16,7 @@ from firstkernel.emulator.form import Node, variables_assigned, variables_read
 from firstkernel.emulator.numbers.arithmetic import Value
 from firstkernel.emulator.runtime.batch import Batch, Group
 from firstkernel.emulator.runtime.blocks import ThreadSet
+from firstkernel.emulator.runtime.findings import Findings
 from firstkernel.emulator.runtime.observer import Observer
 from firstkernel.emulator.runtime.state import LaunchState
 from firstkernel.emulator.sampling.influence import Contents, contents_of, with_callees
@@ -110,7 +111,9 @@ class SliceBatch(Batch):
             )
         return super()._compute_register(name, axis)
 
-    def out_of_bounds(self, *_: object) -> None:
+
+class _NoFindings(Findings):
+    def out_of_bounds(self, *_: object, **__: object) -> None:
         """A slice also runs iterations that the kernel never comes to."""
 
 
@@ -120,5 +123,6 @@ def slice_state(
     """The state for slices of this launch to run in. Nothing that they find is reported."""
     trace = Trace(launch.kernel, launch.grid, launch.block)
     state = LaunchState(kernel, trace, 0, _BOUNDS_ONLY, observers, None)
+    state.findings = _NoFindings(trace, state.ordering, frozenset(), None)
     state.global_arrays = global_arrays
     return state
