@@ -42,7 +42,7 @@ class BlockChooser:
         state, costs = slice_state(kernel, trace, values[count:]), []
         for part in np.array_split(blocks, -(-self._probes // SLICE_LANES)):
             group = SliceBatch(state, np.add.outer(part * size, probed).ravel()).group({})
-            of_threads = np.zeros(group.size)
+            of_threads: np.ndarray = np.zeros(group.size)
             with np.errstate(all="ignore"), suppress(LaunchAbandoned):  # by an unassigned array
                 of_threads = group.broadcast(run(group, values[:count], sliced.site))
             of_threads = of_threads.reshape(len(part), -1)

@@ -123,6 +123,6 @@ def slice_state(
     """The state for slices of this launch to run in. Nothing that they find is reported."""
     trace = Trace(launch.kernel, launch.grid, launch.block)
     state = LaunchState(kernel, trace, 0, _BOUNDS_ONLY, observers, None)
-    state.findings = _NoFindings(trace, state.ordering, frozenset(), None)
+    state.findings = _NoFindings(trace, state.ordering, frozenset(), kernel)
     state.global_arrays = global_arrays
     return state
