@@ -510,6 +510,14 @@ def walk(*roots: Node) -> Iterator[Node]:
             pending += reversed(part)
 
 
+def with_callees(*roots: Node) -> Iterator[Node]:
+    """Like `walk`, but it enters callees."""
+    for node in walk(*roots):
+        yield node
+        if isinstance(node, Call):
+            yield from with_callees(node.function.body)
+
+
 def parts_of(node: Node) -> Iterator[Node]:
     """The nodes directly within it, in the order of their evaluation."""
     for value in vars(node).values():

@@ -62,15 +62,8 @@ def contents_of(reference: form.Expr) -> set[Contents]:
     return {Contents(name) for name in array.origins} or {Contents("", array.scalar)}
 
 
-def with_callees(*roots: Node) -> list[Node]:
-    """These nodes, all within them, and all of the functions that they call."""
-    nodes = list(form.walk(*roots))
-    callees = {node.function for node in nodes if isinstance(node, form.Call)}
-    return nodes + [node for callee in callees for node in with_callees(callee.body)]
-
-
 def has_loop(root: Node) -> bool:
-    return any(isinstance(node, form.Loop | form.Fill) for node in with_callees(root))
+    return any(isinstance(node, form.Loop | form.Fill) for node in form.with_callees(root))
 
 
 def has_exit(node: Node) -> bool:
@@ -144,7 +137,7 @@ class Influence:
     @cached_property
     def repeated(self) -> set[Node]:
         """The nodes that are inside a loop."""
-        return set(with_callees(*(loop.body for loop in self.functions)))
+        return set(form.with_callees(*(loop.body for loop in self.functions)))
 
     def _block(
         self, block: form.Block, reaching: _Reaching, guards: set, loop: form.Loop | None

@@ -7,13 +7,12 @@ from firstkernel.emulator.sampling.influence import (
     Version,
     contents_of,
     has_loop,
-    with_callees,
 )
 
 
 class LoopFacts:
     def __init__(self, loop: form.Loop, influence: Influence) -> None:
-        function, inside = influence.functions[loop], set(with_callees(loop.body))
+        function, inside = influence.functions[loop], set(form.with_callees(loop.body))
         stores = (
             each for each in inside if isinstance(each, form.Store | form.Update | form.Atomic)
         )

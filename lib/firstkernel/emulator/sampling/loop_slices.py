@@ -7,7 +7,7 @@ from firstkernel.emulator.form import Node, find, variables_assigned, variables_
 from firstkernel.emulator.runtime.closures.context import NodeContext, compile_statement
 from firstkernel.emulator.runtime.closures.control import compile_block
 from firstkernel.emulator.runtime.closures.functions import compile_function
-from firstkernel.emulator.sampling.influence import Influence, has_exit, with_callees
+from firstkernel.emulator.sampling.influence import Influence, has_exit
 from firstkernel.emulator.sampling.loop_facts import LoopFacts
 from firstkernel.emulator.sampling.rough_costs import CostSlicer
 from firstkernel.emulator.sampling.slices import Slicer, iteration_of, set_by_iterations
@@ -111,10 +111,13 @@ class LoopSlices:
         slicer = CostSlicer(influence.functions[loop], influence)
         cost = slicer.as_function(iteration_of(loop), {}, set_by_iterations(loop))
         cost.parameters = dict.fromkeys(variables_read(cost.body))
-        self.cost, self.cost_size = compile_function(cost, False, {}), len(with_callees(cost.body))
+        self.cost, self.cost_size = (
+            compile_function(cost, False, {}),
+            len(list(form.with_callees(cost.body))),
+        )
         #: Whether the cost reads a thread's place in the grid.
         self.is_by_thread = any(
-            isinstance(each, form.SpecialRegister) for each in with_callees(cost.body)
+            isinstance(each, form.SpecialRegister) for each in form.with_callees(cost.body)
         )
         #: The tests of `facts.guards` that the cost does not show.
         self.unseen_guards = [each for each in facts.guards if each.node in slicer.unseen]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from firstkernel.emulator import form
 from firstkernel.emulator.form import Node, find
 from firstkernel.emulator.numbers.rules import BOOL, F64, I64
-from firstkernel.emulator.sampling.influence import Influence, has_loop, with_callees
+from firstkernel.emulator.sampling.influence import Influence, has_loop
 from firstkernel.emulator.sampling.slices import Slicer, iteration_of, set_by_iterations
 from firstkernel.emulator.site import Site
 
@@ -35,7 +35,7 @@ class CostSlicer(Slicer):
     def left_out(self, node: form.Statement, unknown: set[str]) -> list[form.Statement]:
         site = node.site
         if isinstance(node, form.If | form.Loop):
-            self.unseen |= set(with_callees(node))
+            self.unseen |= set(form.with_callees(node))
             return self._loop(node, unknown) or [_add(site, _COST, _number(_size(node)))]
         if isinstance(node, form.Break | form.Continue) and self._is_in_loop:
             return [replace(node, retypes=[])]

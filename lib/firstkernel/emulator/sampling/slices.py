@@ -19,7 +19,7 @@ from firstkernel.emulator.runtime.blocks import ThreadSet
 from firstkernel.emulator.runtime.findings import Findings
 from firstkernel.emulator.runtime.observer import Observer
 from firstkernel.emulator.runtime.state import LaunchState
-from firstkernel.emulator.sampling.influence import Contents, contents_of, with_callees
+from firstkernel.emulator.sampling.influence import Contents, contents_of
 from firstkernel.emulator.settings import Settings
 from firstkernel.emulator.trace import Trace
 from firstkernel.limits import WARP_SIZE
@@ -49,7 +49,7 @@ class Slicer(ABC):
         return not variables_read(node) & unknown and not any(
             isinstance(each, _NOT_IN_SLICES)
             or (isinstance(each, form.Load) and contents_of(each.reference) & self._changing)
-            for each in with_callees(node)
+            for each in form.with_callees(node)
         )
 
     def block(self, block: form.Block, unknown: set[str]) -> form.Block:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import variables_assigned, variables_read, without_conversions
-from firstkernel.profiling.advice.structure import contains, derived, reachable
+from firstkernel.profiling.advice.structure import contains, derived
 
 #: A "reduction" builds results by associative operations, and a "recurrence" carries a variable in
 #: any other way. In "rewrites", iterations store to the same elements, as time steps do.
@@ -35,7 +35,7 @@ def dependence(loop: form.Loop) -> Dependence:
         if not _is_total(loop, [each for each in assignments if each.name == name]):
             return "recurrence"
     arrays = defaultdict[str, list[form.Store | form.Update]](list)
-    for node in reachable(loop):
+    for node in form.with_callees(loop):
         if isinstance(node, form.Store | form.Update):
             arrays[node.site.name].append(node)
     kinds = {_through_array(loop, counters, stores) for stores in arrays.values()}
@@ -66,7 +66,7 @@ def _through_array(
 
     name, blurred = stores[0].site.name, derived(loop, set(), is_blurred)
     inner = derived(loop, {each.counter for each in form.find(form.For, loop.body)})
-    loads = [n for n in reachable(loop) if isinstance(n, form.Load) and n.site.name == name]
+    loads = [n for n in form.with_callees(loop) if isinstance(n, form.Load) and n.site.name == name]
     is_read = bool(loads) or any(isinstance(each, form.Update) for each in stores)
     doubtful = blurred | inner if is_read else blurred
 
@@ -94,7 +94,7 @@ def _through_array(
 def _is_total(loop: form.Loop, writes: list[_Write]) -> bool:
     """Whether these writes to a place are one associative operation, and nothing else reads it."""
     place, operations, reads = _place(writes[0]), set[str | None](), 0
-    extremes = [_extreme(each) for each in reachable(loop) if isinstance(each, form.If)]
+    extremes = [_extreme(each) for each in form.with_callees(loop) if isinstance(each, form.If)]
     for write in writes:
         value = without_conversions(write.value)
         if isinstance(write, form.Update):
@@ -105,7 +105,9 @@ def _is_total(loop: form.Loop, writes: list[_Write]) -> bool:
         else:
             operations.add(_fold(value, place))
             reads += 1
-    readers = (node for node in reachable(loop) if isinstance(node, form.Variable | form.Load))
+    readers = (
+        node for node in form.with_callees(loop) if isinstance(node, form.Variable | form.Load)
+    )
     is_private = sum(_place(node) == place for node in readers) == reads
     return is_private and len(operations) == 1 and None not in operations
 

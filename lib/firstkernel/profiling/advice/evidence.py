@@ -12,7 +12,7 @@ from firstkernel.limits import WARP_SIZE
 from firstkernel.profiling.advice.fixes import FIXES
 from firstkernel.profiling.advice.kept import KeptLaunch
 from firstkernel.profiling.advice.scenario import Scenario
-from firstkernel.profiling.advice.structure import Structure, reachable
+from firstkernel.profiling.advice.structure import Structure
 from firstkernel.profiling.estimating.work import Workload
 
 AdviceKind = Literal[
@@ -81,7 +81,7 @@ class Evidence:
 
     def lines_in(self, block: form.Block) -> list[LineCosts]:
         """The lines that ran, of these statements and of the functions that they call."""
-        sites = [node.site for node in reachable(block) if isinstance(node, form.Statement)]
+        sites = [node.site for node in form.with_callees(block) if isinstance(node, form.Statement)]
         keys = dict.fromkeys((site.filename, site.line) for site in sites)
         return [self.costs.lines[key] for key in keys if key in self.costs.lines]
 

@@ -16,21 +16,13 @@ _NODES_OF_KIND = {
 _DATA = (form.Load, form.Atomic, form.Draw)
 
 
-def reachable(root: form.Node) -> Iterator[form.Node]:
-    """Like `form.walk`, but it enters callees."""
-    for node in form.walk(root):
-        yield node
-        if isinstance(node, form.Call):
-            yield from reachable(node.function.body)
-
-
 def contains(root: form.Node, *kinds: type) -> bool:
-    return any(isinstance(node, kinds) for node in reachable(root))
+    return any(isinstance(node, kinds) for node in form.with_callees(root))
 
 
 def _bindings(root: form.Node) -> Iterator[tuple[str, form.Node]]:
     """Each variable or parameter that is given a value, with that value."""
-    for node in reachable(root):
+    for node in form.with_callees(root):
         if isinstance(node, form.Assign | form.Save):
             yield node.name, node.value
         elif isinstance(node, form.Call):
@@ -60,7 +52,7 @@ class Structure:
         self.loops = [node for node in self.nodes if isinstance(node, form.Loop)]
         self.enclosing = defaultdict[form.Node, list[form.Loop]](list)
         for loop in self.loops:
-            for node in reachable(loop):
+            for node in form.with_callees(loop):
                 self.enclosing[node] += [loop] * (node is not loop)
         self._from_data = derived(kernel.entry.body, set(), lambda value: contains(value, *_DATA))
         self._by_thread = derived(kernel.entry.body, set(), _is_thread_specific)
@@ -127,7 +119,9 @@ class Structure:
 
 
 def _is_thread_specific(value: form.Node) -> bool:
-    registers = {node.name for node in reachable(value) if isinstance(node, form.SpecialRegister)}
+    registers = {
+        node.name for node in form.with_callees(value) if isinstance(node, form.SpecialRegister)
+    }
     is_indexed = bool(registers & {"threadIdx", "blockIdx", "grid", "laneid"})
     return is_indexed or contains(value, form.Atomic, form.Draw, form.WarpShuffle)
 
@@ -136,10 +130,12 @@ def _moves(access: _AccessNode, loop: form.Loop) -> bool:
     """Whether the access's element may differ between the loop's iterations."""
     parts = [loop.body, *(loop.prologue if isinstance(loop, form.For) else ())]
     changed = {name for part in parts for name, _ in _bindings(part)}
-    changed |= {each.counter for each in reachable(loop) if isinstance(each, form.For)}
+    changed |= {each.counter for each in form.with_callees(loop) if isinstance(each, form.For)}
     index = access.reference
     return bool(variables_read(index) & changed) or contains(index, form.Atomic, form.Draw)
 
 
 def walks_an_array(loop: form.Loop) -> bool:
-    return any(isinstance(node, _AccessNode) and _moves(node, loop) for node in reachable(loop))
+    return any(
+        isinstance(node, _AccessNode) and _moves(node, loop) for node in form.with_callees(loop)
+    )

@@ -46,8 +46,7 @@ class Caveats:
             for site in work.untried
         ]
         regions = {region.name: region for region in launch.regions}
-        deciding = work.influence.deciding_arguments()
-        self._deciding = {name: each for name, each in deciding.items() if name in work.inputs}
+        self._deciding = work.deciding
         self._only_values = {name: _only_value(regions.get(name)) for name in self._deciding}
         self._card = card
         #: Whether it is of a kind that the model's error was not measured on.
