@@ -181,6 +181,20 @@ def test_a_name_that_is_used_again_ties_no_loops_together():
 
 
 @cuda.jit
+def in_place_if_positive(a, n):
+    x = a[cuda.grid(1)]
+    if x > 0:
+        for _ in range(n):
+            x *= x
+    a[cuda.grid(1)] = x
+
+
+def test_a_result_that_is_stored_after_a_test_has_no_part_in_it():
+    found = estimate(in_place_if_positive)[4, 32](np.linspace(0, 1, 128), 10**7)
+    assert "within a factor" in found.error
+
+
+@cuda.jit
 def late_by_state(out, n):
     state, total = 1, F(0)
     for _ in range(n):
@@ -363,7 +377,7 @@ def test_rare_work_is_found_among_millions_of_threads(count):
 
 @cuda.jit
 def last_to_arrive_works(out, arrived):
-    work_if(cuda.atomic.add(arrived, cuda.threadIdx.x, 1) == cuda.gridDim.x - 1, out, 10**6)
+    work_if(cuda.atomic.add(arrived, 0, 1) == cuda.gridsize(1) - 1, out, 10**6)
 
 
 def test_a_loop_that_no_sampled_thread_can_reach_is_a_doubt():

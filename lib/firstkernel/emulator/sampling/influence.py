@@ -1,7 +1,7 @@
 """Data-flow analysis of a whole kernel: what each index, branch and trip count depends on.
 
-Variables are followed by their reaching definitions. An array is taken as a whole, whenever it is
-written, and a function as one for all its calls, so more dependences may be found than exist.
+Variables are followed by their reaching definitions. An array is taken as a whole, and a function
+as one for all its calls, so more dependences may be found than exist.
 """
 
 from collections import defaultdict
@@ -29,6 +29,12 @@ class Contents(NamedTuple):
     scalar: form.Type = None
 
 
+class Stored(NamedTuple):
+    """What the kernel itself writes into those arrays."""
+
+    contents: Contents
+
+
 class Version(NamedTuple):
     """A variable as one node defines it. A loop defines what it assigns, as at its head."""
 
@@ -43,7 +49,7 @@ _Reaching = dict[str, set[Version]]
 
 
 class Decision(NamedTuple):
-    """An access, a branch or a loop, with each `Version` and `Contents` that it depends on."""
+    """An access, a branch or a loop, with all the sources that it depends on."""
 
     #: A "select" is a branch that costs about the same either way.
     kind: Literal["index", "select", "branch", "trip count"]
@@ -62,6 +68,12 @@ def contents_of(reference: form.Expr) -> set[Contents]:
     return {Contents(name) for name in array.origins} or {Contents("", array.scalar)}
 
 
+def written_in(*roots: Node) -> set[Contents]:
+    nodes = form.with_callees(*roots)
+    stores = (each for each in nodes if isinstance(each, form.Store | form.Update | form.Atomic))
+    return set().union(*(contents_of(each.reference) for each in stores))
+
+
 def has_loop(root: Node) -> bool:
     return any(isinstance(node, form.Loop | form.Fill) for node in form.with_callees(root))
 
@@ -78,7 +90,7 @@ def has_exit(node: Node) -> bool:
 
 
 class Influence:
-    """A graph in which each `Version` of a variable, and `Contents`, points to its sources."""
+    """A graph from each `Version` of a variable, and from what is `Stored`, to its sources."""
 
     def __init__(self, kernel: form.TypedKernel) -> None:
         self.kernel = kernel
@@ -90,6 +102,8 @@ class Influence:
         self._all_functions = list(dict.fromkeys([kernel.entry, *callees]))
         for function in self._all_functions:
             self._function = function
+            #: The arrays that may have been written, on the way to the present node.
+            self._written = set() if function is kernel.entry else written_in(kernel.entry.body)
             reaching = {name: {Version(function, name)} for name in function.parameters}
             self._block(function.body, reaching, set(), None)
         for decision in self.decisions:
@@ -172,6 +186,7 @@ class Influence:
         function = self.functions[loop] = self._function
         if isinstance(loop, form.For):
             tested = self._evaluate(loop.range, reaching, guards)
+        self._written |= written_in(loop)
         self._join_at_head(loop, reaching)
         reaching |= {name: {Version(function, name, loop)} for name in variables_assigned(loop)}
         inside = dict(reaching)
@@ -205,12 +220,17 @@ class Influence:
         elif isinstance(node, form.Call):
             for name, argument in zip(node.function.parameters, node.arguments, strict=True):
                 self._sources[Version(node.function, name)] |= parts[argument]
+            self._written |= written_in(node.function.body)
             return {Version(node.function, _RESULT)}
         elif isinstance(node, form.Load | form.Store | form.Update | form.Atomic):
             self.decisions.append(Decision("index", node, parts[node.reference]))
-            for target in () if isinstance(node, form.Load) else contents_of(node.reference):
-                self._sources[target] |= read | guards
-            read |= contents_of(node.reference)
+            contents = contents_of(node.reference)
+            read |= contents | set(map(Stored, contents & self._written))
+            if isinstance(node, form.Atomic):  # its result differs from thread to thread
+                read.add(_THREAD)
+            for target in () if isinstance(node, form.Load) else contents:
+                self._sources[Stored(target)] |= read | guards
+                self._written.add(target)
         return read
 
     def _closure(self, keys: set[Hashable]) -> set[Hashable]:

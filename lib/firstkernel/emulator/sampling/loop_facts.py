@@ -2,21 +2,13 @@
 
 from firstkernel.emulator import form
 from firstkernel.emulator.form import variables_assigned
-from firstkernel.emulator.sampling.influence import (
-    Influence,
-    Version,
-    contents_of,
-    has_loop,
-)
+from firstkernel.emulator.sampling.influence import Influence, Stored, Version, has_loop, written_in
 
 
 class LoopFacts:
     def __init__(self, loop: form.Loop, influence: Influence) -> None:
         function, inside = influence.functions[loop], set(form.with_callees(loop.body))
-        stores = (
-            each for each in inside if isinstance(each, form.Store | form.Update | form.Atomic)
-        )
-        self.written = set().union(*(contents_of(each.reference) for each in stores))
+        self.written = written_in(loop.body)
         #: The statement that steps each induction variable.
         self.increments = form.induction_variables(loop)
         at_head = {Version(function, name, loop) for name in variables_assigned(loop)}
@@ -24,10 +16,10 @@ class LoopFacts:
         if isinstance(loop, form.For):
             counters |= {Version(function, loop.counter, each) for each in (loop, loop.range)}
         # The loop-carried state is what goes wrong if iterations are left out.
-        state = self.written | (at_head - counters)
+        state = set(map(Stored, self.written)) | (at_head - counters)
         varying = state | counters
 
-        # The loop's own exits are left to `trip_counts`.
+        # The loop's own exits are left to its `forecast`.
         control = [
             each for each in influence.decisions if each.kind != "index" and each.loop is not loop
         ]

@@ -54,9 +54,11 @@ class Picks(NamedTuple):
 class Strata:
     def __init__(self, cells: Cells, costs: np.ndarray) -> None:
         self._cells, self._costs = cells, 1 + costs
-        levels = np.log(self._costs.max() / self._costs) / math.log(4)
+        levels = np.log2(self._costs.max() / self._costs) / 2
+        # Rounding keeps a logarithm's last bit, which differs between processors, from mattering.
+        levels = (levels / max(1, levels.max() / (_MAX_STRATA - 1))).round(6)
         #: For each cell. A lower number is a higher cost, and 0 is free for a caller's own use.
-        self.of_cell = (levels / max(1, levels.max() / (_MAX_STRATA - 1))).astype(int) + 1
+        self.of_cell = levels.astype(int) + 1
 
     def pick(self, count: int) -> Picks:
         """Pick about this many. A stratum gets its share of the cost, and one pick at least."""

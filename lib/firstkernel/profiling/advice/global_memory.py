@@ -102,7 +102,8 @@ def _counterpart(evidence: Evidence, traffic: Traffic) -> Traffic | None:
     """If the kernel transposes, return the coalesced access that moves the same elements."""
     opposite = evidence.select("global", "write" if traffic.kind == "read" else "read")
     is_whole = traffic.thread_accesses >= 0.4 * traffic.elements
-    for other in opposite if is_whole and (_step(traffic) or 0) >= _TILE_SIDE else ():
+    is_square = is_whole or evidence.launch.block[1] > 1 and len(traffic.shape) == 2
+    for other in opposite if is_square and (_step(traffic) or 0) >= _TILE_SIDE else ():
         is_once = traffic.thread_accesses == other.thread_accesses <= other.elements
         if is_once and not _is_wasteful(other):
             return other
