@@ -63,8 +63,8 @@ def _default_atol(actual: np.ndarray, expected: np.ndarray) -> float:
 
 
 def is_device_array(value: object) -> bool:
-    """Whether a value is a device array, the emulator's or Numba's."""
-    return hasattr(type(value), "copy_to_host")
+    """Whether a value is a device array, the emulator's or Numba's. A mapped array is not."""
+    return hasattr(type(value), "copy_to_host") and not isinstance(value, np.ndarray)
 
 
 def to_host(values: Any) -> np.ndarray:

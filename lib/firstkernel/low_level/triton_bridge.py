@@ -36,7 +36,7 @@ def start_triton() -> None:
 
 def pointer(array: Any) -> Any:
     """Wrap a device array as a Triton kernel's argument, with its address and element type."""
-    if not is_device_array(array):
+    if not (is_device_array(array) or hasattr(array, "__cuda_array_interface__")):
         raise TypeError(
             f"pointer() takes a device array, and this is a {type(array).__name__}.\n"
             "Fix: copy it to the device first, with cuda.to_device."

@@ -12,7 +12,6 @@ import numpy as np
 from firstkernel.emulator.host import copies, hazards, layouts, order, pinned
 from firstkernel.emulator.host.arrays import DeviceArray
 from firstkernel.emulator.host.layouts import DtypeError
-from firstkernel.emulator.host.mirror import is_on_real_gpu
 from firstkernel.emulator.host.missing import PartialClass, missing
 from firstkernel.emulator.settings import current_settings, override_settings
 from firstkernel.emulator.site import callers_site
@@ -96,7 +95,7 @@ def as_device_argument(value: Any) -> Any:
                 "copy of one.\nFix: slice cuda.as_cuda_array(a) instead, or slice in the kernel."
             )
         return value.on_device
-    if isinstance(value, np.ndarray) and is_on_real_gpu(value):  # Numba's own mapped array
+    if isinstance(value, np.ndarray) and hasattr(value, "gpu_data"):  # Numba's own mapped array
         return import_module("numba.cuda").as_cuda_array(value)
     if not is_device_array(value) and hasattr(value, "__cuda_array_interface__"):
         raise missing(
