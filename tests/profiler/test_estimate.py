@@ -354,7 +354,7 @@ def test_an_argument_whose_values_decide_the_work_is_named(kernel, decided):
         others = (zeros(4096),) * (kernel is uses_values)
         found = estimate(kernel)[16, 256](zeros(4096), values, *others)
         page = "".join(ElementTree.fromstring(found._repr_html_()).itertext())
-        assert all(f"in values decide {decided} on line" in each for each in (found.error, page))
+        assert all(f"array values decide {decided} on line" in each for each in (found.error, page))
         assert found.error.count("The values in") == 1
         return " ".join(str(found).split())
 
@@ -373,7 +373,7 @@ def through_scratch(counts, scratch, values):
 def test_an_array_that_the_kernel_fills_first_is_not_named():
     arguments = zeros(64), zeros(4096, dtype=int), random_places(4096, 64)
     error = estimate(through_scratch)[16, 256](*arguments).error
-    assert "in values decide" in error and "scratch" not in error and "within a factor" in error
+    assert "array values decide" in error and "scratch" not in error and "within a factor" in error
 
 
 def test_an_array_that_nothing_has_written_is_named_as_such():
@@ -400,6 +400,28 @@ def test_mapped_memory_is_priced_by_the_link_to_the_host(tmp_path):
     assert estimate(scale, path)[4, 256](zeros(N), zeros(N), 1).seconds > 0
     with pytest.raises(errors.UnsupportedError, match="mapped host memory.*\nFix: .*calibrate"):
         estimate(scale, path)[4096, 256](mapped, mapped, 1)
+
+
+@cuda.jit
+def decay_in_place(a, rounds):
+    for _ in range(rounds):
+        a[cuda.grid(1)] = a[cuda.grid(1)] * F(0.99) + F(1)
+
+
+@cuda.jit
+def decay_in_a_variable(a, rounds):
+    x = a[cuda.grid(1)]
+    for _ in range(rounds):
+        x = x * F(0.99) + F(1)
+    a[cuda.grid(1)] = x
+
+
+def test_a_loops_only_element_stays_in_a_register():
+    for a in (zeros(1 << 20), cuda.mapped_array(1 << 20, F)):
+        one, other = (estimate(k)[4096, 256](a, 500) for k in (decay_in_place, decay_in_a_variable))
+        assert one.seconds == pytest.approx(other.seconds, rel=0.1)
+        assert one.operations_a_byte == pytest.approx(250)
+    assert not profile(decay_in_place)[16, 256](zeros(4096), 50).advice
 
 
 def test_a_mapped_array_is_profiled_in_place():

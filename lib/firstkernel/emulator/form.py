@@ -543,6 +543,12 @@ def variables_assigned(*roots: Node) -> set[str]:
     return {name for name in names if not name.startswith(TEMPORARY)}
 
 
+def spelling(expr: Node) -> tuple:
+    """A value that is equal for two expressions which are written alike."""
+    labels = "name", "primitive", "constant", "axis", "position", "suffix"
+    return tuple(getattr(node, label, None) for node in walk(expr) for label in labels)
+
+
 def without_conversions(expr: Node) -> Node:
     while isinstance(expr, Convert):
         expr = expr.value

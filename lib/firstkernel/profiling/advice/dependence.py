@@ -158,8 +158,7 @@ def _place(node: form.Node) -> tuple:
         return (node.name,)
     if isinstance(node, form.Load | form.Store | form.Update):
         node = node.reference
-    labels = "name", "primitive", "constant", "position", "axis", "suffix"
-    return tuple(getattr(part, label, None) for part in form.walk(node) for label in labels)
+    return form.spelling(node)
 
 
 def _read_first(node: form.Node, assigned: set[str]) -> set[str]:

@@ -202,6 +202,8 @@ def running_values(evidence: Evidence) -> Iterator[Advice]:
         times = traffic.thread_accesses / max(evidence.costs.busy_threads, 1)
         if times < 2 or not (loop := evidence.structure.loop_in_place(traffic)):
             continue
+        if evidence.work.costs.access(traffic.site, "write").is_promoted:
+            continue  # the compiler has made the change already
         scenario, lines = evidence.scenario(), evidence.lines_in(loop.body)
         same = [
             each for line in lines for each in line.traffic.values() if each.array == traffic.array

@@ -68,7 +68,7 @@ class MemoryModel:
         known = self._in_registers.setdefault(element.memory, {})
         if address in known:
             return known[address]
-        if _is_register(element, address):
+        if _is_register(element, address) or (access.is_promoted and self.loops):
             return known.setdefault(address, values.fresh(dtype, loop_carried=True))
         access.in_local_memory |= element.space == "local"
         changing = [n for n, (changed, _) in enumerate(self.loops, 1) if element.memory in changed]
@@ -97,6 +97,9 @@ class MemoryModel:
             self._local_memories.add(element.memory)
             if self.loops:
                 self._values.emit(value)
+        elif access.is_promoted:
+            access.copies += 1
+            self._values.emit(value)
         else:
             access.in_local_memory |= element.space == "local"
             self._values.emit(self._values.fresh(INT, prices.ACCESS, address.pointer, value))

@@ -80,7 +80,8 @@ class Caveats:
     def _dependence(self, name: str, decision: Decision) -> str:
         decided = f"{_DECIDED[decision.kind]} on line {decision.site.line}"
         only = self._only_values[name]
-        return f"The values in {name} decide {decided}{only and f', and here they are {only}'}."
+        here = only and f", and here they are {only}"
+        return f"The values in the array {name} decide {decided}{here}."
 
 
 def _only_value(region: Region | None) -> str:

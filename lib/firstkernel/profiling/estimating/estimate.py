@@ -82,8 +82,9 @@ class Estimate:
         self._type = "float64" if 2 * work.operations.get("float64", 0) > flops else "float32"
         moved = sum(each.streamed_bytes + each.scattered * DRAM_ATOM_BYTES for each in model.routes)
         requested = sum(route.access.sectors for route in model.routes) * SECTOR_BYTES
+        mapped = sum(each.footprint(1) for each in work.traffic.arrays if each.is_mapped)
         #: Its point on the roofline, in floating-point operations, and the card's two peaks.
-        self.operations_a_byte = float(flops / max(moved, footprint(work), 1))
+        self.operations_a_byte = float(flops / max(max(moved, footprint(work)) + mapped, 1))
         self.operations_a_second = flops / self.seconds
         self.peak_bandwidth = card.memory_bandwidth
         self.peak_operations = 2 * WARP_SIZE * card.multiprocessors / getattr(card, self._type)
@@ -143,7 +144,8 @@ class Estimate:
         used = self._bandwidth / self.peak_bandwidth
         memory = f"{f'{used:.0%}' if used >= 0.01 else 'under 1%'} of the memory's bandwidth"
         if not self._bandwidth:
-            memory = "none of the memory's bandwidth, as its data stays in the L2 cache"
+            place = "the host's memory" if "host memory" in self.terms else "the L2 cache"
+            memory = f"none of the memory's bandwidth, as its data stays in {place}"
         if not self.operations_a_second:
             return f"Roofline: it does no floating-point arithmetic, and uses {memory}."
         share = self.operations_a_second / self.peak_operations

@@ -21,6 +21,8 @@ class CompiledAccess:
     issued: int = 0
     #: A load that takes several neighboring elements at once.
     is_vectorized: bool = False
+    #: Its element stays in a register through a loop: it is loaded before, and stored after.
+    is_promoted: bool = False
     #: An access to a local array whose index is not a constant, which goes through the caches.
     in_local_memory: bool = False
     #: An atomic that adds the constant 1, which can be combined across a warp.

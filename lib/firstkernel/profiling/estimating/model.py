@@ -82,6 +82,8 @@ class Model:
         for route in (route for route in self.routes if route.mapped_bytes):
             access = route.access
             issued = self._issued_fraction(access) * route.l1_miss_rate
+            if access.kind == "write" and self._compiled(access).is_promoted:
+                issued = min(1, route.mapped_bytes / SECTOR_BYTES / access.sectors)
             sectors, lines = access.sectors * issued, access.lines * issued
             if access.kind == "read":
                 reading += max(sectors * card.host_sector_read, lines * card.host_line_read)

@@ -21,6 +21,9 @@ _EFFECTS = (
     *(*form.WRITES, form.Load, form.Call, form.If, form.Loop),
     *(form.Barrier, form.WarpVote, form.WarpShuffle, form.Trap),
 )
+#: What keeps the compiler from holding an element in a register through a loop.
+_NO_PROMOTION = (form.Atomic, form.Draw, form.Fill, form.Barrier, form.WarpSync, form.Print)
+_USE_LOCAL_MEMORY = ("sin", "cos", "tan")
 
 
 def price_kernel(kernel: form.TypedKernel) -> InstructionCosts:
@@ -77,9 +80,11 @@ class StatementPricer(ExpressionPricer):
             case form.If():
                 self._if(self.evaluate(node.test), node.then, node.otherwise)
             case form.For():
+                self._promote(node)
                 self._for(node)
                 self._block(node.otherwise)
             case form.While():
+                self._promote(node)
                 self._while(node)
                 self._block(node.otherwise)
             case form.Return(value=value):
@@ -110,6 +115,29 @@ class StatementPricer(ExpressionPricer):
         for value in values:
             if isinstance(value, SsaValue):
                 self.values.emit(value)
+
+    def _promote(self, loop: form.Loop) -> None:
+        """Mark the accesses of a loop that uses one global element, and no other memory."""
+        nodes = list(form.with_callees(loop))
+        accesses = [
+            each for each in nodes if isinstance(each, form.Load | form.Store | form.Update)
+        ]
+        references = [each.reference for each in accesses]
+        has_effects = any(
+            isinstance(each, _NO_PROMOTION) or getattr(each, "primitive", "") in _USE_LOCAL_MEMORY
+            for each in nodes
+        )
+        if has_effects or len(set(map(form.spelling, references))) != 1:
+            return
+        array, moves = (
+            self._array_named(references[0]),
+            variables_read(*references) & variables_assigned(loop),
+        )
+        always_run = (each for each in loop.body.statements if isinstance(each, form.Evaluate))
+        if array and array.space == "global" and not moves and find(form.WRITES, *always_run):
+            for each in accesses:
+                for kind in ("read", "write"):
+                    self.costs.access(each.site, kind).is_promoted = True
 
     def _for(self, node: form.For) -> None:
         start, step, count = self.evaluate(node.range)
