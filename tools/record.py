@@ -1,11 +1,13 @@
 """Runs notebooks and saves their outputs, on the GPU if there is one."""
 
 import argparse
+import copy
 import json
 import multiprocessing
 import os
 import sys
 import time
+from collections.abc import Collection
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -65,8 +67,10 @@ def recorded_card(path: Path) -> str | None:
         return None
 
 
-def record(path: Path, out: Path | None, machine: Machine) -> tuple[bool, str]:
-    """Record one notebook. Return whether that worked, and a line to report."""
+def record(
+    path: Path, out: Path | None, machine: Machine, only: Collection[str] = ()
+) -> tuple[bool, str]:
+    """Record one notebook, or `only` some cells. Return whether it worked, and a report."""
     name = course.course_name(path)
     target = out / name if out else path
     started = time.monotonic()
@@ -81,11 +85,17 @@ def record(path: Path, out: Path | None, machine: Machine) -> tuple[bool, str]:
             "which the tests compare the emulator with.\n"
             "Fix: record it on a GPU. To see the emulator's outputs, give --out another folder."
         )
+    if only and not any(cell.id in only and cell.cell_type == "code" for cell in notebook.cells):
+        return False, f"FAILED {name}: no code cell has the id {' or '.join(only)}"
+    as_it_was = copy.deepcopy(notebook)
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
     notebook.metadata.setdefault("firstkernel", {})["recorded"] = machine
+    notebook.metadata.firstkernel.pop("renewed", None)
     environment = gpu_environment(out) if machine["backend"] == "gpu" else dict(os.environ)
+    if only:
+        environment.pop(store.RECORD_VARIABLE, None)
     try:
         jupyter.execute(notebook, path.parent, environment | course.kernel_environment())
     except (*jupyter.CELL_FAILURES, RuntimeError) as error:  # or a kernel that did not start
@@ -94,11 +104,25 @@ def record(path: Path, out: Path | None, machine: Machine) -> tuple[bool, str]:
         return False, f"FAILED {name}, which is left as it was:\n{clean_text(str(error))}"
     if not out and path.read_bytes() != before:
         return False, f"FAILED {name}: it was edited while it ran, so record it again"
-    _save(notebook, target)
-    folder = Path(environment.get(store.RECORD_VARIABLE) or recordings_folder(out))
-    recordings.add_basis(path, folder)
     card = machine["card"] or "the emulator"
+    if only:
+        _save(_with_renewed_cells(as_it_was, notebook, only, card), target)
+    else:
+        _save(notebook, target)
+        folder = Path(environment.get(store.RECORD_VARIABLE) or recordings_folder(out))
+        recordings.add_basis(path, folder)
     return True, f"recorded {name} on {card} in {time.monotonic() - started:.0f} s"
+
+
+def _with_renewed_cells(
+    old: NotebookNode, new: NotebookNode, ids: Collection[str], card: str
+) -> NotebookNode:
+    """Give these cells of the old notebook their new outputs, and note where those are from."""
+    renewed = old.metadata.setdefault("firstkernel", {}).setdefault("renewed", {})
+    for position, cell in enumerate(new.cells):
+        if cell.id in ids:
+            old.cells[position], renewed[cell.id] = cell, card
+    return old
 
 
 def _save(notebook: NotebookNode, target: Path) -> None:
@@ -122,6 +146,9 @@ def main(argv: list[str] | None = None) -> int:
         help="a path, a chapter's number, solutions/NUMBER or solutions (default: all)",
     )
     parser.add_argument("--out", type=Path, metavar="DIR", help="write there, not in place")
+    parser.add_argument(
+        "--cells", nargs="+", default=[], metavar="ID", help="renew only these cells' outputs"
+    )
     args = parser.parse_args(argv)
 
     paths = [] if args.names else course.all_notebooks()
@@ -140,8 +167,9 @@ def main(argv: list[str] | None = None) -> int:
             parser.exit(1, f"{type(error).__name__}: {error}\n")
     failures = 0
     with ProcessPoolExecutor(min(os.cpu_count() or 1, len(paths), 8) or 1, spawn) as pool:
+        record_one = partial(record, out=args.out, machine=machine, only=args.cells)
         for batch in batches(paths):
-            for worked, report in pool.map(partial(record, out=args.out, machine=machine), batch):
+            for worked, report in pool.map(record_one, batch):
                 print(report, flush=True)
                 failures += not worked
     return 1 if failures else 0

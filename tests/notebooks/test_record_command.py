@@ -72,6 +72,21 @@ backend.on_gpu = lambda: True"""
     assert (store.FOLDER / f"demo.{printed['code']}.json").is_file()
 
 
+def test_some_cells_are_renewed_and_the_others_left(tmp_path):
+    path, emulator = tmp_path / "chapter.ipynb", {"backend": "emulator", "card": None}
+    write(path, *["import os; print(os.getpid())"] * 2)
+    assert record.record(path, None, emulator)[0]
+    before = nbformat.read(path, 4)
+    kept, renewed = before.cells
+    assert "no code cell has the id absent" in record.record(path, None, emulator, ["absent"])[1]
+    assert record.record(path, None, emulator, [renewed.id])[0]
+    after = nbformat.read(path, 4)
+    assert after.cells[0] == kept and after.cells[1].outputs[0].text != renewed.outputs[0].text
+    assert after.metadata.firstkernel.renewed == {renewed.id: "the emulator"}
+    assert record.record(path, None, emulator)[0]
+    assert nbformat.read(path, 4).metadata == before.metadata
+
+
 def test_an_unknown_notebook_is_refused_with_the_choices(capsys):
     with pytest.raises(SystemExit):
         record.main(["99"])
