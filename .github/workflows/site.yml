@@ -24,7 +24,7 @@ jobs:
           cache: pip
           cache-dependency-path: constraints*.txt
       - run: python run.py site # add --solutions, or --include FILE for a handout
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _site
 
@@ -39,4 +39,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
