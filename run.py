@@ -348,7 +348,7 @@ def record(options: argparse.Namespace, rest: list[str]) -> int:
 
 
 def site(options: argparse.Namespace, rest: list[str]) -> int:
-    """build the course as a website: site [--out DIR] [--solutions] [--include FILE ...]"""
+    """build the course as a website: site [--serve] [--out DIR] [--solutions] [--include ...]"""
     set_up({"site"})
     return run_tool("tools.site", rest)
 

@@ -4,12 +4,14 @@ import argparse
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from firstkernel.course import course_files
 from firstkernel.notebook.writing import Backup
 from tools.course import NOTEBOOKS, ROOT
-from tools.site import LITE, SiteError, book, links, lite, publishing
+from tools.site import LITE, SiteError, book, bundle, links, lite, publishing, serving
 
 #: In the checkout, and not beside the site, where a web server or a repository might publish it.
 BACKUP_FOLDER = ROOT / "_site-earlier"
@@ -30,6 +32,7 @@ def build(
         site = scratch / "site"
         book.build(site, scratch / "book", solutions=solutions)
         lite.build(site / LITE, scratch / "lite", included, solutions=solutions, pyodide=pyodide)
+        bundle.wheel(site, solutions=solutions)
         if problems := links.problems(site):
             raise SiteError("\n".join([*problems, "Fix: correct these in the pages' sources."]))
         (site / ".nojekyll").touch()  # or GitHub Pages hides the folders that start with _
@@ -87,16 +90,39 @@ def main(argv: list[str] | None = None) -> int:
         metavar="FILE",
         help="also publish these files, such as a handout, in JupyterLite's list",
     )
+    parser.add_argument(
+        "--serve",
+        type=int,
+        nargs="?",
+        const=8000,
+        metavar="PORT",
+        help="then serve the site until Ctrl-C (default port: 8000)",
+    )
+    parser.add_argument(
+        "--host", help=f"serve on this address, not {serving.LOCALHOST}: 0.0.0.0 admits a classroom"
+    )
     args = parser.parse_args(argv)
+    if args.host and args.serve is None:
+        parser.error("--host needs --serve")
     include = [path.expanduser().resolve() for path in args.include]
     out = args.out.expanduser().resolve()
     pyodide = args.pyodide and args.pyodide.expanduser().resolve()
+    build_site = partial(build, out, solutions=args.solutions, pyodide=pyodide, include=include)
     try:
-        build(out, solutions=args.solutions, pyodide=pyodide, include=include)
+        if args.serve is None:
+            build_site()
+            print(f"The site is built, in {out}. To see it, add --serve.")
+            return 0
+        host = args.host or serving.LOCALHOST
+        with serving.listen(out, host, args.serve) as server:  # a busy port fails before the build
+            build_site()
+            name = "YOUR-ADDRESS" if host == "0.0.0.0" else host
+            print(f"Open http://{name}:{server.server_port}/ (Ctrl-C stops it)", flush=True)
+            with suppress(KeyboardInterrupt):
+                server.serve_forever()
     except (SiteError, OSError) as error:
         print(error, file=sys.stderr)
         return 1
-    print(f'The site is built. To see it:\n  python -m http.server -b 127.0.0.1 -d "{out}"')
     return 0
 
 
