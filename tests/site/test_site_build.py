@@ -62,8 +62,10 @@ def test_it_publishes_what_the_teacher_names_and_nothing_else_of_theirs(site):
     assert "handout.ipynb" in text_of(site / "lite/api/contents/all.json")
     handout = json.loads((site / "lite/files/handout.ipynb").read_bytes())
     assert handout == nbformat.read(CHAPTERS[0].notebook, as_version=4)
-    with zipfile.ZipFile(site / "lite/course/packages.zip") as packages:
-        contents = [packages.read(name) for name in packages.namelist()]
+    contents = []
+    for archive in [site / "lite/course/packages.zip", *site.glob("*.whl")]:
+        with zipfile.ZipFile(archive) as packages:
+            contents += map(packages.read, packages.namelist())
     contents += [path.read_bytes() for path in site.rglob("*") if path.is_file()]
     assert not any(SECRET.lower().encode() in content.lower() for content in contents)
 
@@ -95,6 +97,44 @@ def test_a_chapter_has_its_button_and_its_pictures(site, chapter):
     cells = json.loads(chapter.notebook.read_bytes())["cells"]
     outputs = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
     assert page.count('src="../_images/') == sum("image/png" in data for data in outputs)
+    linked = re.findall(rf'path={chapter.notebook.name}&amp;cell=(.+?)">Run exercise', page)
+    assert linked == [cell["id"] for cell in cells if re.fullmatch("ex-.*-task", cell["id"])]
+    assert bool(linked) == chapter.has_exercises
+
+
+def test_chapter_0_says_where_shift_enter_works(site):
+    before = text_of(site / "notebooks/00_setup.html").partition("Shift+Enter")[0]
+    assert re.search(r"&amp;cell=.*Cells don’t run on this page", before[-400:])
+
+
+def test_the_link_to_solutions_that_are_left_out_leads_to_a_word_on_the_website(site):
+    page = text_of(site / f"notebooks/{CHAPTERS[4].notebook.stem}.html")
+    assert 'href="help/troubleshooting.html#solutions"' in page
+    section = text_of(site / "notebooks/help/troubleshooting.html").partition('id="solutions"')[2]
+    assert section.index("website") < section.index("!firstkernel")
+
+
+def test_the_line_for_colab_installs_the_course_from_the_site(site, tmp_path):
+    (name,) = re.findall(r"https://SITE/(\S+)", text_of(ROOT / "docs/setup.md"))
+    with zipfile.ZipFile(site / name) as wheel:
+        (record,) = [each for each in wheel.namelist() if each.endswith("/RECORD")]
+        listed = [line.split(",")[0] for line in wheel.read(record).decode().splitlines()]
+        assert sorted(listed) == sorted(wheel.namelist())
+        assert not [each for each in listed if "solutions" in each]
+    options = ["--no-deps", "--no-index", "--no-compile", "--target", tmp_path / "lib"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, site / name], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "firstkernel", "init", "."],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(tmp_path / "lib")},
+        check=True,
+    )
+    assert (tmp_path / "tiny_transformer/weights.npz").is_file()
+
+
+def test_the_wheel_has_the_solutions_when_asked_for(tmp_path):
+    with zipfile.ZipFile(bundle.wheel(tmp_path, solutions=True)) as wheel:
+        assert f"firstkernel/notebooks/solutions/{CHAPTERS[1].notebook.name}" in wheel.namelist()
 
 
 def test_search_covers_every_chapter_and_page(site):
@@ -186,6 +226,8 @@ def test_the_files_beside_the_notebooks_import_only_what_the_site_provides():
             '<a href="other.html?path=gone.ipynb"></a>',
             "other.html?path=gone.ipynb leads to no file",
         ),
+        ('<a href="other.html?path=a.ipynb&amp;cell=there"></a>', None),
+        ('<a href="?path=a.ipynb&amp;cell=gone"></a>', "?path=a.ipynb&cell=gone leads to no cell"),
         ('<a href="other.html#gone"></a>', "other.html#gone leads to no heading"),
         ('<a href="#gone"></a>', "#gone leads to no heading"),
         ('<a href="/other.html"></a>', "/other.html would break under a sub-path"),
@@ -195,6 +237,8 @@ def test_the_files_beside_the_notebooks_import_only_what_the_site_provides():
 )
 def test_the_link_check_bites(tmp_path, html, problem):
     (tmp_path / "other.html").write_text('<h1 id="there">')
+    (tmp_path / "lite/files").mkdir(parents=True)
+    (tmp_path / "lite/files/a.ipynb").write_text('{"cells": [{"id": "there"}]}')
     (tmp_path / "page.html").write_text(html)
     assert links.problems(tmp_path) == ([f"page.html: {problem}"] if problem else [])
 

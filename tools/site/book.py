@@ -7,14 +7,18 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
 
 from firstkernel.course import CHAPTERS, working_copy
 from tools.course import NOTEBOOKS, ROOT
-from tools.site import SiteError
+from tools.site import LITE, SiteError
 
 FILES = Path(__file__).with_name("book_files")
 _LINK = re.compile(r"\[([^\[\]]+)\]\(([\w./-]*)(#[\w%-]+)?\)")
 _SUBSECTION = re.compile(r"(?m)^### (.+)\n((?:(?!#).*\n)*)")
+_EXERCISE_HEADING = re.compile(r"#+ (\d+\.\d+) ")
+_FIRST_OF_PART_TWO = 9
 
 
 def build(site: Path, scratch: Path, *, solutions: bool) -> None:
@@ -30,7 +34,7 @@ def build(site: Path, scratch: Path, *, solutions: bool) -> None:
     ]
     done = subprocess.run(
         [sys.executable, "-m", "sphinx", "--no-color", *map(str, [*options, source, site])],
-        env=os.environ | {"PYTHONPATH": str(ROOT), "PYTHONUTF8": "1"},
+        env=os.environ | {"PYTHONUTF8": "1"},
         capture_output=True,
         encoding="utf-8",
     )
@@ -54,15 +58,15 @@ def gather(source: Path, *, solutions: bool) -> None:
     help_pages = [ROOT / page.relative_to(source) for page in sorted(source.glob("*/help/*.md"))]
     for page in chapters + solution_pages + help_pages + docs:
         _rewrite_links(page, source, solution_pages)
-    parts = [
-        ("Chapters", chapters),
-        ("Solutions", solution_pages),
-        ("Help", help_pages),
-        *sections.items(),
-    ]
+    parts = {
+        "Part one": [each.notebook for each in CHAPTERS if each.number < _FIRST_OF_PART_TWO],
+        "Part two": [each.notebook for each in CHAPTERS if each.number >= _FIRST_OF_PART_TWO],
+    }
     home = (FILES / "home.md").read_text(encoding="utf-8")
-    home = home.replace("CHAPTER_ROWS", "\n".join(map(_chapter_row, chapters)))
-    home += "".join(_toctree(caption, pages) for caption, pages in parts if pages)
+    for caption, pages in parts.items():
+        home = home.replace(f"<!-- {caption} -->", "\n".join(map(_chapter_row, pages)))
+    contents = parts | {"Solutions": solution_pages, "Help": help_pages} | sections
+    home += "".join(_toctree(caption, pages) for caption, pages in contents.items() if pages)
     (source / "index.md").write_text(home, encoding="utf-8")
 
 
@@ -130,6 +134,37 @@ def _rewrite_links(page: Path, source: Path, solution_pages: list[Path]) -> None
         for cell in notebook["cells"]:
             if cell["cell_type"] == "markdown":
                 cell["source"] = _LINK.sub(rewritten, "".join(cell["source"]))
+                cell["source"] = _with_run_link(cell, page, first=cell is notebook["cells"][0])
         copy.write_text(json.dumps(notebook), encoding="utf-8")
     else:
         copy.write_text(_LINK.sub(rewritten, copy.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+def _with_run_link(cell: dict[str, Any], notebook: Path, *, first: bool) -> str:
+    """Return a Markdown cell's text, with a link to JupyterLite if a reader needs one there."""
+    name = notebook.relative_to(NOTEBOOKS)
+    root = "../" * len(name.parts)
+
+    def link(label: str, note: str) -> str:
+        query = {"path": name.as_posix()} | ({} if first else {"cell": cell["id"]})
+        address = f"{root}{LITE}/lab/index.html?{urlencode(query, safe='/')}".replace("&", "&amp;")
+        button = f'<a class="course-button{"" if first else " minor"}" href="{address}">{label}</a>'
+        return f'<p class="course-run">{button} <span>{note}</span></p>'
+
+    heading, _, body = cell["source"].partition("\n")
+    if first:
+        note = (
+            "Nothing to install. Your work stays in this browser, which may erase it, so "
+            f'<a href="{root}docs/browser.html#your-work">download it</a>. For a real GPU, take '
+            f'<a href="{root}{LITE}/files/{name.as_posix()}" download>this notebook</a> to '
+            f'<a href="{root}docs/setup.html#on-colab">Colab</a>.'
+        )
+        return f"{heading}\n\n{link('Run in your browser', note)}\n\n{body}"
+    if exercise := _EXERCISE_HEADING.match(heading):
+        above = "under “Exercises”" if notebook.parent == NOTEBOOKS else "of the notebook"
+        note = f"There, begin by running the first cell {above}."
+        return f"{heading}\n\n{link(f'Run exercise {exercise[1]}', note)}\n\n{body}"
+    if "Shift+Enter" in cell["source"]:
+        note = "Cells don’t run on this page. Open the chapter as a notebook, and there:"
+        return f"{link('Open the notebook', note)}\n\n{cell['source']}"
+    return cell["source"]

@@ -1,5 +1,6 @@
 """Checks a built site for broken links, missing alt text and resources from other sites."""
 
+import json
 from functools import cache
 from html.parser import HTMLParser
 from pathlib import Path
@@ -34,6 +35,10 @@ def problems(site: Path) -> list[str]:
     """Return a line for each problem in the book's pages. External links are not followed."""
     read = cache(_PageParser)
 
+    @cache
+    def cell_ids(notebook: Path) -> set[str]:
+        return {cell.get("id") for cell in json.loads(notebook.read_bytes())["cells"]}
+
     def link_problem(page: Path, tag: str, address: str) -> str:
         url = urlsplit(address)
         if url.scheme or url.netloc:
@@ -41,9 +46,12 @@ def problems(site: Path) -> list[str]:
         target = (page.parent / unquote(url.path)).resolve() if url.path else page
         if url.path.startswith("/") or not target.is_relative_to(site):
             return "would break under a sub-path"
-        notebooks = [site / LITE / "files" / name for name in parse_qs(url.query).get("path", [])]
+        query = parse_qs(url.query)
+        notebooks = [site / LITE / "files" / name for name in query.get("path", [])]
         if not all(file.is_file() for file in [target, *notebooks]):
             return "leads to no file"
+        if notebooks and "cell" in query and query["cell"][0] not in cell_ids(notebooks[0]):
+            return "leads to no cell"
         if target.suffix == ".html" and unquote(url.fragment) not in read(target).anchors:
             return "leads to no heading"
         return ""

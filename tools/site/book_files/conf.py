@@ -1,52 +1,36 @@
 """Sphinx's settings. tools/site/book.py gathers the pages."""
 
-from html import escape
-from pathlib import PurePosixPath
 from typing import Any
-from urllib.parse import quote
 
 from docutils import nodes
 
-from tools.site import LITE
-
 project = html_title = "firstkernel"
 language = "en"
-extensions = ["myst_nb"]
+extensions = ["myst_nb", "sphinx_copybutton"]
 
 nb_execution_mode = "off"
 nb_merge_streams = True
-# Prefer a picture's PNG to its HTML, whose inlined copy a browser could not cache or enlarge.
+# Prefer a picture's PNG to its HTML, whose inlined copy a browser could not cache.
 nb_mime_priority_overrides = [("html", "image/png", 15)]
 myst_heading_anchors = 4
 smartquotes = False  # which would turn --out into a dash
 suppress_warnings = ["misc.highlighting_failure", "myst.header"]
+copybutton_selector = "div.highlight pre:not(.cell_output pre)"
 
 html_theme = "sphinx_book_theme"
 html_static_path = ["static"]
 html_css_files = ["course.css"]
+html_js_files = [("course.js", {"defer": "defer"})]
+html_scaled_image_link = False  # course.js enlarges a picture in place
 html_favicon = "static/icon.svg"
 html_copy_source = html_show_copyright = html_use_index = False
-html_context = {"default_mode": "light"}
+html_context = {"default_mode": "auto"}
 html_theme_options = {
     "use_download_button": False,
     "use_fullscreen_button": False,
     "footer_content_items": [],
     "navbar_persistent": [],  # a second search box
 }
-
-RUN_BUTTON = """<p class="course-run">
-<a class="course-button" href="{root}{lite}/lab/index.html?path={path}">Run in your browser</a>
-<span>Nothing to install. Your work stays in this browser, which may erase it, so
-<a href="{root}docs/browser.html#your-work">download it</a>.</span></p>"""
-
-
-def add_run_button(app: Any, page: nodes.document) -> None:
-    if not page["source"].endswith(".ipynb"):
-        return
-    name = PurePosixPath(app.env.docname)
-    path = escape(quote(f"{name.relative_to('notebooks')}.ipynb"))
-    button = RUN_BUTTON.format(root="../" * (len(name.parts) - 1), lite=LITE, path=path)
-    next(page.findall(nodes.section)).insert(1, nodes.raw("", button, format="html"))
 
 
 def add_alt_text(app: Any, page: nodes.document) -> None:
@@ -59,5 +43,4 @@ def add_alt_text(app: Any, page: nodes.document) -> None:
 
 
 def setup(app: Any) -> None:
-    app.connect("doctree-read", add_run_button)
     app.connect("doctree-read", add_alt_text)
