@@ -60,9 +60,10 @@ def test_the_first_screen_has_a_start_and_what_each_part_teaches(open_page, widt
         assert box["y"] + box["height"] <= 640 and box["x"] + box["width"] <= width
 
 
-def test_a_phone_enlarges_a_picture_without_widening_the_page(open_page):
-    page = open_page("notebooks/00_setup.html", 360)
-    picture = page.locator(".cell_output img").first
+@pytest.mark.parametrize("name", ["index.html", "notebooks/00_setup.html"])
+def test_a_phone_enlarges_a_picture_without_widening_the_page(open_page, name):
+    page = open_page(name, 360)
+    picture = page.locator(".bd-article img").first
     page.get_by_role("button", name="Enlarge the picture").first.click()
     assert picture.bounding_box()["width"] > 700
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -137,6 +137,12 @@ def test_the_wheel_has_the_solutions_when_asked_for(tmp_path):
         assert f"firstkernel/notebooks/solutions/{CHAPTERS[1].notebook.name}" in wheel.namelist()
 
 
+def test_the_pages_actions_are_past_the_retired_node_20():
+    workflow = text_of(ROOT / ".github/workflows/site.yml")
+    upload, deploy = map(int, re.findall(r"actions/\S*pages\S*@v(\d+)", workflow))
+    assert min(upload, deploy) >= 5
+
+
 def test_search_covers_every_chapter_and_page(site):
     index = json.loads(text_of(site / "searchindex.js").partition("(")[2].removesuffix(")"))
     pages = [*ROOT.glob("docs/*.md"), *NOTEBOOKS.glob("help/*.md")]
