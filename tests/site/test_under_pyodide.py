@@ -23,6 +23,11 @@ NUMPY = "numpy==2.6.0rc1"
 PLATFORM = "pyemscripten_2026_0_wasm32"
 PYTEST = ("pytest", "_pytest", "iniconfig", "packaging", "pluggy", "pygments")
 FILES = ("test_against_gpu.py", "test_host_programs.py", "test_bugs.py")
+#: Estimates and advice multiply large counts, which 32 bits would not hold.
+PROFILER_TESTS = {
+    "test_estimate_sampling.py": "test_the_few_blocks_that_work_are_found",
+    "test_profile_advice.py": "test_the_first_advice_names_the_fault_and_its_fix",
+}
 LEFT_OUT = {
     "start a thread or a process": "sparse_product_in_threads need_no_numba",
     "expect the host's np.arange(3) to be int64": "[layouts] [vectorize_types] [vectorize_shapes] "
@@ -67,6 +72,8 @@ def folder(tmp_path):
     bundle.write(wheels / "packages.zip", tmp_path / "built", solutions=False)
     no_caches = shutil.ignore_patterns("__pycache__")
     shutil.copytree(ROOT / "tests/emulator", files, ignore=no_caches)
+    for name in PROFILER_TESTS:
+        shutil.copy(ROOT / "tests/profiler" / name, files)
     for name in PYTEST:
         shutil.copytree(Path(find_spec(name).origin).parent, files / name, ignore=no_caches)
     shutil.copy(find_spec("py").origin, files)
@@ -75,7 +82,15 @@ def folder(tmp_path):
 
 def test_the_recorded_cases_pass(folder):
     wanted = " and ".join(f"not {name}" for names in LEFT_OUT.values() for name in names.split())
-    arguments = [*FILES, "-k", wanted, "-q", "--tb=short", "--capture=sys"]
+    arguments = [
+        *FILES,
+        *map("::".join, PROFILER_TESTS.items()),
+        "-k",
+        wanted,
+        "-q",
+        "--tb=short",
+        "--capture=sys",
+    ]
     arguments += ["-p", "no:faulthandler", "--disable-plugin-autoload"]
     script = Path(__file__).with_name("python_in_node.mjs")
     done = subprocess.run(

@@ -111,7 +111,7 @@ class Scenario:
 
     def add_to_each_warp(self, price: Price, times: float, barriers: float = 0) -> None:
         def added(old: Executed, warps: float) -> Executed:
-            total = np.maximum(np.array(price) * times * warps + old.instructions, 0)
+            total = np.maximum(np.array(price, float) * times * warps + old.instructions, 0)
             return old._replace(
                 instructions=Price(*total), barriers=old.barriers + barriers * warps
             )
