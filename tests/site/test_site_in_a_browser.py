@@ -145,17 +145,37 @@ def test_the_books_pages_fit_a_phone_and_can_be_searched(site, folder):
     page.locator("#search-results").get_by_role("link", name="Indexing and bounds").first.wait_for()
 
 
-def test_a_slider_redraws_the_picture(site):
+def test_a_slider_redraws_the_picture_and_stop_ends_its_kernel(site):
     page = site.open(CHAPTERS[0].notebook.name)
     code = """from firstkernel import cuda, pictures
 @cuda.jit
 def add(out, a, b, n):
+    while n == 10:
+        out[0] += 1
     if cuda.grid(1) < n:
         out[cuda.grid(1)] = 1
 pictures.explore_launch(add, n=8, threads=4)"""
     assert "add[2, 4]" in text_of(run_cell(page, code))
     page.locator(".noUi-handle").first.press("ArrowRight")
     page.get_by_alt_text("add[3, 4]").first.wait_for()
+    page.locator(".noUi-handle").first.press("ArrowRight")
+    page.wait_for_timeout(2000)
+    page.locator(STOP).click()
+    page.get_by_text("Stopped.").first.wait_for()
+    page.locator(".noUi-handle").first.press("ArrowLeft")
+    page.get_by_alt_text("add[3, 4]").first.wait_for()
+
+
+def test_the_start_is_reported_and_leaves_python_ready(site):
+    page = site.context.new_page()
+    page.goto(f"{site.url}lite/lab/index.html?path={CHAPTERS[0].notebook.name}")
+    page.get_by_text("Starting Python, step 4 of 4").wait_for()
+    visit.wait_for_python(page)
+    assert page.locator("#course-progress").is_hidden()
+    code = """import gc, glob, sys
+print(gc.isenabled(), sys.path[0] == "", "matplotlib.figure" in sys.modules)
+print(len(glob.glob(f"{sys.pycache_prefix}/*.zip-argparse.py-*")))"""
+    assert text_of(run_cell(page, code)).split() == ["True", "True", "True", "1"]
 
 
 @pytest.mark.parametrize(

@@ -173,3 +173,42 @@ def test_the_work_is_called_saved_only_where_the_browser_promises_to_keep_it(sit
 @pytest.mark.parametrize("site", [visit.LOCALHOST], indirect=True)
 def test_a_recorded_output_is_shown_as_it_was_printed(site):
     assert "\nWhy: " in open_tab(site).locator(".jp-OutputArea-output").first.inner_text()
+
+
+@pytest.mark.parametrize("site", [visit.LOCALHOST], indirect=True)
+def test_a_renamed_notebook_is_reloaded_downloaded_and_tied_to_its_chapter(site):
+    type_in(page := open_tab(site), "answer one")
+    stored_once_saved(page)
+    rename = f"name => {NOTEBOOK}.context.rename(name).catch(String)"
+    assert "no % in it" in page.evaluate(rename, "100% mine.ipynb")
+    page.evaluate(rename, name := "<b>mine & #1.ipynb")
+    page.reload()
+    page.get_by_text("answer one").wait_for()
+    assert page.evaluate(f"{NOTEBOOK}.context.path") == name
+
+    page.evaluate("void jupyterapp.commands.execute('docmanager:open', {path: 'rise.css'})")
+    page.wait_for_function(f"{NOTEBOOK}.context.path === 'rise.css'")
+    assert "answer one" in download(page, "Download this notebook").read_text(encoding="utf-8")
+    page.get_by_text(DOWNLOADED).wait_for()
+    page.get_by_role("link", name="Back to chapter").click()
+    page.wait_for_url(f"{site.url}notebooks/{CHAPTERS[0].notebook.stem}.html")
+
+
+@pytest.mark.parametrize("site", [visit.LOCALHOST], indirect=True)
+def test_a_run_link_opens_at_its_cell_on_a_dark_phone(site):
+    page = site.context.new_page()
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.emulate_media(color_scheme="dark")
+    link = f"{site.url}lite/lab/index.html?path={CHAPTERS[4].notebook.name}&cell="
+    page.goto(f"{link}ex-vector_add-answer")
+    page.get_by_text("Starting Python, step 2").wait_for()
+    cell = page.locator(".jp-Cell.jp-mod-active", has_text="def my_vector_add").bounding_box()
+    assert 0 < cell["y"] < 500 and cell["width"] > 280
+    assert page.locator("body").get_attribute("data-jp-theme-light") == "false"
+
+    page.goto(f"{link}no-such-cell")
+    page.get_by_text("Starting Python, step 2").wait_for()
+    assert page.evaluate(f"{NOTEBOOK}.content.activeCellIndex") == 0
+    visit.command(page, "application:close")
+    page.get_by_role("button", name="Download this notebook", disabled=True).wait_for()
+    assert page.locator("#course-progress").is_hidden()

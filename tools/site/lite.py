@@ -15,7 +15,7 @@ from jupyterlite_pyodide_kernel.constants import (
     PYODIDE_VERSION,
 )
 
-from firstkernel.course import working_copy
+from firstkernel.course import course_files, working_copy
 from tools.course import NOTEBOOKS, ROOT
 from tools.site import SiteError, bundle
 
@@ -45,7 +45,7 @@ def build(
     }
     for name, content in {
         "jupyter_lite_config.json": {"LiteBuildConfig": build_config},
-        "jupyter-lite.json": {"jupyter-config-data": _page_config(bundled=bool(pyodide))},
+        "jupyter-lite.json": {"jupyter-config-data": _page_config(bool(pyodide), solutions)},
         "overrides.json": _settings_overrides(),
     }.items():
         (scratch / name).write_text(json.dumps(content), encoding="utf-8")
@@ -56,7 +56,20 @@ def build(
     shutil.copytree(FILES / "course", out / "course", ignore=shutil.ignore_patterns("__pycache__"))
     bundle.write(out / "course" / "packages.zip", scratch / "wheel", solutions=solutions)
     if pyodide:
-        shutil.copytree(pyodide, out / "pyodide")
+        _copy_distribution(pyodide, out / "pyodide")
+
+
+def _copy_distribution(folder: Path, out: Path) -> None:
+    """Copy the packages that the site needs, with a lock file that offers no others."""
+    lock = check_distribution(folder)
+    out.mkdir()
+    for name in _files(lock):
+        shutil.copyfile(folder / name, out / name)
+    (out / "pyodide-lock.json").write_text(json.dumps(lock), encoding="utf-8")
+
+
+def _files(lock: dict[str, Any]) -> set[str]:
+    return {*_RUNTIME, *(package["file_name"] for package in lock["packages"].values())}
 
 
 def _join_lines(notebook: Path) -> None:
@@ -70,7 +83,15 @@ def _join_lines(notebook: Path) -> None:
     notebook.write_text(json.dumps(joined), encoding="utf-8")
 
 
-def _page_config(bundled: bool) -> dict[str, Any]:
+def _titles(solutions: bool) -> dict[str, str]:
+    """Map each of the book's notebooks to its first line, which a renamed copy keeps."""
+    names = sorted(name for name in course_files(solutions=solutions) if name.endswith(".ipynb"))
+    first_cells = (json.loads((NOTEBOOKS / name).read_bytes())["cells"][0] for name in names)
+    titles = ("".join(cell["source"]).partition("\n")[0] for cell in first_cells)
+    return dict(zip(names, titles, strict=True))
+
+
+def _page_config(bundled: bool, solutions: bool) -> dict[str, Any]:
     kernel = {
         "pyodideUrl": "./course/runtime.js",
         "disablePyPIFallback": bundled,
@@ -81,6 +102,7 @@ def _page_config(bundled: bool) -> dict[str, Any]:
     }
     return {
         "appName": "firstkernel",
+        "courseTitles": _titles(solutions),  # for notice.js
         "exposeAppInBrowser": True,  # for visit.py
         "litePluginSettings": {PYODIDE_KERNEL_PLUGIN_ID: kernel},
         # Don't persist the workspace: restoring its tabs would start a kernel for each notebook.
@@ -94,22 +116,27 @@ def _settings_overrides() -> dict[str, Any]:
     overrides = json.loads((ROOT / "tools" / "lab_settings" / "overrides.json").read_bytes())
     # A huge margin, in milliseconds, disables the "File Changed" dialog. tabs.js handles conflicts.
     overrides["@jupyterlab/docmanager-extension:plugin"]["lastModifiedCheckMargin"] = 1e15
+    overrides["@jupyterlab/apputils-extension:themes"] = {"adaptive-theme": True}
     return overrides
 
 
-def check_distribution(folder: Path) -> None:
-    """Raise SiteError unless `folder` is a complete Pyodide for the right version of Python."""
+def check_distribution(folder: Path) -> dict[str, Any]:
+    """Return the lock file of the Pyodide in `folder`, with only the packages that the site needs.
+
+    Raise SiteError if one of those is missing, or if the version of Python is wrong.
+    """
     fix = (
         f"Fix: unpack pyodide-{PYODIDE_VERSION}.tar.bz2, the full distribution, from "
         "https://github.com/pyodide/pyodide/releases and give --pyodide its folder `pyodide`."
     )
     try:
         lock = json.loads((folder / "pyodide-lock.json").read_bytes())
-        python, files, wanted = lock["info"]["python"], set(_RUNTIME), list(bundle.PYODIDE_PACKAGES)
+        python, needed, wanted = lock["info"]["python"], {}, list(bundle.PYODIDE_PACKAGES)
         for name in wanted:
-            package = lock["packages"][name.lower().replace("_", "-")]
-            files.add(package["file_name"])
-            wanted += set(package["depends"]) - set(wanted)
+            key = name.lower().replace("_", "-")
+            needed[key] = lock["packages"][key]
+            wanted += set(needed[key]["depends"]) - set(wanted)
+        files = _files(lock := {**lock, "packages": needed})
     except (OSError, ValueError, KeyError, TypeError) as error:
         why = f"{type(error).__name__}: {error}"
         raise SiteError(f"{folder} has no usable pyodide-lock.json ({why}).\n{fix}") from None
@@ -120,3 +147,4 @@ def check_distribution(folder: Path) -> None:
     if missing := sorted(name for name in files if not (folder / name).is_file()):
         more = f" and {len(missing) - 1} more files" if missing[1:] else ""
         raise SiteError(f"{folder} lacks {missing[0]}{more}.\n{fix}")
+    return lock

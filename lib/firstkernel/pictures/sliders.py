@@ -99,9 +99,10 @@ def show_with_controls(
             picture = draw()
             shown.update(with_css(picture))
             copy.value = _live_copy(picture._img(), saved_text)
-        except Exception as error:
+        except (Exception, KeyboardInterrupt) as error:
             # An error that escapes from a widget's callback goes only to JupyterLab's log console.
-            text = f"{type(error).__name__}: {error}"
+            stopped = isinstance(error, KeyboardInterrupt)
+            text = "Stopped." if stopped else f"{type(error).__name__}: {error}"
             shown.update({"text/plain": text}, raw=True)
             copy.value = _live_copy(f"<pre>{html.escape(text)}</pre>", saved_text)
 

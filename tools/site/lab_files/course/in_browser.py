@@ -1,10 +1,15 @@
 """Patches JupyterLite's kernel to behave like ipykernel. runtime.js runs it at start-up."""
 
+import gc
 import site
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import Any
 
 import course_interrupts
+from js import JSON, BroadcastChannel
 from pyodide_kernel.display import LiteDisplayPublisher, LiteStream
 
 #: The page handles every output message, so a loop that prints without end would freeze it.
@@ -50,25 +55,50 @@ class OutputLimit:
 def adapt(shell: Any) -> None:
     """Add interrupts, the output limit and support for `raises-exception` to each cell's run.
 
+    A widget's callback, such as a slider's, gets the first two.
+
     Keep this function's name: a browser may call it from an earlier release's cached runtime.js.
     """
     # Over plain http, Python can't see the files beside a notebook. The package has copies.
     sys.path.append(f"{site.getsitepackages()[0]}/firstkernel/notebooks")
     kernel, limit = shell.kernel, OutputLimit()
-    run = kernel.run
+    run, comm_msg = kernel.run, kernel.comm_manager.comm_msg
 
-    async def run_cell(code: str) -> dict[str, Any]:
-        request = kernel.get_parent()
-        course_interrupts.watch(request["header"]["session"])
+    @contextmanager
+    def stoppable() -> Iterator[None]:
+        course_interrupts.watch(kernel.get_parent()["header"]["session"])
         try:
-            result = await run(code)
+            yield
         finally:
             course_interrupts.unwatch()
             limit.reset()
+
+    def run_callback(*message: Any) -> None:
+        # An error that escaped would leave JupyterLite's kernel busy for good.
+        with suppress(KeyboardInterrupt), stoppable():
+            comm_msg(*message)
+
+    async def run_cell(code: str) -> dict[str, Any]:
+        request = kernel.get_parent()
+        with stoppable():
+            result = await run(code)
         if result["status"] == "error" and not request["content"].get("stop_on_error", True):
             # JupyterLite would end Run All here, although the cell is tagged `raises-exception`.
             print(*result["traceback"], sep="\n", file=sys.stderr)
             return {"status": "ok", "payload": result["payload"]}
         return result
 
-    kernel.run = run_cell
+    kernel.run, kernel.comm_manager.comm_msg = run_cell, run_callback
+    _finish_start()
+
+
+def _finish_start() -> None:
+    """Import what every chapter needs, then restore the working folder and garbage collection."""
+    BroadcastChannel.new("firstkernel").postMessage(JSON.parse('{"step": 3}'))
+    sys.path[:] = filter(None, sys.path)  # IPython has put the working folder back
+    try:
+        for name in ("numpy", "matplotlib.figure", "matplotlib.backends.backend_agg"):
+            import_module(name)
+    finally:
+        sys.path.insert(0, "")
+        gc.enable()

@@ -59,12 +59,22 @@ async function cacheBytecode(pyodide) {
   await new Promise((done) => FS.syncfs(true, done));
   // Packages are unpacked anew at each start, so a checksum replaces a file's mtime.
   const setting = `
-    import importlib.machinery, sys, zlib
+    import importlib.machinery, marshal, pathlib, sys, zipimport, zlib
 
     def path_stats(loader, path):
         source = loader.get_data(path)
         return {"mtime": zlib.crc32(source), "size": len(source)}
 
+    # The standard library is a zip of sources, for which Python keeps no bytecode by itself.
+    def compile_once(path, source, *rest, compile_source=zipimport._compile_source):
+        kept = pathlib.Path("${BYTECODE}", f"{path.replace('/', '-')}-{zlib.crc32(source)}")
+        try:
+            return marshal.loads(kept.read_bytes())
+        except (OSError, EOFError, ValueError):
+            kept.write_bytes(marshal.dumps(code := compile_source(path, source, *rest)))
+            return code
+
+    zipimport._compile_source = compile_once
     importlib.machinery.SourceFileLoader.path_stats = path_stats
     sys.pycache_prefix, sys.dont_write_bytecode = "${BYTECODE}", False`;
   pyodide.runPython(setting, { globals: pyodide.toPy({}) });
@@ -77,10 +87,11 @@ function isLoaded(pyodide, name) {
 }
 
 async function start(options) {
+  channel.postMessage({ step: 0 }); // of those in progress.js
   const real = await import(`${options.indexURL}pyodide.mjs`);
   const env = { PYTHONSTARTUP: "/tmp/startup.py" };
   const [pyodide, packages, adapter] = await Promise.all([
-    real.loadPyodide({ ...options, env }),
+    real.loadPyodide({ ...options, env, fsInit: () => channel.postMessage({ step: 1 }) }),
     download("packages.zip"),
     download("in_browser.py"),
   ]);
@@ -92,6 +103,9 @@ async function start(options) {
   pyodide.FS.writeFile(`${extractDir}/in_browser.py`, new Uint8Array(adapter));
   pyodide.FS.writeFile(env.PYTHONSTARTUP, "__import__('in_browser').adapt(get_ipython())");
   await cacheBytecode(pyodide);
+  channel.postMessage({ step: 2 });
+  // Each look in the working folder waits for the page. in_browser.py undoes both of these.
+  pyodide.runPython("__import__('sys').path.remove(''); __import__('gc').disable()");
   const interrupts = new Interrupts();
   pyodide.registerJsModule("course_interrupts", interrupts);
   pyodide.setInterruptBuffer(interrupts);

@@ -1,6 +1,7 @@
 // Adds a bar above the page, which says where the work is stored and whether it has been
-// downloaded, and has the download buttons.
+// downloaded, and has the download buttons and the way back to the book.
 import { saveAll, sourceText, storedFiles } from "./files.js";
+import { followNotebook } from "./navigation.js";
 import { deflate, zip } from "./zip.js";
 
 const SITE = new URL("..", location);
@@ -75,6 +76,14 @@ async function downloadAll(contents, files) {
   Object.assign(document.createElement("a"), { href, download: "my-notebooks.zip" }).click();
 }
 
+/** Returns the name of the chapter that a notebook is a copy of, by its path or else its title. */
+function chapterOf({ path, model }) {
+  const { courseTitles = {} } = JSON.parse(document.getElementById("jupyter-config-data").text);
+  if (Object.hasOwn(courseTitles, path)) return path;
+  const title = model.cells.get(0)?.sharedModel.getSource().split("\n")[0];
+  return Object.keys(courseTitles).find((name) => courseTitles[name] === title);
+}
+
 export function addNotice(app) {
   const { contents } = app.serviceManager;
   const downloads = new DownloadTracker();
@@ -83,9 +92,10 @@ export function addNotice(app) {
   notice.innerHTML = `
     <a href="../../index.html">The book</a>
     <p><span>${NOT_PERSISTENT}</span> <b role="status"></b></p>
-    <button>Download this notebook</button>
+    <button disabled>Download this notebook</button>
     <button>Download all</button>`;
-  const [place, status, thisOne, all] = notice.querySelectorAll("span, b, button");
+  const [back, place, status, thisOne, all] = notice.querySelectorAll(":scope > a, span, b, button");
+  let notebook;
   let persistent = false;
   let latestUpdate;
 
@@ -102,9 +112,29 @@ export function addNotice(app) {
     all.disabled = !files.length;
   }
 
+  async function markDownloaded(path) {
+    await downloads.markDownloaded(await contents.get(path, { content: true }));
+    update();
+  }
+
+  followNotebook(app, (current) => {
+    notebook = current?.context;
+    thisOne.disabled = !notebook;
+    thisOne.title = notebook?.path ?? "No notebook is open";
+    const chapter = notebook && chapterOf(notebook)?.replace(/ipynb$/, "html");
+    back.href = chapter ? `../../notebooks/${chapter}` : "../../index.html";
+    back.textContent = chapter ? "Back to chapter" : "The book";
+  });
+  back.onclick = async (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    await saveAll(app).finally(() => location.assign(back.href));
+  };
   thisOne.onclick = async () => {
+    const chosen = notebook;
     await saveAll(app);
-    await app.commands.execute("docmanager:download");
+    await chosen.download();
+    await markDownloaded(chosen.path);
   };
   all.onclick = async () => {
     await saveAll(app);
@@ -117,8 +147,7 @@ export function addNotice(app) {
     const path = app.shell.currentWidget?.context?.path;
     if (id !== "docmanager:download" || !path) return;
     await result;
-    await downloads.markDownloaded(await contents.get(path, { content: true }));
-    update();
+    await markDownloaded(path);
   });
   contents.fileChanged.connect(update);
   window.addEventListener("focus", update); // Another tab may have saved or downloaded.

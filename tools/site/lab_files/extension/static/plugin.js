@@ -1,5 +1,7 @@
 // The JupyterLab plugin that sets up all of the site's additions to the page.
+import { goToLinkedCell, keepPathInUrl, makeRoomOnPhones } from "./navigation.js";
 import { addNotice } from "./notice.js";
+import { showStartProgress } from "./progress.js";
 import { editInOneTab } from "./tabs.js";
 
 const STOP_COMMANDS = ["notebook:interrupt-kernel", "kernelmenu:interrupt"];
@@ -29,22 +31,12 @@ function connectStopButton(app) {
   });
 }
 
-/** Puts the current notebook's path in the URL, so that a reload or a bookmark reopens it. */
-function keepPathInUrl(app) {
-  app.shell.currentChanged.connect((_, { newValue }) => {
-    const path = newValue?.context?.path;
-    if (path) history.replaceState(null, "", `?${new URLSearchParams({ path })}`);
-  });
-}
-
-/** Shows an error if Pyodide fails to load. JupyterLite would leave the cells waiting. */
-function reportFailedStart(app) {
-  new BroadcastChannel("firstkernel").onmessage = ({ data }) => {
-    if (!data.failedHost) return;
-    const message = `Python did not load from ${data.failedHost}. Check the network, then reload.`;
-    app.commands.execute("apputils:notify", {
-      message, type: "error", options: { autoClose: false },
-    });
+/** Refuses a new name with "%" in it: JupyterLite would store the file and never open it again. */
+function guardRenaming({ serviceManager: { contents } }) {
+  const rename = contents.rename.bind(contents);
+  contents.rename = async (path, newPath) => {
+    if (newPath.includes("%")) throw new Error("Choose a name with no % in it.");
+    return rename(path, newPath);
   };
 }
 
@@ -54,8 +46,11 @@ export default {
   activate(app) {
     connectStopButton(app);
     keepPathInUrl(app);
+    guardRenaming(app);
+    goToLinkedCell(app);
+    makeRoomOnPhones(app);
     editInOneTab(app);
     addNotice(app);
-    reportFailedStart(app);
+    showStartProgress(app);
   },
 };
