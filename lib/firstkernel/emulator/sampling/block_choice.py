@@ -28,7 +28,8 @@ class BlockChooser:
     ) -> None:
         """`values` are the launch's arguments. Being `thorough` may take a second."""
         kernel, size = influence.kernel, trace.block_size
-        budget = _PROBES if has_loop(kernel.entry.body) else _PROBES_WITH_NO_LOOP
+        loops = has_loop(kernel.entry.body)
+        budget = _PROBES if loops else _PROBES_WITH_NO_LOOP
         budget = _THOROUGH_PROBES if thorough else budget
         cells = Cells.of(trace.grid, min(budget // _FEWEST_PROBES_OF_A_BLOCK, _PROBES))
         blocks = cells.numbers
@@ -49,9 +50,7 @@ class BlockChooser:
             costs.append([of_threads.max(axis=1), of_threads.mean(axis=1)])
         largest, mean = np.concatenate(costs, axis=1)
         #: Whether few threads of a block have its work, so that probing only some may miss it.
-        self.is_sparse = (
-            has_loop(kernel.entry.body) and cells.sizes @ largest > 2 * cells.sizes @ mean
-        )
+        self.is_sparse = loops and cells.sizes @ largest > 2 * cells.sizes @ mean
         self._strata = Strata(cells, largest)
         self._strata.of_cell[0] = 0  # the first block often has work of its own
 

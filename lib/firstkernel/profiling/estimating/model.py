@@ -81,7 +81,7 @@ class Model:
         card, reading, writing, queue = self.card, 0.0, 0.0, 0.0
         for route in (route for route in self.routes if route.mapped_bytes):
             access = route.access
-            issued = self._issued_fraction(access) * route.l1_miss_rate
+            issued = self._left_after_aggregation(access) * route.l1_miss_rate
             if access.kind == "write" and self._compiled(access).is_promoted:
                 issued = min(1, route.mapped_bytes / SECTOR_BYTES / access.sectors)
             sectors, lines = access.sectors * issued, access.lines * issued
@@ -147,7 +147,7 @@ class Model:
                 longest = max(longest, loads * card.cycle)
                 total += first_passes * card.l2_line_read
                 continue
-            issued = self._issued_fraction(access)
+            issued = self._left_after_aggregation(access)
             per_pass = card.float_atomic if access.dtype.kind == "f" else card.integer_atomic
             # Queues that distant parts of the grid use are drained one after another.
             running = self.resident * card.multiprocessors / self.work.busy_blocks
@@ -209,7 +209,7 @@ class Model:
         stall_rate = min(1, route.l1_stall_rate * iterations)
         return card.l1_latency + stall_rate * (miss_latency - card.l1_latency)
 
-    def _issued_fraction(self, access: AccessTraffic) -> float:
+    def _left_after_aggregation(self, access: AccessTraffic) -> float:
         """For 32-bit integers at one address, the compiler makes one atomic for a whole warp."""
         is_aggregated = access.kind == "atomic" and access.is_uniform and _is_32_bit_integer(access)
         return access.requests / access.sectors if is_aggregated else 1

@@ -34,9 +34,11 @@ class Sample:
         self.influence = Influence(launch.executable.kernel)
         for thorough in (False, True):
             chooser = BlockChooser(self.influence, trace, launch.values, thorough)
+            if chooser.is_sparse and not (chooser.is_exhaustive or thorough):
+                continue
             self._run(chooser.choose(min(max(2, _PILOT_LANES // self._threads), 16)))
             may_have_missed = any(map(chooser.can_evaluate, self._closed_branches()))
-            if chooser.is_exhaustive or not (may_have_missed or chooser.is_sparse):
+            if chooser.is_exhaustive or not may_have_missed:
                 break
         while (count := self._larger_count()) and self._is_larger(picks := chooser.choose(count)):
             self._run(picks)

@@ -129,10 +129,8 @@ class StatementPricer(ExpressionPricer):
         )
         if has_effects or len(set(map(form.spelling, references))) != 1:
             return
-        array, moves = (
-            self._array_named(references[0]),
-            variables_read(*references) & variables_assigned(loop),
-        )
+        array = self._array_named(references[0])
+        moves = variables_read(*references) & variables_assigned(loop)
         always_run = (each for each in loop.body.statements if isinstance(each, form.Evaluate))
         if array and array.space == "global" and not moves and find(form.WRITES, *always_run):
             for each in accesses:
@@ -236,10 +234,8 @@ class StatementPricer(ExpressionPricer):
         `targets` are the variables of a `for`, which no iteration passes on to the next.
         """
         assigned = sorted(variables_assigned(node))
-        changed, induction = (
-            self._memories_changed_in(node.body),
-            set(form.induction_variables(node)),
-        )
+        changed = self._memories_changed_in(node.body)
+        induction = set(form.induction_variables(node))
         is_counted = isinstance(node, form.For) or (
             variables_read(node.test) & set(assigned) <= induction
             and not find(form.Load, node.test)
